@@ -9,6 +9,8 @@
 
 enum {
     MEMORY_BYTES = 64 << 20,
+    GUARD_BYTES = 1 << 10, /* after each allocation */
+    POISON = 0xff,         /* a NaN in every type of float */
     OFFSET_BITS = 32
 };
 
@@ -169,13 +171,34 @@ bool is_pinned(CUdeviceptr pointer, size_t bytes) {
     return find_pinned(pointer, bytes);
 }
 
+/* A kernel that reads what was never written, or past the end, then spoils its result every time. */
+static void poison(const Allocation *allocation) {
+    size_t bytes = allocation->bytes + GUARD_BYTES;
+    void *filler = memset(malloc(bytes), POISON, bytes);
+    must(opencl->calls->upload(opencl_stream, (Address){allocation->memory}, filler, bytes));
+    must(opencl->calls->finish(opencl_stream));
+    free(filler);
+}
+
+static bool guard_is_whole(const Allocation *allocation) {
+    unsigned char guard[GUARD_BYTES];
+    must(opencl->calls->download(opencl_stream, guard, (Address){allocation->memory, allocation->bytes},
+                                 sizeof guard));
+    must(opencl->calls->finish(opencl_stream));
+    for (size_t i = 0; i < sizeof guard; i++)
+        if (guard[i] != POISON) return false;
+    return true;
+}
+
 CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes) {
     ENTER_OR(CUDA_ERROR_OUT_OF_MEMORY);
     if (!MAY_ALLOCATE() || !RULE(bytes > 0, "the size is 0")) return CUDA_ERROR_INVALID_VALUE;
     if (bytes > MEMORY_BYTES - used_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
     used_bytes += bytes;
     *pointer = DEVICE_BIT | (CUdeviceptr)allocations.count << OFFSET_BITS;
-    must(opencl->calls->allocate(opencl, bytes, &add_allocation(bytes)->memory));
+    Allocation *allocation = add_allocation(bytes);
+    must(opencl->calls->allocate(opencl, bytes + GUARD_BYTES, &allocation->memory));
+    poison(allocation);
     return CUDA_SUCCESS;
 }
 
@@ -188,6 +211,7 @@ CUresult cuMemFree(CUdeviceptr pointer) {
         return CUDA_ERROR_INVALID_VALUE;
     run_all_streams();
     Allocation **allocation = &allocations.items[(pointer ^ DEVICE_BIT) >> OFFSET_BITS];
+    RULE(guard_is_whole(*allocation), "a kernel wrote past its end");
     used_bytes -= (*allocation)->bytes;
     opencl->calls->free(opencl, address.memory);
     object_close(*allocation);

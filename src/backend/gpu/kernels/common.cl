@@ -68,7 +68,15 @@ INLINE uint to_half(float number) {
 #endif
 
 #define FOR_UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
-#define FOR_ROLLED(i, count) _Pragma("unroll 1") for (int i = 0; i < (count); i++)
+#define FOR_ROLLED(i, count) _Pragma("unroll 1") for (int i = FIRST_TURN; i < (count); i++)
+
+/* PoCL puts barriers of its own into a loop that all threads repeat equally often. If the optimiser has moved a
+ * test out of that loop, every thread then follows the first one's branch. This zero hides such loops. */
+#if ON_CPU
+#define FIRST_TURN ((int)get_local_id(1))
+#else
+#define FIRST_TURN 0
+#endif
 
 /* For a long body. A GPU keeps an array in registers only if all its indices are constants. A CPU gains little
  * from that, and takes far longer to compile it. */
