@@ -6,6 +6,7 @@
  *   bytes_lookup(table, v)                  table[v], for a table of 256
  *   bytes_widen(p, mask)                    VEC_LANES bytes from memory, as int32
  *   bytes_narrow(a, b, c, d, zero)          four vectors of int32 plus `zero`, saturated, in order
+ *   bytes_interleave(rows, quads)           byte i of each of four rows becomes lane i of four vectors
  *   vec_round(v)                            to the nearest int32, ties to even; very negative for NaN
  *   vec_inverse(v)                          1 / v to 11 bits or more
  *   vec_dot(sum, inputs, weights)           each lane adds the products of its four uint8 and four int8

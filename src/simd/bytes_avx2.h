@@ -33,6 +33,18 @@ INLINE VecBytes bytes_narrow(VecBits a, VecBits b, VecBits c, VecBits d, int32_t
     return (VecBytes)_mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 
+/* So does unpacking, and here the permutation comes first. */
+INLINE void bytes_interleave(const VecBytes rows[4], VecBits quads[4]) {
+    __m256i order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7), r[4];
+    FOR_UNROLLED (i, 4)
+        r[i] = _mm256_permutevar8x32_epi32((__m256i)rows[i], order);
+    __m256i top[] = {_mm256_unpacklo_epi8(r[0], r[1]), _mm256_unpackhi_epi8(r[0], r[1])},
+            bottom[] = {_mm256_unpacklo_epi8(r[2], r[3]), _mm256_unpackhi_epi8(r[2], r[3])};
+    FOR_UNROLLED (i, 4)
+        quads[i] = (VecBits)(i % 2 ? _mm256_unpackhi_epi16(top[i / 2], bottom[i / 2])
+                                   : _mm256_unpacklo_epi16(top[i / 2], bottom[i / 2]));
+}
+
 INLINE VecBits vec_round(Vec v) {
     return (VecBits)_mm256_cvtps_epi32(v);
 }
@@ -49,7 +61,7 @@ INLINE Vec vec_inverse(Vec v) {
 
 #ifdef SIMD_AVXVNNI
 #define DOT_NAME(name) name##_avxvnni
-#define DOT_PAIR_LIMIT 256
+#define DOT_PAIR_LIMIT DOT_ALWAYS_EXACT
 
 INLINE VecBits vec_dot(VecBits sum, VecBits inputs, VecBits weights) {
     return (VecBits)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)inputs, (__m256i)weights);

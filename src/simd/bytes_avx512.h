@@ -50,6 +50,18 @@ INLINE VecBytes bytes_narrow(VecBits a, VecBits b, VecBits c, VecBits d, int32_t
         _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), mixed);
 }
 
+/* So does unpacking, and here the permutation comes first. */
+INLINE void bytes_interleave(const VecBytes rows[4], VecBits quads[4]) {
+    __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), r[4];
+    FOR_UNROLLED (i, 4)
+        r[i] = _mm512_permutexvar_epi32(order, (__m512i)rows[i]);
+    __m512i top[] = {_mm512_unpacklo_epi8(r[0], r[1]), _mm512_unpackhi_epi8(r[0], r[1])},
+            bottom[] = {_mm512_unpacklo_epi8(r[2], r[3]), _mm512_unpackhi_epi8(r[2], r[3])};
+    FOR_UNROLLED (i, 4)
+        quads[i] = (VecBits)(i % 2 ? _mm512_unpackhi_epi16(top[i / 2], bottom[i / 2])
+                                   : _mm512_unpacklo_epi16(top[i / 2], bottom[i / 2]));
+}
+
 INLINE VecBits vec_round(Vec v) {
     return (VecBits)_mm512_cvtps_epi32(v);
 }
@@ -66,7 +78,7 @@ INLINE Vec vec_inverse(Vec v) {
 
 #ifdef SIMD_AVX512VNNI
 #define DOT_NAME(name) name##_avx512vnni
-#define DOT_PAIR_LIMIT 256
+#define DOT_PAIR_LIMIT DOT_ALWAYS_EXACT
 
 /* Written out for the same reason as vec_accumulate. */
 INLINE VecBits vec_dot(VecBits sum, VecBits inputs, VecBits weights) {

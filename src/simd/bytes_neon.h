@@ -33,6 +33,12 @@ INLINE VecBytes bytes_narrow(VecBits a, VecBits b, VecBits c, VecBits d, int32_t
     return vqmovun_high_s16(vqmovun_s16(low), high);
 }
 
+INLINE void bytes_interleave(const VecBytes rows[4], VecBits quads[4]) {
+    uint8x16x2_t top = vzipq_u8(rows[0], rows[1]), bottom = vzipq_u8(rows[2], rows[3]);
+    FOR_UNROLLED (i, 4)
+        quads[i] = (VecBits)vzipq_u16((uint16x8_t)top.val[i / 2], (uint16x8_t)bottom.val[i / 2]).val[i % 2];
+}
+
 /* The conversion alone would turn NaN into 0. */
 INLINE VecBits vec_round(Vec v) {
     return vcvtnq_s32_f32(vmaxnmq_f32(v, vec_splat(INT32_MIN)));
@@ -55,7 +61,7 @@ INLINE int8x16_t signed_inputs(VecBits inputs) {
 
 #ifdef SIMD_NEONDOT
 #define DOT_NAME(name) name##_neondot
-#define DOT_PAIR_LIMIT 256
+#define DOT_PAIR_LIMIT DOT_ALWAYS_EXACT
 
 INLINE VecBits vec_dot(VecBits sum, VecBits inputs, VecBits weights) {
     return vdotq_s32(sum, (int8x16_t)weights, signed_inputs(inputs));

@@ -37,6 +37,13 @@ __attribute__((noinline, unused)) static VecBytes bytes_narrow(VecBits a, VecBit
     return v;
 }
 
+INLINE void bytes_interleave(const VecBytes rows[4], VecBits quads[4]) {
+    uint8_t mixed[4 * VEC_BYTES];
+    for (size_t i = 0; i < sizeof mixed; i++)
+        mixed[i] = rows[i % 4][i / 4];
+    memcpy(quads, mixed, sizeof mixed);
+}
+
 /* Adding and taking away a large number drops the fraction. */
 INLINE VecBits vec_round(Vec v) {
     return __builtin_convertvector(vec_max(v, vec_splat(-0x1p21f)) + 0x1.8p23f - 0x1.8p23f, VecBits);

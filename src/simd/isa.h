@@ -11,6 +11,8 @@
 
 #include "base/machine.h"
 
+#define DOT_ALWAYS_EXACT 256 /* as a DOT_PAIR_LIMIT, which no two int8 exceed; see bytes.h */
+
 #ifdef __x86_64__
 #define ISA_DECLARE(Type, name) extern Type name##_portable, name##_avx2, name##_avx512
 #define ISA_PICK(name, isa)                                                                                  \

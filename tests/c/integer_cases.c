@@ -29,6 +29,7 @@ static void set_coding(Graph *graph, Node *node, const char *name, float scale, 
 
 typedef struct Case {
     int64_t inputs, outputs, height, width, kernel, stride, groups, batch, dilation;
+    bool is_linear;
 } Case;
 
 static Node *add_convolution(Graph *graph, Case c, bool has_weight_zero) {
@@ -64,7 +65,7 @@ static void check_convolution(Case c) {
     }
     graph = graph_create();
     Node *node = add_convolution(graph, c, turn % 4 == 0);
-    ActivationKind kind = (ActivationKind)(turn % ACTIVATION_COUNT);
+    ActivationKind kind = c.is_linear ? ACTIVATION_NONE : (ActivationKind)(turn % ACTIVATION_COUNT);
     assert_ok(epilogue_to_node(
         graph, node, &(Epilogue){{kind, kind == ACTIVATION_CLAMP ? -0.5f : 0.2f, 0.75f}, turn % 2}));
     assert_ok(node_infer(node));
@@ -86,6 +87,11 @@ void integer_convolution(void **state) {
         check_convolution((Case){5 + n % 9, widths[i], 6, 7 + n % 4, 3, 1 + n % 2, .batch = 1 + n % 2});
         check_convolution((Case){widths[i] + 1, widths[i] + 1, 5, 6 + n, 1 + 2 * (1 + n % 4), 1 + n / 4 % 2,
                                  widths[i] + 1});
+        check_convolution((Case){9 + n, widths[i], 3, 11, 1, 1, .is_linear = true});
+        for (int64_t kernel = 3; kernel <= 5; kernel += 2)
+            for (int64_t stride = 1; stride <= 2; stride++)
+                check_convolution((Case){widths[i] + 1, widths[i] + 1, 1 + n % 5, 1 + n, kernel, stride,
+                                         widths[i] + 1, .is_linear = n % 2});
     }
     for (int64_t channels = 1; channels <= 4; channels++)
         check_convolution(
@@ -113,6 +119,18 @@ void extreme_integer_sums(void **state) {
         if (zeros[i]) memset(node_input(node, WEIGHT_ZERO_INPUT)->tensor.data, zeros[i], 20);
         assert_ok(attribute_set_int(graph, node, "sums", 1));
         check_tactics(graph, EXACT);
+    }
+}
+
+/* A linear layer leaves out the cap on its steps, but only where they cannot pass an int32. */
+void huge_steps_saturate(void **state) {
+    (void)state;
+    for (int turn = 0; turn < 4; turn++) {
+        Graph *graph = graph_create();
+        Node *node = add_convolution(graph, (Case){20, 20, 3, 5, 3, 1, turn % 2 ? 20 : 1}, false);
+        ((float *)node_input(node, turn / 2 ? BIAS_INPUT : WEIGHT_SCALE_INPUT)->tensor.data)[17] = 1e12f;
+        set_coding(graph, node, RESULT_CODING, 0.0317f, 100);
+        check_tactics(graph, FEW_TIES);
     }
 }
 

@@ -198,6 +198,11 @@ void check_tactics(Graph *graph, double tolerance) {
     graph_destroy(graph);
 }
 
+static bool uses_dot(const Tactic *tactic) {
+    Variants variants = ((const CpuMethod *)tactic->method)->variants;
+    return variants == PER_INTEGER_TILE || variants == WITH_EXACT_DOT;
+}
+
 void assert_all_tactics_were_checked(void **state) {
     (void)state;
     for (int isa = 0; isa < ISA_COUNT; isa++) {
@@ -209,8 +214,7 @@ void assert_all_tactics_were_checked(void **state) {
         assert_ok(cpu_device_create((Isa)isa, &device));
         for (size_t i = 0; i < device->tactics.count; i++)
             if (!checked[isa][i] && !device->tactics.items[i].method->plain &&
-                (!adds_only_dot((Isa)isa) ||
-                 ((const CpuMethod *)device->tactics.items[i].method)->variants == PER_INTEGER_TILE))
+                (!adds_only_dot((Isa)isa) || uses_dot(&device->tactics.items[i])))
                 fail_msg("%s on %s has no test", device->tactics.items[i].name, isa_name((Isa)isa));
         device->calls->destroy(device);
     }

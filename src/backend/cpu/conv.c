@@ -1,5 +1,6 @@
 #include "backend/cpu/conv.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "backend/cpu/copy.h"
@@ -11,6 +12,16 @@ enum {
 
 static bool is_point(const WindowAxis *axis) {
     return axis->input == 1 && axis->output == 1 && axis->kernel == 1 && axis->pad_begin == 0;
+}
+
+/* NaN if any is. */
+static float largest_size(const Value *reals) {
+    float largest = 0;
+    for (int64_t i = 0, count = reals ? shape_count(&reals->tensor.shape) : 0; i < count; i++) {
+        float size = fabsf(((const float *)reals->tensor.data)[i]);
+        if (size > largest || isnan(size)) largest = size;
+    }
+    return largest;
 }
 
 bool conv_from_node(const Node *node, Conv *conv) {
@@ -29,6 +40,10 @@ bool conv_from_node(const Node *node, Conv *conv) {
                           .residual_coding = coding_from_node(node, RESIDUAL_CODING),
                           .out_coding = coding_from_node(node, RESULT_CODING),
                           .keeps_sums = node->outputs[0]->tensor.type == INGOT_INT32};
+    if (coded) {
+        conv->largest_scale = largest_size(node_input(node, WEIGHT_SCALE_INPUT));
+        conv->largest_bias = largest_size(node_input(node, BIAS_INPUT));
+    }
     if (is_point(&conv->y) && is_point(&conv->x) && conv->items > 1) {
         conv->x = (WindowAxis){conv->items, conv->items, 1, 1, 1};
         conv->items = 1;
@@ -84,6 +99,18 @@ static int64_t conv_pixel_stride(const Conv *conv, const View *view) {
     return !view ? 0 : conv->items_are_pixels ? view->strides[0] : view_pixel_stride(view);
 }
 
+static Gains gains_of(const Conv *conv, const Sink *sink) {
+    float inverse = 1 / sink->out_coding.scale,
+          residual = sink->residual ? sink->residual_coding.scale * inverse : 0;
+    Gains steps = {sink->input_coding.scale * inverse, inverse, -residual * (float)sink->residual_coding.zero,
+                   residual, .give_steps = true};
+    float most = fabsf(steps.sum) * conv->largest_scale * 0x1p31f + fabsf(inverse) * conv->largest_bias +
+                 fabsf(residual) * 0x1p9f;
+    bool is_linear = sink->out_coding.bytes && sink->epilogue.activation.kind == ACTIVATION_NONE &&
+                     (!sink->residual || sink->residual_coding.bytes);
+    return is_linear && most < 0x1p30f ? steps : (Gains){sink->input_coding.scale, 1, .result = inverse};
+}
+
 Sink conv_sink(const Step *step, const Queue *queue, const Conv *conv, const Band *band, int64_t pixel) {
     const View *out = &step->outputs[0], *residual = step_input(step, RESIDUAL_INPUT);
     Sink sink = conv->finish;
@@ -94,10 +121,12 @@ Sink conv_sink(const Step *step, const Queue *queue, const Conv *conv, const Ban
         sink.residual = row_at(&rows, band->first);
     }
     sink.residual_stride = conv_pixel_stride(conv, residual);
-    if (conv->coded)
+    if (conv->coded) {
         sink.input_coding = step_coding(step, queue, DATA_SCALE_INPUT);
-    else
+        sink.gains = gains_of(conv, &sink);
+    } else {
         sink.bias = step_floats(step, queue, BIAS_INPUT, 0);
+    }
     return sink_from(&sink, pixel - band->first * conv->x.output, 0);
 }
 

@@ -1,6 +1,8 @@
 /* What the convolution methods share. */
 #pragma once
 
+#include <string.h>
+
 #include "backend/cpu/product.h"
 
 enum {
@@ -13,6 +15,7 @@ typedef struct Conv {
     bool coded;            /* an IntegerConv */
     bool items_are_pixels; /* a batch of 1x1 maps, which is described as one item with a row of them */
     Sink finish;           /* the parts of its sink that are the same in every run */
+    float largest_scale, largest_bias; /* of coded filters, in size */
 } Conv;
 
 /* False unless the node is a FusedConv or an IntegerConv that the fast kernels can run. */
@@ -48,6 +51,19 @@ static inline size_t conv_pixel_bytes(const Conv *conv) {
     return (size_t)conv->in_channels * (conv->coded ? 1 : sizeof(float));
 }
 
+/* A layer with few channels would notice if this made one entry at a time. */
+static inline void point_along(const void **entries, int64_t count, const char *first, int64_t step) {
+    typedef uintptr_t Pair __attribute__((vector_size(2 * sizeof(uintptr_t))));
+    Pair low = {(uintptr_t)first, (uintptr_t)first + (size_t)step}, high = low + 2 * (size_t)step;
+    int64_t i = 0;
+    for (; i + 4 <= count; i += 4, low += 4 * (size_t)step, high += 4 * (size_t)step) {
+        memcpy(entries + i, &low, sizeof low);
+        memcpy(entries + i + 2, &high, sizeof high);
+    }
+    for (; i < count; i++)
+        entries[i] = first + i * step;
+}
+
 /* Points `count` entries at every `step`-th pixel from (y, x) rightwards. Positions count from the padding's
  * corner. */
 static inline void padded_row(const PaddedImage *image, int64_t y, int64_t x, int64_t step, int64_t count,
@@ -60,6 +76,5 @@ static inline void padded_row(const PaddedImage *image, int64_t y, int64_t x, in
         *entries++ = in.zeros;
     while (count > 0 && x + (count - 1) * step >= in.width)
         entries[--count] = in.zeros;
-    for (int64_t i = 0; i < count; i++)
-        entries[i] = row + (x + i * step) * in.pixel_bytes;
+    if (count > 0) point_along(entries, count, row + x * in.pixel_bytes, step * in.pixel_bytes);
 }

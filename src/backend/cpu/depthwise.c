@@ -12,12 +12,23 @@ typedef struct Depthwise {
     size_t zeros_at, workspace_bytes; /* the table comes first */
 } Depthwise;
 
+static bool uses_dot(const Tactic *tactic) {
+    return tactic->method == &depthwise8_method.method;
+}
+
+static bool suits_dot(const Step *step, const Conv *conv) {
+    const WindowAxis *y = &conv->y, *x = &conv->x;
+    return conv->coded && !node_input(step->node, WEIGHT_ZERO_INPUT) && (x->kernel == 3 || x->kernel == 5) &&
+           y->kernel == x->kernel && x->stride <= 2 && y->dilation == 1 && x->dilation == 1;
+}
+
 static bool plan(const Tactic *tactic, const Step *step, Depthwise *depthwise) {
     const DepthwiseKernel *kernel = tactic->variant;
     if (!conv_from_node(step->node, &depthwise->conv) || !conv_is_depthwise(&depthwise->conv)) return false;
     const Conv *conv = &depthwise->conv;
     if (conv->finish.keeps_sums || (conv->coded && conv->y.kernel * conv->x.kernel > MAX_DEPTHWISE_TAPS))
         return false;
+    if (uses_dot(tactic) && !suits_dot(step, conv)) return false;
     depthwise->table_width = window_reach(&conv->x, round_up(conv->x.output, kernel->span));
     if (depthwise->table_width > MAX_ELEMENTS / window_reach(&conv->y, BAND_ROWS)) return false;
     depthwise->workspace_bytes = 0;
@@ -30,7 +41,7 @@ static bool plan(const Tactic *tactic, const Step *step, Depthwise *depthwise) {
 static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     Depthwise depthwise;
     if (!plan(tactic, step, &depthwise)) return false;
-    *cost = (Cost){(double)depthwise.table_width, depthwise.workspace_bytes};
+    *cost = (Cost){(double)depthwise.table_width * (uses_dot(tactic) ? 0.5 : 1), depthwise.workspace_bytes};
     return true;
 }
 
@@ -59,13 +70,37 @@ static Status pack(const void *context, void *packed) {
     return INGOT_OK;
 }
 
+static Status pack_quads(const void *context, void *packed) {
+    const Step *step = context;
+    const Conv *conv = &((const Depthwise *)step->state)->conv;
+    int64_t width = (int64_t)QUAD * KERNELS(tile_kernels, step->tactic)->lanes, kernel = conv->x.kernel;
+    for (int64_t c = 0; c < conv->groups; c++) {
+        int32_t *lane = (int32_t *)packed + c / width * width * depthwise_quad_rows(kernel) + c % width;
+        int16_t filter[MAX_DEPTHWISE_TAPS];
+        lane[0] = integer_filter(step->node, c, filter);
+        ((float *)lane)[width] = integer_filter_term(step->node, WEIGHT_SCALE_INPUT, c);
+        ((float *)lane)[2 * width] = integer_filter_term(step->node, BIAS_INPUT, c);
+        for (int64_t ky = 0; ky < kernel; ky++)
+            for (int64_t kx = 0; kx < kernel; kx++)
+                ((int8_t *)&lane[(COLUMN_TERMS + ky / QUAD * kernel + kx) * width])[ky % QUAD] =
+                    (int8_t)filter[ky * kernel + kx];
+    }
+    return INGOT_OK;
+}
+
 static Status prepare(Step *step) {
     Depthwise depthwise;
     plan(step->tactic, step, &depthwise);
     TRY(KEEP_STATE(step, &depthwise));
-    int64_t channels = round_up(depthwise.conv.groups, KERNELS(tile_kernels, step->tactic)->lanes);
+    const Conv *conv = &depthwise.conv;
+    int64_t lanes = KERNELS(tile_kernels, step->tactic)->lanes;
+    if (uses_dot(step->tactic))
+        return pack_weights(step, "depthwise8",
+                            round_up(conv->groups, QUAD * lanes) * depthwise_quad_rows(conv->x.kernel) * QUAD,
+                            pack_quads);
     return pack_weights(step, "depthwise",
-                        channels * floats_per_channel(&depthwise.conv) * (int64_t)sizeof(float), pack);
+                        round_up(conv->groups, lanes) * floats_per_channel(conv) * (int64_t)sizeof(float),
+                        pack);
 }
 
 static bool is_plain_three(const WindowAxis *axis) {
@@ -120,3 +155,4 @@ static Status enqueue(const Step *step, Queue *queue) {
 static const BandCalls bands = {vertical, convolve_band};
 const CpuMethod depthwise_method = {
     {"depthwise", applies, prepare, enqueue}, NULL, PER_DEPTHWISE_KERNEL, &bands};
+const CpuMethod depthwise8_method = {{"depthwise8", applies, prepare, enqueue}, NULL, WITH_EXACT_DOT, &bands};

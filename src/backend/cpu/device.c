@@ -7,12 +7,12 @@
 #include "base/clock.h"
 
 static const CpuMethod *const methods[] = {
-    &stem_method,        &depthwise_method,     &direct_method,        &winograd2_method,   &winograd4_method,
-    &winograd4s2_method, &paired_direct_method, &paired_matmul_method, &stem8_method,       &direct8_method,
-    &stem16_method,      &direct16_method,      &codes_method,         &matmul_method,      &attention_method,
-    &recurrent_method,   &pooling_method,       &resize_method,        &grid_sample_method, &softmax_method,
-    &layer_norm_method,  &instance_norm_method, &reduce_method,        &elementwise_method, &copy_method,
-    &plain_method,
+    &stem_method,        &depthwise_method,     &direct_method,        &winograd2_method, &winograd4_method,
+    &winograd4s2_method, &paired_direct_method, &paired_matmul_method, &stem8_method,     &direct8_method,
+    &depthwise8_method,  &stem16_method,        &direct16_method,      &codes_method,     &matmul_method,
+    &attention_method,   &recurrent_method,     &pooling_method,       &resize_method,    &grid_sample_method,
+    &softmax_method,     &layer_norm_method,    &instance_norm_method, &reduce_method,    &elementwise_method,
+    &copy_method,        &plain_method,
 };
 
 static void destroy(Device *device) {
@@ -84,6 +84,10 @@ static Status add_tactics(CpuDevice *cpu, const CpuMethod *method) {
     const char *name = method->method.name;
     Tactic tactic = {.method = &method->method, .device = &cpu->device};
     switch (method->variants) {
+    case WITH_EXACT_DOT:
+        tactic.variant = DOT_PICK(dot_depthwise_kernel, cpu->isa);
+        if (tiles_for(cpu, PER_INTEGER_TILE)->pair_limit < DOT_ALWAYS_EXACT) break;
+        /* fall through */
     case ONE_TACTIC:
         snprintf(tactic.name, sizeof tactic.name, "%s", name);
         return LIST_PUSH(&cpu->device.tactics, tactic);

@@ -186,9 +186,8 @@ static void locate_in_band(const Step *step, const Queue *queue, Block *block) {
         stage_row(step, &band.in, top + row, block->sink.input_coding.zero, staged + row * row_bytes);
     for (int64_t ky = 0; ky < y.kernel; ky++)
         for (int64_t row = 0; row < rows; row++)
-            for (int64_t column = 0; column < x.output; column++)
-                block->table[ky * height + row * x.output + column] =
-                    staged + (row * y.stride + ky * y.dilation) * row_bytes + column * step_bytes;
+            point_along(block->table + ky * height + row * x.output, x.output,
+                        staged + (row * y.stride + ky * y.dilation) * row_bytes, step_bytes);
 }
 
 static bool plan_stem(const Tactic *tactic, const Step *step, Direct *direct) {

@@ -134,7 +134,7 @@ Status integer_panels_measure(const Step *step, const Conv *conv, int64_t pixel_
         return INGOT_OK;
     }
     if (node_input(step->node, WEIGHT_ZERO_INPUT) || panels->depth % QUAD != 0 ||
-        DOT_KERNELS(integer_tile_kernels, step->tactic)->pair_limit < -2 * INT8_MIN)
+        DOT_KERNELS(integer_tile_kernels, step->tactic)->pair_limit < DOT_ALWAYS_EXACT)
         TRY(pack_panels(step, (Packer){step->node, conv, panels, pixel_depth}, &extras));
     panels->more_bytes = (extras + 1) * (int64_t)sizeof(Stretch) + (extras + COLUMN_TERMS) * row_bytes;
     return INGOT_OK;

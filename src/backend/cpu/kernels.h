@@ -11,6 +11,17 @@ static inline int64_t coded_size(Coding coding) {
     return coding.bytes ? 1 : sizeof(float);
 }
 
+/* A sum of codes is multiplied by its column's scale and by `sum`. To that comes its column's bias, times
+ * `bias`, plus `offset`. That gives a real number, which after the epilogue is multiplied by `result`.
+ *
+ * Most layers have no activation besides the clipping to their codes' range. All is then linear, so the
+ * first three can give steps of the output's coding straight away, plus `residual` times a residual's code.
+ */
+typedef struct Gains {
+    float sum, bias, offset, residual, result;
+    bool give_steps; /* and those fit an int32 */
+} Gains;
+
 /* Where rows of sums end up, and what happens to them on the way. */
 typedef struct Sink {
     void *out;
@@ -21,6 +32,7 @@ typedef struct Sink {
     Epilogue epilogue;
     /* For integer kernels, which find their bias with their weights: */
     Coding input_coding, residual_coding, out_coding;
+    Gains gains;
     bool keeps_sums; /* the output is the int32 sums themselves */
 } Sink;
 
@@ -154,7 +166,7 @@ typedef struct DepthwiseJob {
     const void *const *table; /* readable up to a whole number of spans */
     int64_t table_width;
     /* [vector of channels][ky][kx][lane]. For codes, each vector's COLUMN_TERMS come first, all as floats. */
-    const float *weights;
+    const void *weights;
     const WindowAxis *y, *x;
     Sink sink;
     size_t ahead_bytes; /* from one input pixel to the next, if the map is too large for L2; otherwise 0 */
@@ -173,6 +185,15 @@ enum {
 };
 typedef DepthwiseKernel DepthwiseKernels[DEPTHWISE_KERNEL_COUNT];
 ISA_DECLARE(const DepthwiseKernels, depthwise_kernels);
+
+/* For codes under a plain square window of 3 or 5, at stride 1 or 2; its span is 0 where the processor has no
+ * exact dot product. It takes QUAD vectors of channels at a time. Their weights are rows of that width: the
+ * COLUMN_TERMS, and then [four rows of the window][kx], as quads of int8. */
+DOT_DECLARE(const DepthwiseKernel, dot_depthwise_kernel);
+
+static inline int64_t depthwise_quad_rows(int64_t kernel) {
+    return COLUMN_TERMS + divide_up(kernel, QUAD) * kernel;
+}
 
 /* ---- Element by element, and row by row ---- */
 

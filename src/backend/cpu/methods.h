@@ -17,7 +17,8 @@ typedef enum Variants {
     PER_PAIRED_TILE,
     PER_INTEGER_TILE,
     PER_WORD_TILE,
-    PER_DEPTHWISE_KERNEL
+    PER_DEPTHWISE_KERNEL,
+    WITH_EXACT_DOT /* one tactic, or none */
 } Variants;
 
 typedef struct CpuMethod {
@@ -29,10 +30,10 @@ typedef struct CpuMethod {
     const BandCalls *bands; /* may be NULL */
 } CpuMethod;
 
-extern const CpuMethod stem_method, depthwise_method, direct_method, winograd2_method, winograd4_method,
-    winograd4s2_method, paired_direct_method, paired_matmul_method, stem8_method, direct8_method,
-    stem16_method, direct16_method, codes_method, matmul_method, attention_method, recurrent_method,
-    pooling_method, resize_method, grid_sample_method, softmax_method, layer_norm_method,
+extern const CpuMethod stem_method, depthwise_method, depthwise8_method, direct_method, winograd2_method,
+    winograd4_method, winograd4s2_method, paired_direct_method, paired_matmul_method, stem8_method,
+    direct8_method, stem16_method, direct16_method, codes_method, matmul_method, attention_method,
+    recurrent_method, pooling_method, resize_method, grid_sample_method, softmax_method, layer_norm_method,
     instance_norm_method, reduce_method, elementwise_method, copy_method, plain_method;
 
 /* False unless `pooling_method` runs the node. */

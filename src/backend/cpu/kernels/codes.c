@@ -38,7 +38,7 @@ static void quantise(const Plane *plane, Type type, float scale, int32_t zero) {
             FOR_UNROLLED (j, 4) {
                 int64_t at = i + (int64_t)j * VEC_LANES;
                 prefetch_stream(in + at);
-                four[j] = round_steps(vec_load_masked(in + at, vec_mask(count - at)) / scale);
+                four[j] = vec_round(cap_steps(vec_load_masked(in + at, vec_mask(count - at)) / scale));
             }
             bytes_store(out + i, bytes_narrow(four[0], four[1], four[2], four[3], zero), count - i);
         }
@@ -106,7 +106,7 @@ static void compute(const Plane *given, Arithmetic arithmetic, const Activation 
                 a[j] = arithmetic == ARITHMETIC_MUL ? a[j] * b[j] : vec_fma(b[j], vec_splat(sign), a[j]);
             activate_tile(a, 4, activation, true);
             FOR_UNROLLED (j, 4)
-                codes[j] = round_steps(a[j] * inverse);
+                codes[j] = vec_round(cap_steps(a[j] * inverse));
             bytes_store(out + i, bytes_narrow(codes[0], codes[1], codes[2], codes[3], result.zero),
                         plane.columns - i);
         }

@@ -91,15 +91,14 @@ INLINE void convolve_spans(const DepthwiseJob *job, const int rows, const int sp
             if (rows == 2)
                 slide_row(sums + span, 1, span, kernel, stride, coded, pixels + height * table_step, c, mask,
                           weights - x.kernel * VEC_LANES);
-            if (coded) {
-                Vec scale = vec_load(terms + VEC_LANES) * sink.input_coding.scale,
-                    bias = vec_load(terms + (ptrdiff_t)2 * VEC_LANES);
-                FOR_UNROLLED (i, rows * span)
-                    sums[i] = vec_fma(sums[i], scale, bias);
+            FOR_UNROLLED (r, rows) {
+                Corner at = {r * x.output + first, c, x.output - first};
+                if (coded)
+                    finish_code_sums(sums + (ptrdiff_t)r * span, span, 1, (const char *)terms, VEC_BYTES,
+                                     &sink, at);
+                else
+                    finish_tile(sums + (ptrdiff_t)r * span, span, 1, &sink, at);
             }
-            FOR_UNROLLED (r, rows)
-                finish_tile(sums + (ptrdiff_t)r * span, span, 1, &sink,
-                            (Corner){r * x.output + first, c, x.output - first}, coded);
         }
     }
 }

@@ -50,13 +50,13 @@ INLINE void find_masks(VecMask *masks, const int vectors, const Sink *sink, Corn
         masks[v] = vec_mask(sink->columns - at.column - (int64_t)v * VEC_LANES);
 }
 
+/* Codes count as `coding` says. */
 INLINE void add_residual_as(Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at,
-                            const bool bytes) {
+                            const bool bytes, Coding coding) {
     VecMask masks[MAX_TILE_VECTORS];
     find_masks(masks, vectors, sink, at);
     const int64_t size = bytes ? 1 : sizeof(float), stride = sink->residual_stride * size;
     const uint8_t *residual = (const uint8_t *)sink->residual + at.row * stride + at.column * size;
-    Coding coding = sink->residual_coding;
     FOR_UNROLLED (r, rows) {
         FOR_UNROLLED (v, vectors) {
             const uint8_t *from = residual + size * v * VEC_LANES;
@@ -72,33 +72,33 @@ INLINE void add_residual_as(Vec *sums, const int rows, const int vectors, const 
 INLINE void add_residual(Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at,
                          const bool coded) {
     if (coded && sink->residual_coding.bytes)
-        add_residual_as(sums, rows, vectors, sink, at, true);
+        add_residual_as(sums, rows, vectors, sink, at, true, sink->residual_coding);
     else
-        add_residual_as(sums, rows, vectors, sink, at, false);
+        add_residual_as(sums, rows, vectors, sink, at, false, sink->residual_coding);
 }
 
-/* Steps to whole codes. The cap keeps a huge number from turning negative. */
-INLINE VecBits round_steps(Vec steps) {
-    return vec_round(vec_min(vec_splat(UINT8_MAX), steps));
+/* Keeps a huge number from turning negative when it is rounded. */
+INLINE Vec cap_steps(Vec steps) {
+    return vec_min(vec_splat(UINT8_MAX), steps);
 }
 
 /* Four vectors make one of bytes, whichever rows they are in. The compiler keeps `codes` in registers. */
-INLINE void store_codes(const Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at) {
+INLINE void store_codes(const Vec *steps, const int rows, const int vectors, const Sink *sink, Corner at) {
     const int count = rows * vectors;
-    const int64_t width = (int64_t)vectors * VEC_LANES;
+    const int64_t width = (int64_t)vectors * VEC_LANES, piece = width & -width; /* lies within one vector */
     VecBytes codes[MAX_TILE_SUMS / 4 + 2];
-    float inverse = 1 / sink->out_coding.scale;
     FOR_UNROLLED (i, (count + 3) / 4) {
         VecBits four[4];
         FOR_UNROLLED (j, 4)
-            four[j] = round_steps(sums[4 * i + j < count ? 4 * i + j : count - 1] * inverse);
+            four[j] = vec_round(steps[4 * i + j < count ? 4 * i + j : count - 1]);
         codes[i] = bytes_narrow(four[0], four[1], four[2], four[3], sink->out_coding.zero);
     }
     int64_t stride = sink->out_stride, columns = sink->columns - at.column;
     uint8_t *out = (uint8_t *)sink->out + at.row * stride + at.column;
     if (columns >= width && at.valid_rows >= rows) {
         FOR_UNROLLED (r, rows) {
-            memcpy(out, (const uint8_t *)codes + r * width, (size_t)width);
+            FOR_UNROLLED (i, width / piece)
+                memcpy(out + i * piece, (const uint8_t *)codes + r * width + i * piece, (size_t)piece);
             ADVANCE(out, stride);
         }
         return;
@@ -126,14 +126,41 @@ INLINE void store_floats(const Vec *sums, const int rows, const int vectors, con
     }
 }
 
-/* Finishes a tile of `rows` x `vectors` real sums, biased already. */
-INLINE void finish_tile(Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at,
-                        const bool coded) {
+INLINE void apply_epilogue(Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at,
+                           const bool coded) {
     if (sink->residual && sink->epilogue.residual_first) add_residual(sums, rows, vectors, sink, at, coded);
     activate_tile(sums, rows * vectors, &sink->epilogue.activation, coded);
     if (sink->residual && !sink->epilogue.residual_first) add_residual(sums, rows, vectors, sink, at, coded);
-    if (coded && sink->out_coding.bytes)
-        store_codes(sums, rows, vectors, sink, at);
-    else
-        store_floats(sums, rows, vectors, sink, at);
+}
+
+/* Finishes a tile of `rows` x `vectors` real sums, biased already. */
+INLINE void finish_tile(Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at) {
+    apply_epilogue(sums, rows, vectors, sink, at, false);
+    store_floats(sums, rows, vectors, sink, at);
+}
+
+/* The same for sums of codes. The rows of their COLUMN_TERMS lie `apart` bytes apart. */
+INLINE void finish_code_sums(Vec *sums, const int rows, const int vectors, const char *terms,
+                             const int64_t apart, const Sink *sink, Corner at) {
+    const Gains gains = sink->gains;
+    FOR_UNROLLED (v, vectors) {
+        Vec scale = (Vec)bits_load(terms + apart + v * VEC_BYTES) * gains.sum,
+            bias = vec_fma((Vec)bits_load(terms + 2 * apart + v * VEC_BYTES), vec_splat(gains.bias),
+                           vec_splat(gains.offset));
+        FOR_UNROLLED (r, rows)
+            sums[r * vectors + v] = vec_fma(sums[r * vectors + v], scale, bias);
+    }
+    if (gains.give_steps) {
+        if (sink->residual)
+            add_residual_as(sums, rows, vectors, sink, at, true, (Coding){true, 0, gains.residual});
+    } else {
+        apply_epilogue(sums, rows, vectors, sink, at, true);
+        if (!sink->out_coding.bytes) {
+            store_floats(sums, rows, vectors, sink, at);
+            return;
+        }
+        FOR_UNROLLED (i, rows * vectors)
+            sums[i] = cap_steps(sums[i] * gains.result);
+    }
+    store_codes(sums, rows, vectors, sink, at);
 }

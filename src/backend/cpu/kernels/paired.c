@@ -136,7 +136,7 @@ INLINE void multiply_stretch(const TileJob *job, const int rows, const int vecto
             FOR_UNROLLED (r, rows)
                 sums[r * vectors + v] = vec_fma(sums[r * vectors + v] * inputs[r][last], scale, bias);
         }
-        finish_tile(sums, rows, vectors, sink, (Corner){row, 0, job->rows - row}, false);
+        finish_tile(sums, rows, vectors, sink, (Corner){row, 0, job->rows - row});
     }
 }
 

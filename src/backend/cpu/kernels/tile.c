@@ -57,7 +57,7 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
             for (; k < end; k++, panel += width)
                 multiply_step(sums, rows, vectors, inputs, k, 0, 1, panel);
         }
-        finish_tile(sums, rows, vectors, sink, (Corner){row, 0, job->rows - row}, false);
+        finish_tile(sums, rows, vectors, sink, (Corner){row, 0, job->rows - row});
     }
 }
 

@@ -57,20 +57,17 @@ INLINE void start_integer_tile(VecBits *sums, const int rows, const int vectors,
 INLINE void finish_integer_tile(const VecBits *sums, const int rows, const int vectors, const char *terms,
                                 const TileJob *job, int64_t row) {
     const Sink *sink = &job->sink;
+    Corner at = {row, 0, job->rows - row};
     Vec reals[MAX_TILE_SUMS];
     if (sink->keeps_sums) {
         FOR_UNROLLED (i, rows * vectors)
             reals[i] = (Vec)sums[i];
-        store_floats(reals, rows, vectors, sink, (Corner){row, 0, job->rows - row});
+        store_floats(reals, rows, vectors, sink, at);
         return;
     }
-    FOR_UNROLLED (v, vectors) {
-        Vec scale = (Vec)bits_load(terms + (vectors + v) * VEC_BYTES) * sink->input_coding.scale;
-        Vec bias = (Vec)bits_load(terms + (2 * vectors + v) * VEC_BYTES);
-        FOR_UNROLLED (r, rows)
-            reals[r * vectors + v] = vec_fma(vec_from_bits(sums[r * vectors + v]), scale, bias);
-    }
-    finish_tile(reals, rows, vectors, sink, (Corner){row, 0, job->rows - row}, true);
+    FOR_UNROLLED (i, rows * vectors)
+        reals[i] = vec_from_bits(sums[i]);
+    finish_code_sums(reals, rows, vectors, terms, vectors * VEC_BYTES, sink, at);
 }
 
 /* With a list of rows x vectors in EACH_TILE, and TILE_KIND and multiply_tiles() defined. */

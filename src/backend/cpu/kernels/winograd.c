@@ -170,7 +170,7 @@ INLINE void transform_output(const Scheme scheme, const float *sums, int64_t pla
                 result[y][x] = column[y];
         }
         FOR_UNROLLED (y, size)
-            if (y < height) finish_tile(result[y], size, 1, sink, (Corner){y * image_width, c, width}, false);
+            if (y < height) finish_tile(result[y], size, 1, sink, (Corner){y * image_width, c, width});
     }
 }
 
