@@ -11,6 +11,7 @@
  *   vec_inverse(v)                          1 / v to 11 bits or more
  *   vec_dot(sum, inputs, weights)           each lane adds the products of its four uint8 and four int8
  *   vec_dot_words(sum, inputs, weights)     the same for two int16 each; only with HAS_VEC_DOT_WORDS
+ *   words_widen(p, n)                       the first n of VEC_WORDS bytes, as int16; only with that too
  *   DOT_INPUT_OFFSET                        what vec_dot first takes off each uint8, if anything
  *   DOT_NAME(name)                          as ISA_NAME, for sets that differ only in vec_dot
  *   DOT_PAIR_LIMIT                          vec_dot is exact only if no two neighbouring weights (the first
@@ -23,8 +24,10 @@
 #include "simd/vec.h"
 
 #define VEC_BYTES ((int64_t)sizeof(Vec))
+#define VEC_WORDS (VEC_BYTES / 2)
 
 typedef uint8_t VecBytes __attribute__((vector_size(sizeof(Vec))));
+typedef int16_t VecWords __attribute__((vector_size(sizeof(Vec))));
 
 #if defined(SIMD_AVX512)
 #include "simd/bytes_avx512.h"

@@ -50,9 +50,19 @@ INLINE VecBits vec_round(Vec v) {
 }
 
 #define HAS_VEC_DOT_WORDS
+INLINE VecWords words_widen(const uint8_t *p, int64_t n) {
+    return (VecWords)_mm256_cvtepu8_epi16(__builtin_expect(n >= VEC_WORDS, 1)
+                                              ? _mm_loadu_si128((const __m128i *)p)
+                                              : _mm256_castsi256_si128((__m256i)load_some_bytes(p, n)));
+}
+
 INLINE VecBits vec_dot_words(VecBits sum, VecBits inputs, VecBits weights) {
+#ifdef SIMD_AVXVNNI
+    return (VecBits)_mm256_dpwssd_avx_epi32((__m256i)sum, (__m256i)inputs, (__m256i)weights);
+#else
     __asm__("vpaddd %1, %0, %0" : "+x"(sum) : "x"(_mm256_madd_epi16((__m256i)inputs, (__m256i)weights)));
     return sum;
+#endif
 }
 
 INLINE Vec vec_inverse(Vec v) {

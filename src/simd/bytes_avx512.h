@@ -67,8 +67,16 @@ INLINE VecBits vec_round(Vec v) {
 }
 
 #define HAS_VEC_DOT_WORDS
+INLINE VecWords words_widen(const uint8_t *p, int64_t n) {
+    return (VecWords)_mm512_cvtepu8_epi16(_mm256_maskz_loadu_epi8((__mmask32)first_bytes(n), p));
+}
+
 INLINE VecBits vec_dot_words(VecBits sum, VecBits inputs, VecBits weights) {
+#ifdef SIMD_AVX512VNNI
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(inputs), "v"(weights));
+#else
     __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(_mm512_madd_epi16((__m512i)inputs, (__m512i)weights)));
+#endif
     return sum;
 }
 

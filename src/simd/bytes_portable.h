@@ -6,8 +6,7 @@
 #define DOT_NAME(name) name##_portable
 #define DOT_PAIR_LIMIT 128 /* as on AVX2: pairs of products are added in 16 bits */
 
-typedef int16_t VecShorts __attribute__((vector_size(sizeof(Vec))));
-typedef uint16_t VecWords __attribute__((vector_size(sizeof(Vec))));
+typedef uint16_t VecPairs __attribute__((vector_size(sizeof(Vec))));
 typedef uint32_t VecQuads __attribute__((vector_size(sizeof(Vec))));
 
 INLINE VecBytes bytes_max(VecBytes a, VecBytes b) {
@@ -54,9 +53,9 @@ INLINE Vec vec_inverse(Vec v) {
 }
 
 INLINE VecBits vec_dot(VecBits sum, VecBits inputs, VecBits weights) {
-    VecWords x = (VecWords)inputs, w = (VecWords)weights;
-    VecShorts pairs =
-        (VecShorts)(x & 0xff) * ((VecShorts)(w << 8) >> 8) + (VecShorts)(x >> 8) * ((VecShorts)w >> 8);
+    VecPairs x = (VecPairs)inputs, w = (VecPairs)weights;
+    VecWords pairs =
+        (VecWords)(x & 0xff) * ((VecWords)(w << 8) >> 8) + (VecWords)(x >> 8) * ((VecWords)w >> 8);
     return (VecBits)((VecQuads)sum + (VecQuads)((VecBits)((VecQuads)pairs << 16) >> 16) +
                      (VecQuads)((VecBits)pairs >> 16));
 }

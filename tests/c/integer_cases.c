@@ -99,6 +99,9 @@ void integer_convolution(void **state) {
     check_convolution((Case){3, 16, 1, 1, 1, 1, .batch = 19}); /* matrix products */
     check_convolution((Case){70, 50, 1, 1, 1, 1, .batch = 23});
     check_convolution((Case){32, 32, 6, 6, 3, 1, 8});
+    for (int64_t i = 0; i < 8; i++) /* Winograd's patches and blocks */
+        check_convolution((Case){8 + 13 * i, widths[2 * i + 3], 1 + 4 * i, 20 - i, 3, 1, .batch = 1 + i % 2,
+                                 .dilation = 1 + (i == 6), .is_linear = i % 3});
     check_convolution((Case){18, 15, 5, 7, 3, 1, 3});
     check_convolution((Case){12, 20, 9, 11, 3, 1, .dilation = 2});
     check_convolution((Case){20, 20, 9, 11, 3, 1, 20, .dilation = 2});
@@ -117,6 +120,22 @@ void extreme_integer_sums(void **state) {
         memset(x->data, turn % 2 ? 0 : UINT8_MAX, tensor_bytes(x)); /* on Arm, 0 becomes -128 */
         memset(w->data, weights[i], tensor_bytes(w));
         if (zeros[i]) memset(node_input(node, WEIGHT_ZERO_INPUT)->tensor.data, zeros[i], 20);
+        assert_ok(attribute_set_int(graph, node, "sums", 1));
+        check_tactics(graph, EXACT);
+    }
+}
+
+/* Winograd's method is exact up to 114 channels of the largest weights, and must stand back beyond that. */
+void extreme_winograd_sums(void **state) {
+    (void)state;
+    for (int turn = 0; turn < 8; turn++) {
+        Graph *graph = graph_create();
+        Node *node = add_convolution(graph, (Case){114 + turn / 4, 8, 6, 6, 3, 1}, false);
+        const Tensor *x = &node_input(node, 0)->tensor, *w = &node_input(node, 1)->tensor;
+        tensor_set_real(&node_input(node, DATA_ZERO_INPUT)->tensor, 0, turn % 2 ? UINT8_MAX : 0);
+        for (size_t i = 0; i < tensor_bytes(x); i++) /* flat, or a chessboard */
+            ((uint8_t *)x->data)[i] = (turn + turn / 2 % 2 * (i + i / 6)) % 2 ? 0 : UINT8_MAX;
+        memset(w->data, INT8_MIN, tensor_bytes(w));
         assert_ok(attribute_set_int(graph, node, "sums", 1));
         check_tactics(graph, EXACT);
     }

@@ -3,6 +3,7 @@
 
 void integer_convolution(void **state);
 void extreme_integer_sums(void **state);
+void extreme_winograd_sums(void **state);
 void huge_steps_saturate(void **state);
 void code_conversions(void **state);
 void code_arithmetic(void **state);

@@ -199,8 +199,9 @@ void check_tactics(Graph *graph, double tolerance) {
 }
 
 static bool uses_dot(const Tactic *tactic) {
-    Variants variants = ((const CpuMethod *)tactic->method)->variants;
-    return variants == PER_INTEGER_TILE || variants == WITH_EXACT_DOT;
+    const CpuMethod *method = (const CpuMethod *)tactic->method;
+    return method->variants == PER_INTEGER_TILE || method->variants == PER_WORD_TILE ||
+           method->only_with == EXACT_DOT;
 }
 
 void assert_all_tactics_were_checked(void **state) {

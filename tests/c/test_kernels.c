@@ -336,6 +336,7 @@ int main(void) {
         cmocka_unit_test(copies),
         cmocka_unit_test(integer_convolution),
         cmocka_unit_test(extreme_integer_sums),
+        cmocka_unit_test(extreme_winograd_sums),
         cmocka_unit_test(huge_steps_saturate),
         cmocka_unit_test(code_conversions),
         cmocka_unit_test(code_arithmetic),

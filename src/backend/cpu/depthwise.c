@@ -16,6 +16,10 @@ static bool uses_dot(const Tactic *tactic) {
     return tactic->method == &depthwise8_method.method;
 }
 
+static const DepthwiseKernel *kernel_of(const Tactic *tactic) {
+    return uses_dot(tactic) ? DOT_KERNELS(dot_depthwise_kernel, tactic) : tactic->variant;
+}
+
 static bool suits_dot(const Step *step, const Conv *conv) {
     const WindowAxis *y = &conv->y, *x = &conv->x;
     return conv->coded && !node_input(step->node, WEIGHT_ZERO_INPUT) && (x->kernel == 3 || x->kernel == 5) &&
@@ -23,7 +27,7 @@ static bool suits_dot(const Step *step, const Conv *conv) {
 }
 
 static bool plan(const Tactic *tactic, const Step *step, Depthwise *depthwise) {
-    const DepthwiseKernel *kernel = tactic->variant;
+    const DepthwiseKernel *kernel = kernel_of(tactic);
     if (!conv_from_node(step->node, &depthwise->conv) || !conv_is_depthwise(&depthwise->conv)) return false;
     const Conv *conv = &depthwise->conv;
     if (conv->finish.keeps_sums || (conv->coded && conv->y.kernel * conv->x.kernel > MAX_DEPTHWISE_TAPS))
@@ -61,9 +65,7 @@ static Status pack(const void *context, void *packed) {
             continue;
         }
         int16_t filter[MAX_DEPTHWISE_TAPS];
-        lane[0] = (float)integer_filter(step->node, c, filter);
-        lane[lanes] = integer_filter_term(step->node, WEIGHT_SCALE_INPUT, c);
-        lane[2 * lanes] = integer_filter_term(step->node, BIAS_INPUT, c);
+        integer_filter(step->node, c, filter, lane, lanes);
         for (int64_t tap = 0; tap < taps; tap++)
             lane[(COLUMN_TERMS + tap) * lanes] = filter[tap];
     }
@@ -77,9 +79,7 @@ static Status pack_quads(const void *context, void *packed) {
     for (int64_t c = 0; c < conv->groups; c++) {
         int32_t *lane = (int32_t *)packed + c / width * width * depthwise_quad_rows(kernel) + c % width;
         int16_t filter[MAX_DEPTHWISE_TAPS];
-        lane[0] = integer_filter(step->node, c, filter);
-        ((float *)lane)[width] = integer_filter_term(step->node, WEIGHT_SCALE_INPUT, c);
-        ((float *)lane)[2 * width] = integer_filter_term(step->node, BIAS_INPUT, c);
+        integer_filter(step->node, c, filter, lane, width);
         for (int64_t ky = 0; ky < kernel; ky++)
             for (int64_t kx = 0; kx < kernel; kx++)
                 ((int8_t *)&lane[(COLUMN_TERMS + ky / QUAD * kernel + kx) * width])[ky % QUAD] =
@@ -113,7 +113,7 @@ static bool overflows_cache(const Conv *conv, int64_t pixels) {
 
 static void convolve_band(const Step *step, const Queue *queue, const Band *band, Worker *worker) {
     const Depthwise *depthwise = step->state;
-    const DepthwiseKernel *kernel = step->tactic->variant;
+    const DepthwiseKernel *kernel = kernel_of(step->tactic);
     const Conv *conv = &depthwise->conv;
     const void **table = worker->workspace;
     int64_t width = depthwise->table_width;
@@ -155,4 +155,5 @@ static Status enqueue(const Step *step, Queue *queue) {
 static const BandCalls bands = {vertical, convolve_band};
 const CpuMethod depthwise_method = {
     {"depthwise", applies, prepare, enqueue}, NULL, PER_DEPTHWISE_KERNEL, &bands};
-const CpuMethod depthwise8_method = {{"depthwise8", applies, prepare, enqueue}, NULL, WITH_EXACT_DOT, &bands};
+const CpuMethod depthwise8_method = {
+    {"depthwise8", applies, prepare, enqueue}, NULL, ONE_TACTIC, &bands, EXACT_DOT};

@@ -7,12 +7,13 @@
 #include "base/clock.h"
 
 static const CpuMethod *const methods[] = {
-    &stem_method,        &depthwise_method,     &direct_method,        &winograd2_method, &winograd4_method,
-    &winograd4s2_method, &paired_direct_method, &paired_matmul_method, &stem8_method,     &direct8_method,
-    &depthwise8_method,  &stem16_method,        &direct16_method,      &codes_method,     &matmul_method,
-    &attention_method,   &recurrent_method,     &pooling_method,       &resize_method,    &grid_sample_method,
-    &softmax_method,     &layer_norm_method,    &instance_norm_method, &reduce_method,    &elementwise_method,
-    &copy_method,        &plain_method,
+    &stem_method,        &depthwise_method,   &direct_method,        &winograd2_method,
+    &winograd4_method,   &winograd4s2_method, &paired_direct_method, &paired_matmul_method,
+    &stem8_method,       &direct8_method,     &depthwise8_method,    &winograd16_method,
+    &stem16_method,      &direct16_method,    &codes_method,         &matmul_method,
+    &attention_method,   &recurrent_method,   &pooling_method,       &resize_method,
+    &grid_sample_method, &softmax_method,     &layer_norm_method,    &instance_norm_method,
+    &reduce_method,      &elementwise_method, &copy_method,          &plain_method,
 };
 
 static void destroy(Device *device) {
@@ -28,7 +29,7 @@ static void choose_layout(const Device *device, const Node *node, const View *in
 }
 
 static const TileKernels *tiles_for(const CpuDevice *cpu, Variants variants) {
-    if (variants == PER_WORD_TILE) return ISA_PICK(word_tile_kernels, cpu->isa);
+    if (variants == PER_WORD_TILE) return DOT_PICK(word_tile_kernels, cpu->isa);
     if (variants == PER_PAIRED_TILE) return ISA_PICK(paired_tile_kernels, cpu->isa);
     return variants == PER_INTEGER_TILE ? DOT_PICK(integer_tile_kernels, cpu->isa)
                                         : ISA_PICK(tile_kernels, cpu->isa);
@@ -79,15 +80,13 @@ static const DeviceCalls calls = {destroy,
                                   .chain_length = cpu_chain_length};
 
 static Status add_tactics(CpuDevice *cpu, const CpuMethod *method) {
-    if (method->variants == PER_WORD_TILE && tiles_for(cpu, PER_INTEGER_TILE)->pair_limit > -INT8_MIN)
+    int pair_limit = tiles_for(cpu, PER_INTEGER_TILE)->pair_limit;
+    if ((method->only_with == EXACT_DOT && pair_limit < DOT_ALWAYS_EXACT) ||
+        (method->only_with == SATURATING_DOT && pair_limit > -INT8_MIN))
         return INGOT_OK;
     const char *name = method->method.name;
     Tactic tactic = {.method = &method->method, .device = &cpu->device};
     switch (method->variants) {
-    case WITH_EXACT_DOT:
-        tactic.variant = DOT_PICK(dot_depthwise_kernel, cpu->isa);
-        if (tiles_for(cpu, PER_INTEGER_TILE)->pair_limit < DOT_ALWAYS_EXACT) break;
-        /* fall through */
     case ONE_TACTIC:
         snprintf(tactic.name, sizeof tactic.name, "%s", name);
         return LIST_PUSH(&cpu->device.tactics, tactic);

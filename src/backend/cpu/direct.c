@@ -133,8 +133,11 @@ const CpuMethod paired_direct_method = {
 const CpuMethod direct8_method = {
     {"direct8", direct_applies, direct_prepare, enqueue_product}, NULL, PER_INTEGER_TILE, &bands};
 
-const CpuMethod direct16_method = {
-    {"direct16", direct_applies, direct_prepare, enqueue_product}, NULL, PER_WORD_TILE, &bands};
+const CpuMethod direct16_method = {{"direct16", direct_applies, direct_prepare, enqueue_product},
+                                   NULL,
+                                   PER_WORD_TILE,
+                                   &bands,
+                                   SATURATING_DOT};
 
 /* ---- Stem ---- */
 
@@ -239,4 +242,4 @@ const CpuMethod stem_method = {
 const CpuMethod stem8_method = {
     {"stem8", stem_applies, stem_prepare, enqueue_product}, NULL, PER_INTEGER_TILE, &bands};
 const CpuMethod stem16_method = {
-    {"stem16", stem_applies, stem_prepare, enqueue_product}, NULL, PER_WORD_TILE, &bands};
+    {"stem16", stem_applies, stem_prepare, enqueue_product}, NULL, PER_WORD_TILE, &bands, SATURATING_DOT};

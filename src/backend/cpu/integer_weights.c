@@ -3,7 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-int32_t integer_filter(const Node *node, int64_t filter, int16_t *weights) {
+static float filter_term(const Node *node, int input, int64_t filter) {
+    return node_input(node, input) ? ((const float *)node_input(node, input)->tensor.data)[filter] : 0;
+}
+
+void integer_filter(const Node *node, int64_t filter, int16_t *weights, void *terms, int64_t apart) {
     const Tensor *all = &node_input(node, 1)->tensor;
     const Value *zeros = node_input(node, WEIGHT_ZERO_INPUT);
     int64_t count = shape_product(&all->shape, 1, all->shape.rank);
@@ -11,11 +15,10 @@ int32_t integer_filter(const Node *node, int64_t filter, int16_t *weights) {
     int32_t zero = zeros ? ((const int8_t *)zeros->tensor.data)[filter] : 0, sum = 0;
     for (int64_t i = 0; i < count; i++)
         sum += weights[i] = (int16_t)(codes[i] - zero);
-    return sum;
-}
-
-float integer_filter_term(const Node *node, int input, int64_t filter) {
-    return node_input(node, input) ? ((const float *)node_input(node, input)->tensor.data)[filter] : 0;
+    if (!terms) return;
+    *(int32_t *)terms = sum;
+    ((float *)terms)[apart] = filter_term(node, WEIGHT_SCALE_INPUT, filter);
+    ((float *)terms)[2 * apart] = filter_term(node, BIAS_INPUT, filter);
 }
 
 typedef struct Packer {
@@ -39,15 +42,11 @@ static void gather_panel(const Packer *p, int64_t panel, char *terms) {
     memset(p->pending, 0, (size_t)(width * length) * sizeof(int16_t));
     for (int64_t i = 0; i < width && first + i < panels->columns; i++) {
         int64_t filter = panel / panels_per_group(panels) * panels->columns + first + i;
-        int32_t sum = integer_filter(p->node, filter, p->filter);
+        integer_filter(p->node, filter, p->filter, terms ? terms + i * QUAD : NULL, width);
         int16_t *column = p->pending + i * length + (first + i) / outputs * inputs;
         for (int64_t tap = 0; tap < window; tap++)
             for (int64_t input = 0; input < inputs; input++)
                 column[tap * p->pixel_depth + input] = p->filter[input * window + tap];
-        if (!terms) continue;
-        ((int32_t *)terms)[i] = sum;
-        ((float *)terms)[width + i] = integer_filter_term(p->node, WEIGHT_SCALE_INPUT, filter);
-        ((float *)terms)[2 * width + i] = integer_filter_term(p->node, BIAS_INPUT, filter);
     }
 }
 
@@ -144,4 +143,65 @@ Status integer_panels_pack(const Step *step, const Conv *conv, int64_t pixel_dep
                            void *packed) {
     return pack_panels(step, (Packer){step->node, conv, panels, pixel_depth, .packed = packed},
                        &(int64_t){0});
+}
+
+/* ---- For Winograd's method ---- */
+
+enum {
+    SPAN = 6
+};
+
+bool integer_winograd_is_exact(const Node *node, const Conv *conv) {
+    if (conv->groups > 1 || node_input(node, WEIGHT_ZERO_INPUT)) return false;
+    const int8_t *weights = node_input(node, 1)->tensor.data;
+    int64_t length = 9 * conv->in_channels, room = MAX_WINOGRAD_SUM / UINT8_MAX;
+    for (int64_t filter = 0; length * -INT8_MIN > room && filter < conv->out_channels; filter++) {
+        int32_t size = 0;
+        for (int64_t i = 0; i < length; i++)
+            size += abs(weights[filter * length + i]);
+        if (size > room) return false;
+    }
+    return true;
+}
+
+static inline void apply_g(int a, int b, int c, int out[SPAN]) {
+    out[0] = 6 * a;
+    out[1] = -4 * (a + b + c);
+    out[2] = -4 * (a - b + c);
+    out[3] = a + 2 * b + 4 * c;
+    out[4] = a - 2 * b + 4 * c;
+    out[5] = 6 * c;
+}
+
+static void transform_taps(const int16_t *taps, int16_t *out, int64_t apart) {
+    int half[3][SPAN], row[SPAN];
+    for (int x = 0; x < 3; x++)
+        apply_g(taps[x], taps[3 + x], taps[6 + x], half[x]);
+    for (int y = 0; y < SPAN; y++) {
+        apply_g(half[0][y], half[1][y], half[2][y], row);
+        for (int x = 0; x < SPAN; x++)
+            out[(y * SPAN + x) * apart] = (int16_t)row[x];
+    }
+}
+
+Status integer_winograd_pack(const Step *step, const Conv *conv, int64_t width, void *packed) {
+    int64_t lanes = KERNELS(tile_kernels, step->tactic)->lanes, inputs = conv->in_channels,
+            position = words_steps(inputs) * width;
+    int16_t *filters = memory_alloc((size_t)(9 * inputs * width), sizeof(int16_t));
+    TRY_ALLOC(filters);
+    float *panel = packed;
+    for (int64_t first = 0; first < conv->out_channels;
+         first += width, panel += COLUMN_TERMS * width + position * SPAN * SPAN) {
+        int64_t columns = min64(width, conv->out_channels - first);
+        for (int64_t i = 0; i < columns; i++)
+            integer_filter(step->node, first + i, filters + 9 * inputs * i,
+                           panel + i / lanes * lanes * COLUMN_TERMS + i % lanes, lanes);
+        int16_t *pairs = (int16_t *)(panel + COLUMN_TERMS * width);
+        for (int64_t k = 0; k < inputs; k++)
+            for (int64_t i = 0; i < columns; i++)
+                transform_taps(filters + 9 * (inputs * i + k), pairs + (k / 2 * width + i) * 2 + k % 2,
+                               2 * position);
+    }
+    memory_free(filters);
+    return INGOT_OK;
 }

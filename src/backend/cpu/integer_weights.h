@@ -11,8 +11,12 @@ Status integer_panels_measure(const Step *step, const Conv *conv, int64_t pixel_
 Status integer_panels_pack(const Step *step, const Conv *conv, int64_t pixel_depth, const Panels *panels,
                            void *packed);
 
-/* A filter's weights less its zero point: [input of its group][tap]. Returns their sum. */
-int32_t integer_filter(const Node *node, int64_t filter, int16_t *weights);
+/* Gives a filter's weights less its zero point, as [input of its group][tap]. Unless `terms` is NULL, its
+ * COLUMN_TERMS go there, `apart` elements apart. */
+void integer_filter(const Node *node, int64_t filter, int16_t *weights, void *terms, int64_t apart);
 
-/* A filter's scale or bias; 0 if there is none. */
-float integer_filter_term(const Node *node, int input, int64_t filter);
+/* Whether kernels/winograd_codes.c gives a 3x3 convolution's true sums, whatever its input. */
+bool integer_winograd_is_exact(const Node *node, const Conv *conv);
+
+/* Into zeroed panels `width` wide: each vector's COLUMN_TERMS, and then each position's pairs of weights. */
+Status integer_winograd_pack(const Step *step, const Conv *conv, int64_t width, void *packed);

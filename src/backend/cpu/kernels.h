@@ -90,7 +90,7 @@ typedef struct TileKernels {
 } TileKernels;
 ISA_DECLARE(const TileKernels, tile_kernels);
 ISA_DECLARE(const TileKernels, paired_tile_kernels);
-ISA_DECLARE(const TileKernels, word_tile_kernels);
+DOT_DECLARE(const TileKernels, word_tile_kernels);
 DOT_DECLARE(const TileKernels, integer_tile_kernels);
 
 /* A paired tile sees all taps as one depth, filled up to three equal parts. A step takes one input of each,
@@ -142,6 +142,15 @@ static inline int64_t words_steps(int64_t length) {
 
 /* ---- Winograd's 3x3 convolution ---- */
 
+/* The top left `height` x `width` outputs of a patch, for an image `image_width` wide. */
+typedef struct PatchJob {
+    const float *sums;
+    const void *terms; /* for codes: each vector's COLUMN_TERMS */
+    int64_t plane, image_width;
+    int height, width;
+    Sink sink;
+} PatchJob;
+
 /* A patch of size x size outputs reads span x span inputs, and has that many positions once it is
  * transformed. Positions lie `plane` floats apart. The weights have only filters x filters positions: along
  * each axis, the last serves all that remain. */
@@ -151,13 +160,18 @@ typedef struct WinogradKernels {
     void (*transform_weights)(const float *taps, int64_t count, float *out, int64_t plane);
     /* `pixels` points at each of the patch's input pixels, row by row. Writes whole vectors. */
     void (*transform_input)(const void *const *pixels, int64_t channels, float *out, int64_t plane);
-    /* Writes the top left `height` x `width` outputs of the patch, into an image `image_width` wide. */
-    void (*transform_output)(const float *sums, int64_t plane, const Sink *sink, int64_t image_width,
-                             int height, int width);
+    void (*transform_output)(const PatchJob *job);
 } WinogradKernels;
 ISA_DECLARE(const WinogradKernels, winograd2_kernels);
 ISA_DECLARE(const WinogradKernels, winograd4_kernels);
 ISA_DECLARE(const WinogradKernels, winograd4s2_kernels);
+
+/* For codes, and word tiles. In place of a float stand two transformed inputs or weights, or one int32 sum.
+ */
+ISA_DECLARE(const WinogradKernels, winograd16_kernels);
+enum {
+    MAX_WINOGRAD_SUM = (1 << 25) - 1 /* in size, of a true sum of codes */
+};
 
 /* ---- Depthwise convolution ---- */
 
@@ -165,7 +179,7 @@ ISA_DECLARE(const WinogradKernels, winograd4s2_kernels);
 typedef struct DepthwiseJob {
     const void *const *table; /* readable up to a whole number of spans */
     int64_t table_width;
-    /* [vector of channels][ky][kx][lane]. For codes, each vector's COLUMN_TERMS come first, all as floats. */
+    /* [vector of channels][ky][kx][lane]. For codes, each vector's COLUMN_TERMS come first. */
     const void *weights;
     const WindowAxis *y, *x;
     Sink sink;

@@ -17,9 +17,15 @@ typedef enum Variants {
     PER_PAIRED_TILE,
     PER_INTEGER_TILE,
     PER_WORD_TILE,
-    PER_DEPTHWISE_KERNEL,
-    WITH_EXACT_DOT /* one tactic, or none */
+    PER_DEPTHWISE_KERNEL
 } Variants;
+
+/* Which processors a method is for, by their dot product of bytes. */
+typedef enum DotKind {
+    ANY_DOT,
+    EXACT_DOT,
+    SATURATING_DOT /* x86 without VNNI */
+} DotKind;
 
 typedef struct CpuMethod {
     Method method;
@@ -28,13 +34,14 @@ typedef struct CpuMethod {
     bool (*lay_out)(const Node *node, const View *inputs, Access *wanted);
     Variants variants;
     const BandCalls *bands; /* may be NULL */
+    DotKind only_with;
 } CpuMethod;
 
 extern const CpuMethod stem_method, depthwise_method, depthwise8_method, direct_method, winograd2_method,
-    winograd4_method, winograd4s2_method, paired_direct_method, paired_matmul_method, stem8_method,
-    direct8_method, stem16_method, direct16_method, codes_method, matmul_method, attention_method,
-    recurrent_method, pooling_method, resize_method, grid_sample_method, softmax_method, layer_norm_method,
-    instance_norm_method, reduce_method, elementwise_method, copy_method, plain_method;
+    winograd4_method, winograd4s2_method, winograd16_method, paired_direct_method, paired_matmul_method,
+    stem8_method, direct8_method, stem16_method, direct16_method, codes_method, matmul_method,
+    attention_method, recurrent_method, pooling_method, resize_method, grid_sample_method, softmax_method,
+    layer_norm_method, instance_norm_method, reduce_method, elementwise_method, copy_method, plain_method;
 
 /* False unless `pooling_method` runs the node. */
 bool pooling_from_node(const Node *node, Window *window);

@@ -90,7 +90,9 @@ double panels_cycles(const Tactic *tactic, const Panels *panels, int64_t rows) {
         around += 6 * sums;
         staging = 13 * steps / lanes + 30;
     } else if (tile->kind == TILE_WORDS) {
-        per_step *= machine()->has_spare_adders ? 0.58 : 0.7; /* two instructions to the three for bytes */
+        if (DOT_KERNELS(integer_tile_kernels, tactic)->pair_limit < DOT_ALWAYS_EXACT)
+            per_step *=
+                machine()->has_spare_adders ? 0.58 : 0.7; /* two instructions to the three for bytes */
         staging = steps / 2 + 5 * (double)panels->taps;
     } else if (tile->kind == TILE_CODES) {
         per_step *= 1 + expected_extra_steps(tactic, panels);
@@ -200,7 +202,7 @@ static void choose_prefetch(const Product *product, const Block *block, bool fir
 static void stage_block(const Step *step, const Block *block, void *staged) {
     const Panels *panels = &((const Product *)step->state)->panels;
     bool paired = panels->tile->kind == TILE_PAIRED;
-    (paired ? KERNELS(paired_tile_kernels, step->tactic) : KERNELS(word_tile_kernels, step->tactic))
+    (paired ? KERNELS(paired_tile_kernels, step->tactic) : DOT_KERNELS(word_tile_kernels, step->tactic))
         ->stage_rows(block->table, block->rows, table_height(block->rows, panels->tile), panels->taps,
                      panels->depth, paired ? paired_gains(panels, blob_data(step->packed)) : NULL, staged);
 }

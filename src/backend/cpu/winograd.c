@@ -6,7 +6,7 @@
  *
  * With a dilation d, every d-th pixel makes up an undilated image of its own, so a patch just takes its
  * pixels d apart. */
-#include "backend/cpu/conv.h"
+#include "backend/cpu/integer_weights.h"
 
 enum {
     MAX_SPAN = 9,
@@ -20,7 +20,9 @@ typedef struct Winograd {
     int64_t positions, filter_positions;
     int64_t across, patches, block_patches; /* of one item */
     int64_t channel_floats;                 /* of a transformed patch at one position */
-    int64_t input_plane, sum_plane;         /* from one position to the next */
+    int64_t position_floats,
+        term_floats;                /* of a panel: its weights for one position, and what precedes them */
+    int64_t input_plane, sum_plane; /* from one position to the next */
     size_t table_at, zeros_at, inputs_at, sums_at, workspace_bytes;
 } Winograd;
 
@@ -30,8 +32,12 @@ static int64_t odd_cache_lines(int64_t floats) {
     return (divide_up(floats, line) | 1) * line;
 }
 
+static int64_t whole_panel_floats(const Winograd *w) {
+    return w->term_floats + w->filter_positions * w->position_floats;
+}
+
 static int64_t weight_floats(const Winograd *w) {
-    return w->filter_positions * panels_floats(&w->panels);
+    return panels_count(&w->panels) * whole_panel_floats(w);
 }
 
 /* A block's transformed inputs and sums share L2 with the weights. If those are too large to stay, each block
@@ -50,6 +56,7 @@ static int64_t choose_block(const Winograd *w) {
 static const WinogradKernels *kernels_of(const Tactic *tactic) {
     if (tactic->method == &winograd2_method.method) return KERNELS(winograd2_kernels, tactic);
     if (tactic->method == &winograd4_method.method) return KERNELS(winograd4_kernels, tactic);
+    if (tactic->method == &winograd16_method.method) return KERNELS(winograd16_kernels, tactic);
     return KERNELS(winograd4s2_kernels, tactic);
 }
 
@@ -76,10 +83,10 @@ static int patch_length(const WindowAxis *axis, int64_t size, int64_t start) {
 static bool plan(const Tactic *tactic, const Step *step, Winograd *w) {
     *w = (Winograd){.kernels = kernels_of(tactic)};
     const Conv *conv = &w->conv;
-    if (!conv_from_node(step->node, &w->conv) || conv->coded || conv_is_depthwise(conv) ||
-        !suits(w->kernels, &conv->y) || !suits(w->kernels, &conv->x) ||
+    if (!conv_from_node(step->node, &w->conv) || conv->coded != takes_codes(tactic->variant) ||
+        conv_is_depthwise(conv) || !suits(w->kernels, &conv->y) || !suits(w->kernels, &conv->x) ||
         conv->y.dilation != conv->x.dilation || conv->in_channels < MIN_CHANNELS ||
-        has_whole_weights(step->node))
+        (conv->coded ? !integer_winograd_is_exact(step->node, conv) : has_whole_weights(step->node)))
         return false;
     w->panels = conv_panels(conv, tactic->variant);
     w->panels.taps = 1;
@@ -87,7 +94,10 @@ static bool plan(const Tactic *tactic, const Step *step, Winograd *w) {
     w->filter_positions = (int64_t)w->kernels->filters * w->kernels->filters;
     w->across = patch_count(&conv->x, w->kernels->size);
     w->patches = w->across * patch_count(&conv->y, w->kernels->size);
-    w->channel_floats = round_up(conv->in_channels, KERNELS(tile_kernels, tactic)->lanes);
+    int64_t steps = conv->coded ? words_steps(conv->in_channels) : conv->in_channels;
+    w->channel_floats = round_up(steps, KERNELS(tile_kernels, tactic)->lanes);
+    w->position_floats = conv->coded ? steps * w->panels.tile->columns : panel_floats(&w->panels);
+    w->term_floats = conv->coded ? COLUMN_TERMS * w->panels.tile->columns : 0;
     w->block_patches = choose_block(w);
     w->input_plane = odd_cache_lines(w->block_patches * w->channel_floats);
     w->sum_plane = odd_cache_lines(w->block_patches * w->panels.tile->columns);
@@ -116,7 +126,8 @@ static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
 static Status pack(const void *context, void *packed) {
     const Step *step = context;
     const Winograd *w = step->state;
-    int64_t floats = panel_floats(&w->panels);
+    if (w->conv.coded) return integer_winograd_pack(step, &w->conv, w->panels.tile->columns, packed);
+    int64_t floats = w->position_floats;
     for (int64_t panel = 0; panel < panels_count(&w->panels); panel++) {
         float *taps = memory_alloc_zeroed(9 * (size_t)floats, sizeof(float));
         TRY_ALLOC(taps);
@@ -154,19 +165,20 @@ static void transform_inputs(const Winograd *w, const PaddedImage *image, int64_
     table_pad(table, count, 1, w->panels.tile);
 }
 
+/* A word tile looks for its terms in front of each position. With this sink, what it finds does not count. */
 static void multiply_positions(const Winograd *w, const float *weights, int64_t panel, int64_t count,
                                const Worker *worker) {
     const Panels *panels = &w->panels;
-    int64_t floats = panel_floats(panels), width = panels->tile->columns, span = w->kernels->span,
+    int64_t floats = w->position_floats, width = panels->tile->columns, span = w->kernels->span,
             filters = w->kernels->filters;
     int64_t group_offset = panel / panels_per_group(panels) * panels->depth;
     float *sums = WORKSPACE_AT(worker, w->sums_at);
     TileJob job = {WORKSPACE_AT(worker, w->table_at),
-                   weights + panel * w->filter_positions * floats,
+                   weights,
                    count,
                    1,
                    panels->depth,
-                   .sink = {.out_stride = width, .columns = width},
+                   .sink = {.out_stride = width, .columns = width, .keeps_sums = true},
                    .ahead_bytes = (size_t)floats * sizeof(float)};
     for (int64_t top = 0; top < filters; top++) {
         for (int64_t left = 0; left < filters; left++, job.panel = (const float *)job.panel + floats) {
@@ -182,19 +194,22 @@ static void multiply_positions(const Winograd *w, const float *weights, int64_t 
     }
 }
 
-static void transform_outputs(const Winograd *w, const Sink *sink, int64_t first, int64_t count,
-                              const Worker *worker) {
-    const float *sums = WORKSPACE_AT(worker, w->sums_at);
+static void transform_outputs(const Winograd *w, const float *weights, const Sink *sink, int64_t first,
+                              int64_t count, const Worker *worker) {
     const WindowAxis *y = &w->conv.y, *x = &w->conv.x;
     int64_t size = w->kernels->size;
-    for (int64_t i = 0; i < count; i++, sums += w->panels.tile->columns) {
+    PatchJob job = {WORKSPACE_AT(worker, w->sums_at), weights, w->sum_plane, x->output, .sink = *sink};
+    job.sink.out_stride *= x->dilation;
+    job.sink.residual_stride *= x->dilation;
+    for (int64_t i = 0; i < count; i++, job.sums += w->panels.tile->columns) {
         int64_t top = patch_start(y, size, (first + i) / w->across),
                 left = patch_start(x, size, (first + i) % w->across);
-        Sink patch = sink_from(sink, top * x->output + left, 0);
-        patch.out_stride *= x->dilation;
-        patch.residual_stride *= x->dilation;
-        w->kernels->transform_output(sums, w->sum_plane, &patch, x->output, patch_length(y, size, top),
-                                     patch_length(x, size, left));
+        Sink corner = sink_from(sink, top * x->output + left, 0);
+        job.sink.out = corner.out;
+        job.sink.residual = corner.residual;
+        job.height = patch_length(y, size, top);
+        job.width = patch_length(x, size, left);
+        w->kernels->transform_output(&job);
     }
 }
 
@@ -212,9 +227,10 @@ static void convolve_range(const Step *step, const Queue *queue, int64_t begin, 
             transform_inputs(w, &image, first, count, worker);
             worker->holds = block;
         }
-        multiply_positions(w, blob_data(step->packed), panel, count, worker);
+        const float *weights = (const float *)blob_data(step->packed) + panel * whole_panel_floats(w);
+        multiply_positions(w, weights, panel, count, worker);
         Sink whole = conv_sink(step, queue, &w->conv, &band, 0), sink = panel_sink(&w->panels, &whole, panel);
-        transform_outputs(w, &sink, first, count, worker);
+        transform_outputs(w, weights, &sink, first, count, worker);
     }
 }
 
@@ -227,3 +243,4 @@ static Status enqueue(const Step *step, Queue *queue) {
 const CpuMethod winograd2_method = {{"winograd2", applies, prepare, enqueue}, NULL, PER_TILE};
 const CpuMethod winograd4_method = {{"winograd4", applies, prepare, enqueue}, NULL, PER_TILE};
 const CpuMethod winograd4s2_method = {{"winograd4s2", applies, prepare, enqueue}, NULL, PER_TILE};
+const CpuMethod winograd16_method = {{"winograd16", applies, prepare, enqueue}, NULL, PER_WORD_TILE};

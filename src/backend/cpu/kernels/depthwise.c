@@ -73,7 +73,8 @@ INLINE void convolve_spans(const DepthwiseJob *job, const int rows, const int sp
                                   r * x.output + first + span, span, 1, true);
             const float *terms = weights;
             Vec sums[MAX_ROWS * MAX_SPAN],
-                start = coded ? vec_load(terms) * (float)-sink.input_coding.zero : load_bias(&sink, c);
+                start =
+                    coded ? vec_from_bits(bits_load(terms) * -sink.input_coding.zero) : load_bias(&sink, c);
             FOR_UNROLLED (i, rows * span)
                 sums[i] = start;
             if (coded) weights += (ptrdiff_t)COLUMN_TERMS * VEC_LANES;

@@ -55,9 +55,7 @@ INLINE void start_integer_tile(VecBits *sums, const int rows, const int vectors,
 }
 
 INLINE void finish_integer_tile(const VecBits *sums, const int rows, const int vectors, const char *terms,
-                                const TileJob *job, int64_t row) {
-    const Sink *sink = &job->sink;
-    Corner at = {row, 0, job->rows - row};
+                                const Sink *sink, Corner at) {
     Vec reals[MAX_TILE_SUMS];
     if (sink->keeps_sums) {
         FOR_UNROLLED (i, rows * vectors)

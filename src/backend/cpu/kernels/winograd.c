@@ -146,12 +146,13 @@ INLINE void transform_input(const Scheme scheme, const void *const *pixels, int6
     }
 }
 
-INLINE void transform_output(const Scheme scheme, const float *sums, int64_t plane, const Sink *sink,
-                             int64_t image_width, int height, int width) {
-    const int size = SIZE(scheme), span = SPAN(scheme);
+INLINE void transform_output(const Scheme scheme, const PatchJob *job) {
+    const int size = SIZE(scheme), span = SPAN(scheme), height = job->height, width = job->width;
+    const Sink *sink = &job->sink;
+    int64_t plane = job->plane, image_width = job->image_width;
     for (int64_t c = 0; c < sink->columns; c += VEC_LANES) {
         Vec half[MAX_SPAN][MAX_SIZE], line[MAX_SPAN], result[MAX_SIZE][MAX_SIZE];
-        const float *position = sums + c;
+        const float *position = job->sums + c;
         FOR_UNROLLED (y, span) {
             FOR_UNROLLED (x, span) {
                 line[x] = vec_load(position);
@@ -181,9 +182,8 @@ INLINE void transform_output(const Scheme scheme, const float *sums, int64_t pla
     static void name##_input(const void *const *pixels, int64_t channels, float *out, int64_t plane) {       \
         transform_input(scheme, pixels, channels, out, plane);                                               \
     }                                                                                                        \
-    static void name##_output(const float *sums, int64_t plane, const Sink *sink, int64_t image_width,       \
-                              int height, int width) {                                                       \
-        transform_output(scheme, sums, plane, sink, image_width, height, width);                             \
+    static void name##_output(const PatchJob *job) {                                                         \
+        transform_output(scheme, job);                                                                       \
     }                                                                                                        \
     const WinogradKernels ISA_NAME(name##_kernels) = {SIZE(scheme),    STRIDE(scheme), SPAN(scheme),         \
                                                       FILTERS(scheme), name##_weights, name##_input,         \

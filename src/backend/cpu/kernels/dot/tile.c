@@ -57,7 +57,7 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
             multiply_step(sums, rows, vectors, inputs, job->offset + place[1], 0, 1, quads + sizeof(Stretch));
         }
 
-        finish_integer_tile(sums, rows, vectors, terms, job, row);
+        finish_integer_tile(sums, rows, vectors, terms, &job->sink, (Corner){row, 0, job->rows - row});
     }
 }
 

@@ -1,6 +1,6 @@
-/* The multiplying loop for codes, for processors without VNNI. Their instruction for bytes can saturate, and
- * layers with large weights pay for that with many extra steps. This loop takes two 16-bit words at a time
- * instead, which is always exact. Rows are widened first, with all their taps in one depth. */
+/* The multiplying loop for 16-bit words, two at a time. It serves Winograd's method on codes, and processors
+ * without VNNI: their instruction for bytes can saturate, and layers with large weights pay for that with
+ * many extra steps. For those, rows are widened first, with all their taps in one depth. */
 #include "backend/cpu/kernels/tile.h"
 
 #define TILE_KIND TILE_WORDS
@@ -46,7 +46,7 @@ INLINE void multiply_step(VecBits *sums, const int rows, const int vectors, cons
 INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors) {
     const int64_t row_bytes = vectors * VEC_BYTES;
     const char *terms = job->panel;
-    int64_t steps = words_steps(job->taps * job->depth);
+    int64_t steps = words_steps(job->taps * job->depth), offset = job->offset;
     size_t ahead_step = ahead_per_round(job, rows, steps / 2);
     uintptr_t ahead = job->ahead;
     for (int64_t row = 0; row < job->rows; row += rows) {
@@ -59,14 +59,14 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
         for (int64_t step = 0; step < steps; step += 2, pairs += 2 * row_bytes, ahead += ahead_step) {
             prefetch(ahead);
             FOR_UNROLLED (i, 2)
-                multiply_step(sums, rows, vectors, inputs, step + i, pairs + i * row_bytes);
+                multiply_step(sums, rows, vectors, inputs, offset + step + i, pairs + i * row_bytes);
         }
-        finish_integer_tile(sums, rows, vectors, terms, job, row);
+        finish_integer_tile(sums, rows, vectors, terms, &job->sink, (Corner){row, 0, job->rows - row});
     }
 }
 
 #if VEC_REGISTERS == 32
-#define EACH_TILE(X) X(5, 4) X(8, 2)
+#define EACH_TILE(X) X(5, 4) X(8, 2) X(8, 1)
 #else
 #define EACH_TILE(X) X(5, 2) X(8, 1)
 #endif
@@ -74,7 +74,7 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
 EACH_TILE(DEFINE_TILE)
 static const Tile tiles[] = {EACH_TILE(LIST_TILE){0}};
 
-const TileKernels ISA_NAME(word_tile_kernels) = {VEC_LANES, tiles, .stage_rows = stage_rows};
+const TileKernels DOT_NAME(word_tile_kernels) = {VEC_LANES, tiles, .stage_rows = stage_rows};
 #else
-const TileKernels ISA_NAME(word_tile_kernels) = {VEC_LANES, (const Tile[]){{0}}};
+const TileKernels DOT_NAME(word_tile_kernels) = {VEC_LANES, (const Tile[]){{0}}};
 #endif
