@@ -140,6 +140,42 @@ static inline int64_t words_steps(int64_t length) {
     return round_up(length, QUAD) / 2;
 }
 
+/* ---- Fetching ahead ---- */
+
+/* A rectangle of pixels, or of some of their channels. Steps count bytes. */
+typedef struct Area {
+    uintptr_t start;
+    int64_t rows, row_step, pixels, pixel_step, pixel_bytes;
+    bool to_write;
+} Area;
+
+enum {
+    MAX_AREAS = 16
+};
+
+/* Memory that is needed soon. Asked for in small parts between stretches of arithmetic, it arrives for free.
+ */
+typedef struct Lookahead {
+    int count;            /* of the areas that are left; the last goes first */
+    int64_t lines, pixel; /* of all areas at the start; how far the present row has got */
+    Area areas[MAX_AREAS];
+} Lookahead;
+
+static inline void lookahead_add(Lookahead *ahead, Area area) {
+    if (ahead->count == MAX_AREAS || area.rows <= 0 || area.pixels <= 0) return;
+    if (area.pixel_step < MEMORY_ALIGNMENT) { /* several pixels to a line */
+        area.pixels = divide_up(area.pixels * area.pixel_step, MEMORY_ALIGNMENT);
+        area.pixel_step = MEMORY_ALIGNMENT;
+    }
+    ahead->areas[ahead->count++] = area;
+    ahead->lines += area.rows * area.pixels * divide_up(area.pixel_bytes, MEMORY_ALIGNMENT);
+}
+
+typedef struct LookaheadKernels {
+    void (*fetch)(Lookahead *ahead, int64_t lines); /* about that many, or all that is left */
+} LookaheadKernels;
+ISA_DECLARE(const LookaheadKernels, lookahead_kernels);
+
 /* ---- Winograd's 3x3 convolution ---- */
 
 /* The top left `height` x `width` outputs of a patch, for an image `image_width` wide. */

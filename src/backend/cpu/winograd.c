@@ -165,13 +165,64 @@ static void transform_inputs(const Winograd *w, const PaddedImage *image, int64_
     table_pad(table, count, 1, w->panels.tile);
 }
 
+/* Adds what lies under the patches from `first` up to `end`. `patch` is the first patch's part of the map. */
+static void look_under(const Winograd *w, Lookahead *ahead, int64_t first, int64_t end, Area patch,
+                       int64_t height) {
+    if ((size_t)(height * patch.row_step) <= machine()->l2_bytes / 4 || w->conv.x.dilation > 1) return;
+    for (int64_t count; first < end; first += count) {
+        int64_t top = first / w->across * patch.rows, left = first % w->across;
+        count = min64(end - first, w->across - left);
+        Area area = patch;
+        area.start += (size_t)(top * patch.row_step + left * patch.pixels * patch.pixel_step);
+        area.rows = min64(patch.rows, height - top);
+        area.pixels *= count;
+        lookahead_add(ahead, area);
+    }
+}
+
+static Area output_patch(const Winograd *w, const void *start, int64_t stride, int64_t columns, Coding coding,
+                         bool to_write) {
+    int64_t size = w->kernels->size, step = stride * coded_size(coding);
+    return (Area){(uintptr_t)start, size, w->conv.x.output * step, size, step, columns * coded_size(coding),
+                  to_write};
+}
+
+/* The transforms would wait for a large map. So while a panel is multiplied, its outputs and residuals are
+ * fetched, and its share of the next block's new inputs. */
+static void look_ahead(const Winograd *w, const PaddedImage *image, const Sink *sink, int64_t first,
+                       int64_t count, int64_t panel, Lookahead *ahead) {
+    int64_t panels = panels_count(&w->panels), next = first + count,
+            side = (int64_t)w->kernels->size * w->kernels->stride;
+    int64_t shared_rows = w->kernels->span - side - image->top; /* with the patches above */
+    Area input = {(uintptr_t)image->rows.start + (size_t)(shared_rows * image->rows.row_bytes),
+                  side,
+                  image->rows.row_bytes,
+                  side,
+                  image->pixel_bytes,
+                  (int64_t)conv_pixel_bytes(&w->conv)};
+    ahead->count = 0;
+    ahead->lines = ahead->pixel = 0;
+    look_under(w, ahead, next + count * panel / panels,
+               min64(next + count * (panel + 1) / panels, w->patches), input, image->height);
+    look_under(w, ahead, first, next,
+               output_patch(w, sink->out, sink->out_stride, sink->columns, sink->out_coding, true),
+               w->conv.y.output);
+    if (sink->residual)
+        look_under(w, ahead, first, next,
+                   output_patch(w, sink->residual, sink->residual_stride, sink->columns,
+                                sink->residual_coding, false),
+                   w->conv.y.output);
+}
+
 /* A word tile looks for its terms in front of each position. With this sink, what it finds does not count. */
-static void multiply_positions(const Winograd *w, const float *weights, int64_t panel, int64_t count,
-                               const Worker *worker) {
+static void multiply_positions(const Step *step, const float *weights, int64_t panel, int64_t count,
+                               Lookahead *ahead, const Worker *worker) {
+    const Winograd *w = step->state;
     const Panels *panels = &w->panels;
     int64_t floats = w->position_floats, width = panels->tile->columns, span = w->kernels->span,
             filters = w->kernels->filters;
-    int64_t group_offset = panel / panels_per_group(panels) * panels->depth;
+    int64_t group_offset = panel / panels_per_group(panels) * panels->depth,
+            lines = divide_up(ahead->lines, w->positions);
     float *sums = WORKSPACE_AT(worker, w->sums_at);
     TileJob job = {WORKSPACE_AT(worker, w->table_at),
                    weights,
@@ -187,6 +238,7 @@ static void multiply_positions(const Winograd *w, const float *weights, int64_t 
                 for (int64_t x = left; x < (left + 1 < filters ? left + 1 : span); x++) {
                     job.offset = group_offset + (y * span + x) * w->input_plane;
                     job.sink.out = sums + (y * span + x) * w->sum_plane;
+                    if (lines > 0) KERNELS(lookahead_kernels, step->tactic)->fetch(ahead, lines);
                     panels->tile->multiply(&job);
                 }
             }
@@ -222,14 +274,14 @@ static void convolve_range(const Step *step, const Queue *queue, int64_t begin, 
         Band band = whole_band(step, queue, block / per_item);
         int64_t first = block % per_item * w->block_patches,
                 count = min64(w->block_patches, w->patches - first);
-        if (worker->holds != block) {
-            PaddedImage image = conv_input(step, queue, &w->conv, &band, WORKSPACE_AT(worker, w->zeros_at));
-            transform_inputs(w, &image, first, count, worker);
-            worker->holds = block;
-        }
+        PaddedImage image = conv_input(step, queue, &w->conv, &band, WORKSPACE_AT(worker, w->zeros_at));
+        if (worker->holds != block) transform_inputs(w, &image, first, count, worker);
+        worker->holds = block;
         const float *weights = (const float *)blob_data(step->packed) + panel * whole_panel_floats(w);
-        multiply_positions(w, weights, panel, count, worker);
         Sink whole = conv_sink(step, queue, &w->conv, &band, 0), sink = panel_sink(&w->panels, &whole, panel);
+        Lookahead ahead;
+        look_ahead(w, &image, &sink, first, count, panel, &ahead);
+        multiply_positions(step, weights, panel, count, &ahead, worker);
         transform_outputs(w, weights, &sink, first, count, worker);
     }
 }
