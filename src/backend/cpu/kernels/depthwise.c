@@ -71,10 +71,10 @@ INLINE void convolve_spans(const DepthwiseJob *job, const int rows, const int sp
                 FOR_UNROLLED (r, rows)
                     prefetch_rows((float *)sink.out + c, sink.out_stride, sizeof(float),
                                   r * x.output + first + span, span, 1, true);
-            const float *terms = weights;
+            Terms terms;
+            if (coded) read_terms(&terms, 1, weights, VEC_BYTES, &sink, 0);
             Vec sums[MAX_ROWS * MAX_SPAN],
-                start =
-                    coded ? vec_from_bits(bits_load(terms) * -sink.input_coding.zero) : load_bias(&sink, c);
+                start = coded ? vec_from_bits(terms.starts[0]) : load_bias(&sink, c);
             FOR_UNROLLED (i, rows * span)
                 sums[i] = start;
             if (coded) weights += (ptrdiff_t)COLUMN_TERMS * VEC_LANES;
@@ -95,8 +95,7 @@ INLINE void convolve_spans(const DepthwiseJob *job, const int rows, const int sp
             FOR_UNROLLED (r, rows) {
                 Corner at = {r * x.output + first, c, x.output - first};
                 if (coded)
-                    finish_code_sums(sums + (ptrdiff_t)r * span, span, 1, (const char *)terms, VEC_BYTES,
-                                     &sink, at);
+                    finish_code_sums(sums + (ptrdiff_t)r * span, span, 1, &terms, &sink, at);
                 else
                     finish_tile(sums + (ptrdiff_t)r * span, span, 1, &sink, at);
             }

@@ -139,20 +139,36 @@ INLINE void finish_tile(Vec *sums, const int rows, const int vectors, const Sink
     store_floats(sums, rows, vectors, sink, at);
 }
 
-/* The same for sums of codes. The rows of their COLUMN_TERMS lie `apart` bytes apart. */
-INLINE void finish_code_sums(Vec *sums, const int rows, const int vectors, const char *terms,
-                             const int64_t apart, const Sink *sink, Corner at) {
-    const Gains gains = sink->gains;
+/* A tile's COLUMN_TERMS, ready for one sink. */
+typedef struct Terms {
+    VecBits starts[MAX_TILE_VECTORS];
+    Vec scales[MAX_TILE_VECTORS], biases[MAX_TILE_VECTORS];
+} Terms;
+
+/* From rows that lie `apart` bytes apart. Inputs are multiplied as they are, less `input_offset`. Their zero
+ * point adds zero x (the sum of a column's weights) to every sum of that column, so the sums start from minus
+ * that. */
+INLINE void read_terms(Terms *terms, const int vectors, const void *packed, const int64_t apart,
+                       const Sink *sink, int32_t input_offset) {
+    const Gains *gains = &sink->gains;
     FOR_UNROLLED (v, vectors) {
-        Vec scale = (Vec)bits_load(terms + apart + v * VEC_BYTES) * gains.sum,
-            bias = vec_fma((Vec)bits_load(terms + 2 * apart + v * VEC_BYTES), vec_splat(gains.bias),
-                           vec_splat(gains.offset));
-        FOR_UNROLLED (r, rows)
-            sums[r * vectors + v] = vec_fma(sums[r * vectors + v], scale, bias);
+        const char *lanes = (const char *)packed + v * VEC_BYTES;
+        terms->starts[v] = bits_load(lanes) * (input_offset - sink->input_coding.zero);
+        terms->scales[v] = (Vec)bits_load(lanes + apart) * gains->sum;
+        terms->biases[v] =
+            vec_fma((Vec)bits_load(lanes + 2 * apart), vec_splat(gains->bias), vec_splat(gains->offset));
     }
-    if (gains.give_steps) {
+}
+
+/* finish_tile() for sums of codes. */
+INLINE void finish_code_sums(Vec *sums, const int rows, const int vectors, const Terms *terms,
+                             const Sink *sink, Corner at) {
+    const Gains *gains = &sink->gains;
+    FOR_UNROLLED (i, rows * vectors)
+        sums[i] = vec_fma(sums[i], terms->scales[i % vectors], terms->biases[i % vectors]);
+    if (gains->give_steps) {
         if (sink->residual)
-            add_residual_as(sums, rows, vectors, sink, at, true, (Coding){true, 0, gains.residual});
+            add_residual_as(sums, rows, vectors, sink, at, true, (Coding){true, 0, gains->residual});
     } else {
         apply_epilogue(sums, rows, vectors, sink, at, true);
         if (!sink->out_coding.bytes) {
@@ -160,7 +176,7 @@ INLINE void finish_code_sums(Vec *sums, const int rows, const int vectors, const
             return;
         }
         FOR_UNROLLED (i, rows * vectors)
-            sums[i] = cap_steps(sums[i] * gains.result);
+            sums[i] = cap_steps(sums[i] * gains->result);
     }
     store_codes(sums, rows, vectors, sink, at);
 }

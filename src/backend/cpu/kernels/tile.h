@@ -44,17 +44,12 @@ INLINE void find_inputs(const void **inputs, const TileJob *job, int64_t row, co
         inputs[r] = entries[r];
 }
 
-/* These two take a panel's COLUMN_TERMS. The sums start as if every input had `shift` added. */
-INLINE void start_integer_tile(VecBits *sums, const int rows, const int vectors, const char *terms,
-                               int32_t shift) {
-    FOR_UNROLLED (v, vectors) {
-        VecBits start = bits_load(terms + v * VEC_BYTES) * shift;
-        FOR_UNROLLED (r, rows)
-            sums[r * vectors + v] = start;
-    }
+INLINE void start_integer_tile(VecBits *sums, const int rows, const int vectors, const Terms *terms) {
+    FOR_UNROLLED (i, rows * vectors)
+        sums[i] = terms->starts[i % vectors];
 }
 
-INLINE void finish_integer_tile(const VecBits *sums, const int rows, const int vectors, const char *terms,
+INLINE void finish_integer_tile(const VecBits *sums, const int rows, const int vectors, const Terms *terms,
                                 const Sink *sink, Corner at) {
     Vec reals[MAX_TILE_SUMS];
     if (sink->keeps_sums) {
@@ -65,7 +60,7 @@ INLINE void finish_integer_tile(const VecBits *sums, const int rows, const int v
     }
     FOR_UNROLLED (i, rows * vectors)
         reals[i] = vec_from_bits(sums[i]);
-    finish_code_sums(reals, rows, vectors, terms, vectors * VEC_BYTES, sink, at);
+    finish_code_sums(reals, rows, vectors, terms, sink, at);
 }
 
 /* With a list of rows x vectors in EACH_TILE, and TILE_KIND and multiply_tiles() defined. */

@@ -60,7 +60,8 @@ static void transform_input(const void *const *pixels, int64_t channels, float *
 static void transform_output(const PatchJob *job) {
     const Sink *sink = &job->sink;
     for (int64_t c = 0; c < sink->columns; c += VEC_LANES) {
-        const char *terms = (const char *)job->terms + c * COLUMN_TERMS * QUAD;
+        Terms terms;
+        read_terms(&terms, 1, (const float *)job->terms + c * COLUMN_TERMS, VEC_BYTES, sink, 0);
         Wrapping half[SPAN][SIZE], line[SPAN];
         const float *position = job->sums + c;
         FOR_UNROLLED (y, SPAN) {
@@ -68,8 +69,8 @@ static void transform_output(const PatchJob *job) {
                 line[x] = (Wrapping)vec_load(position);
                 ADVANCE(position, job->plane);
             }
-            /* Position (1, 1) enters every output once, so it takes off the inputs' zero point for all. */
-            if (y == 1) line[1] -= (Wrapping)bits_load(terms) * (uint32_t)(576 * sink->input_coding.zero);
+            /* Position (1, 1) enters every output once, so one addition starts them all. */
+            if (y == 1) line[1] += 576 * (Wrapping)terms.starts[0];
             apply_at(line, half[y]);
         }
         VecBits result[SIZE][SIZE];
@@ -82,7 +83,7 @@ static void transform_output(const PatchJob *job) {
                 result[y][x] = (VecBits)(column[y] * INVERSE_OF_9) >> 6;
         }
         for (int y = 0; y < job->height; y++)
-            finish_integer_tile(result[y], SIZE, 1, terms, sink,
+            finish_integer_tile(result[y], SIZE, 1, &terms, sink,
                                 (Corner){y * job->image_width, c, job->width});
     }
 }

@@ -17,7 +17,7 @@ enum {
 /* The channels from `first` on, and their weights. */
 typedef struct Channels {
     int64_t first, count;
-    const char *terms;
+    const char *packed;
 } Channels;
 
 /* Adds the columns from `begin` up to `end` to the outputs whose windows hold them. */
@@ -38,7 +38,7 @@ INLINE void add_columns(VecBits *sums, const int vectors, const int kernel, cons
             bytes_interleave(rows, quads);
             FOR_UNROLLED (kx, kernel) {
                 if (kx > x || (x - kx) % stride != 0) continue;
-                const char *weights = channels.terms + (COLUMN_TERMS + group * kernel + kx) * ROW_BYTES;
+                const char *weights = channels.packed + (COLUMN_TERMS + group * kernel + kx) * ROW_BYTES;
                 VecBits *sum = &sums[(ptrdiff_t)(x - kx) / stride * vectors];
                 FOR_UNROLLED (v, vectors)
                     sum[v] = vec_dot(sum[v], quads[v], bits_load(weights + v * VEC_BYTES));
@@ -56,20 +56,19 @@ INLINE void slide_window(const DepthwiseJob *job, const int vectors, const int k
     const Sink sink = sink_from(&job->sink, 0, channels.first);
     const void *const *pixels = job->table;
     int64_t width = job->x->output, table_width = job->table_width;
-    VecBits sums[MAX_OUTPUTS * QUAD], start[QUAD];
-    start_integer_tile(start, 1, vectors, channels.terms, DOT_INPUT_OFFSET - sink.input_coding.zero);
-    FOR_UNROLLED (i, begun * vectors)
-        sums[i] = start[i % vectors];
+    VecBits sums[MAX_OUTPUTS * QUAD];
+    Terms terms;
+    read_terms(&terms, vectors, channels.packed, ROW_BYTES, &sink, DOT_INPUT_OFFSET);
+    start_integer_tile(sums, begun, vectors, &terms);
     add_columns(sums, vectors, kernel, stride, 0, overlap, pixels, table_width, channels);
     for (int64_t x = 0; x < width; x += span, pixels += (ptrdiff_t)span * stride) {
-        FOR_UNROLLED (i, span * vectors)
-            sums[begun * vectors + i] = start[i % vectors];
+        start_integer_tile(sums + (ptrdiff_t)begun * vectors, span, vectors, &terms);
         add_columns(sums, vectors, kernel, stride, overlap, overlap + span * stride, pixels, table_width,
                     channels);
         Vec reals[SPAN * QUAD];
         FOR_UNROLLED (i, span * vectors)
             reals[i] = vec_from_bits(sums[i]);
-        finish_code_sums(reals, span, vectors, channels.terms, ROW_BYTES, &sink, (Corner){x, 0, width - x});
+        finish_code_sums(reals, span, vectors, &terms, &sink, (Corner){x, 0, width - x});
         FOR_UNROLLED (i, begun * vectors)
             sums[i] = sums[span * vectors + i];
     }
@@ -78,7 +77,7 @@ INLINE void slide_window(const DepthwiseJob *job, const int vectors, const int k
 INLINE void convolve_row(const DepthwiseJob *job, const int kernel, const int stride) {
     Channels channels = {0, job->sink.columns, job->weights};
     for (; channels.count > 0; channels.first += VEC_BYTES, channels.count -= VEC_BYTES,
-                               channels.terms += depthwise_quad_rows(kernel) * ROW_BYTES) {
+                               channels.packed += depthwise_quad_rows(kernel) * ROW_BYTES) {
         if (channels.count > VEC_BYTES / 2)
             slide_window(job, QUAD, kernel, stride, channels);
         else

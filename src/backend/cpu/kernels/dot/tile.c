@@ -1,8 +1,5 @@
 /* The multiplying loop for 8-bit codes. It is the float loop of ../tile.c, but each step takes four inputs
- * from a row and each lane multiplies them by four weights. kernels.h describes the panel.
- *
- * Inputs are multiplied as they are. Their zero point adds zero x (the sum of a column's weights) to every
- * sum of that column, so the sums start from minus that. So they do for an offset that vec_dot takes off. */
+ * from a row and each lane multiplies them by four weights. kernels.h describes the panel. */
 #include "backend/cpu/kernels/tile.h"
 
 #define TILE_KIND TILE_CODES
@@ -27,7 +24,9 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
     const int64_t row_bytes = vectors * VEC_BYTES, round = (int64_t)STEPS_PER_ROUND * QUAD;
 
     const int32_t *extra_count = job->panel; /* of a Stretch, but aligned only as a vector is */
-    const char *terms = (const char *)job->panel + sizeof(Stretch);
+    const char *packed = (const char *)job->panel + sizeof(Stretch);
+    Terms terms;
+    read_terms(&terms, vectors, packed, row_bytes, &job->sink, DOT_INPUT_OFFSET);
     int64_t rounds_end = job->offset + job->depth / round * round,
             end = job->offset + job->depth / QUAD * QUAD;
     size_t ahead_step = ahead_per_round(job, rows, job->taps * (job->depth / round));
@@ -36,8 +35,8 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
     for (int64_t row = 0; row < job->rows; row += rows) {
         prefetch_sink(job, row, rows, vectors, 1);
         VecBits sums[MAX_TILE_SUMS];
-        start_integer_tile(sums, rows, vectors, terms, DOT_INPUT_OFFSET - job->sink.input_coding.zero);
-        const char *quads = terms + COLUMN_TERMS * row_bytes;
+        start_integer_tile(sums, rows, vectors, &terms);
+        const char *quads = packed + COLUMN_TERMS * row_bytes;
         const void *inputs[MAX_TILE_ROWS];
         for (int64_t tap = 0; tap < job->taps; tap++) {
             find_inputs(inputs, job, row, rows, tap);
@@ -57,7 +56,7 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
             multiply_step(sums, rows, vectors, inputs, job->offset + place[1], 0, 1, quads + sizeof(Stretch));
         }
 
-        finish_integer_tile(sums, rows, vectors, terms, &job->sink, (Corner){row, 0, job->rows - row});
+        finish_integer_tile(sums, rows, vectors, &terms, &job->sink, (Corner){row, 0, job->rows - row});
     }
 }
 

@@ -45,23 +45,24 @@ INLINE void multiply_step(VecBits *sums, const int rows, const int vectors, cons
 
 INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors) {
     const int64_t row_bytes = vectors * VEC_BYTES;
-    const char *terms = job->panel;
+    Terms terms;
+    read_terms(&terms, vectors, job->panel, row_bytes, &job->sink, 0);
     int64_t steps = words_steps(job->taps * job->depth), offset = job->offset;
     size_t ahead_step = ahead_per_round(job, rows, steps / 2);
     uintptr_t ahead = job->ahead;
     for (int64_t row = 0; row < job->rows; row += rows) {
         prefetch_sink(job, row, rows, vectors, 1);
         VecBits sums[MAX_TILE_SUMS];
-        start_integer_tile(sums, rows, vectors, terms, -job->sink.input_coding.zero);
+        start_integer_tile(sums, rows, vectors, &terms);
         const void *inputs[MAX_TILE_ROWS];
         find_inputs(inputs, job, row, rows, 0);
-        const char *pairs = terms + COLUMN_TERMS * row_bytes;
+        const char *pairs = (const char *)job->panel + COLUMN_TERMS * row_bytes;
         for (int64_t step = 0; step < steps; step += 2, pairs += 2 * row_bytes, ahead += ahead_step) {
             prefetch(ahead);
             FOR_UNROLLED (i, 2)
                 multiply_step(sums, rows, vectors, inputs, offset + step + i, pairs + i * row_bytes);
         }
-        finish_integer_tile(sums, rows, vectors, terms, &job->sink, (Corner){row, 0, job->rows - row});
+        finish_integer_tile(sums, rows, vectors, &terms, &job->sink, (Corner){row, 0, job->rows - row});
     }
 }
 
