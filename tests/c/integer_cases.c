@@ -96,6 +96,9 @@ void integer_convolution(void **state) {
     for (int64_t channels = 1; channels <= 4; channels++)
         check_convolution(
             (Case){channels, 9 * channels, 9, 37, 9 - 2 * channels, 1 + channels % 2, .batch = 2});
+    for (int64_t i = 0; i < 4 * (int64_t)COUNT_OF(widths); i++) /* a quarter of the layouts are planar */
+        check_convolution((Case){1 + i / 3 % 4, widths[i / 4], 1 + i % 5, 3 + i * 7 % 110, 3, 2,
+                                 .batch = 1 + i % 2, .is_linear = i % 3});
     check_convolution((Case){3, 16, 1, 1, 1, 1, .batch = 19}); /* matrix products */
     check_convolution((Case){70, 50, 1, 1, 1, 1, .batch = 23});
     check_convolution((Case){32, 32, 6, 6, 3, 1, 8});

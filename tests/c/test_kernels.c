@@ -102,7 +102,10 @@ static void stem_convolution(void **state) {
         for (int64_t kernel = 1; kernel <= 7; kernel += 2)
             check_conv((ConvCase){channels, 7 * kernel + channels, 9 + channels, 13 + 5 * kernel, kernel,
                                   1 + (channels + kernel / 2) % 2, kernel / 2, .batch = 2});
-    check_conv((ConvCase){3, 16, 70, 66, 3, 2, 1}); /* many bands */
+    check_conv((ConvCase){3, 16, 70, 66, 3, 2, 1});             /* many bands */
+    for (int64_t i = 0; i < 4 * (int64_t)COUNT_OF(widths); i++) /* a quarter of the layouts are planar */
+        check_conv((ConvCase){1 + i / 3 % 4, widths[i / 4], 3 + i % 5, 3 + i * 7 % 110, 3, 2,
+                              i % 7 == 0 ? 40 : i % 3, .batch = 1 + i % 2});
     check_conv((ConvCase){3, 24, 16, 34, 8, 8});
     check_conv((ConvCase){3, 8, 2, 2, 1, 3, 5});
 }

@@ -33,22 +33,15 @@ static inline Band whole_band(const Step *step, const Queue *queue, int64_t item
                   whole_map(queue, &step->outputs[0], item)};
 }
 
-/* For a step whose units are the `height` output rows of each item: those from `unit` up to `end` or the
- * item's last. */
-static inline Band band_of_units(const Step *step, const Queue *queue, int64_t height, int64_t unit,
-                                 int64_t end) {
-    Band band = whole_band(step, queue, unit / height);
-    band.first = unit % height;
-    band.end = min64(height, band.first + end - unit);
-    return band;
-}
-
 /* What a method offers if its prepared steps can run band by band. A row's result must not depend on the band
  * that it falls in. */
 typedef struct BandCalls {
-    const WindowAxis *(*vertical)(const Step *step);
+    const WindowAxis *(*vertical)(const Step *step); /* NULL if they cannot be chained */
     void (*run)(const Step *step, const Queue *queue, const Band *band, Worker *worker);
 } BandCalls;
+
+/* The `enqueue` of a method that has nothing better to do, outside a chain, than to share out its rows. */
+Status enqueue_bands(const Step *step, Queue *queue);
 
 /* How many inputs, padding included, lie under `outputs` consecutive outputs. */
 static inline int64_t window_reach(const WindowAxis *axis, int64_t outputs) {

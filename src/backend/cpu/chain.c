@@ -128,6 +128,22 @@ static const BandCalls *band_calls(const Step *step) {
     return ((const CpuMethod *)step->tactic->method)->bands;
 }
 
+/* A unit is one output row. */
+static void run_rows(const Step *step, const Queue *queue, int64_t begin, int64_t end, Worker *worker) {
+    int64_t height = step->outputs[0].shape.dims[2];
+    for (Band band; begin < end; begin += band.end - band.first) {
+        band = whole_band(step, queue, begin / height);
+        band.first = begin % height;
+        band.end = min64(height, band.first + end - begin);
+        band_calls(step)->run(step, queue, &band, worker);
+    }
+}
+
+Status enqueue_bands(const Step *step, Queue *queue) {
+    return cpu_parallel(step, queue, run_rows,
+                        step->outputs[0].shape.dims[0] * step->outputs[0].shape.dims[2]);
+}
+
 /* The real input rows under some rows of output. */
 static Span rows_under(const WindowAxis *y, Span rows) {
     int64_t end = rows.end > 0 ? clamp64(window_reach(y, rows.end) - y->pad_begin, 0, y->input) : 0;
@@ -208,7 +224,8 @@ static bool overwrites_input(const Chain *chain, const Schedule *schedule) {
 /* The longest chain that starts at `steps`, given their tactics and the threads; or that step alone. */
 static Chain chain_at(const Step *steps, const Queue *queue) {
     Chain chain = {.length = 0};
-    for (const Step *step = steps; (step == steps || step[-1].leads_next) && band_calls(step); step++)
+    for (const Step *step = steps;
+         (step == steps || step[-1].leads_next) && band_calls(step) && band_calls(step)->vertical; step++)
         chain.links[chain.length++] = (Link){step, *band_calls(step)->vertical(step)};
     while (chain.length > 1 &&
            (overwrites_input(&chain, cpu_schedule(queue)) || !choose_band(&chain, cpu_threads(queue))))

@@ -5,10 +5,6 @@
 
 #include "backend/cpu/product.h"
 
-enum {
-    MAX_STEM_CHANNELS = 4
-};
-
 typedef struct Conv {
     WindowAxis y, x;
     int64_t items, in_channels, out_channels, groups;

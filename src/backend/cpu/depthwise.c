@@ -139,21 +139,8 @@ static const WindowAxis *vertical(const Step *step) {
     return &((const Depthwise *)step->state)->conv.y;
 }
 
-/* A unit is one output row. */
-static void convolve_rows(const Step *step, const Queue *queue, int64_t begin, int64_t end, Worker *worker) {
-    for (Band band; begin < end; begin += band.end - band.first) {
-        band = band_of_units(step, queue, vertical(step)->output, begin, end);
-        convolve_band(step, queue, &band, worker);
-    }
-}
-
-static Status enqueue(const Step *step, Queue *queue) {
-    const Conv *conv = &((const Depthwise *)step->state)->conv;
-    return cpu_parallel(step, queue, convolve_rows, conv->items * conv->y.output);
-}
-
 static const BandCalls bands = {vertical, convolve_band};
 const CpuMethod depthwise_method = {
-    {"depthwise", applies, prepare, enqueue}, NULL, PER_DEPTHWISE_KERNEL, &bands};
+    {"depthwise", applies, prepare, enqueue_bands}, NULL, PER_DEPTHWISE_KERNEL, &bands};
 const CpuMethod depthwise8_method = {
-    {"depthwise8", applies, prepare, enqueue}, NULL, ONE_TACTIC, &bands, EXACT_DOT};
+    {"depthwise8", applies, prepare, enqueue_bands}, NULL, ONE_TACTIC, &bands, EXACT_DOT};

@@ -245,6 +245,35 @@ static inline int64_t depthwise_quad_rows(int64_t kernel) {
     return COLUMN_TERMS + divide_up(kernel, QUAD) * kernel;
 }
 
+/* ---- A 3x3 convolution at stride 2, of a planar image ---- */
+
+enum {
+    MAX_STEM_CHANNELS = 4,
+    MAX_PLANAR_ROWS = 3 * MAX_STEM_CHANNELS
+};
+
+/* A row of outputs. The weights are panels of two vectors of channels, or at last of one. */
+typedef struct PlanarJob {
+    const char *rows[MAX_PLANAR_ROWS]; /* [channel][ky], each with `width` inputs, and `pad` zeros imagined
+                                          before them */
+    int64_t row_count, width, pad, outputs;
+    int64_t next_bytes; /* from a row to what takes its place in the next job */
+    const void *weights;
+    Sink sink;
+    bool cold_sink;
+} PlanarJob;
+
+/* A panel's rows: a float for each tap; or the COLUMN_TERMS, and a quad for each row of the window. */
+static inline int64_t planar_steps(int64_t row_count, bool coded) {
+    return coded ? COLUMN_TERMS + row_count : 3 * row_count;
+}
+
+typedef struct PlanarKernels {
+    void (*convolve_floats)(const PlanarJob *job);
+    void (*convolve_codes)(const PlanarJob *job); /* only with an exact dot product */
+} PlanarKernels;
+DOT_DECLARE(const PlanarKernels, planar_kernels);
+
 /* ---- Element by element, and row by row ---- */
 
 enum {

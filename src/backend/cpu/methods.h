@@ -37,11 +37,12 @@ typedef struct CpuMethod {
     DotKind only_with;
 } CpuMethod;
 
-extern const CpuMethod stem_method, depthwise_method, depthwise8_method, direct_method, winograd2_method,
-    winograd4_method, winograd4s2_method, winograd16_method, paired_direct_method, paired_matmul_method,
-    stem8_method, direct8_method, stem16_method, direct16_method, codes_method, matmul_method,
-    attention_method, recurrent_method, pooling_method, resize_method, grid_sample_method, softmax_method,
-    layer_norm_method, instance_norm_method, reduce_method, elementwise_method, copy_method, plain_method;
+extern const CpuMethod stem_method, planar_method, planar8_method, depthwise_method, depthwise8_method,
+    direct_method, winograd2_method, winograd4_method, winograd4s2_method, winograd16_method,
+    paired_direct_method, paired_matmul_method, stem8_method, direct8_method, stem16_method, direct16_method,
+    codes_method, matmul_method, attention_method, recurrent_method, pooling_method, resize_method,
+    grid_sample_method, softmax_method, layer_norm_method, instance_norm_method, reduce_method,
+    elementwise_method, copy_method, plain_method;
 
 /* False unless `pooling_method` runs the node. */
 bool pooling_from_node(const Node *node, Window *window);

@@ -79,17 +79,7 @@ static void resample_band(const Step *step, const Queue *queue, const Band *band
     }
 }
 
-static void resample_rows(const Step *step, const Queue *queue, int64_t begin, int64_t end, Worker *worker) {
-    for (Band band; begin < end; begin += band.end - band.first) {
-        band = band_of_units(step, queue, step->outputs[0].shape.dims[2], begin, end);
-        resample_band(step, queue, &band, worker);
-    }
-}
-
-static Status enqueue(const Step *step, Queue *queue) {
-    return cpu_parallel(step, queue, resample_rows,
-                        step->outputs[0].shape.dims[0] * step->outputs[0].shape.dims[2]);
-}
+static const BandCalls unchained_bands = {NULL, resample_band};
 
 /* ---- Pooling ---- */
 
@@ -163,8 +153,10 @@ static const WindowAxis *pooling_vertical(const Step *step) {
 }
 
 static const BandCalls pooling_bands = {pooling_vertical, resample_band};
-const CpuMethod pooling_method = {
-    {"pooling", pooling_applies, pooling_prepare, enqueue}, pooling_lay_out, ONE_TACTIC, &pooling_bands};
+const CpuMethod pooling_method = {{"pooling", pooling_applies, pooling_prepare, enqueue_bands},
+                                  pooling_lay_out,
+                                  ONE_TACTIC,
+                                  &pooling_bands};
 
 /* ---- Resize ---- */
 
@@ -223,7 +215,8 @@ static Status resize_prepare(Step *step) {
     return keep_resampler(step, &resizer);
 }
 
-const CpuMethod resize_method = {{"resize", resize_applies, resize_prepare, enqueue}, resize_lay_out};
+const CpuMethod resize_method = {
+    {"resize", resize_applies, resize_prepare, enqueue_bands}, resize_lay_out, ONE_TACTIC, &unchained_bands};
 
 /* ---- Bilinear GridSample ---- */
 
@@ -286,5 +279,7 @@ static Status grid_sample_prepare(Step *step) {
     return keep_resampler(step, &sampler);
 }
 
-const CpuMethod grid_sample_method = {{"gridsample", grid_sample_applies, grid_sample_prepare, enqueue},
-                                      grid_sample_lay_out};
+const CpuMethod grid_sample_method = {{"gridsample", grid_sample_applies, grid_sample_prepare, enqueue_bands},
+                                      grid_sample_lay_out,
+                                      ONE_TACTIC,
+                                      &unchained_bands};
