@@ -21,6 +21,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
 
 #include "base/sanitizer.h"
 #include "simd/isa.h"
@@ -90,6 +91,36 @@ INLINE Vec vec_accumulate(Vec sum, Vec a, Vec b) {
     return settled(vec_fma(a, b, sum));
 #else
     return vec_fma(a, b, sum);
+#endif
+}
+
+/* The low half of `low` beside the high half of `high`. */
+INLINE Vec vec_join(Vec low, Vec high) {
+#ifdef SIMD_AVX512
+    return _mm512_mask_blend_ps(0xff00, low, high);
+#else
+    memcpy(&high, &low, sizeof(Vec) / 2);
+    return high;
+#endif
+}
+
+/* Half a vector from memory, in both halves. */
+INLINE Vec vec_load_twice(const float *p) {
+#ifdef SIMD_AVX512
+    return _mm512_broadcast_f32x8(_mm256_loadu_ps(p));
+#else
+    Vec v;
+    for (int i = 0; i < VEC_LANES; i++)
+        v[i] = p[i % (VEC_LANES / 2)];
+    return v;
+#endif
+}
+
+INLINE Vec vec_swap_halves(Vec v) {
+#ifdef SIMD_AVX512
+    return _mm512_shuffle_f32x4(v, v, _MM_SHUFFLE(1, 0, 3, 2));
+#else
+    return vec_join(vec_load_twice((const float *)&v + VEC_LANES / 2), vec_load_twice((const float *)&v));
 #endif
 }
 

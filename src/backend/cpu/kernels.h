@@ -137,7 +137,7 @@ enum {
 };
 
 static inline int64_t words_steps(int64_t length) {
-    return round_up(length, QUAD) / 2;
+    return divide_up(length, 2);
 }
 
 /* ---- Fetching ahead ---- */

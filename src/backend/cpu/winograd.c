@@ -97,10 +97,12 @@ static bool plan(const Tactic *tactic, const Step *step, Winograd *w) {
     int64_t steps = conv->coded ? words_steps(conv->in_channels) : conv->in_channels;
     w->channel_floats = round_up(steps, KERNELS(tile_kernels, tactic)->lanes);
     w->position_floats = conv->coded ? steps * w->panels.tile->columns : panel_floats(&w->panels);
+    if (w->position_floats % KERNELS(tile_kernels, tactic)->lanes != 0) return false;
     w->term_floats = conv->coded ? COLUMN_TERMS * w->panels.tile->columns : 0;
     w->block_patches = choose_block(w);
     w->input_plane = odd_cache_lines(w->block_patches * w->channel_floats);
-    w->sum_plane = odd_cache_lines(w->block_patches * w->panels.tile->columns);
+    w->sum_plane =
+        odd_cache_lines(w->block_patches * w->panels.tile->columns + 1) /* for a last half vector */;
     w->table_at = carve(&w->workspace_bytes, w->block_patches, sizeof(float *));
     w->zeros_at = carve(&w->workspace_bytes, conv->in_channels, sizeof(float));
     w->inputs_at = carve(&w->workspace_bytes, w->positions * w->input_plane, sizeof(float));
@@ -109,11 +111,11 @@ static bool plan(const Tactic *tactic, const Step *step, Winograd *w) {
 }
 
 static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
-    /* A transform's cost per vector and position, and the floats of weights that arrive from memory in a
-     * cycle. */
-    const double transform_cycles = 5, streamed_floats = 2.5;
     Winograd w;
     if (!plan(tactic, step, &w)) return false;
+    /* A transform's cost per vector and position, which at stride 2 no longer fit the registers; and the
+     * floats of weights that arrive from memory in a cycle. */
+    const double transform_cycles = w.kernels->stride == 1 ? 5 : 8, streamed_floats = 2.5;
     double vectors = (double)(w.channel_floats + w.conv.out_channels) / KERNELS(tile_kernels, tactic)->lanes;
     cost->cycles = (double)w.positions * (panels_cycles(tactic, &w.panels, w.patches) +
                                           (double)w.patches * vectors * transform_cycles) +

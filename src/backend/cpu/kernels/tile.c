@@ -12,34 +12,41 @@ enum {
     STEPS_PER_ROUND = VEC_LANES == 16 ? 2 : 4
 };
 
-/* Step `i` of the `steps` that begin at input `k`. */
-INLINE void multiply_step(Vec *sums, const int rows, const int vectors, const void *const *inputs, int64_t k,
-                          const int i, const int steps, const float *panel) {
-    Vec weights[MAX_TILE_VECTORS];
-    FOR_UNROLLED (v, vectors)
+/* Step `i` of the `steps` that begin at input `k`. If the last vector is `halved`, each even row's holds the
+ * next row's too. */
+INLINE void multiply_step(Vec *sums, const int rows, const int vectors, const bool halved,
+                          const void *const *inputs, int64_t k, const int i, const int steps,
+                          const float *panel) {
+    const int whole = vectors - halved;
+    Vec weights[MAX_TILE_VECTORS], previous = vec_zero();
+    FOR_UNROLLED (v, whole)
         weights[v] = vec_load(panel + (ptrdiff_t)v * VEC_LANES);
+    if (halved) weights[whole] = vec_load_twice(panel + (ptrdiff_t)whole * VEC_LANES);
     FOR_UNROLLED (r, rows) {
         Vec input = vec_splat_among((const float *)inputs[r] + k, i, steps);
         Vec *sum = &sums[(ptrdiff_t)r * vectors];
         /* With one vector, the compiler's own multiply-add can broadcast straight from memory. */
-        FOR_UNROLLED (v, vectors)
+        FOR_UNROLLED (v, whole)
             sum[v] =
                 vectors == 1 ? vec_fma(input, weights[v], sum[v]) : vec_accumulate(sum[v], input, weights[v]);
+        if (halved && r % 2) sum[-1] = vec_accumulate(sum[-1], vec_join(previous, input), weights[whole]);
+        previous = input;
     }
 }
 
-INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors) {
-    const ptrdiff_t width = (ptrdiff_t)vectors * VEC_LANES;
+INLINE void multiply_columns(const TileJob *job, const int rows, const int vectors, const bool halved) {
+    const ptrdiff_t width = (ptrdiff_t)vectors * VEC_LANES - halved * VEC_LANES / 2;
     int64_t taps = job->taps, end = job->offset + job->depth, rounds_end = end - job->depth % STEPS_PER_ROUND;
     size_t ahead_step = ahead_per_round(job, rows, taps * (job->depth / STEPS_PER_ROUND));
     uintptr_t ahead = job->ahead;
+    const Sink *sink = &job->sink;
 
     for (int64_t row = 0; row < job->rows; row += rows) {
-        const Sink *sink = &job->sink;
         prefetch_sink(job, row, rows, vectors, sizeof(float));
         Vec sums[MAX_TILE_SUMS];
         FOR_UNROLLED (v, vectors) {
             Vec bias = load_bias(sink, (int64_t)v * VEC_LANES);
+            if (halved && v == vectors - 1) bias = vec_join(bias, vec_swap_halves(bias));
             FOR_UNROLLED (r, rows)
                 sums[r * vectors + v] = bias;
         }
@@ -52,13 +59,20 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
                  k += STEPS_PER_ROUND, panel += STEPS_PER_ROUND * width, ahead += ahead_step) {
                 prefetch(ahead);
                 FOR_UNROLLED (i, STEPS_PER_ROUND)
-                    multiply_step(sums, rows, vectors, inputs, k, i, STEPS_PER_ROUND, panel + i * width);
+                    multiply_step(sums, rows, vectors, halved, inputs, k, i, STEPS_PER_ROUND,
+                                  panel + i * width);
             }
             for (; k < end; k++, panel += width)
-                multiply_step(sums, rows, vectors, inputs, k, 0, 1, panel);
+                multiply_step(sums, rows, vectors, halved, inputs, k, 0, 1, panel);
         }
+        FOR_UNROLLED (pair, halved * rows / 2)
+            sums[(2 * pair + 2) * vectors - 1] = vec_swap_halves(sums[(2 * pair + 1) * vectors - 1]);
         finish_tile(sums, rows, vectors, sink, (Corner){row, 0, job->rows - row});
     }
+}
+
+INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors) {
+    multiply_columns(job, rows, vectors, false);
 }
 
 /* Rows x vectors. Several heights, because one that divides the map wastes no rows; narrow tiles for layers
@@ -72,7 +86,16 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
 #endif
 
 EACH_TILE(DEFINE_TILE)
+
+#if VEC_LANES == 16 /* for 24 channels, which the early layers of small networks often have */
+static void multiply_halved(const TileJob *job) {
+    multiply_columns(job, 8, 2, true);
+}
+
+static const Tile tiles[] = {EACH_TILE(LIST_TILE){8, 24, multiply_halved, TILE_KIND}, {0}};
+#else
 static const Tile tiles[] = {EACH_TILE(LIST_TILE){0}};
+#endif
 
 static double saturate(int64_t rounds, float *result) {
     enum {

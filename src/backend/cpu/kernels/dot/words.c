@@ -47,7 +47,8 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
     const int64_t row_bytes = vectors * VEC_BYTES;
     Terms terms;
     read_terms(&terms, vectors, job->panel, row_bytes, &job->sink, 0);
-    int64_t steps = words_steps(job->taps * job->depth), offset = job->offset;
+    int64_t steps = words_steps(job->taps * job->depth), end = job->offset + steps,
+            rounds_end = end - steps % 2;
     size_t ahead_step = ahead_per_round(job, rows, steps / 2);
     uintptr_t ahead = job->ahead;
     for (int64_t row = 0; row < job->rows; row += rows) {
@@ -57,11 +58,14 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
         const void *inputs[MAX_TILE_ROWS];
         find_inputs(inputs, job, row, rows, 0);
         const char *pairs = (const char *)job->panel + COLUMN_TERMS * row_bytes;
-        for (int64_t step = 0; step < steps; step += 2, pairs += 2 * row_bytes, ahead += ahead_step) {
+        int64_t step = job->offset;
+        for (; step < rounds_end; step += 2, pairs += 2 * row_bytes, ahead += ahead_step) {
             prefetch(ahead);
             FOR_UNROLLED (i, 2)
-                multiply_step(sums, rows, vectors, inputs, offset + step + i, pairs + i * row_bytes);
+                multiply_step(sums, rows, vectors, inputs, step + i, pairs + i * row_bytes);
         }
+        for (; step < end; step++, pairs += row_bytes)
+            multiply_step(sums, rows, vectors, inputs, step, pairs);
         finish_integer_tile(sums, rows, vectors, &terms, &job->sink, (Corner){row, 0, job->rows - row});
     }
 }
@@ -69,7 +73,7 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
 #if VEC_REGISTERS == 32
 #define EACH_TILE(X) X(5, 4) X(8, 2) X(8, 1)
 #else
-#define EACH_TILE(X) X(5, 2) X(8, 1)
+#define EACH_TILE(X) X(6, 2) X(5, 2) X(8, 1)
 #endif
 
 EACH_TILE(DEFINE_TILE)
