@@ -66,6 +66,9 @@ static void pointwise_convolution(void **state) {
         check_conv((ConvCase){5 + (int64_t)i % 7, widths[i], 2, 7, 1, 1});
     for (int64_t pixels = 1; pixels <= 21; pixels++)
         check_conv((ConvCase){pixels, 20, pixels * 2, 1, 1, 2, .batch = 1 + pixels % 2});
+    for (size_t i = 0; i < COUNT_OF(widths); i++) /* single columns */
+        check_conv((ConvCase){widths[i], 1 + (int64_t)i % 4 / 3, 5, 3 + (int64_t)i, 1 + 2 * (i % 5 == 0), 1,
+                              i % 5 == 0});
     check_conv((ConvCase){700, 300, 6, 5, 1, 1}); /* weights past L2 */
     check_conv((ConvCase){40, 24, 30, 31, 1, 1}); /* many blocks */
 }

@@ -7,14 +7,14 @@
 #include "base/clock.h"
 
 static const CpuMethod *const methods[] = {
-    &stem_method,       &depthwise_method,     &direct_method,        &winograd2_method,
-    &winograd4_method,  &winograd4s2_method,   &paired_direct_method, &paired_matmul_method,
-    &stem8_method,      &planar_method,        &planar8_method,       &direct8_method,
-    &depthwise8_method, &winograd16_method,    &stem16_method,        &direct16_method,
-    &codes_method,      &matmul_method,        &attention_method,     &recurrent_method,
-    &pooling_method,    &resize_method,        &grid_sample_method,   &softmax_method,
-    &layer_norm_method, &instance_norm_method, &reduce_method,        &elementwise_method,
-    &copy_method,       &plain_method,
+    &stem_method,          &depthwise_method,   &direct_method,        &winograd2_method,
+    &winograd4_method,     &winograd4s2_method, &column_method,        &paired_direct_method,
+    &paired_matmul_method, &stem8_method,       &planar_method,        &planar8_method,
+    &direct8_method,       &depthwise8_method,  &winograd16_method,    &stem16_method,
+    &direct16_method,      &codes_method,       &matmul_method,        &attention_method,
+    &recurrent_method,     &pooling_method,     &resize_method,        &grid_sample_method,
+    &softmax_method,       &layer_norm_method,  &instance_norm_method, &reduce_method,
+    &elementwise_method,   &copy_method,        &plain_method,
 };
 
 static void destroy(Device *device) {
@@ -31,6 +31,7 @@ static void choose_layout(const Device *device, const Node *node, const View *in
 
 static const TileKernels *tiles_for(const CpuDevice *cpu, Variants variants) {
     if (variants == PER_WORD_TILE) return DOT_PICK(word_tile_kernels, cpu->isa);
+    if (variants == PER_COLUMN_TILE) return ISA_PICK(column_tile_kernels, cpu->isa);
     if (variants == PER_PAIRED_TILE) return ISA_PICK(paired_tile_kernels, cpu->isa);
     return variants == PER_INTEGER_TILE ? DOT_PICK(integer_tile_kernels, cpu->isa)
                                         : ISA_PICK(tile_kernels, cpu->isa);
@@ -93,6 +94,7 @@ static Status add_tactics(CpuDevice *cpu, const CpuMethod *method) {
         return LIST_PUSH(&cpu->device.tactics, tactic);
     case PER_TILE:
     case PER_PAIRED_TILE:
+    case PER_COLUMN_TILE:
     case PER_INTEGER_TILE:
     case PER_WORD_TILE:
         for (const Tile *tile = tiles_for(cpu, method->variants)->tiles; tile->rows; tile++) {

@@ -50,6 +50,7 @@ static bool start_product(const Tactic *tactic, const Step *step, Direct *direct
 }
 
 static bool tile_can_read(const Panels *panels) {
+    if (panels->tile->kind == TILE_COLUMN) return panels->columns <= panels->tile->rows / 2;
     if (panels->tile->kind == TILE_WORDS) return panels->groups == 1 && panels->depth >= WORDS_AT_A_TIME;
     return panels->tile->kind != TILE_CODES || panels->depth >= QUAD;
 }
@@ -130,6 +131,8 @@ const CpuMethod direct_method = {
     {"direct", direct_applies, direct_prepare, enqueue_product}, direct_lay_out, PER_TILE, &bands};
 const CpuMethod paired_direct_method = {
     {"paired", direct_applies, direct_prepare, enqueue_product}, NULL, PER_PAIRED_TILE, &bands};
+const CpuMethod column_method = {
+    {"column", direct_applies, direct_prepare, enqueue_product}, NULL, PER_COLUMN_TILE, &bands};
 const CpuMethod direct8_method = {
     {"direct8", direct_applies, direct_prepare, enqueue_product}, NULL, PER_INTEGER_TILE, &bands};
 

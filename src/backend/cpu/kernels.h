@@ -66,6 +66,7 @@ typedef struct TileJob {
 typedef enum TileKind {
     TILE_FLOATS,
     TILE_PAIRED,
+    TILE_COLUMN,
     TILE_CODES,
     TILE_WORDS
 } TileKind;
@@ -90,6 +91,7 @@ typedef struct TileKernels {
 } TileKernels;
 ISA_DECLARE(const TileKernels, tile_kernels);
 ISA_DECLARE(const TileKernels, paired_tile_kernels);
+ISA_DECLARE(const TileKernels, column_tile_kernels);
 DOT_DECLARE(const TileKernels, word_tile_kernels);
 DOT_DECLARE(const TileKernels, integer_tile_kernels);
 

@@ -15,6 +15,7 @@ typedef enum Variants {
     ONE_TACTIC,
     PER_TILE,
     PER_PAIRED_TILE,
+    PER_COLUMN_TILE,
     PER_INTEGER_TILE,
     PER_WORD_TILE,
     PER_DEPTHWISE_KERNEL
@@ -38,7 +39,7 @@ typedef struct CpuMethod {
 } CpuMethod;
 
 extern const CpuMethod stem_method, planar_method, planar8_method, depthwise_method, depthwise8_method,
-    direct_method, winograd2_method, winograd4_method, winograd4s2_method, winograd16_method,
+    direct_method, winograd2_method, winograd4_method, winograd4s2_method, winograd16_method, column_method,
     paired_direct_method, paired_matmul_method, stem8_method, direct8_method, stem16_method, direct16_method,
     codes_method, matmul_method, attention_method, recurrent_method, pooling_method, resize_method,
     grid_sample_method, softmax_method, layer_norm_method, instance_norm_method, reduce_method,

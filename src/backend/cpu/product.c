@@ -85,7 +85,11 @@ double panels_cycles(const Tactic *tactic, const Panels *panels, int64_t rows) {
     double steps = (double)(panels->taps * panels->depth * element_size(tile)) / QUAD;
     double around = (double)(panels->taps * tile->rows) + (takes_codes(tile) ? 8 : 3) * sums + 20,
            staging = 0;
-    if (tile->kind == TILE_PAIRED) {
+    if (tile->kind == TILE_COLUMN) { /* two loads for each multiply-add, and a transposition */
+        steps = (double)panels->taps * ceil((double)panels->depth / lanes);
+        per_step = 2 * tile->rows;
+        around += 7 * tile->rows;
+    } else if (tile->kind == TILE_PAIRED) {
         per_step *= paired_share(tile);
         around += 6 * sums;
         staging = 13 * steps / lanes + 30;

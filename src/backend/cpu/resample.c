@@ -126,10 +126,21 @@ static void list_windows(const Step *step, const Queue *queue, const Image *imag
     (void)queue, (void)item;
     const Resampler *pool = step->state;
     Extent rows = extent_of(&pool->window.axes[0], y, pool->counts_padding);
-    for (int64_t x = 0; x < pool->window.axes[1].output; x++) {
-        Extent columns = extent_of(&pool->window.axes[1], x, pool->counts_padding);
+    const WindowAxis *across = &pool->window.axes[1];
+    int64_t taps = pool->taps;
+    bool follows_whole = false;
+    for (int64_t x = 0; x < across->output; x++) {
+        Extent columns = extent_of(across, x, pool->counts_padding);
+        bool is_whole = (rows.end - rows.begin) * (columns.end - columns.begin) == taps;
+        if (is_whole && follows_whole) { /* as most windows do */
+            for (const PixelTap *end = list + taps; list < end; list++)
+                *list = (PixelTap){(const char *)list[-taps].pixel + across->stride * image->pixel_bytes,
+                                   list[-taps].weight};
+            continue;
+        }
+        follows_whole = is_whole;
         float weight = 1 / (float)(rows.places * columns.places);
-        const PixelTap *end = list + pool->taps;
+        const PixelTap *end = list + taps;
         for (int64_t row = rows.begin; row < rows.end; row++)
             for (int64_t column = columns.begin; column < columns.end; column++)
                 *list++ = (PixelTap){pixel_at(image, row, column), weight};
