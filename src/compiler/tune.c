@@ -162,16 +162,22 @@ static Status run_round(Tuner *tuner, size_t round, int runs) {
     return INGOT_OK;
 }
 
-/* Times each kind's first `limit` contenders `laps` times over, and ranks them. */
+/* Times each kind's first `limit` contenders at least `laps` times over, and ranks them. A shared machine has
+ * slow spells that outlast a quick network's round, so that gets more laps. */
 static Status run_heat(Tuner *tuner, const char *stage, size_t limit, size_t laps) {
-    size_t rounds = 0;
+    const size_t most_laps = 4 * laps;
+    const double patience_ms = 1000;
+    size_t lap_rounds = 0;
     for (size_t i = 0; i < tuner->kinds.count; i++) {
         Kind *kind = tuner->kinds.items[i];
         if (kind->contenders > limit) kind->contenders = limit;
-        if (!kind->cached && kind->contenders * laps > rounds) rounds = kind->contenders * laps;
+        if (!kind->cached && kind->contenders > lap_rounds) lap_rounds = kind->contenders;
     }
-    for (size_t round = 0; round < rounds; round++) {
-        TRY(report_progress(stage, round, rounds));
+    size_t rounds = laps * lap_rounds;
+    double start_ms = clock_ms();
+    for (size_t round = 0;
+         round < rounds || (round < most_laps * lap_rounds && clock_ms() - start_ms < patience_ms); round++) {
+        if (round < rounds) TRY(report_progress(stage, round, rounds));
         TRY(run_round(tuner, round, efforts[tuner->options->effort].runs));
     }
     for (size_t i = 0; i < tuner->kinds.count; i++) {
