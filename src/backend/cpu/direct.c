@@ -44,9 +44,11 @@ static bool start_product(const Tactic *tactic, const Step *step, Direct *direct
         return false;
     direct->product = (Product){NULL, conv_panels(conv, tile), conv->items, conv->y.output * conv->x.output};
     direct->pixel_depth = direct->product.panels.depth;
-    /* Where the pixels are the batch, its size would sway the choice, and with that an item's rounding. */
-    return tile->kind != TILE_PAIRED || (direct->product.rows > 1 && !conv->items_are_pixels &&
-                                         paired_plan(step, &direct->product.panels));
+    /* Two kinds of tile round differently. Where the pixels are the batch, its size would sway the choice,
+     * and with that an item's result. */
+    if (tile->kind != TILE_PAIRED && tile->kind != TILE_COLUMN) return true;
+    return direct->product.rows > 1 && !conv->items_are_pixels &&
+           (tile->kind == TILE_COLUMN || paired_plan(step, &direct->product.panels));
 }
 
 static bool tile_can_read(const Panels *panels) {
