@@ -114,8 +114,10 @@ static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     Winograd w;
     if (!plan(tactic, step, &w)) return false;
     /* A transform's cost per vector and position, which at stride 2 no longer fit the registers; and the
-     * floats of weights that arrive from memory in a cycle. */
-    const double transform_cycles = w.kernels->stride == 1 ? 5 : 8, streamed_floats = 2.5;
+     * floats of weights that arrive from memory in a cycle. Codes count fewer, as their weights grow
+     * eightfold. */
+    const double transform_cycles = w.kernels->stride == 1 ? 5 : 8,
+                 streamed_floats = w.conv.coded ? 1.5 : 2.5;
     double vectors = (double)(w.channel_floats + w.conv.out_channels) / KERNELS(tile_kernels, tactic)->lanes;
     cost->cycles = (double)w.positions * (panels_cycles(tactic, &w.panels, w.patches) +
                                           (double)w.patches * vectors * transform_cycles) +
