@@ -150,6 +150,7 @@ struct Device {
     char name[96]; /* the key of its tactic choices */
     char id[16];   /* a GPU's: "cuda:0" */
     LIST(Tactic) tactics;
+    LIST(const Method *) absent; /* methods that only other processors have; a filter may still name them */
     WeightCache weights;
     bool is_gpu;
     double tolerance; /* of a tactic's check, if its arithmetic is coarser than float32; otherwise 0 */

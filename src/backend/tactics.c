@@ -61,6 +61,8 @@ Status tactics_check_filter(const Device *device, const char *filter) {
         for (size_t i = 0; i < device->tactics.count; i++)
             known |=
                 !device->tactics.items[i].method->plain && rule_covers(&rule, device->tactics.items[i].name);
+        for (size_t i = 0; i < device->absent.count; i++)
+            known |= rule_covers(&rule, device->absent.items[i]->name);
         if (!known) return refuse_rule(device, &rule);
     }
     return INGOT_OK;

@@ -101,6 +101,7 @@ void integer_convolution(void **state) {
                                  .batch = 1 + i % 2, .is_linear = i % 3});
     check_convolution((Case){3, 16, 1, 1, 1, 1, .batch = 19}); /* matrix products */
     check_convolution((Case){70, 50, 1, 1, 1, 1, .batch = 23});
+    check_convolution((Case){32, 32, 1, 1, 1, 1, 32, .batch = 4});
     check_convolution((Case){32, 32, 6, 6, 3, 1, 8});
     for (int64_t i = 0; i < 8; i++) /* Winograd's patches and blocks */
         check_convolution((Case){8 + 13 * i, widths[2 * i + 3], 1 + 4 * i, 20 - i, 3, 1, .batch = 1 + i % 2,

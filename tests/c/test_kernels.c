@@ -3,6 +3,7 @@
 
 #include "backend/backend.h"
 #include "base/arith.h"
+#include "base/random.h"
 #include "integer_cases.h"
 #include "kernel_check.h"
 #include "ops/fused.h"
@@ -113,6 +114,21 @@ static void stem_convolution(void **state) {
     check_conv((ConvCase){3, 8, 2, 2, 1, 3, 5});
 }
 
+/* Methods make exceptions of single pixels, channels and items, and those can meet in any mixture. */
+static void tiny_convolution(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    for (int i = 0; i < 300; i++) {
+        int64_t dice[8];
+        for (size_t j = 0; j < COUNT_OF(dice); j++)
+            dice[j] = (int64_t)(random_next(&seed) >> 24) % 3;
+        int64_t groups = 1 + dice[0] * dice[0], kernel = dice[7] ? 1 : 3;
+        check_conv((ConvCase){groups * (dice[1] ? 1 : 9), groups * (dice[2] ? 1 : 2), 1 + dice[3] / 2,
+                              1 + dice[4] / 2, kernel, 1 + dice[5] % 2, kernel / 2, groups,
+                              .batch = 1 + dice[6]});
+    }
+}
+
 static void depthwise_convolution(void **state) {
     (void)state;
     int64_t turn = 0;
@@ -124,6 +140,7 @@ static void depthwise_convolution(void **state) {
                                       kernel / 2, channels, .batch = 1 + turn % 2});
             }
     check_conv((ConvCase){20, 20, 9, 10, 3, 1, 2, 20, 2});
+    check_conv((ConvCase){32, 32, 1, 1, 1, 2, 0, 32, .batch = 4}); /* single pixels */
 }
 
 static void check_matmul(const Shape *left, const Shape *right, bool constant) {
@@ -329,6 +346,7 @@ int main(void) {
         cmocka_unit_test(windowed_convolution),
         cmocka_unit_test(grouped_convolution),
         cmocka_unit_test(stem_convolution),
+        cmocka_unit_test(tiny_convolution),
         cmocka_unit_test(depthwise_convolution),
         cmocka_unit_test(matrix_products),
         cmocka_unit_test(attention),

@@ -294,3 +294,8 @@ def test_a_pt_file_is_exported_through_ultralytics(command, tmp_path, monkeypatc
     assert "mine-2.onnx" in process.stderr
     assert (folder / "mine.onnx").read_text() == "the user's own"
     assert {path.name for path in folder.iterdir()} == {"mine.pt", "mine.onnx", "mine-2.onnx", "mine.ingot"}
+
+
+def test_a_filter_may_name_methods_that_only_other_processors_have(built, integer_isa, tmp_path):
+    tactics = "--tactics=-depthwise8,-planar8,-winograd16,-direct16,-stem16"
+    assert built(identities(tmp_path, {"x": [1, 3, 4, 4]}), tactics)["inputs"][0]["name"] == "x"

@@ -40,7 +40,7 @@ typedef struct BandCalls {
     void (*run)(const Step *step, const Queue *queue, const Band *band, Worker *worker);
 } BandCalls;
 
-/* The `enqueue` of a method that has nothing better to do, outside a chain, than to share out its rows. */
+/* An `enqueue` that shares out each item's output rows as bands. Not for a Conv whose items are pixels. */
 Status enqueue_bands(const Step *step, Queue *queue);
 
 /* How many inputs, padding included, lie under `outputs` consecutive outputs. */

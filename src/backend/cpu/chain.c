@@ -83,7 +83,8 @@ static bool choose_band(Chain *chain, int threads) {
 
 /* ---- Choosing chains, before there are tactics ---- */
 
-/* Leaves out dense 3x3 convolutions at stride 1, which gain more from Winograd's method. */
+/* Leaves out dense 3x3 float convolutions at stride 1, which gain more from Winograd's method. On codes that
+ * wins only sometimes, and then cuts the chain as it runs. */
 static bool find_link(const Step *step, Link *link) {
     Conv conv;
     Window window;
@@ -123,26 +124,6 @@ size_t cpu_chain_length(const Step *steps, size_t available) {
 }
 
 /* ---- Running them ---- */
-
-static const BandCalls *band_calls(const Step *step) {
-    return ((const CpuMethod *)step->tactic->method)->bands;
-}
-
-/* A unit is one output row. */
-static void run_rows(const Step *step, const Queue *queue, int64_t begin, int64_t end, Worker *worker) {
-    int64_t height = step->outputs[0].shape.dims[2];
-    for (Band band; begin < end; begin += band.end - band.first) {
-        band = whole_band(step, queue, begin / height);
-        band.first = begin % height;
-        band.end = min64(height, band.first + end - begin);
-        band_calls(step)->run(step, queue, &band, worker);
-    }
-}
-
-Status enqueue_bands(const Step *step, Queue *queue) {
-    return cpu_parallel(step, queue, run_rows,
-                        step->outputs[0].shape.dims[0] * step->outputs[0].shape.dims[2]);
-}
 
 /* The real input rows under some rows of output. */
 static Span rows_under(const WindowAxis *y, Span rows) {

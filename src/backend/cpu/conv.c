@@ -44,7 +44,7 @@ bool conv_from_node(const Node *node, Conv *conv) {
         conv->largest_scale = largest_size(node_input(node, WEIGHT_SCALE_INPUT));
         conv->largest_bias = largest_size(node_input(node, BIAS_INPUT));
     }
-    if (is_point(&conv->y) && is_point(&conv->x) && conv->items > 1) {
+    if (is_point(&conv->y) && is_point(&conv->x) && conv->items > 1 && !conv_is_depthwise(conv)) {
         conv->x = (WindowAxis){conv->items, conv->items, 1, 1, 1};
         conv->items = 1;
         conv->items_are_pixels = true;

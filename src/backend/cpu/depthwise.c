@@ -42,10 +42,18 @@ static bool plan(const Tactic *tactic, const Step *step, Depthwise *depthwise) {
     return true;
 }
 
+/* The dot product saves less on a large window, and works on at least two vectors of channels. */
+static double column_cost(const Tactic *tactic, const Conv *conv) {
+    int64_t vectors = divide_up(conv->groups, KERNELS(tile_kernels, tactic)->lanes);
+    return uses_dot(tactic) ? (double)round_up(vectors, 2) * (conv->x.kernel == 3 ? 0.75 : 0.95)
+                            : (double)vectors;
+}
+
 static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     Depthwise depthwise;
     if (!plan(tactic, step, &depthwise)) return false;
-    *cost = (Cost){(double)depthwise.table_width * (uses_dot(tactic) ? 0.5 : 1), depthwise.workspace_bytes};
+    *cost = (Cost){(double)depthwise.table_width * column_cost(tactic, &depthwise.conv),
+                   depthwise.workspace_bytes};
     return true;
 }
 

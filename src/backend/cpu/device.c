@@ -20,6 +20,7 @@ static const CpuMethod *const methods[] = {
 static void destroy(Device *device) {
     weight_cache_destroy(&device->weights);
     LIST_FREE(&device->tactics);
+    LIST_FREE(&device->absent);
     memory_free(device);
 }
 
@@ -81,11 +82,15 @@ static const DeviceCalls calls = {destroy,
                                   cpu_queue_run,
                                   .chain_length = cpu_chain_length};
 
-static Status add_tactics(CpuDevice *cpu, const CpuMethod *method) {
+static bool is_absent(const CpuDevice *cpu, const CpuMethod *method) {
     int pair_limit = tiles_for(cpu, PER_INTEGER_TILE)->pair_limit;
-    if ((method->only_with == EXACT_DOT && pair_limit < DOT_ALWAYS_EXACT) ||
-        (method->only_with == SATURATING_DOT && pair_limit > -INT8_MIN))
-        return INGOT_OK;
+    return (method->only_with == EXACT_DOT && pair_limit < DOT_ALWAYS_EXACT) ||
+           (method->only_with == SATURATING_DOT && pair_limit > -INT8_MIN) ||
+           !tiles_for(cpu, method->variants)->tiles->rows;
+}
+
+static Status add_tactics(CpuDevice *cpu, const CpuMethod *method) {
+    if (is_absent(cpu, method)) return LIST_PUSH(&cpu->device.absent, &method->method);
     const char *name = method->method.name;
     Tactic tactic = {.method = &method->method, .device = &cpu->device};
     switch (method->variants) {

@@ -52,7 +52,8 @@ static bool start_product(const Tactic *tactic, const Step *step, Direct *direct
 }
 
 static bool tile_can_read(const Panels *panels) {
-    if (panels->tile->kind == TILE_COLUMN) return panels->columns <= panels->tile->rows / 2;
+    if (panels->tile->kind == TILE_COLUMN)
+        return panels->columns <= panels->tile->rows / 4 /* each reads the input again */;
     if (panels->tile->kind == TILE_WORDS) return panels->groups == 1 && panels->depth >= WORDS_AT_A_TIME;
     return panels->tile->kind != TILE_CODES || panels->depth >= QUAD;
 }

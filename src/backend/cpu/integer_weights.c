@@ -164,6 +164,8 @@ bool integer_winograd_is_exact(const Node *node, const Conv *conv) {
     return true;
 }
 
+/* 24 times the matrix G, but for its last row: that would pass 16 bits, and leaves a factor of 4 to the
+ * outputs. */
 static inline void apply_g(int a, int b, int c, int out[SPAN]) {
     out[0] = 6 * a;
     out[1] = -4 * (a + b + c);

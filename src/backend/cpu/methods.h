@@ -38,6 +38,10 @@ typedef struct CpuMethod {
     DotKind only_with;
 } CpuMethod;
 
+static inline const BandCalls *band_calls(const Step *step) {
+    return ((const CpuMethod *)step->tactic->method)->bands;
+}
+
 extern const CpuMethod stem_method, planar_method, planar8_method, depthwise_method, depthwise8_method,
     direct_method, winograd2_method, winograd4_method, winograd4s2_method, winograd16_method, column_method,
     paired_direct_method, paired_matmul_method, stem8_method, direct8_method, stem16_method, direct16_method,

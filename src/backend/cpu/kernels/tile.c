@@ -1,4 +1,4 @@
-/* The multiplying loop under every convolution and matrix product.
+/* The multiplying loop under matrix products and most convolutions.
  *
  * A tile of rows x vectors sums stays in registers. Each step loads one row of the weight panel, broadcasts
  * one input value per row, and does rows x vectors multiply-adds: the squarer the tile, the fewer loads for
