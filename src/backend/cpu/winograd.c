@@ -1,4 +1,4 @@
-/* 3x3 convolution by Winograd's method; kernels/winograd.c has the mathematics.
+/* 3x3 convolution by Winograd's method; kernels/winograd.c and winograd_codes.c have the mathematics.
  *
  * The output is cut into patches of 2x2 or 4x4. For a block of patches that fits L2, the inputs are
  * transformed once. Then, panel by panel, each of the 16, 36 or 81 positions is an ordinary product of
@@ -20,9 +20,9 @@ typedef struct Winograd {
     int64_t positions, filter_positions;
     int64_t across, patches, block_patches; /* of one item */
     int64_t channel_floats;                 /* of a transformed patch at one position */
-    int64_t position_floats,
-        term_floats;                /* of a panel: its weights for one position, and what precedes them */
-    int64_t input_plane, sum_plane; /* from one position to the next */
+    int64_t position_floats;                /* of a panel's weights for one position */
+    int64_t term_floats;                    /* before a panel's weights */
+    int64_t input_plane, sum_plane;         /* from one position to the next */
     size_t table_at, zeros_at, inputs_at, sums_at, workspace_bytes;
 } Winograd;
 
@@ -80,34 +80,43 @@ static int patch_length(const WindowAxis *axis, int64_t size, int64_t start) {
     return (int)min64(size, divide_up(axis->output - start, axis->dilation));
 }
 
+static bool can_run(const WinogradKernels *kernels, const Node *node, const Conv *conv) {
+    return !conv_is_depthwise(conv) && suits(kernels, &conv->y) && suits(kernels, &conv->x) &&
+           conv->y.dilation == conv->x.dilation && conv->in_channels >= MIN_CHANNELS &&
+           (conv->coded ? integer_winograd_is_exact(node, conv) : !has_whole_weights(node));
+}
+
+static void plan_workspace(Winograd *w) {
+    int64_t sums = w->block_patches * w->panels.tile->columns;
+    w->input_plane = odd_cache_lines(w->block_patches * w->channel_floats);
+    w->sum_plane = odd_cache_lines(sums + 1); /* a last half vector is read whole */
+    w->table_at = carve(&w->workspace_bytes, w->block_patches, sizeof(float *));
+    w->zeros_at = carve(&w->workspace_bytes, w->conv.in_channels, sizeof(float));
+    w->inputs_at = carve(&w->workspace_bytes, w->positions * w->input_plane, sizeof(float));
+    w->sums_at = carve(&w->workspace_bytes, w->positions * w->sum_plane, sizeof(float));
+}
+
 static bool plan(const Tactic *tactic, const Step *step, Winograd *w) {
     *w = (Winograd){.kernels = kernels_of(tactic)};
     const Conv *conv = &w->conv;
-    if (!conv_from_node(step->node, &w->conv) || conv->coded != takes_codes(tactic->variant) ||
-        conv_is_depthwise(conv) || !suits(w->kernels, &conv->y) || !suits(w->kernels, &conv->x) ||
-        conv->y.dilation != conv->x.dilation || conv->in_channels < MIN_CHANNELS ||
-        (conv->coded ? !integer_winograd_is_exact(step->node, conv) : has_whole_weights(step->node)))
+    const Tile *tile = tactic->variant;
+    if (!conv_from_node(step->node, &w->conv) || conv->coded != takes_codes(tile) ||
+        !can_run(w->kernels, step->node, conv))
         return false;
-    w->panels = conv_panels(conv, tactic->variant);
+    w->panels = conv_panels(conv, tile);
     w->panels.taps = 1;
     w->positions = (int64_t)w->kernels->span * w->kernels->span;
     w->filter_positions = (int64_t)w->kernels->filters * w->kernels->filters;
     w->across = patch_count(&conv->x, w->kernels->size);
     w->patches = w->across * patch_count(&conv->y, w->kernels->size);
-    int64_t steps = conv->coded ? words_steps(conv->in_channels) : conv->in_channels;
-    w->channel_floats = round_up(steps, KERNELS(tile_kernels, tactic)->lanes);
-    w->position_floats = conv->coded ? steps * w->panels.tile->columns : panel_floats(&w->panels);
-    if (w->position_floats % KERNELS(tile_kernels, tactic)->lanes != 0) return false;
-    w->term_floats = conv->coded ? COLUMN_TERMS * w->panels.tile->columns : 0;
+    int64_t lanes = KERNELS(tile_kernels, tactic)->lanes,
+            steps = conv->coded ? words_steps(conv->in_channels) : conv->in_channels;
+    w->channel_floats = round_up(steps, lanes);
+    w->position_floats = conv->coded ? steps * tile->columns : panel_floats(&w->panels);
+    w->term_floats = conv->coded ? COLUMN_TERMS * tile->columns : 0;
     w->block_patches = choose_block(w);
-    w->input_plane = odd_cache_lines(w->block_patches * w->channel_floats);
-    w->sum_plane =
-        odd_cache_lines(w->block_patches * w->panels.tile->columns + 1) /* for a last half vector */;
-    w->table_at = carve(&w->workspace_bytes, w->block_patches, sizeof(float *));
-    w->zeros_at = carve(&w->workspace_bytes, conv->in_channels, sizeof(float));
-    w->inputs_at = carve(&w->workspace_bytes, w->positions * w->input_plane, sizeof(float));
-    w->sums_at = carve(&w->workspace_bytes, w->positions * w->sum_plane, sizeof(float));
-    return true;
+    plan_workspace(w);
+    return w->position_floats % lanes == 0; /* weights are transformed in whole vectors */
 }
 
 static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
