@@ -38,7 +38,8 @@ INLINE void add_columns(VecBits *sums, const int vectors, const int kernel, cons
             bytes_interleave(rows, quads);
             FOR_UNROLLED (kx, kernel) {
                 if (kx > x || (x - kx) % stride != 0) continue;
-                const char *weights = channels.packed + (COLUMN_TERMS + group * kernel + kx) * ROW_BYTES;
+                const char *weights =
+                    channels.packed + (ptrdiff_t)(COLUMN_TERMS + group * kernel + kx) * ROW_BYTES;
                 VecBits *sum = &sums[(ptrdiff_t)(x - kx) / stride * vectors];
                 FOR_UNROLLED (v, vectors)
                     sum[v] = vec_dot(sum[v], quads[v], bits_load(weights + v * VEC_BYTES));

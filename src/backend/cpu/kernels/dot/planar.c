@@ -90,7 +90,7 @@ INLINE void convolve_row(const PlanarJob *job, const bool coded) {
     const char *panel = job->weights;
     int64_t column = 0;
     for (; column + VEC_LANES < job->sink.columns;
-         column += 2 * VEC_LANES, panel += 2 * planar_steps(job->row_count, coded) * VEC_BYTES)
+         column += (int64_t)2 * VEC_LANES, panel += 2 * planar_steps(job->row_count, coded) * VEC_BYTES)
         convolve_panel(job, sums / 2, 2, coded, column, panel);
     if (column < job->sink.columns) convolve_panel(job, sums, 1, coded, column, panel);
 }
