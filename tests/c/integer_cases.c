@@ -88,10 +88,9 @@ void integer_convolution(void **state) {
         check_convolution((Case){widths[i] + 1, widths[i] + 1, 5, 6 + n, 1 + 2 * (1 + n % 4), 1 + n / 4 % 2,
                                  widths[i] + 1});
         check_convolution((Case){9 + n, widths[i], 3, 11, 1, 1, .is_linear = true});
-        for (int64_t kernel = 3; kernel <= 5; kernel += 2)
-            for (int64_t stride = 1; stride <= 2; stride++)
-                check_convolution((Case){widths[i] + 1, widths[i] + 1, 1 + n % 5, 1 + n, kernel, stride,
-                                         widths[i] + 1, .is_linear = n % 2});
+        for (int64_t turn = 0; turn < 4; turn++)
+            check_convolution((Case){widths[i] + 1, widths[i] + 1, 1 + n % 5, 1 + n + turn / 2, 3,
+                                     1 + turn % 2, widths[i] + 1, .is_linear = n % 2});
     }
     for (int64_t channels = 1; channels <= 4; channels++)
         check_convolution(

@@ -22,8 +22,8 @@ static const DepthwiseKernel *kernel_of(const Tactic *tactic) {
 
 static bool suits_dot(const Step *step, const Conv *conv) {
     const WindowAxis *y = &conv->y, *x = &conv->x;
-    return conv->coded && !node_input(step->node, WEIGHT_ZERO_INPUT) && (x->kernel == 3 || x->kernel == 5) &&
-           y->kernel == x->kernel && x->stride <= 2 && y->dilation == 1 && x->dilation == 1;
+    return conv->coded && !node_input(step->node, WEIGHT_ZERO_INPUT) && x->kernel == 3 && y->kernel == 3 &&
+           x->stride <= 2 && y->dilation == 1 && x->dilation == 1;
 }
 
 static bool plan(const Tactic *tactic, const Step *step, Depthwise *depthwise) {
@@ -42,11 +42,10 @@ static bool plan(const Tactic *tactic, const Step *step, Depthwise *depthwise) {
     return true;
 }
 
-/* The dot product saves less on a large window, and works on at least two vectors of channels. */
+/* The dot product is quicker, but works on at least two vectors of channels. */
 static double column_cost(const Tactic *tactic, const Conv *conv) {
     int64_t vectors = divide_up(conv->groups, KERNELS(tile_kernels, tactic)->lanes);
-    return uses_dot(tactic) ? (double)round_up(vectors, 2) * (conv->x.kernel == 3 ? 0.75 : 0.95)
-                            : (double)vectors;
+    return uses_dot(tactic) ? (double)round_up(vectors, 2) * 0.75 : (double)vectors;
 }
 
 static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
@@ -83,15 +82,13 @@ static Status pack(const void *context, void *packed) {
 static Status pack_quads(const void *context, void *packed) {
     const Step *step = context;
     const Conv *conv = &((const Depthwise *)step->state)->conv;
-    int64_t width = (int64_t)QUAD * KERNELS(tile_kernels, step->tactic)->lanes, kernel = conv->x.kernel;
+    int64_t width = (int64_t)QUAD * KERNELS(tile_kernels, step->tactic)->lanes;
     for (int64_t c = 0; c < conv->groups; c++) {
-        int32_t *lane = (int32_t *)packed + c / width * width * depthwise_quad_rows(kernel) + c % width;
+        int32_t *lane = (int32_t *)packed + c / width * width * DOT_DEPTHWISE_ROWS + c % width;
         int16_t filter[MAX_DEPTHWISE_TAPS];
         integer_filter(step->node, c, filter, lane, width);
-        for (int64_t ky = 0; ky < kernel; ky++)
-            for (int64_t kx = 0; kx < kernel; kx++)
-                ((int8_t *)&lane[(COLUMN_TERMS + ky / QUAD * kernel + kx) * width])[ky % QUAD] =
-                    (int8_t)filter[ky * kernel + kx];
+        for (int64_t tap = 0; tap < 9; tap++)
+            ((int8_t *)&lane[(COLUMN_TERMS + tap % 3) * width])[tap / 3] = (int8_t)filter[tap];
     }
     return INGOT_OK;
 }
@@ -104,8 +101,7 @@ static Status prepare(Step *step) {
     int64_t lanes = KERNELS(tile_kernels, step->tactic)->lanes;
     if (uses_dot(step->tactic))
         return pack_weights(step, "depthwise8",
-                            round_up(conv->groups, QUAD * lanes) * depthwise_quad_rows(conv->x.kernel) * QUAD,
-                            pack_quads);
+                            round_up(conv->groups, QUAD * lanes) * DOT_DEPTHWISE_ROWS * QUAD, pack_quads);
     return pack_weights(step, "depthwise",
                         round_up(conv->groups, lanes) * floats_per_channel(conv) * (int64_t)sizeof(float),
                         pack);

@@ -238,14 +238,13 @@ enum {
 typedef DepthwiseKernel DepthwiseKernels[DEPTHWISE_KERNEL_COUNT];
 ISA_DECLARE(const DepthwiseKernels, depthwise_kernels);
 
-/* For codes under a plain square window of 3 or 5, at stride 1 or 2; its span is 0 where the processor has no
- * exact dot product. It takes QUAD vectors of channels at a time. Their weights are rows of that width: the
- * COLUMN_TERMS, and then [four rows of the window][kx], as quads of int8. */
+/* For codes under an undilated 3x3 window at stride 1 or 2; only with an exact dot product. It takes QUAD
+ * vectors of channels at a time. Their weights are rows of that width: the COLUMN_TERMS, and then a quad of
+ * int8 for each column of the window. */
 DOT_DECLARE(const DepthwiseKernel, dot_depthwise_kernel);
-
-static inline int64_t depthwise_quad_rows(int64_t kernel) {
-    return COLUMN_TERMS + divide_up(kernel, QUAD) * kernel;
-}
+enum {
+    DOT_DEPTHWISE_ROWS = COLUMN_TERMS + 3
+};
 
 /* ---- A 3x3 convolution at stride 2, of a planar image ---- */
 
