@@ -60,6 +60,21 @@ INLINE VecBits bits_splat_quad(const uint8_t *p) {
 #define DOT_INPUT_OFFSET 0
 #endif
 
+/* vec_dot for any weights. Where that could saturate, even and odd bytes take a turn each. */
+INLINE VecBits vec_exact_dot(VecBits sum, VecBits inputs, VecBits weights) {
+#if DOT_PAIR_LIMIT == DOT_ALWAYS_EXACT
+    return vec_dot(sum, inputs, weights);
+#elif defined(HAS_VEC_DOT_WORDS)
+    typedef uint16_t Unsigned __attribute__((vector_size(sizeof(Vec))));
+    Unsigned x = (Unsigned)inputs, w = (Unsigned)weights;
+    sum = vec_dot_words(sum, (VecBits)(x & UINT8_MAX), (VecBits)((VecWords)(w << 8) >> 8));
+    return vec_dot_words(sum, (VecBits)(x >> 8), (VecBits)((VecWords)w >> 8));
+#else
+    const int32_t even = 0x00ff00ff;
+    return vec_dot(vec_dot(sum, inputs, weights & even), inputs, weights & ~even);
+#endif
+}
+
 /* vec_dot with quad `i` of the `count` quads at `p` as every lane's inputs; compare vec_splat_among. */
 INLINE VecBits vec_dot_among(VecBits sum, const uint8_t *p, const int i, const int count, VecBits weights) {
 #ifdef SIMD_NEON

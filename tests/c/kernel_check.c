@@ -201,7 +201,7 @@ void check_tactics(Graph *graph, double tolerance) {
 static bool uses_dot(const Tactic *tactic) {
     const CpuMethod *method = (const CpuMethod *)tactic->method;
     return method->variants == PER_INTEGER_TILE || method->variants == PER_WORD_TILE ||
-           method->only_with == EXACT_DOT;
+           method == &depthwise8_method || method == &planar8_method;
 }
 
 void assert_all_tactics_were_checked(void **state) {

@@ -271,7 +271,7 @@ static inline int64_t planar_steps(int64_t row_count, bool coded) {
 
 typedef struct PlanarKernels {
     void (*convolve_floats)(const PlanarJob *job);
-    void (*convolve_codes)(const PlanarJob *job); /* only with an exact dot product */
+    void (*convolve_codes)(const PlanarJob *job);
 } PlanarKernels;
 DOT_DECLARE(const PlanarKernels, planar_kernels);
 

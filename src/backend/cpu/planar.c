@@ -29,6 +29,8 @@ static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     Conv conv;
     if (!plan(tactic, step, &conv)) return false;
     double per_vector = (double)planar_steps(KERNEL * conv.in_channels, conv.coded) + 4;
+    if (conv.coded && DOT_KERNELS(integer_tile_kernels, tactic)->pair_limit < DOT_ALWAYS_EXACT)
+        per_vector += (double)(KERNEL * conv.in_channels); /* a second turn for each quad */
     *cost =
         (Cost){(double)(conv.y.output * round_up(conv.x.output, 8) * vectors_of(tactic, &conv)) * per_vector};
     carve(&cost->thread_bytes, 1, zero_row_bytes(&conv));
@@ -95,5 +97,4 @@ static const WindowAxis *vertical(const Step *step) {
 
 static const BandCalls bands = {vertical, convolve_band};
 const CpuMethod planar_method = {{"planar", applies, prepare, enqueue_bands}, NULL, ONE_TACTIC, &bands};
-const CpuMethod planar8_method = {
-    {"planar8", applies, prepare, enqueue_bands}, NULL, ONE_TACTIC, &bands, EXACT_DOT};
+const CpuMethod planar8_method = {{"planar8", applies, prepare, enqueue_bands}, NULL, ONE_TACTIC, &bands};

@@ -33,8 +33,8 @@ INLINE void add_codes(VecBits *sums, const int span, const int vectors, const ui
     FOR_UNROLLED (x, span)
         FOR_UNROLLED (v, vectors)
             sums[x * vectors + v] =
-                vec_dot(sums[x * vectors + v], bits_splat_quad(inputs + (ptrdiff_t)STRIDE * x),
-                        bits_load(weights + v * VEC_BYTES));
+                vec_exact_dot(sums[x * vectors + v], bits_splat_quad(inputs + (ptrdiff_t)STRIDE * x),
+                              bits_load(weights + v * VEC_BYTES));
 }
 
 /* For a span that reaches past either end of the rows: copies them, from `left` on, into their padding. */
@@ -99,12 +99,8 @@ static void convolve_floats(const PlanarJob *job) {
     convolve_row(job, false);
 }
 
-#if DOT_PAIR_LIMIT == DOT_ALWAYS_EXACT
 static void convolve_codes(const PlanarJob *job) {
     convolve_row(job, true);
 }
 
 const PlanarKernels DOT_NAME(planar_kernels) = {convolve_floats, convolve_codes};
-#else
-const PlanarKernels DOT_NAME(planar_kernels) = {convolve_floats};
-#endif

@@ -25,9 +25,14 @@ static void stage_rows(const void **table, int64_t rows, int64_t height, int64_t
         int16_t *row = (int16_t *)staged + r * 2 * staged_row_floats(words_steps(taps * depth));
         for (int64_t tap = 0; tap < taps; tap++) {
             const uint8_t *in = table[tap * height + r];
-            for (int64_t i = 0; i < last; i += WORDS_AT_A_TIME)
-                widen(row + tap * depth + i, in + i);
-            widen(row + tap * depth + last, in + last); /* may overlap the one before */
+            int16_t *out = row + tap * depth;
+            int64_t i = 0;
+            for (; i + VEC_WORDS <= depth; i += VEC_WORDS) {
+                VecWords words = words_widen(in + i, VEC_WORDS);
+                memcpy(out + i, &words, sizeof words);
+            }
+            for (; i < depth; i += WORDS_AT_A_TIME) /* the last may overlap the one before */
+                widen(out + min64(i, last), in + min64(i, last));
         }
         table[r] = row;
     }
@@ -73,7 +78,7 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
 #if VEC_REGISTERS == 32
 #define EACH_TILE(X) X(5, 4) X(8, 2) X(8, 1)
 #else
-#define EACH_TILE(X) X(6, 2) X(5, 2) X(8, 1)
+#define EACH_TILE(X) X(6, 2) X(5, 2) X(4, 3) X(8, 1)
 #endif
 
 EACH_TILE(DEFINE_TILE)
