@@ -238,7 +238,7 @@ static void multiply_panel(const Step *step, const Workspace *at, int64_t panel,
                    panels->depth,
                    panel / panels_per_group(panels) * panels->depth,
                    panel_sink(panels, &block->sink, panel),
-                   .cold_sink = true,
+                   .cold_sink = !(block->band && block->band->warm_out),
                    .partial = WORKSPACE_AT(worker, at->partial)};
     if (product->packs_as_it_runs)
         panel_pack(step->tactic, WORKSPACE_AT(worker, at->panel), panels->tile->columns,
