@@ -81,9 +81,10 @@ INLINE Vec vec_fraction(Vec x) {
     return within_exponents(x) - (Vec)_mm256_floor_ps(within_exponents(x));
 }
 
+/* Added to 2^23, a whole number lands in the low bits, from where a shift makes it the exponent. */
 INLINE Vec vec_scale(Vec v, Vec x) {
-    __m256i whole = _mm256_cvtps_epi32(_mm256_floor_ps(within_exponents(x)));
-    return v * (Vec)_mm256_slli_epi32(_mm256_add_epi32(whole, _mm256_set1_epi32(127)), 23);
+    Vec biased = (Vec)_mm256_floor_ps(within_exponents(x)) + (0x1p23f + 127);
+    return v * (Vec)_mm256_slli_epi32((__m256i)biased, 23);
 }
 
 INLINE float vec_total(Vec v) {

@@ -35,7 +35,8 @@ bool paired_plan(const Step *step, Panels *panels) {
 
 double paired_share(const Tile *tile) {
     const double out_of_contention = 8;
-    return !machine()->has_spare_adders ? out_of_contention : tile->rows > 4 ? 0.72 : 0.9;
+    /* AVX2's small tile gains a little on Zen 4 and nothing on Zen 3, so it is left for timing to choose. */
+    return !machine()->has_spare_adders ? out_of_contention : tile->rows > 4 ? 0.72 : 1;
 }
 
 static float inverse_or_zero(float x) {

@@ -100,6 +100,8 @@ double panels_cycles(const Tactic *tactic, const Panels *panels, int64_t rows) {
         staging = steps / 2 + 5 * (double)panels->taps;
     } else if (tile->kind == TILE_CODES) {
         per_step *= 1 + expected_extra_steps(tactic, panels);
+    } else if (lanes == 8) {
+        per_step += 0.4 * vectors; /* AVX2's few rows leave a step little time to fetch its weights from L2 */
     }
     return (double)divide_up(rows, tile->rows) * (double)panels_count(panels) * (steps * per_step + around) +
            (double)rows * staging;
@@ -141,13 +143,14 @@ static bool weights_stay_in_cache(const Product *product) {
 int64_t product_block_rows(const Product *product, int64_t row_elements) {
     enum {
         SHORT_BLOCK_BYTES = 16 << 10,
+        NARROW = 32, /* a tile with fewer columns needs more rows to pay for a call */
         MIN_TILES = 4,
         MAX_ROWS = 1024
     };
     int64_t tile_rows = product->panels.tile->rows;
     int64_t bytes =
         weights_stay_in_cache(product)
-            ? SHORT_BLOCK_BYTES
+            ? SHORT_BLOCK_BYTES * (product->panels.tile->columns < NARROW ? 2 : 1)
             : (int64_t)machine()->l2_bytes * (product->panels.tile->kind == TILE_PAIRED ? 5 : 3) / 8;
     int64_t row_bytes = max64(row_elements * element_size(product->panels.tile),
                               staged_floats(&product->panels) * (int64_t)sizeof(float));

@@ -123,11 +123,14 @@ static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     Winograd w;
     if (!plan(tactic, step, &w)) return false;
     /* A transform's cost per vector and position, which at stride 2 no longer fit the registers; and the
-     * floats of weights that arrive from memory in a cycle. Codes count fewer, as their weights grow
-     * eightfold. */
-    const double transform_cycles = w.kernels->stride == 1 ? 5 : 8,
-                 streamed_floats = w.conv.coded ? 1.5 : 2.5;
-    double vectors = (double)(w.channel_floats + w.conv.out_channels) / KERNELS(tile_kernels, tactic)->lanes;
+     * floats of weights that arrive from memory in the time of a multiply-add, which is shorter for a short
+     * vector. Codes count fewer, as their weights grow eightfold. */
+    const double lanes = KERNELS(tile_kernels, tactic)->lanes,
+                 transform_cycles = w.kernels->stride == 1 ? 5 : 8,
+                 streamed_floats = w.conv.coded  ? 1.5
+                                   : lanes == 16 ? 2.5
+                                                 : 1.25;
+    double vectors = (double)(w.channel_floats + w.conv.out_channels) / lanes;
     cost->cycles = (double)w.positions * (panels_cycles(tactic, &w.panels, w.patches) +
                                           (double)w.patches * vectors * transform_cycles) +
                    (double)weight_floats(&w) / streamed_floats;

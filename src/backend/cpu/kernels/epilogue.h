@@ -45,6 +45,10 @@ typedef struct Corner {
     int64_t row, column, valid_rows;
 } Corner;
 
+INLINE bool is_whole(const int rows, const int vectors, const Sink *sink, Corner at) {
+    return sink->columns - at.column >= (int64_t)vectors * VEC_LANES && at.valid_rows >= rows;
+}
+
 INLINE void find_masks(VecMask *masks, const int vectors, const Sink *sink, Corner at) {
     FOR_UNROLLED (v, vectors)
         masks[v] = vec_mask(sink->columns - at.column - (int64_t)v * VEC_LANES);
@@ -95,7 +99,7 @@ INLINE void store_codes(const Vec *steps, const int rows, const int vectors, con
     }
     int64_t stride = sink->out_stride, columns = sink->columns - at.column;
     uint8_t *out = (uint8_t *)sink->out + at.row * stride + at.column;
-    if (columns >= width && at.valid_rows >= rows) {
+    if (is_whole(rows, vectors, sink, at)) {
         FOR_UNROLLED (r, rows) {
             FOR_UNROLLED (i, width / piece)
                 memcpy(out + i * piece, (const uint8_t *)codes + r * width + i * piece, (size_t)piece);
@@ -114,10 +118,18 @@ INLINE void store_codes(const Vec *steps, const int rows, const int vectors, con
 }
 
 INLINE void store_floats(const Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at) {
-    VecMask masks[MAX_TILE_VECTORS];
-    find_masks(masks, vectors, sink, at);
     int64_t stride = sink->out_stride;
     float *out = (float *)sink->out + at.row * stride + at.column;
+    if (VEC_LANES < 16 && is_whole(rows, vectors, sink, at)) { /* there, each mask costs a branch */
+        FOR_UNROLLED (r, rows) {
+            FOR_UNROLLED (v, vectors)
+                vec_store(out + (ptrdiff_t)v * VEC_LANES, sums[r * vectors + v]);
+            ADVANCE(out, stride);
+        }
+        return;
+    }
+    VecMask masks[MAX_TILE_VECTORS];
+    find_masks(masks, vectors, sink, at);
     FOR_UNROLLED (r, rows) {
         if (r >= at.valid_rows) continue;
         FOR_UNROLLED (v, vectors)
