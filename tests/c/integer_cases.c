@@ -98,6 +98,8 @@ void integer_convolution(void **state) {
     for (int64_t i = 0; i < 4 * (int64_t)COUNT_OF(widths); i++) /* a quarter of the layouts are planar */
         check_convolution((Case){1 + i / 3 % 4, widths[i / 4], 1 + i % 5, 3 + i * 7 % 110, 3, 2,
                                  .batch = 1 + i % 2, .is_linear = i % 3});
+    for (int64_t i = 0; i < 8; i++) /* large depthwise windows; one in four has a weight zero point */
+        check_convolution((Case){19, 19, 7, 9 + i, 5, 1 + i / 4, 19, .is_linear = i % 3});
     check_convolution((Case){3, 16, 1, 1, 1, 1, .batch = 19}); /* matrix products */
     check_convolution((Case){70, 50, 1, 1, 1, 1, .batch = 23});
     check_convolution((Case){32, 32, 1, 1, 1, 1, 32, .batch = 4});

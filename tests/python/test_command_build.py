@@ -297,5 +297,5 @@ def test_a_pt_file_is_exported_through_ultralytics(command, tmp_path, monkeypatc
 
 
 def test_a_filter_may_name_methods_that_only_other_processors_have(built, integer_isa, tmp_path):
-    tactics = "--tactics=-depthwise8,-planar8,-winograd16,-direct16,-stem16"
+    tactics = "--tactics=-depthwise8,-winograd16,-direct16,-stem16"
     assert built(identities(tmp_path, {"x": [1, 3, 4, 4]}), tactics)["inputs"][0]["name"] == "x"

@@ -35,7 +35,8 @@ bool paired_plan(const Step *step, Panels *panels) {
 
 double paired_share(const Tile *tile) {
     const double out_of_contention = 8;
-    /* AVX2's small tile gains a little on Zen 4 and nothing on Zen 3, so it is left for timing to choose. */
+    /* AVX2's small tile gains a little on Zen 4 and nothing on Zen 3, so only timing picks it, and only for
+     * convolutions. */
     return !machine()->has_spare_adders ? out_of_contention : tile->rows > 4 ? 0.72 : 1;
 }
 

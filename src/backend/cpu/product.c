@@ -138,8 +138,9 @@ static bool weights_stay_in_cache(const Product *product) {
            (size_t)(panels_count(panels) * panel_bytes(panels)) <= machine()->l2_bytes / 2;
 }
 
-/* While the weights stay in L2, a short block keeps its inputs in L1. Otherwise every block costs a pass over
- * the weights, so it is as tall as L2 allows, beside two panels or the paired tiles' two short stretches. */
+/* While the weights stay in L2, a short block keeps its inputs in L1, or mostly so. Otherwise every block
+ * costs a pass over the weights, so it is as tall as L2 allows, beside two panels or the paired tiles' two
+ * short stretches. */
 int64_t product_block_rows(const Product *product, int64_t row_elements) {
     enum {
         SHORT_BLOCK_BYTES = 16 << 10,
