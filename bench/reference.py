@@ -34,6 +34,7 @@ def onnx_runtime(model: Path | onnx.ModelProto, *, optimise: bool = False) -> Ru
     """Runs the model on one thread, and node by node as it is written unless told to optimise."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.x64quantprecision", "1")  # or without VNNI, its sums saturate
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return session_runner(model, options)
