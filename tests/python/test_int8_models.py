@@ -23,12 +23,29 @@ def anonymised(model, path):
     return path
 
 
+def shuffled(images, folder, seed):
+    folder.mkdir()
+    for place, image in enumerate(np.random.default_rng(seed).permutation(sorted(images.iterdir()))):
+        (folder / f"{place:03}{image.suffix}").symlink_to(image)
+    return folder
+
+
 def test_yolo11n_without_names(data, tmp_path):
+    """By the mean of several builds: on 128 images, one build's mAP has a standard deviation of 0.5."""
     model, engine = anonymised(data / "models/yolo11n_640.onnx", tmp_path / "m.onnx"), tmp_path / "m.ingot"
-    ingot.build(model, engine, precision="int8", calib=data / "coco/images/calib", effort=0)
-    ours, exact = (ingot.eval(e, data / "coco/images/val", data / "coco/labels/val") for e in (engine, model))
-    assert ours["map50_95_percent"] >= exact["map50_95_percent"] - 0.4
-    assert ours["boxes_over_25"] == pytest.approx(exact["boxes_over_25"], rel=0.03)
+
+    def scores(path):
+        result = ingot.eval(path, data / "coco/images/val", data / "coco/labels/val")
+        return result["map50_95_percent"], result["boxes_over_25"]
+
+    builds = []
+    for seed in range(8):
+        calib = shuffled(data / "coco/images/calib", tmp_path / str(seed), seed)
+        ingot.build(model, engine, precision="int8", calib=calib, effort=0)
+        builds.append(scores(engine))
+    (our_map, our_boxes), (exact_map, exact_boxes) = np.mean(builds, axis=0), scores(model)
+    assert our_map >= exact_map - 0.4, builds
+    assert our_boxes == pytest.approx(exact_boxes, rel=0.03), builds
     assert engine.stat().st_size < 0.3 * model.stat().st_size
 
 
