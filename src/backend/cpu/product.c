@@ -151,7 +151,7 @@ int64_t product_block_rows(const Product *product, int64_t row_elements) {
     int64_t tile_rows = product->panels.tile->rows;
     int64_t bytes =
         weights_stay_in_cache(product)
-            ? SHORT_BLOCK_BYTES * (product->panels.tile->columns < NARROW ? 2 : 1)
+            ? (int64_t)SHORT_BLOCK_BYTES * (product->panels.tile->columns < NARROW ? 2 : 1)
             : (int64_t)machine()->l2_bytes * (product->panels.tile->kind == TILE_PAIRED ? 5 : 3) / 8;
     int64_t row_bytes = max64(row_elements * element_size(product->panels.tile),
                               staged_floats(&product->panels) * (int64_t)sizeof(float));
