@@ -4,6 +4,7 @@
 
 enum {
     GROUP = 4,
+    TWO_BY_TWO = 4, /* taps */
     PIXELS_AHEAD = 16,
     LINE_FLOATS = MEMORY_ALIGNMENT / sizeof(float)
 };
@@ -30,27 +31,37 @@ INLINE void combine(const bool blends, const int vectors, const PixelTap *source
                          v == vectors - 1 ? last : vec_mask(VEC_LANES));
 }
 
-INLINE void combine_pixels(const PixelJob job, const bool blends) {
+INLINE void combine_pixels(const PixelJob job, const bool blends, int64_t taps) {
     const int64_t group_channels = (int64_t)GROUP * VEC_LANES;
     for (int64_t p = 0; p < job.count; p++) {
-        const PixelTap *sources = job.sources + p * job.taps;
+        const PixelTap *sources = job.sources + p * taps;
         float *out = (float *)job.out + p * job.out_stride;
         for (int64_t c = 0; c < job.channels; c += LINE_FLOATS)
             prefetch_to_write((uintptr_t)(out + c) + (size_t)(PIXELS_AHEAD * job.out_stride) * sizeof(float));
         int64_t c = 0;
         for (; c + group_channels <= job.channels; c += group_channels)
-            combine(blends, GROUP, sources, job.taps, c, vec_mask(VEC_LANES), out);
-        for (; c < job.channels; c += VEC_LANES)
-            combine(blends, 1, sources, job.taps, c, vec_mask(job.channels - c), out);
+            combine(blends, GROUP, sources, taps, c, vec_mask(VEC_LANES), out);
+        for (; c + VEC_LANES <= job.channels; c += VEC_LANES)
+            combine(blends, 1, sources, taps, c, vec_mask(VEC_LANES), out);
+        if (c < job.channels) combine(blends, 1, sources, taps, c, vec_mask(job.channels - c), out);
     }
 }
 
+/* With few channels, a loop over the taps costs more than their arithmetic, so the usual window is unrolled.
+ */
+INLINE void combine_row(const PixelJob *job, const bool blends) {
+    if (job->taps == TWO_BY_TWO)
+        combine_pixels(*job, blends, TWO_BY_TWO);
+    else
+        combine_pixels(*job, blends, job->taps);
+}
+
 static void blend(const PixelJob *job) {
-    combine_pixels(*job, true);
+    combine_row(job, true);
 }
 
 static void largest(const PixelJob *job) {
-    combine_pixels(*job, false);
+    combine_row(job, false);
 }
 
 static void largest_code(const PixelJob *given) {
