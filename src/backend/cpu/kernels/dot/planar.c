@@ -1,8 +1,8 @@
 /* The usual first layer, 3x3 at stride 2, straight from a planar image.
  *
  * The tiles of tile.c find each output's inputs through a table, and this layer has too few to pay for that.
- * Here a span of neighbouring outputs slides along the image's own rows. A float that two windows share is
- * loaded once. Codes go a quad at a time, of which the last has no weight. */
+ * Here a span of neighbouring outputs slides along the image's own rows. Codes go a quad at a time, of which
+ * the last has no weight. */
 #include "backend/cpu/kernels/tile.h"
 
 enum {
@@ -12,19 +12,18 @@ enum {
     EDGE_FLOATS = 3 * MAX_SPAN /* whole vectors, and more than a span reads */
 };
 
+/* Tap by tap, so that the multiply-adds into one sum lie as far apart as they can. */
 INLINE void add_floats(Vec *sums, const int span, const int vectors, const float *inputs,
                        const char *weights) {
-    Vec taps[KERNEL][2];
-    FOR_UNROLLED (i, KERNEL * vectors)
-        taps[i / vectors][i % vectors] = (Vec)bits_load(weights + i * VEC_BYTES);
-    Vec left = vec_splat_at(inputs);
-    FOR_UNROLLED (x, span) {
-        Vec window[KERNEL] = {left, vec_splat_at(inputs + (ptrdiff_t)STRIDE * x + 1),
-                              vec_splat_at(inputs + (ptrdiff_t)STRIDE * x + 2)};
-        FOR_UNROLLED (i, KERNEL * vectors)
-            sums[x * vectors + i % vectors] = vec_accumulate(
-                sums[x * vectors + i % vectors], window[i / vectors], taps[i / vectors][i % vectors]);
-        left = window[2];
+    FOR_UNROLLED (k, KERNEL) {
+        Vec taps[2];
+        FOR_UNROLLED (v, vectors)
+            taps[v] = (Vec)bits_load(weights + (k * vectors + v) * VEC_BYTES);
+        FOR_UNROLLED (x, span) {
+            Vec input = vec_splat_at(inputs + (ptrdiff_t)STRIDE * x + k);
+            FOR_UNROLLED (v, vectors)
+                sums[x * vectors + v] = vec_accumulate(sums[x * vectors + v], input, taps[v]);
+        }
     }
 }
 
