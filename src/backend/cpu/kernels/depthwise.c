@@ -56,16 +56,16 @@ INLINE void prefetch_next_span(const DepthwiseJob *job, const int span, int64_t 
     }
 }
 
-/* A `kernel` of 0 stands for any width, stride and dilation. */
+/* A `kernel` of 0 stands for any width, stride and dilation. If `whole`, the channels fill their vectors. */
 INLINE void convolve_spans(const DepthwiseJob *job, const int rows, const int span, const int kernel,
-                           const int stride, const bool coded) {
+                           const int stride, const bool coded, const bool whole) {
     const WindowAxis x = *job->x;
     const Sink sink = job->sink;
     int64_t height = job->y->kernel, table_step = job->y->dilation * job->table_width;
     for (int64_t first = 0; first < x.output; first += span) {
         const float *weights = job->weights;
         for (int64_t c = 0; c < sink.columns; c += VEC_LANES) {
-            VecMask mask = vec_mask(sink.columns - c);
+            VecMask mask = vec_mask(whole ? VEC_LANES : sink.columns - c);
             if (!coded && rows == 1 && job->ahead_bytes) prefetch_next_span(job, span, first, c);
             if (!coded && job->cold_sink)
                 FOR_UNROLLED (r, rows)
@@ -103,28 +103,36 @@ INLINE void convolve_spans(const DepthwiseJob *job, const int rows, const int sp
     }
 }
 
-INLINE void convolve_row(const DepthwiseJob *job, const int span, const bool coded) {
+INLINE void convolve_row(const DepthwiseJob *job, const int span, const bool coded, const bool whole) {
     int64_t kernel = job->x->dilation == 1 ? job->x->kernel : 0, stride = job->x->stride;
     if (MAX_ROWS == 2 && job->rows == 2)
-        convolve_spans(job, MAX_ROWS, span, 3, 1, coded);
+        convolve_spans(job, MAX_ROWS, span, 3, 1, coded, whole);
     else if (kernel == 3 && stride == 1)
-        convolve_spans(job, 1, span, 3, 1, coded);
+        convolve_spans(job, 1, span, 3, 1, coded, whole);
     else if (kernel == 3 && stride == 2)
-        convolve_spans(job, 1, span, 3, 2, coded);
+        convolve_spans(job, 1, span, 3, 2, coded, whole);
     else if (kernel == 5 && stride == 1)
-        convolve_spans(job, 1, span, 5, 1, coded);
+        convolve_spans(job, 1, span, 5, 1, coded, whole);
     else if (kernel == 7 && stride == 1)
-        convolve_spans(job, 1, span, 7, 1, coded);
+        convolve_spans(job, 1, span, 7, 1, coded, whole);
     else
-        convolve_spans(job, 1, span, 0, 0, coded);
+        convolve_spans(job, 1, span, 0, 0, coded, whole);
+}
+
+/* Without mask registers, a load that may be partial costs a branch and an addition, a tenth of the time. */
+INLINE void convolve_float_row(const DepthwiseJob *job, const int span) {
+    if (VEC_LANES < 16 && job->sink.columns % VEC_LANES == 0)
+        convolve_row(job, span, false, true);
+    else
+        convolve_row(job, span, false, false);
 }
 
 #define DEFINE_SPAN(span)                                                                                    \
     static void floats_by_##span(const DepthwiseJob *job) {                                                  \
-        convolve_row(job, span, false);                                                                      \
+        convolve_float_row(job, span);                                                                       \
     }                                                                                                        \
     static void codes_by_##span(const DepthwiseJob *job) {                                                   \
-        convolve_row(job, span, true);                                                                       \
+        convolve_row(job, span, true, false);                                                                \
     }
 
 /* Maps are mostly a multiple of 7 or of 8 wide. */
