@@ -47,8 +47,7 @@ INLINE void combine_pixels(const PixelJob job, const bool blends, int64_t taps) 
     }
 }
 
-/* With few channels, a loop over the taps costs more than their arithmetic, so the usual window is unrolled.
- */
+/* With few channels, a loop over taps costs more than their arithmetic, so the usual window is unrolled. */
 INLINE void combine_row(const PixelJob *job, const bool blends) {
     if (job->taps == TWO_BY_TWO)
         combine_pixels(*job, blends, TWO_BY_TWO);
