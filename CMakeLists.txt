@@ -26,7 +26,7 @@ if(INGOT_WERROR)
     add_compile_options(-Werror)
 endif()
 if(INGOT_SANITIZE)
-    # Unrolled kernels with a check on every access are slow to optimise fully.
+    # Unrolled kernels with a check on every access are slow to optimize fully.
     add_compile_options(-Og -g1 -fsanitize=${INGOT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${INGOT_SANITIZE})
 endif()
@@ -50,6 +50,14 @@ pkg_check_modules(XXHASH REQUIRED libxxhash) # only its header
 function(sources_in result)
     list(TRANSFORM ARGN APPEND "/*.c")
     file(GLOB files CONFIGURE_DEPENDS ${ARGN})
+    set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+# Every C file in the given folders of src/ and below, apart from the kernels, which runtime.cmake compiles.
+function(sources_under result)
+    list(TRANSFORM ARGN REPLACE ".+" "src/\\0/*.c")
+    file(GLOB_RECURSE files RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${ARGN})
+    list(FILTER files EXCLUDE REGEX "/kernels/")
     set(${result} ${files} PARENT_SCOPE)
 endfunction()
 

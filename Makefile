@@ -75,7 +75,7 @@ test-c: $(BUILD)/tests
 test-sanitized:
 	$(MAKE) test-c BUILD=$(BUILD)-asan SANITIZE=address,undefined
 
-# Older releases of ThreadSanitizer fail where a recent kernel randomises addresses, so that is off if it may be.
+# Older releases of ThreadSanitizer fail where a recent kernel randomizes addresses, so that is off if it may be.
 test-threads: $(BUILD)/tests
 	cmake --build $(BUILD) --target streams_under_tsan
 	INGOT_ISA=portable $$(setarch -R true 2>/dev/null && echo setarch -R) $(BUILD)/streams_under_tsan

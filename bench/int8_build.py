@@ -1,4 +1,4 @@
-"""Times an INT8 build against NNCF's quantisation of the same model on the same photographs.
+"""Times an INT8 build against NNCF's quantization of the same model on the same photographs.
 
 The two take turns, each in a fresh process. Ingot's time is the whole command at --effort 0: decoding the
 pictures, calibrating, the accuracy gate and writing the engine. NNCF's starts once it is imported and has its
@@ -24,7 +24,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from matching import Array
-from peer_quantisers import import_nncf, quantise_for_openvino
+from peer_quantizers import import_nncf, quantize_for_openvino
 
 COMMAND = os.environ.get("INGOT_COMMAND", str(Path(__file__).resolve().parents[1] / "build/ingot"))
 
@@ -68,7 +68,7 @@ def cost_of_nncf(model: Path, photos: Path, folder: Path) -> Cost:
     import_nncf()
     start, cpu_start = time.perf_counter(), time.process_time()
     with contextlib.redirect_stdout(sys.stderr):
-        quantise_for_openvino(model, samples, folder)
+        quantize_for_openvino(model, samples, folder)
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return Cost(time.perf_counter() - start, time.process_time() - cpu_start, peak_mb)
 

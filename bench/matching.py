@@ -7,7 +7,7 @@ inputs (2e-2 for float16). One range for the whole tensor would not do: a detect
 The floor: a channel that hardly varies, such as the score of a class that never appears, counts as having
 a range of 1% of its own magnitude, or 1% of the whole output's (capped at 1) if that is more.
 
-Quantised: two correct runtimes round differently, and later layers amplify that. So the error may be twice
+Quantized: two correct runtimes round differently, and later layers amplify that. So the error may be twice
 that of a yardstick, another correct run of the same model, or one output step.
 
 Ranked: a model that ends in TopK may put rows whose scores nearly tie in either order. Such rows are paired
@@ -141,13 +141,13 @@ def _root_mean_square(values: Array) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
 
-def quantised_mismatches(
+def quantized_mismatches(
     actual: Sequence[Run],
     expected: Sequence[Run],
     yardsticks: Sequence[Sequence[Run]],
     steps: Mapping[str, float],
 ) -> list[str]:
-    """The same for a quantised model. `steps` has the scale of each output that is itself quantised.
+    """The same for a quantized model. `steps` has the scale of each output that is itself quantized.
 
     An error here is a root mean square. The largest would not do: it is often over half of a channel's range
     in a correct run, and twice that lets anything pass.

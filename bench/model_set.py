@@ -11,7 +11,7 @@ import torchvision
 from torch import Tensor, nn
 
 from pictures import picture
-from random_weights import randomise
+from random_weights import randomize
 
 
 class Outputs(nn.Module):
@@ -151,5 +151,5 @@ def prepare(name: str) -> tuple[nn.Module, Tensor]:
     shape = (3, architecture.size, architecture.size)
     batch = torch.from_numpy(np.stack([picture(shape, generator) for _ in range(2)])).float()
     model = architecture.create()
-    randomise(model, batch)
+    randomize(model, batch)
     return architecture.deploy(model).eval().requires_grad_(False), batch[:1]

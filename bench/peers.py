@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import onnx
 
 from matching import Run
-from peer_quantisers import quantise_for_onnx_runtime, quantise_for_openvino
+from peer_quantizers import quantize_for_onnx_runtime, quantize_for_openvino
 from reference import Runner, session_runner
 
 
@@ -55,11 +55,11 @@ def _openvino(model: Path, example: Run, threads: int) -> Runner:
 class Peer(NamedTuple):
     title: str
     start: Callable[[Path, Run, int], Runner]  # from the model, an example of its inputs, and the threads
-    quantise: Callable[[Path, Sequence[Run], Path], Path]  # from the model, samples, and a folder to write in
+    quantize: Callable[[Path, Sequence[Run], Path], Path]  # from the model, samples, and a folder to write in
 
 
 # By the name of the distribution.
 PEERS = {
-    "onnxruntime": Peer("ONNX Runtime", _onnx_runtime, quantise_for_onnx_runtime),
-    "openvino": Peer("OpenVINO", _openvino, quantise_for_openvino),
+    "onnxruntime": Peer("ONNX Runtime", _onnx_runtime, quantize_for_onnx_runtime),
+    "openvino": Peer("OpenVINO", _openvino, quantize_for_openvino),
 }

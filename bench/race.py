@@ -7,7 +7,7 @@ fails, or if Ingot's outputs do not match ONNX Runtime's.
 
 A file NAME.json beside NAME.onnx holds further options for ingot build, such as shapes or a recipe.
 
-In INT8 each runtime runs its own quantiser's model. The peers calibrate on made-up pictures, which does not
+In INT8 each runtime runs its own quantizer's model. The peers calibrate on made-up pictures, which does not
 change their speed. Ingot is checked against its own exported model.
 """
 
@@ -120,7 +120,7 @@ class Field:
     peers: dict[str, Path]
 
 
-def quantise(model: Path, folder: Path, options: argparse.Namespace) -> Field:
+def quantize(model: Path, folder: Path, options: argparse.Namespace) -> Field:
     engine, exported = folder / "int8.ingot", folder / "ingot.onnx"
     build_engine(model, engine, options, precision="int8", calib=options.calib, effort=0)
     ingot.export(engine, exported)
@@ -128,7 +128,7 @@ def quantise(model: Path, folder: Path, options: argparse.Namespace) -> Field:
     shapes = [f"{name}={'x'.join(map(str, array.shape))}" for name, array in inputs[0].items()]
     exported.with_suffix(".json").write_text(json.dumps({"shape": shapes}))  # the export may leave sizes free
     with contextlib.redirect_stdout(sys.stderr):
-        peers = {name: PEERS[name].quantise(model, inputs, folder) for name in options.peers}
+        peers = {name: PEERS[name].quantize(model, inputs, folder) for name in options.peers}
     return Field(model.stem, "int8", exported, peers)
 
 
@@ -170,7 +170,7 @@ def race(field: Field, threads: int, folder: Path, options: argparse.Namespace) 
 def races(model: Path, precision: str, options: argparse.Namespace) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         if precision == "int8":
-            field = quantise(model, Path(folder), options)
+            field = quantize(model, Path(folder), options)
         else:
             field = Field(model.stem, precision, model, dict.fromkeys(options.peers, model))
         for threads in options.threads:

@@ -22,7 +22,7 @@ class Row:
     speedup: float  # over the faster peer
     process_speedups: list[float]
     peak_percent: float  # Ingot's rate, counted as for direct convolution, against the cores' measured peak
-    mismatches: dict[str, list[str]]  # by runtime, against ONNX Runtime without its optimisations
+    mismatches: dict[str, list[str]]  # by runtime, against ONNX Runtime without its optimizations
 
 
 def title(runtime: str) -> str:

@@ -1,6 +1,6 @@
 """Random weights that make a PyTorch model worth comparing.
 
-A freshly initialised network hides faults. Its norms are the identity, its layer scales and last norms are
+A freshly initialized network hides faults. Its norms are the identity, its layer scales and last norms are
 zero, which switches whole branches off, and its activations fade until every input gets the same answer.
 """
 
@@ -20,7 +20,7 @@ def _has_statistics(layer: nn.Module) -> bool:
     return getattr(layer, "running_var", None) is not None
 
 
-def _randomise_constants(layer: nn.Module) -> None:
+def _randomize_constants(layer: nn.Module) -> None:
     if isinstance(layer, NORMS) or _has_statistics(layer):
         # Centred activations make a deep random network chaotic: rounding errors grow with each layer.
         layer.weight.uniform_(0.5, 1.0)
@@ -52,7 +52,7 @@ def _take_statistics(layer: nn.Module, arguments: tuple[Tensor]) -> None:
     layer.running_var.copy_(variance)
 
 
-def _standardise(layer: nn.Module, output: Tensor, gain: float) -> Tensor:
+def _standardize(layer: nn.Module, output: Tensor, gain: float) -> Tensor:
     """Changes a convolution or linear layer so that `output` would have had the deviation `gain`."""
     axis = -1 if isinstance(layer, nn.Linear) else 1
     mean, variance = _moments(output, axis)
@@ -65,17 +65,17 @@ def _standardise(layer: nn.Module, output: Tensor, gain: float) -> Tensor:
     return ((output.movedim(axis, -1) - mean) * scale).movedim(-1, axis).contiguous()
 
 
-def randomise(model: nn.Module, batch: Tensor) -> None:
-    """Randomises what starts out constant, then fits each layer's scale to one pass over `batch`."""
+def randomize(model: nn.Module, batch: Tensor) -> None:
+    """Randomizes what starts out constant, then fits each layer's scale to one pass over `batch`."""
     products = [m for m in model.modules() if isinstance(m, PRODUCTS) and m.weight.requires_grad]
     gains = {layer: 1.0 if layer.weight.any() else QUIET_GAIN for layer in products}
     hooks = [
-        m.register_forward_hook(lambda m, _, output: _standardise(m, output, gains[m])) for m in products
+        m.register_forward_hook(lambda m, _, output: _standardize(m, output, gains[m])) for m in products
     ]
     hooks += [m.register_forward_pre_hook(_take_statistics) for m in model.modules() if _has_statistics(m)]
     with torch.no_grad():
         for layer in model.modules():
-            _randomise_constants(layer)
+            _randomize_constants(layer)
         model.eval()(batch)
     for hook in hooks:
         hook.remove()

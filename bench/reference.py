@@ -12,7 +12,7 @@ from matching import (
     HALF_TOLERANCE,
     Run,
     float_mismatches,
-    quantised_mismatches,
+    quantized_mismatches,
     with_ties_paired,
 )
 
@@ -30,17 +30,17 @@ def session_runner(model: Path | onnx.ModelProto, options: onnxruntime.SessionOp
     return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
 
-def onnx_runtime(model: Path | onnx.ModelProto, *, optimise: bool = False) -> Runner:
-    """Runs the model on one thread, and node by node as it is written unless told to optimise."""
+def onnx_runtime(model: Path | onnx.ModelProto, *, optimize: bool = False) -> Runner:
+    """Runs the model on one thread, and node by node as it is written unless told to optimize."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.add_session_config_entry("session.x64quantprecision", "1")  # or without VNNI, its sums saturate
-    if not optimise:
+    if not optimize:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return session_runner(model, options)
 
 
-def _is_quantised(graph: onnx.GraphProto) -> bool:
+def _is_quantized(graph: onnx.GraphProto) -> bool:
     return any(node.op_type in ("QuantizeLinear", "DynamicQuantizeLinear") for node in graph.node)
 
 
@@ -91,15 +91,15 @@ class Reference:
         self._steps = _output_steps(graph, model.parent)
         self._ranked = _ranked_outputs(graph)
         self._yardsticks = []
-        if _is_quantised(graph):
-            # Where optimising changes no arithmetic, its error is 0 and says nothing about rounding.
-            runners = onnx_runtime(model, optimise=True), onnx_runtime(_with_nudged_scales(model))
+        if _is_quantized(graph):
+            # Where optimizing changes no arithmetic, its error is 0 and says nothing about rounding.
+            runners = onnx_runtime(model, optimize=True), onnx_runtime(_with_nudged_scales(model))
             self._yardsticks = [list(map(runner, inputs)) for runner in runners]
 
     def mismatches(self, actual: Sequence[Run]) -> list[str]:
         """Why `actual`, which has the outputs for each input, does not match; empty if it does."""
         if self._yardsticks:
-            return quantised_mismatches(actual, self.expected, self._yardsticks, self._steps)
+            return quantized_mismatches(actual, self.expected, self._yardsticks, self._steps)
         for name in self._ranked:
             actual = with_ties_paired(actual, self.expected, name, self._tolerance)
         return float_mismatches(actual, self.expected, self._tolerance)

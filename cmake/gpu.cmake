@@ -19,7 +19,7 @@ use_header("${have_CUDA}" CUBLASLT cublasLt.h ${cuda_hints})
 
 file(GLOB gpu_kernel_files CONFIGURE_DEPENDS src/backend/gpu/kernels/*.cl src/backend/gpu/kernels/*.h)
 embed_files(gpu_kernel_source gpu_kernel_files backend/gpu/spec.h ${gpu_kernel_files})
-sources_in(gpu_sources src/backend/gpu)
+sources_under(gpu_sources backend/gpu)
 add_library(gpu_objects OBJECT ${gpu_sources} ${gpu_kernel_source})
 target_link_libraries(gpu_objects PRIVATE runtime_objects gpu_headers)
 list(APPEND runtime_parts $<TARGET_OBJECTS:gpu_objects>)

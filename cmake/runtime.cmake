@@ -1,13 +1,13 @@
 # The runtime: all that a device needs to load an engine and run it.
-sources_in(runtime_sources src/base src/graph src/vision src/ops src/onnx src/passes src/backend src/backend/cpu
-           src/runtime)
+sources_under(runtime_sources base graph ops onnx vision passes edit backend runtime)
+list(FILTER runtime_sources EXCLUDE REGEX "^src/backend/gpu/|^src/edit/(edits|cut_points)")
 add_library(runtime_objects OBJECT ${runtime_sources})
 target_include_directories(runtime_objects PUBLIC include src PRIVATE ${XXHASH_INCLUDE_DIRS})
-target_link_libraries(runtime_objects PUBLIC PkgConfig::JANSSON Threads::Threads m)
+target_link_libraries(runtime_objects PUBLIC PkgConfig::JANSSON Threads::Threads m ${CMAKE_DL_LIBS})
 set(runtime_parts $<TARGET_OBJECTS:runtime_objects>)
 
 # Files in a `kernels` folder are compiled once for each instruction set; see src/simd/isa.h.
-sources_in(kernel_sources src/backend/cpu/kernels src/vision/kernels)
+sources_in(kernel_sources src/backend/cpu/kernels src/vision/preprocess/kernels)
 sources_in(dot_sources src/backend/cpu/kernels/dot)
 macro(add_kernels isa sources)
     add_library(kernels_${isa} OBJECT ${sources})
@@ -24,7 +24,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     add_kernels(avxvnni "${dot_sources}" ${avx2} -mavxvnni -DSIMD_AVX2 -DSIMD_AVXVNNI)
     add_kernels(avx512vnni "${dot_sources}" ${avx512} -mavx512vnni -DSIMD_AVX512 -DSIMD_AVX512VNNI)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-    set(neon -DSIMD_NEON $<$<CONFIG:Release>:-O3>) # as shipped, also where `make test-arm` optimises the rest less
+    set(neon -DSIMD_NEON $<$<CONFIG:Release>:-O3>) # as shipped, also where `make test-arm` optimizes the rest less
     if(CMAKE_C_COMPILER_ID STREQUAL GNU)
         # Or a tile's sums spill: one pass hoists too many loads, and the other copies the sums with memcpy.
         list(APPEND neon -fno-schedule-insns -fno-tree-loop-distribute-patterns)

@@ -1,7 +1,7 @@
 """Six NV12 cameras into one model: python six_cameras.py MODEL.onnx PHOTOS/
 
-The model takes `img`, six normalised RGB pictures in one 6x3xHxW tensor, and a sampling `grid`. The engine
-takes each camera's own buffer instead, at any size, and converts, resizes and normalises it.
+The model takes `img`, six normalized RGB pictures in one 6x3xHxW tensor, and a sampling `grid`. The engine
+takes each camera's own buffer instead, at any size, and converts, resizes and normalizes it.
 """
 
 import sys

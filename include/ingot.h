@@ -134,7 +134,7 @@ INGOT_API void ingot_engine_retain(ingot_engine *engine);
  * and frees the engine. Results and futures stay valid. NULL is ignored. */
 INGOT_API void ingot_engine_release(ingot_engine *engine);
 
-/* An integer q stands for (q - zero_point) * scale. A scale of 0 marks a tensor that is not quantised. */
+/* An integer q stands for (q - zero_point) * scale. A scale of 0 marks a tensor that is not quantized. */
 typedef struct ingot_quantization {
     float scale;
     int32_t zero_point;

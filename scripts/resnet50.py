@@ -1,6 +1,6 @@
 """Fetches microsoft/resnet-50 from the Hugging Face hub and writes it as ONNX, without PyTorch.
 
-The graph is the standard, unfused one, with a free batch. It takes RGB normalised with ImageNet's mean and
+The graph is the standard, unfused one, with a free batch. It takes RGB normalized with ImageNet's mean and
 deviation, and returns 1,000 logits. Exit status 3 means that the hub is out of reach.
 """
 

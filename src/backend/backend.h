@@ -7,9 +7,9 @@
 
 #include "backend/view.h"
 #include "backend/weights.h"
-#include "base/pool.h"
+#include "base/os/pool.h"
 #include "graph/graph.h"
-#include "vision/preprocess.h"
+#include "vision/preprocess/preprocess.h"
 
 /* The step that the layout planner adds wherever a view will not do. It has one input and one output. */
 #define COPY_OP "ingot.Copy"
@@ -132,7 +132,7 @@ typedef struct DeviceCalls {
     Status (*run)(Queue *queue, double *times_ms);
 
     /* The rest may be NULL. */
-    /* The device's own passes, on an optimised graph. */
+    /* The device's own passes, on an optimized graph. */
     Status (*lower)(const Device *device, Graph *graph);
     /* Sees each schedule once it is prepared, to report or refuse steps that leave the device. */
     Status (*review)(Device *device, const Schedule *schedule);

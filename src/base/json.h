@@ -3,16 +3,22 @@
 
 #include <jansson.h>
 
+#include "base/status.h"
+
 /* Both add an item and return the container. If either is NULL, or on failure, they release both. */
+json_t *json_appended(json_t *array, json_t *item);
+json_t *json_with(json_t *object, const char *key, json_t *item);
 
-static inline json_t *json_appended(json_t *array, json_t *item) {
-    if (json_array_append_new(array, item) == 0) return array;
-    json_decref(array);
-    return NULL;
-}
+json_t *json_rounded_to(double number, int digits); /* significant ones; null if it is not finite */
+json_t *json_rounded(double number);                /* to six */
+json_t *json_mib(double bytes);
 
-static inline json_t *json_with(json_t *object, const char *key, json_t *item) {
-    if (json_object_set_new(object, key, item) == 0) return object;
-    json_decref(object);
-    return NULL;
-}
+/* A member that is a number; otherwise NaN. */
+double json_figure(const json_t *object, const char *key);
+
+enum {
+    FLOAT_DIGITS = 9 /* that bring any float32 back exactly */
+};
+
+/* Writes reals to so many significant digits, and releases `json`. NULL is a lack of memory. */
+Status json_write_file(const char *path, json_t *json, int digits);

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/arith.h"
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "base/sanitizer.h"
 
 /* Sits just before each block. Aligning by hand lets malloc reuse a freed block of the same size, which

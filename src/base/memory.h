@@ -34,7 +34,7 @@ long memory_fail_after(long successes);
 /* Reference-counted bytes, for data that several graphs or plans share. */
 typedef struct Blob Blob;
 
-Blob *blob_create(size_t size); /* uninitialised, aligned, with one reference; NULL as for memory_alloc */
+Blob *blob_create(size_t size); /* uninitialized, aligned, with one reference; NULL as for memory_alloc */
 void *blob_data(Blob *blob);
 size_t blob_size(const Blob *blob);
 bool blob_is_shared(const Blob *blob); /* it has more than one reference */

@@ -10,7 +10,7 @@
 
 enum {
     BLOCK_ALIGNMENT = 16,
-    GUARD_BYTES = HAS_ASAN, /* so that a sanitiser sees an access past a block */
+    GUARD_BYTES = HAS_ASAN, /* so that a sanitizer sees an access past a block */
     /* Chunks start small and double, because every step of a plan has a region. */
     FIRST_CHUNK_BYTES = 1 << 10,
     CHUNK_BYTES = 16 << 10

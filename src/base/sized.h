@@ -5,7 +5,7 @@
 
 #include "base/status.h"
 
-/* Copies `given` over `ours`, which holds the defaults that the macro `initialiser` sets. An earlier
+/* Copies `given` over `ours`, which holds the defaults that the macro `initializer` sets. An earlier
  * release's struct leaves some of those in place. A later one's is refused if it uses a member that this one
  * lacks, since what it asks for would not be done. */
-Status sized_read(void *ours, size_t our_size, const void *given, size_t least_size, const char *initialiser);
+Status sized_read(void *ours, size_t our_size, const void *given, size_t least_size, const char *initializer);

@@ -11,5 +11,5 @@ typedef struct Command {
     ingot_status (*tool)(const char *options, const ingot_monitor *monitor);
     void (*print)(const json_t *result);
     const char *examples[12];                 /* ends with NULL */
-    void (*summarise)(const json_t *results); /* may be NULL */
+    void (*summarize)(const json_t *results); /* may be NULL */
 } Command;

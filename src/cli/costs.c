@@ -66,7 +66,7 @@ void print_measure(const json_t *result) {
     table_print(&table);
 }
 
-void summarise_measure(const json_t *results) {
+void summarize_measure(const json_t *results) {
     Table table = {"lrrrrrrrrl"};
     bool separated = false;
     for (size_t i = 0; i < json_array_size(results); i++)
@@ -226,7 +226,7 @@ static void print_best_settings(const json_t *results) {
     }
 }
 
-void summarise_bench(const json_t *results) {
+void summarize_bench(const json_t *results) {
     Table table = {"lrrrrrrrrrrl"};
     bool swept = false;
     table_add_titles(

@@ -1,4 +1,4 @@
-/* The report of a quantising build. */
+/* The report of a quantizing build. */
 #include "cli/int8.h"
 
 #include <math.h>

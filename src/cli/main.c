@@ -45,12 +45,12 @@ static const Command commands[] = {
       "ingot bench yolo11n.ingot --threads 2,4 --streams 1,2,4 --report report.html",
       "ingot bench small.ingot large.ingot --input clip.mp4 --fps 30",
       "ingot bench yolo11n.ingot --threads 1 --layers --trace trace.json",
-      "ingot bench yolo11n.ingot --json > old.json; ingot bench yolo11n.ingot --baseline old.json"}, summarise_bench},
+      "ingot bench yolo11n.ingot --json > old.json; ingot bench yolo11n.ingot --baseline old.json"}, summarize_bench},
     {"measure", "Measure the same costs for any other program", ingot_tool_measure, print_measure,
      {"ingot measure --frames 500 -- python3 detect.py clip.mp4",
       "ingot measure --frames 1000 --input-list list.txt --separate-startup -- \\",
       "    qnn-net-run --retrieve_context model.bin --backend libQnnHtp.so --input_list {input_list}",
-      "ingot measure --scenario runners.json --timeout 120"}, summarise_measure},
+      "ingot measure --scenario runners.json --timeout 120"}, summarize_measure},
     {"inspect", "Show inputs, outputs, recipe, layers and the config that rebuilds an engine", ingot_tool_inspect,
      print_inspect,
      {"ingot inspect yolo11n.ingot",
@@ -117,7 +117,7 @@ static void show_as_text(void *context, const char *json) {
     if (json_array_size(shown->results)) print_gap();
     bool is_vendors = print_vendor_result(shown->command->name, result);
     if (!is_vendors) shown->command->print(result);
-    if (!is_vendors && shown->command->summarise && json_array_append(shown->results, result) != 0)
+    if (!is_vendors && shown->command->summarize && json_array_append(shown->results, result) != 0)
         or_exit(NULL);
     json_decref(result);
 }
@@ -129,7 +129,7 @@ static int call_tool(const Command *command, const Arguments *arguments) {
     ingot_status status = command->tool(arguments->options, &monitor);
     if (json_array_size(shown.results) > 1) {
         print_gap();
-        command->summarise(shown.results);
+        command->summarize(shown.results);
     }
     json_decref(shown.results);
     if (status == INGOT_OK) return EXIT_SUCCESS;

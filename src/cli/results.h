@@ -19,5 +19,5 @@ void add_tensors(Table *table, const char *title, const json_t *tensors);
 Phrase latency_phrase(const json_t *latency);
 
 /* One table for an array of two or more results. */
-void summarise_bench(const json_t *results);
-void summarise_measure(const json_t *results);
+void summarize_bench(const json_t *results);
+void summarize_measure(const json_t *results);

@@ -74,10 +74,10 @@ static void print_target_build(const json_t *result) {
     add_model_rows(&table, result);
     if (!isnan(number(result, "proof_error"))) {
         table_add(&table, "proof");
-        table_add(&table, "the legalised model equals the source, to %.2g of a channel's range",
+        table_add(&table, "the legalized model equals the source, to %.2g of a channel's range",
                   number(result, "proof_error"));
     }
-    add_row(&table, "quantiser", text(result, "quantizer"));
+    add_row(&table, "quantizer", text(result, "quantizer"));
     add_row(&table, "  with", joined(get(result, "accuracy_options"), ", ", SIZE_MAX).text);
     add_int8_summary(&table, get(result, "int8"));
     if (compiled) add_simulation(&table, get(result, "simulation"));

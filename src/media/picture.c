@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "media/video.h"
+#include "media/video/video.h"
 
 Status picture_to_image(const Picture *picture, Image *image) {
     if (picture->decoded) return decoded_to_image(picture->decoded, image);

@@ -1,7 +1,7 @@
 /* An image, or a frame of a video, with where it came from. */
 #pragma once
 
-#include "media/image.h"
+#include "media/image/image.h"
 
 typedef enum SourceKind {
     SOURCE_IMAGE,

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "base/os/clock.h"
+#include "base/os/thread.h"
 #include "base/report.h"
-#include "base/thread.h"
 #include "media/source.h"
-#include "media/video.h"
+#include "media/video/video.h"
 
 enum {
     QUEUE_LENGTH = 2,

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/arith.h"
-#include "media/text.h"
+#include "base/text.h"
 
 static bool video_has_extension(const char *path) {
     static const char *const extensions[] = {".mp4",  ".m4v", ".mov", ".mkv",  ".webm", ".avi",   ".mpg",

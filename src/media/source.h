@@ -1,7 +1,7 @@
 /* Pictures from images, folders, video files, cameras and streams, decoded ahead on a thread of their own. */
 #pragma once
 
-#include "media/path.h"
+#include "base/path.h"
 #include "media/picture.h"
 
 /* Appends `source` or, if it is a folder, the images and videos directly in it, of which there must be some.

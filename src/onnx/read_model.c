@@ -1,7 +1,7 @@
 /* The reader's entry points: from a file to a graph. */
 #include <inttypes.h>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/report.h"
 #include "onnx/identify.h"
 #include "onnx/onnx.h"

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/arith.h"
-#include "base/file.h"
+#include "base/os/file.h"
 #include "onnx/reader.h"
 
 typedef struct External {

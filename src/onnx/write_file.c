@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/report.h"
 #include "onnx/onnx.h"
 #include "ops/op.h"

@@ -13,7 +13,7 @@ static bool read_bound(const Node *clip, int input, float *bound) {
     return !isnan(*bound);
 }
 
-static Activation recognise(const Node *node) {
+static Activation recognize(const Node *node) {
     if (node_is(node, "Relu")) return (Activation){ACTIVATION_CLAMP, 0, INFINITY};
     if (node_is(node, "LeakyRelu"))
         return (Activation){ACTIVATION_LEAKY, attribute_float(node, "alpha", 0.01f)};
@@ -38,7 +38,7 @@ static Activation recognise(const Node *node) {
 }
 
 bool activation_from_node(const Node *node, Activation *activation) {
-    Activation found = recognise(node);
+    Activation found = recognize(node);
     if (found.kind == ACTIVATION_NONE || node_input(node, 0)->tensor.type != INGOT_FLOAT32) return false;
     *activation = found;
     return true;

@@ -18,7 +18,7 @@ typedef enum ScoreStage {
     SCORES_SCALED,
     SCORES_CAPPED,
     SCORES_MASKED,
-    SCORES_NORMALISED
+    SCORES_NORMALIZED
 } ScoreStage;
 
 typedef struct Head {
@@ -70,7 +70,7 @@ static void scores_to_weights(const Head *head, int64_t query, double *scores, d
         memset(scores, 0, (size_t)head->keys * sizeof(double));
     else
         reals_softmax(scores, head->keys);
-    expose(head, SCORES_NORMALISED, query, scores);
+    expose(head, SCORES_NORMALIZED, query, scores);
 }
 
 static Matrix from_row(Matrix matrix, int64_t row) {
@@ -243,7 +243,7 @@ static Status infer_attention(OpCall *call) {
     TRY(expect_broadcasts_to(call, MASK,
                              &(Shape){4, {a.q.batch, a.q.count, a.q.length, masked_keys(call, &a)}}));
     int64_t stage = attribute_int(call->node, "qk_matmul_output_mode", 0);
-    if (stage < SCORES_SCALED || stage > SCORES_NORMALISED)
+    if (stage < SCORES_SCALED || stage > SCORES_NORMALIZED)
         return FAIL(INGOT_UNSUPPORTED, "the attribute 'qk_matmul_output_mode' cannot be %" PRId64, stage);
     if (attribute_int(call->node, "left_window_size", -1) < -1 ||
         attribute_int(call->node, "right_window_size", -1) < -1)

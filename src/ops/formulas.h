@@ -19,7 +19,7 @@ static inline double real_clamp(double x, double low, double high) {
 }
 
 /* To the nearest integer, ties to even, for |x| < 2^51; larger numbers stay large. Unlike rint(), it
- * vectorises on any processor. */
+ * vectorizes on any processor. */
 static inline double real_round_small(double x) {
     return x + 0x1.8p52 - 0x1.8p52;
 }

@@ -1,4 +1,4 @@
-/* Ingot's own operators on 8-bit codes. Lowering makes them from a quantised model, which never holds one.
+/* Ingot's own operators on 8-bit codes. Lowering makes them from a quantized model, which never holds one.
  *
  *   IntegerConv(X, W, bias?, residual?, w_scale, w_zero?, x_scale, x_zero)
  *       A FusedConv of uint8 X and constant int8 W. Its sum of (X - x_zero) * (W - w_zero) is exact, and is

@@ -17,7 +17,7 @@ typedef struct OpCall {
     const Tensor *inputs; /* one per input slot: read optional ones with op_input() */
     Tensor *outputs;
     size_t scratch_bytes; /* asked for by the shape rule ... */
-    void *scratch;        /* ... and given to the kernel, uninitialised and aligned to 64 bytes */
+    void *scratch;        /* ... and given to the kernel, uninitialized and aligned to 64 bytes */
 } OpCall;
 
 enum {

@@ -44,7 +44,7 @@ static void add_times(const Matrix *matrix, double factor, Piece piece, double *
 }
 
 /* The multiplier and the scaled sum are rounded to float32, as in ONNX Runtime. */
-static void requantise(const Product *product, Piece piece, double *sums) {
+static void requantize(const Product *product, Piece piece, double *sums) {
     double left[BLOCK_COLUMNS], right[BLOCK_COLUMNS];
     matrix_load(&product->left_scale, piece.row, piece.column, piece.count, left);
     matrix_load(&product->right_scale, piece.row, piece.column, piece.count, right);
@@ -69,7 +69,7 @@ static void finish(const Product *product, Piece piece, double *sums) {
         for (int64_t i = 0; i < piece.count; i++)
             sums[i] = activation_apply(&epilogue->activation, (float)sums[i]);
     if (!epilogue->residual_first) add_times(&product->residual, 1, piece, sums);
-    if (product->result_scale.tensor) requantise(product, piece, sums);
+    if (product->result_scale.tensor) requantize(product, piece, sums);
     if (product->scatter)
         product->scatter(product->context, piece.row, piece.column, piece.count, sums);
     else
@@ -140,15 +140,15 @@ const ProductInputs *product_inputs(const OpCall *call) {
     return &inputs[form_of(call)];
 }
 
-static Status check_quantised_factor(const OpCall *call, int factor, int zero, int scale) {
+static Status check_quantized_factor(const OpCall *call, int factor, int zero, int scale) {
     TRY(expect_type(call, factor, BYTE_TYPES));
     TRY(expect_type(call, zero, 1u << call->inputs[factor].type));
     return expect_type(call, scale, FLOAT_TYPES);
 }
 
-static Status check_quantised(const OpCall *call, const ProductInputs *in) {
-    TRY(check_quantised_factor(call, in->a, in->a_zero, in->a_scale));
-    TRY(check_quantised_factor(call, in->b, in->b_zero, in->b_scale));
+static Status check_quantized(const OpCall *call, const ProductInputs *in) {
+    TRY(check_quantized_factor(call, in->a, in->a_zero, in->a_scale));
+    TRY(check_quantized_factor(call, in->b, in->b_zero, in->b_scale));
     TRY(expect_type(call, in->bias, 1u << INGOT_INT32));
     TRY(expect_type(call, in->y_scale, FLOAT_TYPES));
     TRY(expect_type(call, in->y_zero, BYTE_TYPES));
@@ -163,7 +163,7 @@ Status product_declare(OpCall *call, unsigned plain_types, const Shape *output) 
     if (form == PRODUCT_INTEGER || form == PRODUCT_QLINEAR) {
         declare_output(call, 0, form == PRODUCT_INTEGER ? INGOT_INT32 : call->inputs[in->y_zero].type,
                        *output);
-        return check_quantised(call, in);
+        return check_quantized(call, in);
     }
     declare_output(call, 0, call->inputs[0].type, *output);
     TRY(expect_same_type(call, 0, call->node->input_count,

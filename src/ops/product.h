@@ -45,7 +45,7 @@ typedef struct Product {
     Matrix bias, residual;
     Epilogue epilogue;
     Matrix left_scale, right_scale, result_scale,
-        result_zero;    /* requantisation, if there is a result_scale */
+        result_zero;    /* requantization, if there is a result_scale */
     RowAccess *scatter; /* in place of `result` */
     const void *context;
 } Product;
@@ -76,5 +76,5 @@ const ProductInputs *product_inputs(const OpCall *call);
  * factors are laid out. Then declares the output and the scratch. */
 Status product_declare(OpCall *call, unsigned plain_types, const Shape *output);
 
-/* A product with the node's epilogue and the quantisation of its result. */
+/* A product with the node's epilogue and the quantization of its result. */
 Product product_from_call(const OpCall *call);

@@ -15,7 +15,7 @@
     CASE(INGOT_FLOAT32, float)                                                                               \
     CASE(INGOT_FLOAT64, double)
 
-/* The contiguous and the broadcast loop are spelt out so that they are vectorised. */
+/* The contiguous and the broadcast loop are spelt out so that they are vectorized. */
 #define LOAD(type, Element)                                                                                  \
     case type: {                                                                                             \
         const Element *elements = tensor->data;                                                              \

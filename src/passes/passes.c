@@ -24,7 +24,7 @@ static Status keep_codes(Graph *graph) {
     return merge_duplicates(graph);
 }
 
-Status passes_optimise(Graph *graph) {
+Status passes_optimize(Graph *graph) {
     graph_remove_dead(graph);
 
     /* One spelling for each thing, so that the patterns below have few forms to know. */
@@ -34,9 +34,9 @@ Status passes_optimise(Graph *graph) {
 
     TRY(SWEEP(graph, explicit_integer_rules, sign_rules));
     TRY(keep_codes(graph));
-    TRY(SWEEP(graph, dequantised_layer_rules, leftover_weight_rules));
+    TRY(SWEEP(graph, dequantized_layer_rules, leftover_weight_rules));
 
-    TRY(SWEEP(graph, activation_rules, normalisation_rules, attention_rules, small_operand_rules));
+    TRY(SWEEP(graph, activation_rules, normalization_rules, attention_rules, small_operand_rules));
 
     /* Scales join weights while a transposed convolution still has its own channels, and before an
      * epilogue comes between the two. */

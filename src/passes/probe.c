@@ -2,7 +2,7 @@
 
 #include "base/arith.h"
 #include "graph/copy.h"
-#include "passes/specialise.h"
+#include "passes/specialize.h"
 
 /* What free axes are tried with. Every model accepts only some of these. */
 typedef struct Trial {
@@ -55,7 +55,7 @@ static Status choose_outputs(Prober *p, bool (*supported)(const Node *), Probed 
 
 /* ---- One trial ---- */
 
-/* Specialising widens float16. A result had that type if the operand that decides its type had. */
+/* Specializing widens float16. A result had that type if the operand that decides its type had. */
 static bool was_widened(const Node *node, const bool *is_half) {
     for (int i = node_is(node, "CastLike"); !node_is(node, "Cast") && i < node->input_count; i++) {
         if (node_input(node, i) && is_half[node_input(node, i)->id]) return true;
@@ -64,7 +64,7 @@ static bool was_widened(const Node *node, const bool *is_half) {
     return false;
 }
 
-/* `types` are by id, as specialised. */
+/* `types` are by id, as specialized. */
 static Status restore_halves(Prober *p, const Type *types) {
     bool *is_half = REGION_NEW(&p->region, bool, p->part->values.count);
     TRY_ALLOC(is_half);
@@ -115,7 +115,7 @@ static Status follow_segments(Prober *p, Type *types) {
     Region region = {0};
     Graph *segment = NULL, *rest = NULL;
     Tensor *inputs = p->inputs;
-    Status status = specialise(p->part, inputs, &segment, &rest), later = INGOT_OK;
+    Status status = specialize(p->part, inputs, &segment, &rest), later = INGOT_OK;
     for (bool is_first = true; status == INGOT_OK && later == INGOT_OK; is_first = false) {
         read_segment(p, rest ? rest : segment, is_first, types);
         if (!rest) break;
@@ -123,7 +123,7 @@ static Status follow_segments(Prober *p, Type *types) {
         later = make_up_inputs(&region, segment, &inputs);
         graph_destroy(segment);
         segment = rest = NULL;
-        if (later == INGOT_OK) later = specialise(next, inputs, &segment, &rest);
+        if (later == INGOT_OK) later = specialize(next, inputs, &segment, &rest);
         graph_destroy(next);
     }
     graph_destroy(segment);

@@ -1,4 +1,4 @@
-/* The types and shapes of a model's inner values. There is no symbolic algebra: the model is specialised for
+/* The types and shapes of a model's inner values. There is no symbolic algebra: the model is specialized for
  * a few choices of its free sizes, and a size is free unless it comes out the same for all of them. */
 #pragma once
 

@@ -11,7 +11,7 @@
 
 typedef struct Rewrite {
     Graph *graph;
-    bool typed; /* the graph is specialised: every value has a type and a shape */
+    bool typed; /* the graph is specialized: every value has a type and a shape */
     Status status;
     Node *position;   /* the node under the rule; new nodes go before it */
     const char *name; /* for new nodes: that node's, unless the rule names a more telling one */

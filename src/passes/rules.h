@@ -7,7 +7,7 @@
 extern const Rule folding_rules[];
 extern const Rule affine_rules[];
 
-/* These are for specialised graphs. */
+/* These are for specialized graphs. */
 extern const Rule noop_rules[];
 extern const Rule view_rules[];
 extern const Rule assembly_rules[];
@@ -16,7 +16,7 @@ extern const Rule arithmetic_rules[];
 extern const Rule broadcast_rules[];
 extern const Rule einsum_rules[];
 extern const Rule activation_rules[];
-extern const Rule normalisation_rules[];
+extern const Rule normalization_rules[];
 extern const Rule attention_rules[];
 extern const Rule pooling_rules[];
 extern const Rule convolution_rules[];
@@ -30,11 +30,11 @@ extern const Rule transposed_convolution_rules[]; /* in convolution.c */
 extern const Rule lone_batch_norm_rules[];        /* in affine.c */
 extern const Rule epilogue_rules[];
 extern const Rule narrowing_rules[];
-extern const Rule sign_rules[];              /* in requantise.c */
-extern const Rule raising_rules[];           /* in requantise.c */
-extern const Rule lowering_rules[];          /* in requantise.c */
+extern const Rule sign_rules[];              /* in requantize.c */
+extern const Rule raising_rules[];           /* in requantize.c */
+extern const Rule lowering_rules[];          /* in requantize.c */
 extern const Rule explicit_integer_rules[];  /* in integer.c */
-extern const Rule dequantised_layer_rules[]; /* in integer.c */
+extern const Rule dequantized_layer_rules[]; /* in integer.c */
 extern const Rule leftover_weight_rules[];   /* in integer.c */
 extern const Rule integer_epilogue_rules[];
 

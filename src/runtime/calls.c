@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/sized.h"
-#include "runtime/dispatcher.h"
-#include "runtime/future.h"
+#include "runtime/streams/dispatcher.h"
+#include "runtime/streams/future.h"
 
 static Status read_request(const Engine *engine, const ingot_request *given, ingot_request *request) {
     if (!engine || !given) return FAIL(INGOT_BAD_OPTION, "a call needs an engine and a request");
@@ -100,7 +100,7 @@ int32_t ingot_engine_stream_count(const ingot_engine *engine) {
     return engine ? engine_stream_count(engine) : 0;
 }
 
-static ingot_stats summarise(const Statistics *statistics) {
+static ingot_stats summarize(const Statistics *statistics) {
     const Histogram *latency = &statistics->latency;
     return (ingot_stats){
         .inferences = statistics->inferences,
@@ -130,7 +130,7 @@ ingot_status ingot_engine_stats(const ingot_engine *engine, int32_t stream, ingo
     TRY(engine_check_process(engine));
     Statistics statistics;
     engine_statistics(engine, stream, &statistics);
-    ingot_stats summary = summarise(&statistics);
+    ingot_stats summary = summarize(&statistics);
     summary.size = stats->size;
     memcpy(stats, &summary, stats->size < sizeof summary ? stats->size : sizeof summary);
     return INGOT_OK;

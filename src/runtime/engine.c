@@ -5,17 +5,17 @@
 
 #include "backend/tactics.h"
 #include "base/arith.h"
-#include "base/machine.h"
+#include "base/os/machine.h"
+#include "base/os/thread.h"
 #include "base/sized.h"
-#include "base/thread.h"
-#include "runtime/dispatcher.h"
+#include "runtime/streams/dispatcher.h"
 
 struct ingot_engine {
     atomic_int references;
     pid_t process; /* threads do not survive a fork */
     MemoryBound memory_bound;
     Region region;
-    Blueprint *blueprint;
+    EngineDef *def;
     Ports ports;
     Device *device;
     Stage stage;
@@ -48,7 +48,7 @@ static Status first_plan(Engine *engine, const Tensor *inputs, Plan **plan) {
     *plan = NULL;
     if (engine->stage.gated) return INGOT_OK;
     ShapeKey key = {0};
-    Status status = stage_plan(&engine->stage, engine->device, engine->blueprint, inputs, &key, plan);
+    Status status = stage_plan(&engine->stage, engine->device, engine->def, inputs, &key, plan);
     LIST_FREE(&key);
     return status;
 }
@@ -77,22 +77,22 @@ static Status start(Engine *engine, const ingot_load_options *given) {
     TRY(read_options(given, &options));
     engine->threads = options.threads;
     engine->stream_count = options.streams;
-    TRY(device_open_for(engine->blueprint, options.device, &engine->device));
-    TRY(ports_create(&engine->region, engine->blueprint, &engine->ports));
+    TRY(device_open_for(engine->def, options.device, &engine->device));
+    TRY(ports_create(&engine->region, engine->def, &engine->ports));
     TRY(plan_for_opt_shapes(engine));
     return dispatcher_create(engine, engine->device, &options, &engine->dispatcher);
 }
 
-Status engine_create(Blueprint *blueprint, const ingot_load_options *options, Engine **created) {
+Status engine_create(EngineDef *def, const ingot_load_options *options, Engine **created) {
     Engine *engine = memory_alloc_zeroed(1, sizeof(Engine));
     if (!engine) {
-        blueprint_destroy(blueprint);
+        engine_def_destroy(def);
         return INGOT_OUT_OF_MEMORY;
     }
     engine->references = 1;
     engine->process = getpid();
-    engine->blueprint = blueprint;
-    stage_init(&engine->stage, blueprint->model);
+    engine->def = def;
+    stage_init(&engine->stage, def->model);
     Status status = start(engine, options);
     if (status == INGOT_OK)
         *created = engine;
@@ -105,15 +105,15 @@ ingot_status ingot_engine_load(const char *path, const ingot_load_options *optio
     if (!path || !engine)
         return FAIL(INGOT_BAD_OPTION, "ingot_engine_load needs a path and a place for the engine");
     *engine = NULL;
-    Blueprint *blueprint;
-    TRY(blueprint_read(path, &blueprint));
-    TRY_IN(engine_create(blueprint, options, engine), "%s", path);
+    EngineDef *def;
+    TRY(engine_def_read(path, &def));
+    TRY_IN(engine_create(def, options, engine), "%s", path);
     return INGOT_OK;
 }
 
 ingot_status ingot_engine_save(const ingot_engine *engine, const char *path) {
     if (!engine || !path) return FAIL(INGOT_BAD_OPTION, "ingot_engine_save needs an engine and a path");
-    return blueprint_write(engine->blueprint, path);
+    return engine_def_write(engine->def, path);
 }
 
 void ingot_engine_retain(ingot_engine *engine) {
@@ -125,7 +125,7 @@ static void *destroy(void *argument) {
     dispatcher_destroy(engine->dispatcher);
     stage_destroy(&engine->stage);
     if (engine->device) engine->device->calls->destroy(engine->device);
-    blueprint_destroy(engine->blueprint);
+    engine_def_destroy(engine->def);
     memory_lift(&engine->memory_bound);
     region_free(&engine->region);
     memory_free(engine);
@@ -162,8 +162,8 @@ void engine_bound_memory(Engine *engine, size_t bytes) {
     memory_impose(&engine->memory_bound, bytes);
 }
 
-const Blueprint *engine_blueprint(const Engine *engine) {
-    return engine->blueprint;
+const EngineDef *engine_engine_def(const Engine *engine) {
+    return engine->def;
 }
 
 const Ports *engine_ports(const Engine *engine) {
@@ -226,7 +226,7 @@ Status engine_check_process(const Engine *engine) {
 
 Status engine_run_on(Engine *engine, Stream *stream, const Tensor *inputs, const RunOptions *options,
                      TensorList *outputs) {
-    return stream_run(stream, &engine->stage, engine->blueprint, inputs, options, outputs);
+    return stream_run(stream, &engine->stage, engine->def, inputs, options, outputs);
 }
 
 Status engine_observe(Engine *engine, const Tensor *inputs, const Observer *observer) {
@@ -241,11 +241,11 @@ Status engine_observe(Engine *engine, const Tensor *inputs, const Observer *obse
 Status engine_first_plan(Engine *engine, const Tensor *inputs, Plan **plan) {
     *plan = NULL;
     TRY(engine_check_process(engine));
-    TRY(ports_check_given(&engine->ports, engine->blueprint, inputs, engine->ports.input_count, false));
+    TRY(ports_check_given(&engine->ports, engine->def, inputs, engine->ports.input_count, false));
     Region region = {0};
     Feed *feeds;
     Tensor *made;
-    Status status = feeds_from_tensors(engine->blueprint, inputs, &region, &feeds, &made);
+    Status status = feeds_from_tensors(engine->def, inputs, &region, &feeds, &made);
     if (status == INGOT_OK) status = first_plan(engine, made, plan);
     region_free(&region);
     return status;

@@ -1,20 +1,20 @@
 /* The inside of an engine, for the rest of the runtime and for the tools. */
 #pragma once
 
-#include "runtime/ports.h"
-#include "runtime/statistics.h"
-#include "runtime/stream.h"
+#include "runtime/plan/ports.h"
+#include "runtime/plan/stream.h"
+#include "runtime/streams/statistics.h"
 
 typedef ingot_engine Engine;
 typedef struct Dispatcher Dispatcher;
 
-/* Takes over the blueprint, even on failure, and plans for the opt shapes. `options` may be NULL. */
-Status engine_create(Blueprint *blueprint, const ingot_load_options *options, Engine **created);
+/* Takes over the engine definition, even on failure, and plans for the opt shapes. `options` may be NULL. */
+Status engine_create(EngineDef *def, const ingot_load_options *options, Engine **created);
 
 /* Bounds the process's memory, unless `bytes` is 0, until the engine is freed. Call it at most once. */
 void engine_bound_memory(Engine *engine, size_t bytes);
 
-const Blueprint *engine_blueprint(const Engine *engine);
+const EngineDef *engine_engine_def(const Engine *engine);
 const Ports *engine_ports(const Engine *engine);
 Dispatcher *engine_dispatcher(const Engine *engine);
 const char *engine_device(const Engine *engine); /* "AMD EPYC (25/17), avx512" */

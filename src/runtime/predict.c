@@ -1,13 +1,13 @@
 #include "runtime/predict.h"
 
-#include "runtime/result.h"
+#include "runtime/plan/result.h"
 
 ingot_task ingot_engine_task(const ingot_engine *engine) {
-    return engine ? engine_blueprint(engine)->decoder.task : INGOT_TASK_NONE;
+    return engine ? engine_engine_def(engine)->decoder.task : INGOT_TASK_NONE;
 }
 
 Status predict_check_frames(const Engine *engine, size_t frame_count) {
-    const InputSpec *specs = engine_blueprint(engine)->inputs;
+    const InputSpec *specs = engine_engine_def(engine)->inputs;
     size_t count = ingot_engine_input_count(engine), recipes = 0;
     for (size_t i = 0; i < count; i++)
         recipes += specs[i].has_recipe;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/engine.h"
-#include "vision/decode.h"
+#include "vision/decode/decode.h"
 
 /* Fails unless this many frames, and nothing else, can run the engine. */
 Status predict_check_frames(const Engine *engine, size_t frame_count);

@@ -1,9 +1,9 @@
 /* Predictions from outputs that another device computed. */
 #include <math.h>
 
-#include "base/clock.h"
+#include "base/os/clock.h"
+#include "runtime/plan/result.h"
 #include "runtime/predict.h"
-#include "runtime/result.h"
 #include "vision/frame.h"
 
 /* What decoding needs to know of a model. */
@@ -67,7 +67,7 @@ static Status check_output(const Tensor *output, const ingot_quantization *quant
     return INGOT_OK;
 }
 
-/* Floats are taken as they are, since some runtimes dequantise on their own. */
+/* Floats are taken as they are, since some runtimes dequantize on their own. */
 static Status take_sidecar_scales(Description *description, DecodeJob *job) {
     if (json_array_size(description->ports) != job->output_count)
         return FAIL(INGOT_BAD_INPUT, "the sidecar lists %zu outputs, and %zu were given",

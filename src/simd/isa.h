@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "base/machine.h"
+#include "base/os/machine.h"
 
 #define DOT_ALWAYS_EXACT 256 /* as a DOT_PAIR_LIMIT, which no two int8 exceed; see bytes.h */
 

@@ -148,6 +148,6 @@ INLINE void prefetch_to_write(uintptr_t address) {
     __builtin_prefetch((const void *)address, 1, 2); // NOLINT(performance-no-int-to-ptr)
 }
 
-/* pointer += step, hidden from the optimiser. In an unrolled loop it would otherwise compute every address
+/* pointer += step, hidden from the optimizer. In an unrolled loop it would otherwise compute every address
  * before the loop, run out of registers and reload them from the stack. */
 #define ADVANCE(pointer, step) __asm__("" : "=r"(pointer) : "0"((pointer) + (step)))

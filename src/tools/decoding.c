@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "media/text.h"
+#include "base/text.h"
 
 typedef LIST(int32_t) Classes;
 
@@ -58,7 +58,7 @@ Status decoding_from_options(Call *call, const Engine *engine, ingot_predict_opt
     decoding->max_detections = option_integer(options, "max_det", decoding->max_detections);
     decoding->top_k = option_integer(options, "top_k", decoding->top_k);
     Classes classes = {0};
-    Status status = read_classes(call, &engine_blueprint(engine)->decoder, &classes, decoding);
+    Status status = read_classes(call, &engine_engine_def(engine)->decoder, &classes, decoding);
     LIST_FREE(&classes);
     return status;
 }

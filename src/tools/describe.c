@@ -1,8 +1,8 @@
 #include "tools/describe.h"
 
-#include "media/text.h"
-#include "passes/raw_ports.h"
-#include "runtime/ports.h"
+#include "base/text.h"
+#include "edit/raw_ports.h"
+#include "runtime/plan/ports.h"
 #include "tools/tool.h"
 
 json_t *describe_quantization(json_t *port, ingot_quantization quantization) {
@@ -25,11 +25,11 @@ static json_t *describe_input(const Graph *model, const Value *input, const Inpu
     return json_with(object, "model_shape", json_shape(&spec->opt));
 }
 
-json_t *describe_inputs(const Blueprint *blueprint) {
+json_t *describe_inputs(const EngineDef *def) {
     json_t *inputs = json_array();
-    for (size_t i = 0; i < blueprint->model->inputs.count; i++)
-        inputs = json_appended(inputs, describe_input(blueprint->model, blueprint->model->inputs.items[i],
-                                                      &blueprint->inputs[i]));
+    for (size_t i = 0; i < def->model->inputs.count; i++)
+        inputs =
+            json_appended(inputs, describe_input(def->model, def->model->inputs.items[i], &def->inputs[i]));
     return inputs;
 }
 

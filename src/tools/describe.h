@@ -6,7 +6,7 @@
 /* Adds "quantization" to the description of a port that has one. */
 json_t *describe_quantization(json_t *port, ingot_quantization quantization);
 
-json_t *describe_inputs(const Blueprint *blueprint);
+json_t *describe_inputs(const EngineDef *def);
 
 /* With the timings unless `limits` is NULL. */
 json_t *describe_layers(const Profile *profile, const Limits *limits);

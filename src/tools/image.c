@@ -1,5 +1,5 @@
 /* Image files as frames, for programs that have no decoder of their own. */
-#include "media/image.h"
+#include "media/image/image.h"
 
 #include "base/memory.h"
 #include "ingot_tools.h"

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "base/report.h"
-#include "compiler/ends.h"
-#include "compiler/shapes.h"
-#include "media/input_list.h"
-#include "runtime/ports.h"
+#include "build/ends.h"
+#include "build/shapes.h"
+#include "data/input_list.h"
+#include "runtime/plan/ports.h"
 
 static bool is_integer(Type type) {
     return !type_is_float(type) && type != INGOT_BOOL;
@@ -41,7 +41,7 @@ static Status adapt(const Engine *engine, size_t index, Tensor array, Region *re
     const ingot_port *input = ingot_engine_input(engine, index);
     Type type = input->type;
     if (result->data) return FAIL(INGOT_BAD_OPTION, "input '%s' is given twice", input->name);
-    if (array.shape.rank + 1 == input->shape.rank && !engine_blueprint(engine)->inputs[index].takes_frames) {
+    if (array.shape.rank + 1 == input->shape.rank && !engine_engine_def(engine)->inputs[index].takes_frames) {
         memmove(array.shape.dims + 1, array.shape.dims,
                 (size_t)array.shape.rank++ * sizeof array.shape.dims[0]);
         array.shape.dims[0] = 1;
@@ -69,7 +69,7 @@ static Status read_raw(const ingot_port *port, const char *path, Region *region,
 /* `aim` is the input that the user named, or -1. */
 static Status assign(const Engine *engine, const NamedTensors *arrays, int aim, Region *region,
                      Tensor *inputs) {
-    const Graph *model = engine_blueprint(engine)->model;
+    const Graph *model = engine_engine_def(engine)->model;
     if (arrays->count == 1 && (aim >= 0 || model->inputs.count == 1))
         return adapt(engine, aim < 0 ? 0 : (size_t)aim, arrays->items[0].tensor, region,
                      &inputs[aim < 0 ? 0 : aim]);
@@ -99,7 +99,7 @@ static Status read_arrays(const Engine *engine, const char *path, int aim, Regio
 }
 
 static Status take_file(const Engine *engine, const char *item, Region *region, Tensor *inputs) {
-    const Graph *model = engine_blueprint(engine)->model;
+    const Graph *model = engine_engine_def(engine)->model;
     int aim = prefixed_input(model, item);
     const char *path = aim < 0 ? item : item + strlen(model->inputs.items[aim]->name) + 1,
                *equals = strchr(item, '=');
@@ -116,7 +116,7 @@ static Status take_file(const Engine *engine, const char *item, Region *region, 
 }
 
 Status inputs_from_list(const Engine *engine, const char *const *files, Region *region, Tensor **inputs) {
-    const Graph *model = engine_blueprint(engine)->model;
+    const Graph *model = engine_engine_def(engine)->model;
     TRY_ALLOC(*inputs = REGION_NEW(region, Tensor, model->inputs.count));
     for (size_t i = 0; i < model->inputs.count; i++) {
         TRY(is_numpy_file(files[i])
@@ -170,15 +170,14 @@ Status input_fill_sample(Tensor *input, uint64_t seed, Region *region) {
 }
 
 Status inputs_from_shapes(Call *call, const Engine *engine, bool filled, Tensor **inputs) {
-    const Blueprint *blueprint = engine_blueprint(engine);
-    TRY_ALLOC(*inputs = REGION_NEW(&call->region, Tensor, blueprint->model->inputs.count));
-    for (size_t i = 0; i < blueprint->model->inputs.count; i++) {
+    const EngineDef *def = engine_engine_def(engine);
+    TRY_ALLOC(*inputs = REGION_NEW(&call->region, Tensor, def->model->inputs.count));
+    for (size_t i = 0; i < def->model->inputs.count; i++) {
         Tensor *input = &(*inputs)[i];
         input->type = ingot_engine_input(engine, i)->type;
-        TRY(shapes_pick(&call->options, blueprint, i, &input->shape));
-        if (blueprint->inputs[i].takes_frames)
-            TRY(pick_frames(&call->options, blueprint->model->inputs.items[i], blueprint->inputs[i],
-                            &input->shape));
+        TRY(shapes_pick(&call->options, def, i, &input->shape));
+        if (def->inputs[i].takes_frames)
+            TRY(pick_frames(&call->options, def->model->inputs.items[i], def->inputs[i], &input->shape));
         if (filled) TRY(input_fill_sample(input, i + 1, &call->region));
     }
     return INGOT_OK;

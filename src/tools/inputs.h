@@ -1,7 +1,7 @@
 /* The tensors that a tool feeds to an engine: one for each input, in the call's region. */
 #pragma once
 
-#include "compiler/samples/samples.h"
+#include "data/samples/samples.h"
 #include "tools/tool.h"
 
 /* From the files in --input and among the sources. Arrays get the inputs' types where no meaning is lost, and

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "base/clock.h"
-#include "base/machine.h"
+#include "base/os/clock.h"
+#include "base/os/machine.h"
 
 enum {
     FEWEST_COPIED_BYTES = 256 << 10,

@@ -1,7 +1,7 @@
 /* Input lists and Result_N folders, by the names of an engine's inputs and outputs. */
 #pragma once
 
-#include "media/input_list.h"
+#include "data/input_list.h"
 #include "runtime/engine.h"
 
 /* As input_list_read. */

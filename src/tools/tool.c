@@ -6,8 +6,8 @@
 
 #include "base/arith.h"
 #include "base/report.h"
-#include "compiler/compile.h"
-#include "media/text.h"
+#include "base/text.h"
+#include "build/compile.h"
 
 static Status run_within_limit(Call *call, Status (*body)(Call *)) {
     MemoryBound bound;
@@ -46,7 +46,7 @@ Status tool_call(Tool tool, const char *options, const ingot_monitor *monitor, S
 
 /* By its first bytes or else its name, so that a damaged engine is reported as one. */
 bool is_engine_file(const char *path) {
-    return blueprint_file_is_engine(path) || text_has_extension(path, ".ingot");
+    return engine_def_file_is_engine(path) || text_has_extension(path, ".ingot");
 }
 
 Status tool_check_suits_engine(const Options *options, const char *path, bool picks_shapes) {
@@ -81,10 +81,10 @@ Status tool_open(Call *call, const char *path, bool picks_shapes, Engine **engin
         TRY(tool_check_suits_engine(options, path, picks_shapes));
         return ingot_engine_load(path, &load, engine);
     }
-    Blueprint *blueprint;
+    EngineDef *def;
     TuneSummary summary;
-    TRY(compile(path, options, false, &blueprint, &summary));
-    TRY_IN(engine_create(blueprint, &load, engine), "%s", path);
+    TRY(compile(path, options, false, &def, &summary));
+    TRY_IN(engine_create(def, &load, engine), "%s", path);
     return INGOT_OK;
 }
 

@@ -1,9 +1,9 @@
 /* What all tools share: one call's state, opening engines, and results as JSON. */
 #pragma once
 
-#include "compiler/json_values.h"
-#include "compiler/options.h"
+#include "base/json.h"
 #include "runtime/engine.h"
+#include "tools/options/options.h"
 
 typedef struct Call {
     Options options;

@@ -75,9 +75,9 @@ static Status check_uint8_range(const Recipe *recipe) {
 }
 
 Status recipe_check_input(const Recipe *recipe, Type type, const Shape *shape) {
-    bool quantises = recipe->quantization.scale > 0 && (type == INGOT_UINT8 || type == INGOT_INT8 ||
+    bool quantizes = recipe->quantization.scale > 0 && (type == INGOT_UINT8 || type == INGOT_INT8 ||
                                                         type == INGOT_UINT16 || type == INGOT_INT16);
-    if (type != INGOT_FLOAT32 && type != INGOT_FLOAT16 && type != INGOT_UINT8 && !quantises)
+    if (type != INGOT_FLOAT32 && type != INGOT_FLOAT16 && type != INGOT_UINT8 && !quantizes)
         return FAIL(INGOT_BAD_OPTION, "a recipe gives float32, float16 or uint8, but the input is %s",
                     ingot_type_name(type));
     if (shape->rank != 3 && shape->rank != 4)
@@ -91,7 +91,7 @@ Status recipe_check_input(const Recipe *recipe, Type type, const Shape *shape) {
                     "--model-color",
                     SHAPE_TEXT(shape), name_of(&layout_names, recipe->layout), needed, needed == 1 ? "" : "s",
                     name_of(&model_color_names, recipe->color));
-    return type == INGOT_UINT8 && !quantises ? check_uint8_range(recipe) : INGOT_OK;
+    return type == INGOT_UINT8 && !quantizes ? check_uint8_range(recipe) : INGOT_OK;
 }
 
 /* ---- JSON ---- */

@@ -56,7 +56,7 @@ Recipe recipe_ultralytics(ingot_task task);
 Status recipe_check(const Recipe *recipe);
 
 /* The recipe can fill an input of this type and shape, whose sizes may be UNKNOWN: float32, float16, uint8 or
- * quantised, * [N,]C,H,W or [N,]H,W,C, with the channels of the model's colour. A failure is
+ * quantized, * [N,]C,H,W or [N,]H,W,C, with the channels of the model's colour. A failure is
  * INGOT_BAD_OPTION. */
 Status recipe_check_input(const Recipe *recipe, Type type, const Shape *shape);
 

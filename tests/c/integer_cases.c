@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "compiler/check.h"
+#include "build/tactic_check.h"
 #include "kernel_check.h"
 #include "ops/integer.h"
 

@@ -11,7 +11,7 @@
 #include "backend/tactics.h"
 #include "base/arith.h"
 #include "base/random.h"
-#include "compiler/check.h"
+#include "build/tactic_check.h"
 
 enum {
     MAX_OPERANDS = 9,

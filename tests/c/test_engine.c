@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/arith.h"
-#include "compiler/check.h"
-#include "compiler/tune.h"
+#include "build/tactic_check.h"
+#include "build/tune.h"
 #include "graph/copy.h"
 #include "kernel_check.h"
 #include "runtime/profile.h"
@@ -57,21 +57,21 @@ static int tear_down(void **state) {
     return 0;
 }
 
-static Status make_blueprint(const Graph *model, Blueprint **result) {
+static Status make_engine_def(const Graph *model, EngineDef **result) {
     static InputSpec spec = {
         {4, {1, 3, 1, 1}}, {4, {1, 3, SIDE, SIDE}}, {4, {MAX_BATCH, 3, MAX_SIDE, MAX_SIDE}}};
-    TRY_ALLOC(*result = blueprint_create());
+    TRY_ALLOC(*result = engine_def_create());
     (*result)->inputs = &spec;
     Status status = graph_copy(model, &(*result)->model);
-    if (status != INGOT_OK) blueprint_destroy(*result);
+    if (status != INGOT_OK) engine_def_destroy(*result);
     return status;
 }
 
-static Engine *start(Blueprint *blueprint, int threads, int streams) {
+static Engine *start(EngineDef *def, int threads, int streams) {
     Engine *engine;
-    if (!blueprint) assert_ok(make_blueprint(network, &blueprint));
-    assert_ok(engine_create(blueprint, &(ingot_load_options){sizeof(ingot_load_options), threads, streams},
-                            &engine));
+    if (!def) assert_ok(make_engine_def(network, &def));
+    assert_ok(
+        engine_create(def, &(ingot_load_options){sizeof(ingot_load_options), threads, streams}, &engine));
     return engine;
 }
 
@@ -137,10 +137,10 @@ static void a_step_takes_a_few_kilobytes(void **state) {
     assert_ok(graph_copy(network, &chain));
     for (int i = 0; i < STEPS; i++)
         graph_set_output(chain, 0, add(chain, "Tanh", chain->outputs.items[0].value, NULL));
-    Blueprint *blueprint;
-    assert_ok(make_blueprint(chain, &blueprint));
+    EngineDef *def;
+    assert_ok(make_engine_def(chain, &def));
     size_t before = memory_in_use();
-    Engine *engine = start(blueprint, 1, 1);
+    Engine *engine = start(def, 1, 1);
     assert_in_range((memory_in_use() - before) / STEPS, 1 << 10, 8 << 10);
     ingot_engine_release(engine);
     graph_destroy(chain);
@@ -230,10 +230,10 @@ static void a_forked_child_is_told_to_load_again(void **state) {
 }
 
 static Status load_and_run(void *model) {
-    Blueprint *blueprint;
+    EngineDef *def;
     Engine *engine;
-    TRY(make_blueprint(model, &blueprint));
-    TRY(engine_create(blueprint, &(ingot_load_options){sizeof(ingot_load_options), 1, 1}, &engine));
+    TRY(make_engine_def(model, &def));
+    TRY(engine_create(def, &(ingot_load_options){sizeof(ingot_load_options), 1, 1}, &engine));
     ingot_result *result;
     Tensor input = image(2, 5, 0);
     Status status = ingot_run(engine, &input, 1, &result);
@@ -243,10 +243,10 @@ static Status load_and_run(void *model) {
 }
 
 static Status tune_briefly(void *model) {
-    Blueprint *blueprint;
-    TRY(make_blueprint(model, &blueprint));
-    Status status = tune(blueprint, &(TuneOptions){1, 1}, &(TuneSummary){0});
-    blueprint_destroy(blueprint);
+    EngineDef *def;
+    TRY(make_engine_def(model, &def));
+    Status status = tune(def, &(TuneOptions){1, 1}, &(TuneSummary){0});
+    engine_def_destroy(def);
     return status;
 }
 
@@ -259,18 +259,18 @@ static void any_allocation_may_fail(void **state) {
 
 /* The tactic of the second convolution, once the tuner's choice for it has been replaced. */
 static void assert_tactic(const char *choice, const char *device, const char *filter, const char *expected) {
-    Blueprint *blueprint;
-    assert_ok(make_blueprint(network, &blueprint));
-    assert_ok(tune(blueprint, &(TuneOptions){1, 1}, &(TuneSummary){0}));
-    Choice changed = *blueprint->choices.list.items[1];
+    EngineDef *def;
+    assert_ok(make_engine_def(network, &def));
+    assert_ok(tune(def, &(TuneOptions){1, 1}, &(TuneSummary){0}));
+    Choice changed = *def->choices.list.items[1];
     assert_non_null(strstr(changed.step, "16>16"));
-    blueprint->choices.list.items[1]->tactic = "forgotten";
+    def->choices.list.items[1]->tactic = "forgotten";
     changed.tactic = choice;
     if (device) changed.device = device;
-    assert_ok(choices_put(&blueprint->choices, &changed));
-    blueprint->policy.filter = filter;
+    assert_ok(choices_put(&def->choices, &changed));
+    def->policy.filter = filter;
 
-    Engine *engine = start(blueprint, 2, 1);
+    Engine *engine = start(def, 2, 1);
     Tensor input = image(3, SIDE, 0);
     Profile profile;
     assert_ok(engine_profile(engine, &input, 0, &profile));

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "base/arith.h"
-#include "base/file.h"
 #include "base/hash.h"
+#include "base/os/file.h"
 #include "graph/attribute.h"
-#include "runtime/blueprint.h"
-#include "runtime/engine_file.h"
+#include "runtime/file/container.h"
+#include "runtime/file/engine_def.h"
 
 static char path[] = "/tmp/ingot-test-XXXXXX";
 
@@ -21,10 +21,10 @@ enum {
 };
 
 /* Adds two constants of `width` floats to an image. */
-static Blueprint *sample_blueprint(int64_t width) {
+static EngineDef *sample_engine_def(int64_t width) {
     static const char *const names[] = {"cat", "caf\xc3\xa9 \"au lait\""};
-    Blueprint *blueprint = blueprint_create();
-    Graph *model = blueprint->model = graph_create();
+    EngineDef *def = engine_def_create();
+    Graph *model = def->model = graph_create();
     Value *value = graph_add_value(model, "image");
     value->tensor = (Tensor){INGOT_FLOAT32, {4, {UNKNOWN, 3, 2, width}}};
     assert_ok(LIST_PUSH(&model->inputs, value));
@@ -35,33 +35,33 @@ static Blueprint *sample_blueprint(int64_t width) {
     }
     assert_ok(graph_add_output(model, "scores", value));
 
-    blueprint->inputs = REGION_NEW(&blueprint->region, InputSpec, 1);
-    *blueprint->inputs = (InputSpec){
+    def->inputs = REGION_NEW(&def->region, InputSpec, 1);
+    *def->inputs = (InputSpec){
         {4, {1, 3, 2, width}}, {4, {4, 3, 2, width}}, {4, {NO_MAXIMUM, 3, 2, width}}, true, recipe_default()};
-    blueprint->inputs->recipe.mean[1] = 0.456f;
-    blueprint->decoder = (Decoder){INGOT_TASK_CLASSIFY, HEAD_SCORES, 2, .names = names, .name_count = 2};
-    blueprint->policy = (TacticPolicy){"-winograd", (size_t)5 << 32};
-    blueprint->tuned_threads = 3;
-    blueprint->config = json_pack("{si}", "effort", 1);
-    assert_ok(choices_put(&blueprint->choices, &(Choice){"cpu", 3, "conv 3x3", "direct", 0.25}));
-    return blueprint;
+    def->inputs->recipe.mean[1] = 0.456f;
+    def->decoder = (Decoder){INGOT_TASK_CLASSIFY, HEAD_SCORES, 2, .names = names, .name_count = 2};
+    def->policy = (TacticPolicy){"-winograd", (size_t)5 << 32};
+    def->tuned_threads = 3;
+    def->config = json_pack("{si}", "effort", 1);
+    assert_ok(choices_put(&def->choices, &(Choice){"cpu", 3, "conv 3x3", "direct", 0.25}));
+    return def;
 }
 
 /* Writes a sample engine and returns the file's bytes. */
 static Blob *sample_file(void) {
-    Blueprint *blueprint = sample_blueprint(257);
+    EngineDef *def = sample_engine_def(257);
     Blob *file;
-    assert_ok(blueprint_write(blueprint, path));
+    assert_ok(engine_def_write(def, path));
     assert_ok(file_read(path, &file));
-    blueprint_destroy(blueprint);
+    engine_def_destroy(def);
     return file;
 }
 
 static Status read_and_discard(void *context) {
     (void)context;
-    Blueprint *blueprint = NULL;
-    Status status = blueprint_read(path, &blueprint);
-    blueprint_destroy(blueprint);
+    EngineDef *def = NULL;
+    Status status = engine_def_read(path, &def);
+    engine_def_destroy(def);
     return status;
 }
 
@@ -86,10 +86,10 @@ static void everything_comes_back(void **state) {
     (void)state;
     const int64_t widths[] = {257, 16383, 16384, 16385, 40000}; /* around a checksum's block */
     for (size_t i = 0; i < COUNT_OF(widths); i++) {
-        Blueprint *written = sample_blueprint(widths[i]), *read;
-        assert_ok(blueprint_write(written, path));
-        assert_true(blueprint_file_is_engine(path));
-        assert_ok(blueprint_read(path, &read));
+        EngineDef *written = sample_engine_def(widths[i]), *read;
+        assert_ok(engine_def_write(written, path));
+        assert_true(engine_def_file_is_engine(path));
+        assert_ok(engine_def_read(path, &read));
         check_same_weights(written->model, read->model);
         assert_true(shape_equal(&read->inputs->min, &written->inputs->min));
         assert_true(shape_equal(&read->inputs->opt, &written->inputs->opt));
@@ -102,25 +102,25 @@ static void everything_comes_back(void **state) {
         assert_int_equal(read->tuned_threads, 3);
         assert_true(json_equal(read->config, written->config));
         assert_string_equal(choices_find(&read->choices, "cpu", 3, "conv 3x3")->tactic, "direct");
-        blueprint_destroy(written);
-        blueprint_destroy(read);
+        engine_def_destroy(written);
+        engine_def_destroy(read);
     }
 }
 
 static void what_is_not_set_stays_unset(void **state) {
     (void)state;
-    Blueprint *written = sample_blueprint(1), *read;
+    EngineDef *written = sample_engine_def(1), *read;
     written->inputs->has_recipe = false;
     written->decoder = (Decoder){0};
     written->policy = (TacticPolicy){NULL, SIZE_MAX};
-    assert_ok(blueprint_write(written, path));
-    assert_ok(blueprint_read(path, &read));
+    assert_ok(engine_def_write(written, path));
+    assert_ok(engine_def_read(path, &read));
     assert_false(read->inputs->has_recipe);
     assert_int_equal(read->decoder.task, 0);
     assert_null(read->policy.filter);
     assert_int_equal(read->policy.workspace_bytes, SIZE_MAX);
-    blueprint_destroy(written);
-    blueprint_destroy(read);
+    engine_def_destroy(written);
+    engine_def_destroy(read);
 }
 
 static void any_cut_or_changed_byte_is_refused(void **state) {
@@ -157,7 +157,7 @@ static void a_model_is_not_an_engine(void **state) {
     Bytes found[SECTIONS];
     assert_ok(engine_file_open((Bytes){blob_data(file), blob_size(file)}, section_names, SECTIONS, found));
     assert_fails(read_bytes(found[0].start, found[0].size), INGOT_BAD_FILE, "it is an ONNX model");
-    assert_false(blueprint_file_is_engine(path));
+    assert_false(engine_def_file_is_engine(path));
     blob_release(file);
 }
 
@@ -219,16 +219,16 @@ static void contents_are_checked_behind_right_checksums(void **state) {
     assert_fails(read_with_section("model", true, "words"), INGOT_BAD_FILE, "section 'model'");
 }
 
-static Status write_blueprint(void *blueprint) {
-    return blueprint_write(blueprint, path);
+static Status write_engine_def(void *def) {
+    return engine_def_write(def, path);
 }
 
 static void any_allocation_may_fail(void **state) {
     (void)state;
-    Blueprint *blueprint = sample_blueprint(257);
-    assert_survives_failed_allocations(write_blueprint, blueprint);
+    EngineDef *def = sample_engine_def(257);
+    assert_survives_failed_allocations(write_engine_def, def);
     assert_survives_failed_allocations(read_and_discard, NULL);
-    blueprint_destroy(blueprint);
+    engine_def_destroy(def);
 }
 
 int main(void) {

@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "base/arith.h"
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/random.h"
-#include "media/draw.h"
-#include "media/font.h"
+#include "media/draw/draw.h"
+#include "media/draw/font.h"
 
 static size_t bytes_of(const Image *image) {
     return (size_t)image->height * (size_t)image->width * 3;

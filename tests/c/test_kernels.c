@@ -243,7 +243,7 @@ static void resizing_and_sampling(void **state) {
     }
 }
 
-static void normalisations(void **state) {
+static void normalizations(void **state) {
     (void)state;
     for (size_t i = 0; i < COUNT_OF(widths); i++) {
         int64_t n = widths[i];
@@ -353,7 +353,7 @@ int main(void) {
         cmocka_unit_test(recurrent_layers),
         cmocka_unit_test(pooling),
         cmocka_unit_test(resizing_and_sampling),
-        cmocka_unit_test(normalisations),
+        cmocka_unit_test(normalizations),
         cmocka_unit_test(reductions),
         cmocka_unit_test(elementwise),
         cmocka_unit_test(half_casts),

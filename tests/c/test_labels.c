@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/arith.h"
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/random.h"
-#include "media/labels.h"
+#include "data/labels/labels.h"
 
 static char folder[] = "/tmp/ingot-labels-XXXXXX";
 

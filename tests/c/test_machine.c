@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/arith.h"
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "support.h"
 
 typedef struct MockFile {

@@ -1,5 +1,5 @@
 /* Whatever operands a shape rule accepts, its kernel must stay within them and write every output element.
- * Each trial spoils a sound call at random. Buffers have their exact sizes, so that the sanitisers see any
+ * Each trial spoils a sound call at random. Buffers have their exact sizes, so that the sanitizers see any
  * stray access. Whether the values are right is for the Python tests. */
 #include <math.h>
 #include <stdlib.h>

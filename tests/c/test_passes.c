@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/map.h"
+#include "base/os/file.h"
 #include "base/random.h"
 #include "graph/copy.h"
 #include "ops/fused.h"
@@ -24,7 +24,7 @@ enum {
 typedef struct Case {
     Graph *model;
     Map values;
-    const char *simplified, *optimised;
+    const char *simplified, *optimized;
     uint64_t seed;
 } Case;
 
@@ -131,7 +131,7 @@ static void parse_node(Case *test, char **words, int count) {
 static void parse_line(Case *test, char *line) {
     char *words[MAX_WORDS];
     if (strncmp(line, "simplified ", 11) == 0) test->simplified = line + 11;
-    if (strncmp(line, "optimised ", 10) == 0) test->optimised = line + 10;
+    if (strncmp(line, "optimized ", 10) == 0) test->optimized = line + 10;
     if (*line == '#' || !strpbrk(line, ":=")) return;
     int count = split(line, " ", words);
     if (count < 3) {
@@ -163,16 +163,16 @@ static Case parse_case(const char *text) {
 
 /* ---- Checking a result ---- */
 
-/* What specialising does for a graph with fixed shapes. */
+/* What specializing does for a graph with fixed shapes. */
 static Status infer_and_fold(Graph *graph) {
     FOR_EACH_NODE (node, graph)
         TRY(inputs_are_constant(node) ? node_fold(graph, node) : node_infer(node));
     return INGOT_OK;
 }
 
-static Status optimise(Graph *graph) {
+static Status optimize(Graph *graph) {
     TRY(infer_and_fold(graph));
-    return passes_optimise(graph);
+    return passes_optimize(graph);
 }
 
 /* A copy whose outputs are constants, computed by the plain kernels from the same inputs each time. */
@@ -251,7 +251,7 @@ static void check_pipeline(const Graph *model, Status (*pipeline)(Graph *), cons
     if (expected) assert_nodes(graph, expected);
     FOR_EACH_NODE (node, graph) {
         assert_ok(op_check(node));
-        assert_true(pipeline != optimise || shape_is_known(shape_of(node->outputs[0])));
+        assert_true(pipeline != optimize || shape_is_known(shape_of(node->outputs[0])));
     }
     assert_same_results(graph, model);
     graph_destroy(graph);
@@ -260,9 +260,9 @@ static void check_pipeline(const Graph *model, Status (*pipeline)(Graph *), cons
 
 static void check_case(void **state) {
     Case test = parse_case(*state);
-    assert_non_null(test.optimised);
+    assert_non_null(test.optimized);
     check_pipeline(test.model, passes_simplify_model, test.simplified);
-    check_pipeline(test.model, optimise, test.optimised);
+    check_pipeline(test.model, optimize, test.optimized);
     graph_destroy(test.model);
 }
 
@@ -274,7 +274,7 @@ static void test_fused_node_keeps_names_and_its_output(void **state) {
                               "s = Sigmoid n; m = Mul n s; y = Add m x")
                        .model;
     const Value *output = graph->outputs.items[0].value;
-    assert_ok(optimise(graph));
+    assert_ok(optimize(graph));
     assert_int_equal(graph->node_count, 1);
     assert_string_equal(graph->first->name, "c");
     assert_ptr_equal(graph->first->outputs[0], output);
@@ -291,7 +291,7 @@ static void test_joined_slices_become_their_source(void **state) {
     (void)state;
     Graph *graph =
         parse_case("x : 1,8; a,b = Split x {4,4} axis=1; c = Exp b; y = Concat a b c axis=1").model;
-    assert_ok(optimise(graph));
+    assert_ok(optimize(graph));
     assert_int_equal(graph->last->input_count, 2);
     assert_ptr_equal(node_input(graph->last, 0), graph->inputs.items[0]);
     graph_destroy(graph);
@@ -305,7 +305,7 @@ static void test_run_time_shapes_are_left_alone(void **state) {
     dims->tensor = (Tensor){INGOT_INT64, {1, {2}}};
     assert_ok(LIST_PUSH(&graph->inputs, dims));
     assert_ok(node_set_input(graph, graph->first, 1, dims));
-    assert_ok(passes_optimise(graph));
+    assert_ok(passes_optimize(graph));
     assert_nodes(graph, "Reshape Reshape");
     assert_ptr_equal(node_input(graph->first, 1), dims);
     graph_destroy(graph);
@@ -330,7 +330,7 @@ static void test_gemm_of_a_stack_or_a_vector(void **state) {
             "y = BatchNormalization a [4] [4] [4] +[4]; b = Gemm v [5,4] [4] transA=1; z = Mul b [1,4]")
             .model;
     check_pipeline(model, passes_simplify_model, "Exp Gemm BatchNormalization Gemm Mul");
-    check_pipeline(model, optimise, "Exp FusedMatMul Mul Add FusedMatMul Mul ...");
+    check_pipeline(model, optimize, "Exp FusedMatMul Mul Add FusedMatMul Mul ...");
     graph_destroy(model);
 }
 
@@ -362,7 +362,7 @@ static void test_long_chains_need_no_deep_stack(void **state) {
     for (int i = 0; i < 40000; i++)
         assert_non_null(graph_add_node(graph, NULL, ops[i % 4], "", graph->last->outputs, 1, 1));
     graph_set_output(graph, 0, graph->last->outputs[0]);
-    assert_ok(optimise(graph));
+    assert_ok(optimize(graph));
     assert_nodes(graph, "Exp");
     graph_destroy(graph);
 }

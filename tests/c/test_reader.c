@@ -8,10 +8,10 @@
 
 #include "base/arith.h"
 #include "base/report.h"
-#include "media/outline.h"
+#include "media/draw/outline.h"
 #include "media/source.h"
-#include "media/video.h"
-#include "media/video_writer.h"
+#include "media/video/video.h"
+#include "media/video/video_writer.h"
 
 enum {
     HEIGHT = 17,

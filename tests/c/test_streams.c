@@ -40,9 +40,9 @@ static Value *convolve(Graph *graph, Value *input, int64_t from, int64_t to) {
 static Engine *start_wide(int64_t width, ingot_load_options options) {
     static InputSpec spec = {
         {4, {1, 3, 1, 1}}, {4, {1, 3, SIDE, SIDE}}, {4, {MAX_BATCH, 3, MAX_SIDE, MAX_SIDE}}};
-    Blueprint *blueprint = blueprint_create();
-    Graph *graph = blueprint->model = graph_create();
-    blueprint->inputs = &spec;
+    EngineDef *def = engine_def_create();
+    Graph *graph = def->model = graph_create();
+    def->inputs = &spec;
     Value *input = graph_add_value(graph, "image");
     input->tensor = (Tensor){INGOT_FLOAT32, {4, {UNKNOWN, 3, UNKNOWN, UNKNOWN}}};
     assert_ok(LIST_PUSH(&graph->inputs, input));
@@ -50,7 +50,7 @@ static Engine *start_wide(int64_t width, ingot_load_options options) {
                                convolve(graph, convolve(graph, input, 3, width), width, CHANNELS)));
     options.size = sizeof options;
     Engine *engine;
-    assert_ok(engine_create(blueprint, &options, &engine));
+    assert_ok(engine_create(def, &options, &engine));
     return engine;
 }
 

@@ -7,13 +7,13 @@
 #include <unistd.h>
 
 #include "base/arith.h"
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/random.h"
-#include "compiler/options.h"
-#include "media/image.h"
-#include "media/names.h"
-#include "media/npy.h"
+#include "data/class_names.h"
+#include "data/npy.h"
+#include "media/image/image.h"
 #include "onnx/onnx.h"
+#include "tools/options/options.h"
 
 static char folder[] = "/tmp/ingot-tools-XXXXXX";
 
@@ -155,7 +155,7 @@ static void edits_survive_failed_allocations(void **state) {
     }
 }
 
-static void quantising_survives_failed_allocations(void **state) {
+static void quantizing_survives_failed_allocations(void **state) {
     (void)state;
     Job job = {ingot_tool_build,
                "{\"model\": \"conv.onnx\", \"output\": \"/dev/null\", \"effort\": 0, \"threads\": 1, "
@@ -169,7 +169,7 @@ static void *json_malloc(size_t size) {
     return json_successes-- == 0 ? NULL : malloc(size);
 }
 
-/* Jansson has an allocator of its own, and reports some failures as bad syntax. Leaks show under a sanitiser.
+/* Jansson has an allocator of its own, and reports some failures as bad syntax. Leaks show under a sanitizer.
  */
 static void a_build_and_a_run_survive_jansson_running_out(void **state) {
     (void)state;
@@ -214,7 +214,7 @@ static void a_large_model_gets_a_side_file(void **state) {
 }
 
 /* A copy of `size` bytes with a few replaced by ones that mean something to a parser, and a terminator. It is
- * exactly as long as that, so that a sanitiser sees a read past its end. */
+ * exactly as long as that, so that a sanitizer sees a read past its end. */
 static char *damaged(const void *bytes, size_t *size, uint64_t *seed) {
     static const char telling[] = "\\'\"{}[](),:=?x-09uUd \xff\xc3\xf0";
     if (random_next(seed) % 4 == 0) *size = 1 + random_next(seed) % *size;
@@ -285,7 +285,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tools_survive_failed_allocations),
         cmocka_unit_test(edits_survive_failed_allocations),
-        cmocka_unit_test(quantising_survives_failed_allocations),
+        cmocka_unit_test(quantizing_survives_failed_allocations),
         cmocka_unit_test(a_build_and_a_run_survive_jansson_running_out),
         cmocka_unit_test(a_large_model_gets_a_side_file),
         cmocka_unit_test(parsers_take_damage),

@@ -6,9 +6,9 @@
 
 #include "base/arith.h"
 #include "base/random.h"
-#include "vision/decode.h"
+#include "vision/decode/decode.h"
 #include "vision/frame.h"
-#include "vision/preprocess.h"
+#include "vision/preprocess/preprocess.h"
 
 static int32_t random_below(uint64_t *seed, int32_t end) {
     return (int32_t)(random_next(seed) % (uint64_t)end);

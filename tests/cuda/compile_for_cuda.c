@@ -10,8 +10,8 @@
 #include "backend/gpu/cuda_compiler.h"
 #include "backend/gpu/gpu.h"
 #include "backend/tactics.h"
-#include "compiler/compile.h"
-#include "runtime/plan.h"
+#include "build/compile.h"
+#include "runtime/plan/plan.h"
 
 static Status print_kernel(Driver *driver, const char *name, const char *source, GpuKernel **kernel) {
     Compiled compiled;
@@ -128,13 +128,13 @@ static Status pretend_to_time(const Plan *plan) {
     return plan_run(plan, queue, tensors, tensors, times_ms);
 }
 
-static Status compile_plan(const Blueprint *blueprint, Device *device, bool all) {
+static Status compile_plan(const EngineDef *def, Device *device, bool all) {
     Tensor inputs[MAX_OPERANDS];
-    for (size_t i = 0; i < blueprint->model->inputs.count && i < MAX_OPERANDS; i++)
-        inputs[i] = (Tensor){blueprint->model->inputs.items[i]->tensor.type, blueprint->inputs[i].opt};
+    for (size_t i = 0; i < def->model->inputs.count && i < MAX_OPERANDS; i++)
+        inputs[i] = (Tensor){def->model->inputs.items[i]->tensor.type, def->inputs[i].opt};
     Plan *plan;
-    TRY(plan_create(device, blueprint, blueprint->model, inputs, &plan));
-    TRY(plan_prepare(plan, blueprint));
+    TRY(plan_create(device, def, def->model, inputs, &plan));
+    TRY(plan_prepare(plan, def));
     TRY(pretend_to_time(plan));
     if (all) TRY(compile_all_tactics(plan));
     return gpu_save_kernels(device, &(Blob *){NULL});
@@ -145,14 +145,14 @@ static Status run(char **arguments) {
     static Driver driver = {&calls, {"an absent GPU", "", .shared_bytes = 48 << 10, 64, 1024}};
     driver.info.capability = (int)strtol(arguments[3], NULL, 10);
     Options options;
-    Blueprint *blueprint;
+    EngineDef *def;
     Device *device;
     TRY(cuda_compiler_load(INT32_MAX));
     TRY(options_parse(TOOL_BUILD, arguments[2], &options));
-    TRY(compile(arguments[1], &options, false, &blueprint, &(TuneSummary){0}));
+    TRY(compile(arguments[1], &options, false, &def, &(TuneSummary){0}));
     TRY(gpu_device_create(&driver, &(DeviceSettings){"cuda", !strcmp(arguments[4], "fp16"), .strict = true},
                           &device));
-    return compile_plan(blueprint, device, !strcmp(arguments[5], "all"));
+    return compile_plan(def, device, !strcmp(arguments[5], "all"));
 }
 
 int main(int count, char **arguments) {

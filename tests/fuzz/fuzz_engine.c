@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "base/arith.h"
-#include "base/file.h"
 #include "base/hash.h"
+#include "base/os/file.h"
 #include "base/random.h"
 #include "ingot_tools.h"
 #include "mutate.h"
-#include "runtime/engine_file.h"
+#include "runtime/file/container.h"
 
 static void use_tool(ingot_status (*tool)(const char *, const ingot_monitor *), const char *path,
                      const char *more) {

@@ -1,7 +1,7 @@
 /* Images, and .npy and .npz files both whole and in parts. */
 #include "base/arith.h"
-#include "media/image.h"
-#include "media/npy.h"
+#include "data/npy.h"
+#include "media/image/image.h"
 #include "mutate.h"
 
 static void read_in_parts(const char *path, const char *name) {

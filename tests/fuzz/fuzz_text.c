@@ -2,12 +2,12 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "compiler/compile.h"
-#include "compiler/timing_cache.h"
-#include "media/input_list.h"
-#include "media/labels.h"
-#include "media/names.h"
-#include "media/text.h"
+#include "base/text.h"
+#include "build/compile.h"
+#include "build/timing_cache.h"
+#include "data/class_names.h"
+#include "data/input_list.h"
+#include "data/labels/labels.h"
 #include "mutate.h"
 #include "tools/bench/baseline.h"
 #include "tools/measure/frame_list.h"
@@ -105,10 +105,10 @@ static bool is_contained(const OptionSpec *spec) {
 static Status build_with_config(Call *call) {
     for (size_t i = 0; option_spec_at(i); i++)
         if (!is_contained(option_spec_at(i))) options_unset(&call->options, option_spec_at(i)->about.name);
-    Blueprint *blueprint;
-    TRY(compile(SEEDS_FOLDER "/configured.onnx", &call->options, false, &blueprint, &(TuneSummary){0}));
+    EngineDef *def;
+    TRY(compile(SEEDS_FOLDER "/configured.onnx", &call->options, false, &def, &(TuneSummary){0}));
     Engine *engine;
-    TRY(engine_create(blueprint, &(ingot_load_options){sizeof(ingot_load_options), .threads = 1}, &engine));
+    TRY(engine_create(def, &(ingot_load_options){sizeof(ingot_load_options), .threads = 1}, &engine));
     exercise_engine(engine, 0);
     return INGOT_OK;
 }

@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 
 #include "base/arith.h"
-#include "base/file.h"
-#include "compiler/child.h"
-#include "compiler/targets/sidecar.h"
+#include "base/os/child.h"
+#include "base/os/file.h"
+#include "base/path.h"
 #include "ingot_tools.h"
-#include "media/path.h"
 #include "mutate.h"
+#include "vendors/common/sidecar.h"
 
 static Bytes current;
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/arith.h"
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/random.h"
 #include "graph/tensor.h"
 

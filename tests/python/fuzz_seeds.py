@@ -50,7 +50,7 @@ def conformance_models():
             yield model
 
 
-def quantised_model(seed):
+def quantized_model(seed):
     builder = test_integer_lowering.Builder(seed, signed=seed % 3 == 0)
     x = builder.block(builder.rounded(builder.conv(builder.rounded("x"), 3, 4)), 4)
     return make_model(builder.nodes, {"x": (1, 3, 6, 10)}, [x], builder.weights)
@@ -95,7 +95,7 @@ def models():
     for op, opset, constants, attributes in test_import.OLD_FORMS:
         yield test_import.one_node(op, opset, *constants, **attributes)
     yield from (RandomGraph(seed).model(1 + seed % 4) for seed in range(300))
-    yield from (quantised_model(seed) for seed in range(24))
+    yield from (quantized_model(seed) for seed in range(24))
     yield from (head_model(task, shapes) for task, shapes in HEADS.items())
     yield head_model("detect", [[1, 5, 6]], end2end="True")
     yield from written_models()
@@ -132,7 +132,7 @@ def engines(folder):
     builds = [(configured_model(), config) for config in CONFIGS]
     builds += [(head_model(task, shapes), {}) for task, shapes in HEADS.items()]
     builds += [(model, {}) for model in written_models()]
-    builds += [(quantised_model(seed), {"raw_io": True}) for seed in range(3)]
+    builds += [(quantized_model(seed), {"raw_io": True}) for seed in range(3)]
     builds += [(RandomGraph(seed).model(2), {"effort": 1}) for seed in range(8)]
     builds += [(convolution, {"effort": 1}), (convolution, {"precision": "int8", "calib": calibration})]
     for model, options in builds:

@@ -9,8 +9,8 @@ from support import random_array, save_model
 class Network:
     """Each method adds nodes and returns the name of their result."""
 
-    def __init__(self, quantised=False, **inputs):
-        self.quantised, self.inputs, self.nodes, self.weights = quantised, inputs, [], {}
+    def __init__(self, quantized=False, **inputs):
+        self.quantized, self.inputs, self.nodes, self.weights = quantized, inputs, [], {}
 
     def constant(self, array):
         name = f"w{len(self.weights)}"
@@ -29,14 +29,14 @@ class Network:
         coding = np.float32(0.04), np.uint8(119)
         return (
             self.op("DequantizeLinear", self.op("QuantizeLinear", x, *coding), *coding)
-            if self.quantised
+            if self.quantized
             else x
         )
 
     def conv(self, x, channels, filters, size=1, group=1, **attributes):
         shape = (filters, channels // group, size, size)
         scale = np.float32(np.prod(shape[1:]) ** -0.5)
-        if self.quantised:
+        if self.quantized:
             codes = (40 * random_array(*shape, seed=len(self.weights))).clip(-127, 127).astype(np.int8)
             weights = self.op("DequantizeLinear", codes, scale / np.float32(40), np.int8(0))
         else:
@@ -51,9 +51,9 @@ class Network:
         return save_model(path, self.nodes, self.inputs, outputs, self.weights)
 
 
-def products(path, quantised=False):
+def products(path, quantized=False):
     """A planar stem; a window over a slice of channels, with a residual, into a Concat; an odd width."""
-    n = Network(quantised, x=(2, 3, 17, 21))
+    n = Network(quantized, x=(2, 3, 17, 21))
     stem = n.rounded(n.op("Relu", n.conv(n.rounded("x"), 3, 96, 3, strides=[2, 2])))
     half = n.op("Slice", stem, [48], [96], [1])
     inner = n.rounded(n.op("Add", n.silu(n.conv(half, 48, 48, 3, dilations=[1, 2], pads=[1, 2, 1, 2])), half))
@@ -72,8 +72,8 @@ def residual_block(path):
     return n.save(path, n.op("MatMul", hidden, n.random(40, 8, scale=0.2)))
 
 
-def depthwise(path, quantised=False):
-    n = Network(quantised, x=(2, 24, 9, 13))
+def depthwise(path, quantized=False):
+    n = Network(quantized, x=(2, 24, 9, 13))
     wide = n.rounded(n.op("Clip", n.conv(n.rounded("x"), 24, 24, 5, group=24), np.float32(0), np.float32(6)))
     return n.save(path, n.conv(wide, 24, 24, 3, group=24, strides=[2, 2]))
 

@@ -1,4 +1,4 @@
-"""Small float models to quantise, and the measures that the INT8 tests share."""
+"""Small float models to quantize, and the measures that the INT8 tests share."""
 
 import json
 
@@ -69,13 +69,13 @@ def detector(path, score_factor=1, extent=640):
     return net.save(path, {"x": [1, 3, 16, 16]})
 
 
-def layer_norm_of_large_values(path, recognisable=True):
+def layer_norm_of_large_values(path, recognizable=True):
     """A model, and inputs whose squares overflow float16. With epsilon outside the root, it is not fused."""
     net, epsilon = Net(), np.float32(1e-5)
     x = net.add("MatMul", "x", np.eye(32, dtype=np.float32)[::-1])
     centred = net.add("Sub", x, net.add("ReduceMean", x, axes=[-1]))
     variance = net.add("ReduceMean", net.add("Pow", centred, np.float32(2)), axes=[-1])
-    if recognisable:
+    if recognizable:
         deviation = net.add("Sqrt", net.add("Add", variance, epsilon))
     else:
         deviation = net.add("Add", net.add("Sqrt", variance), epsilon)
@@ -100,7 +100,7 @@ def save(path, arrays):
     return path
 
 
-def quantise(command, model, calib, *options, status=0):
+def quantize(command, model, calib, *options, status=0):
     """The finished process, with `engine` and, after a success, the `report` on INT8."""
     engine = model.with_suffix(".ingot")
     line = ["build", model, "-o", engine, "--precision", "int8", "--calib", calib, "--effort", 0, "--json"]

@@ -87,7 +87,7 @@ def clamped_qdq(path, zero_point=None, weight_axis=0, scale=0.1, top=6):
     }
 
     def pair(source, result, scale="scale"):
-        yield make_node("QuantizeLinear", [source, scale, "zero"], [f"{source}.q"], f"{source}.quantise")
+        yield make_node("QuantizeLinear", [source, scale, "zero"], [f"{source}.q"], f"{source}.quantize")
         yield make_node("DequantizeLinear", [f"{source}.q", scale, "zero"], [result])
 
     nodes = [

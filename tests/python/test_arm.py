@@ -65,14 +65,14 @@ def float_model(b):
     return b.add("Softmax", b.add("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2]), axis=1)
 
 
-def quantised_model(b):
+def quantized_model(b):
     x = b.rounded(b.conv(b.rounded("x"), 3, 22))
     for _ in range(5):
         x = b.block(x, 22)
     return b.conv(x, 22, 5)
 
 
-@pytest.mark.parametrize("model", [float_model, quantised_model])
+@pytest.mark.parametrize("model", [float_model, quantized_model])
 @pytest.mark.parametrize("core", CORES)
 def test_from_model_to_measurements(tmp_path, core, model):
     b, inputs = Builder(seed=1, signed=False), {"x": random_array(1, 3, 10, 14)}
@@ -87,7 +87,7 @@ def test_from_model_to_measurements(tmp_path, core, model):
     assert len(np.unique(actual)) > 100
     assert_matches({output: actual}, expected)
     products = {layer["op"] for layer in ingot(core, "inspect", engine)["layers"] if layer["mflop"]}
-    if model is quantised_model:
+    if model is quantized_model:
         np.testing.assert_array_equal(actual, expected[output])  # its scales are powers of two
         assert products == {"IntegerConv"}
 

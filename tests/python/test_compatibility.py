@@ -43,12 +43,12 @@ def test_a_kept_float_engine_gives_its_answers_on_any_processor(expected, isa):
 
 
 def test_a_kept_int8_engine_keeps_its_roundings(expected, integer_isa):
-    """A few ties may fall the other way. Other scales, or none, would add as much noise as quantising did."""
-    noise, noise_of_quantising = (
+    """A few ties may fall the other way. Other scales, or none, would add as much noise as quantizing did."""
+    noise, noise_of_quantizing = (
         np.square(outputs - expected["int8"]).mean(axis=(0, 1, 3))
         for outputs in (outputs_of("int8.ingot", expected["frames"]), expected["fp32"])
     )
-    np.testing.assert_array_less(noise, noise_of_quantising / 4)
+    np.testing.assert_array_less(noise, noise_of_quantizing / 4)
     layers = ingot.inspect("int8.ingot")["layers"]
     assert {layer["precision"] for layer in layers if "Conv" in layer["op"]} == {"int8"}
 

@@ -224,7 +224,7 @@ def test_recurrent_layers_as_exported(op, gates):
     )
 
 
-# ---- Elements, reductions and normalisation ----
+# ---- Elements, reductions and normalization ----
 
 
 @pytest.mark.parametrize(
@@ -279,7 +279,7 @@ def test_reductions(op, axes):
     check(op, floats(2, 3, 4, 300), axes)
 
 
-def test_normalisations():
+def test_normalizations():
     x, scale, bias = 3 + floats(2, 6, 17, 19), floats(6), -floats(6)
     check("BatchNormalization", x, scale, bias, scale, bias * bias)
     check("InstanceNormalization", x, scale, bias)
@@ -299,7 +299,7 @@ def test_normalisations():
         ((2, 7, 5), {"block_size": 64, "axis": 2}),
     ],
 )
-def test_quantisation_at_each_granularity(dtype, shape, options):
+def test_quantization_at_each_granularity(dtype, shape, options):
     scale, zero = np.abs(floats(*shape)) / 50, integers(dtype, *shape)
     check("QuantizeLinear", floats(2, 7, 300), scale, zero, **options)
     check("DequantizeLinear", integers(dtype, 2, 7, 300), scale, zero, **options)

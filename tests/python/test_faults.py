@@ -151,7 +151,7 @@ def test_a_load_during_rebuilds_gets_one_engine_or_the_other(old, tmp_path):
         assert ingot.load(old).run(X)["y"].tobytes() in answers
 
 
-def quantised(path, seed):
+def quantized(path, seed):
     builder = Builder(seed, signed=False)
     y = builder.block(builder.rounded(builder.conv(builder.rounded("x"), 3, 8)), 8)
     save_model(path, builder.nodes, inputs := {"x": random_array(1, 3, 6, 10)}, [y], builder.weights)
@@ -164,7 +164,7 @@ def floating(path, seed):
 
 
 @pytest.mark.usefixtures("isa")
-@pytest.mark.parametrize("write", [floating, quantised])
+@pytest.mark.parametrize("write", [floating, quantized])
 def test_values_that_are_not_finite_leave_no_trace(tmp_path, write):
     """A stale NaN in the arena would spoil the next run even if it were only multiplied by zero."""
     for seed in range(40):

@@ -61,7 +61,7 @@ def test_products(method, precision, tile, tmp_path):
     """Even in fp16 the stem reads floats, which Turing's tensor cores cannot. So a slow tile is left."""
     if method == "mma":
         needs_capability((8, 0) if precision == "fp32" else (7, 5))
-    path = gpu_networks.products(tmp_path / "m.onnx", quantised=precision == "int8")
+    path = gpu_networks.products(tmp_path / "m.onnx", quantized=precision == "int8")
     exact = method == "tiled" and precision == "fp32"
     tolerance = CODES if precision == "int8" else EXACT if exact else COARSE
     tactic, spare = f"{method}.{tile}", ",+tiled.128x128" if on_cuda and method == "mma" else ""
@@ -105,7 +105,7 @@ def test_a_projection_of_points_keeps_its_digits(tmp_path):
 
 @pytest.mark.parametrize(("span", "precision"), [(1, "fp32"), (2, "int8"), (4, "fp16")])
 def test_depthwise(span, precision, tmp_path):
-    path = gpu_networks.depthwise(tmp_path / "m.onnx", quantised=precision == "int8")
+    path = gpu_networks.depthwise(tmp_path / "m.onnx", quantized=precision == "int8")
     tolerance = {"fp32": EXACT, "fp16": COARSE, "int8": CODES}[precision]
     tactic = f"depthwise.{span}"
     check(path, tolerance, f"-tiled,-mma,-depthwise,+{tactic}", [tactic], precision=precision)

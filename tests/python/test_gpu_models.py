@@ -14,7 +14,7 @@ import resnet50
 from gpu_networks import Network
 from gpu_support import DEVICE, needs_gpu, thorough
 from int8_support import layer_norm_of_large_values
-from matching import FLOAT_TOLERANCE, HALF_TOLERANCE, float_mismatches, quantised_mismatches
+from matching import FLOAT_TOLERANCE, HALF_TOLERANCE, float_mismatches, quantized_mismatches
 from reference import Reference
 from support import assert_matches, onnx_runtime
 from test_models import MODELS, Case, make_inputs, photograph
@@ -52,7 +52,7 @@ def check(outputs, path, inputs, precision):
 
     def against_cpu(actual):
         if precision == "int8":
-            return quantised_mismatches(actual, on_cpu, [reference.expected], {})
+            return quantized_mismatches(actual, on_cpu, [reference.expected], {})
         return float_mismatches(actual, on_cpu, tolerance)
 
     def against_onnx_runtime(actual):
@@ -65,7 +65,7 @@ def check(outputs, path, inputs, precision):
         assert mismatches(outputs[1:] + outputs[:1]), "another input's outputs pass too"
 
 
-def quantised(path, case, folder):
+def quantized(path, case, folder):
     samples = np.stack([photograph(index, case) for index in range(5)]).astype(np.float32)
     np.save(folder / "samples.npy", samples)
     engine = folder / "int8.ingot"
@@ -92,9 +92,9 @@ def test_a_model_matches(name, request, tmp_path):
         check([engine.run(x) for x in inputs], path, inputs, "fp32")
 
 
-@pytest.mark.parametrize("recognisable", [True, False])
-def test_fp16_does_not_overflow_in_a_spelled_out_layer_norm(tmp_path, recognisable):
-    path, inputs = layer_norm_of_large_values(tmp_path / "m.onnx", recognisable)
+@pytest.mark.parametrize("recognizable", [True, False])
+def test_fp16_does_not_overflow_in_a_spelled_out_layer_norm(tmp_path, recognizable):
+    path, inputs = layer_norm_of_large_values(tmp_path / "m.onnx", recognizable)
     with load_on_gpu(path, [inputs], precision="fp16") as engine:
         assert_matches(engine.run(inputs), onnx_runtime(path)(inputs), HALF_TOLERANCE)
 
@@ -128,7 +128,7 @@ def test_batches_on_several_streams_match(name, precision, request, tmp_path):
     case = CASES[name]
     inputs = inputs_for(path, Case((2, *case.shape[1:]), case.mean, case.std), count=4)
     if precision == "int8":
-        path = quantised(path, case, tmp_path)
+        path = quantized(path, case, tmp_path)
     with load_on_gpu(path, inputs, precision=precision, streams=3) as engine, ThreadPoolExecutor(3) as pool:
         outputs = list(pool.map(engine.run, inputs))
     assert len({output.stream_id for output in outputs}) > 1

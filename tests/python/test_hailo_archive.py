@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support import ROOT
 
-sys.path.append(str(ROOT / "src/compiler/targets/scripts"))
+sys.path += [str(ROOT / "src/vendors" / folder / "scripts") for folder in ("common", "hailo")]
 import hailo_archive
 
 ODD_VALUES = [None, 0, -1.5, True, "", "in", "out", [], [[]], ["out"], ["../x"], {}, {"type": "input_layer"}]

@@ -101,9 +101,9 @@ def test_each_tool_gets_its_own_kind_of_calibration_data(build, tmp_path):
     assert config_of(old)["calibration_parameters"]["cal_data_type"] == "float32"
     assert config_of(old)["compiler_parameters"]["optimize_level"] == "O3"
     new = build("nash-p", *RECIPE, "--prepare-only", "--effort", "3", "--debug", "--jobs", "7")
-    normalised = (pixels / 255 - [0.5, 0.4, 0.3]) / [0.2, 0.3, 0.25]
+    normalized = (pixels / 255 - [0.5, 0.4, 0.3]) / [0.2, 0.3, 0.25]
     np.testing.assert_allclose(
-        np.load(new.bundle / "calibration/0/000000.npy"), normalised.transpose(2, 0, 1)[None], atol=1e-5
+        np.load(new.bundle / "calibration/0/000000.npy"), normalized.transpose(2, 0, 1)[None], atol=1e-5
     )
     settings = {
         "optimize_level": "O2",
@@ -258,7 +258,7 @@ def test_six_cameras_become_a_nash_bundle(build, data, tmp_path):
     assert_matches(onnx_runtime(made.model())(feed), onnx_runtime(model)({"img": cameras, "grid": grid}))
 
 
-# ---- From quantisation-aware training ----
+# ---- From quantization-aware training ----
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The quantiser and its accuracy gate, with ONNX Runtime on the float model as the oracle."""
+"""The quantizer and its accuracy gate, with ONNX Runtime on the float model as the oracle."""
 
 import json
 
@@ -18,7 +18,7 @@ from int8_support import (
     outputs,
     pixels,
     prepared,
-    quantise,
+    quantize,
     save,
     snr_db,
 )
@@ -83,13 +83,13 @@ def test_inserted_nodes_are_named_after_their_tensors(model, calib, tmp_path):
 
 @pytest.mark.parametrize("method", ["auto", "minmax", "percentile", "mse", "entropy"])
 def test_each_method_keeps_the_signal(command, model, calib, method):
-    built = quantise(command, model, calib, "--calib-method", method)
+    built = quantize(command, model, calib, "--calib-method", method)
     assert (built.report["calib_method"], products(built.engine)) == (method, ["int8"] * 5)
     assert engine_snr(built.engine, model) > 28
 
 
 def test_the_export_is_qdq_that_onnx_runtime_runs(command, model, calib, tmp_path, integer_isa):
-    engine = quantise(command, model, calib).engine
+    engine = quantize(command, model, calib).engine
     ingot.export(engine, path := tmp_path / "qdq.onnx")
     onnx.checker.check_model(qdq := onnx.load(path), full_check=True)
     assert {node.op_type for node in qdq.graph.node} == {"Conv", "Relu", "QuantizeLinear", "DequantizeLinear"}
@@ -109,13 +109,13 @@ def test_threads_and_names_do_not_change_the_model(model, calib, tmp_path):
     np.testing.assert_array_equal(*(engine_outputs(tmp_path / f"{i}.ingot", UNSEEN) for i in (1, 2)))
 
 
-def test_channels_of_unequal_strength_are_equalised(command, calib, tmp_path):
+def test_channels_of_unequal_strength_are_equalized(command, calib, tmp_path):
     net, strengths = Net(), np.float32(np.geomspace(1, 50, 16))
     x = net.add("Relu", net.add("Conv", "x", random_array(16, 3, 3, 3) * strengths.reshape(-1, 1, 1, 1)))
     x = net.add("Conv", x, random_array(16, 1, 3, 3, seed=1) / strengths.reshape(-1, 1, 1, 1), group=16)
     net.conv(net.add("Relu", x), 16, 16, output="y")
     model = net.save(tmp_path / "m.onnx", {"x": [1, 3, 16, 16]})
-    built = quantise(command, model, calib, "--min-snr", 0)
+    built = quantize(command, model, calib, "--min-snr", 0)
     assert engine_snr(built.engine, model) > 28
 
 
@@ -125,7 +125,7 @@ def test_rounded_weights_beat_the_nearest_integers(command, tmp_path):
     net.add("Gemm", "x", weights, np.zeros(64, np.float32), transB=1, output="y")
     samples = random_array(300, 4, seed=1) @ random_array(4, 64, seed=2) + 3
     model = net.save(tmp_path / "m.onnx", {"x": [1, 64]})
-    ingot.export(quantise(command, model, save(tmp_path / "x.npy", samples)).engine, tmp_path / "qdq.onnx")
+    ingot.export(quantize(command, model, save(tmp_path / "x.npy", samples)).engine, tmp_path / "qdq.onnx")
     graph = onnx.load(tmp_path / "qdq.onnx").graph
     constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     gemm = next(node for node in graph.node if node.op_type == "Gemm")
@@ -142,7 +142,7 @@ def test_rounded_weights_beat_the_nearest_integers(command, tmp_path):
 @pytest.mark.parametrize("decodes", [False, True])
 def test_scores_survive_beside_boxes_without_any_names(command, frames, detect, tmp_path, decodes):
     model = detector(tmp_path / "m.onnx")
-    built = quantise(command, model, frames, *(detect if decodes else ["--scale", 255]))
+    built = quantize(command, model, frames, *(detect if decodes else ["--scale", 255]))
     unseen = prepared(pixels(8, seed=1))
     errors = np.abs(engine_outputs(built.engine, unseen) - float_outputs(model, unseen))
     assert products(built.engine) == ["int8"] * 4
@@ -158,7 +158,7 @@ def test_one_high_logit_in_ten_thousand_is_not_clipped(command, tmp_path):
     model = net.save(tmp_path / "m.onnx", {"x": [1, 1, 100, 100]}, ["y", "z"])
     samples = random_array(24, 1, 100, 100)
     samples[np.arange(24), 0, np.arange(24), 50] = 14
-    engine = quantise(command, model, save(tmp_path / "x.npy", samples[:20])).engine
+    engine = quantize(command, model, save(tmp_path / "x.npy", samples[:20])).engine
     peaks = engine_outputs(engine, samples[20:]).max(axis=(1, 2, 3, 4))
     np.testing.assert_allclose(peaks, 1 / (1 + np.exp(-4)), atol=0.005)
 
@@ -168,7 +168,7 @@ def test_small_layers_among_float_operators_stay_float(command, tmp_path):
     for _ in range(5):
         x = net.add("Softmax", net.conv(x, 8, 8, 1, gain=8), axis=1)
     model = net.save(tmp_path / "m.onnx", {"x": [1, 8, 16, 16]}, [x])
-    built = quantise(command, model, save(tmp_path / "x.npy", random_array(20, 8, 16, 16)))
+    built = quantize(command, model, save(tmp_path / "x.npy", random_array(20, 8, 16, 16)))
     steps = [[layer["tactic"] for layer in ingot.inspect(path)["layers"]] for path in (built.engine, model)]
     assert steps[0] == steps[1]
     assert "it is faster in float" in reasons(built.report).values()
@@ -180,7 +180,7 @@ def test_a_float16_model_keeps_its_ports(command, calib, tmp_path):
     x = net.add("Relu", net.add("Conv", "x", random_array(16, 3, 3, 3, dtype=np.float16)))
     net.add("Conv", x, random_array(16, 16, 3, 3, dtype=np.float16), output="y")
     model = net.save(tmp_path / "m.onnx", {"x": np.float16(X[:1])})
-    engine = quantise(command, model, calib).engine
+    engine = quantize(command, model, calib).engine
     assert products(engine) == ["int8"] * 2
     assert engine_outputs(engine, np.float16(UNSEEN)).dtype == np.float16
     assert engine_snr(engine, model, np.float16(UNSEEN)) > 30
@@ -194,7 +194,7 @@ def held_out(samples):
 
 
 def test_the_reported_snr_is_that_of_the_held_out_samples(command, model, calib):
-    built = quantise(command, model, calib)
+    built = quantize(command, model, calib)
     gate = built.report["gate"]
     assert (gate["measure"], gate["sample_count"], gate["limit"]) == ("snr_db", 16, 20)
     assert gate["value"] == pytest.approx(engine_snr(built.engine, model, held_out(X)), abs=0.02)
@@ -202,19 +202,19 @@ def test_the_reported_snr_is_that_of_the_held_out_samples(command, model, calib)
 
 
 def test_a_limit_that_cannot_apply_is_warned_of(command, model, calib):
-    assert "--max-loss is not used" in quantise(command, model, calib, "--max-loss", 0).stderr
+    assert "--max-loss is not used" in quantize(command, model, calib, "--max-loss", 0).stderr
 
 
 def test_held_out_samples_do_not_calibrate(command, model, tmp_path):
     samples = X.copy()
     held_out(samples)[:] *= 10
-    built = quantise(command, model, save(tmp_path / "x.npy", samples), status=3)
+    built = quantize(command, model, save(tmp_path / "x.npy", samples), status=3)
     assert "--min-snr" in built.stderr
 
 
 def test_class_drift_is_hellingers_distance(command, frames, tmp_path):
     model, samples = classifier(tmp_path / "m.onnx"), held_out(prepared(FRAMES))
-    built = quantise(command, model, frames, *CLASSIFY)
+    built = quantize(command, model, frames, *CLASSIFY)
     sides = np.exp(np.float64([engine_outputs(built.engine, samples), float_outputs(model, samples)]))
     roots = np.sqrt(sides / sides.sum(axis=-1, keepdims=True))
     assert built.report["gate"]["measure"] == "class_drift_points"
@@ -234,9 +234,9 @@ def test_scores_that_sink_are_counted_and_warned_of(command, detect, tmp_path):
     model, samples = net.save(tmp_path / "m.onnx", {"x": [1, 3, 16, 16]}), FRAMES // 3
     held_out(samples)[:] = held_out(FRAMES)
     calib = save(tmp_path / "x.npy", samples)
-    gate = quantise(command, model, calib, *detect).report["gate"]
+    gate = quantize(command, model, calib, *detect).report["gate"]
     assert gate["boxes_over_50"]["int8"] == pytest.approx(gate["boxes_over_50"]["float"], rel=0.03)
-    built = quantise(command, model, calib, *detect, "--max-loss", 100)
+    built = quantize(command, model, calib, *detect, "--max-loss", 100)
     expected = float_outputs(model, prepared(held_out(samples)))[:, 0, 4]
     for key, threshold in [("boxes_over_25", 0.25), ("boxes_over_50", 0.5)]:
         assert built.report["gate"][key] == {"float": np.sum(expected > threshold), "int8": 0}
@@ -251,8 +251,8 @@ def test_a_sensitive_layer_goes_back_to_float(command, calib, tmp_path):
     x = net.add("Conv", x, weights, -300 * weights.sum(axis=(1, 2, 3)), name="touchy")
     net.conv(net.silu(net.conv(net.silu(x), 16, 16, name="third")), 16, 16, name="last", output="y")
     model = net.save(tmp_path / "m.onnx", {"x": [1, 3, 16, 16]})
-    assert engine_snr(quantise(command, model, calib, "--min-snr", -10).engine, model) < 15
-    built = quantise(command, model, calib)
+    assert engine_snr(quantize(command, model, calib, "--min-snr", -10).engine, model) < 15
+    built = quantize(command, model, calib)
     assert reasons(built.report) == {"touchy": "the accuracy limit needs it"}
     assert products(built.engine) == ["int8", "fp32", "int8", "int8"]
     assert engine_snr(built.engine, model) > 20
@@ -261,20 +261,20 @@ def test_a_sensitive_layer_goes_back_to_float(command, calib, tmp_path):
 @pytest.mark.parametrize("options", [["--min-snr", 90], ["--keep-float", "conv[12]"]])
 def test_over_a_quarter_in_float_gives_no_engine(command, model, calib, options):
     model.with_suffix(".ingot").write_text("the old engine")
-    built = quantise(command, model, calib, *options, status=3)
+    built = quantize(command, model, calib, *options, status=3)
     assert "quarter" in built.stderr
     assert built.engine.read_text() == "the old engine"
 
 
 @pytest.mark.parametrize("patterns", [["conv0", "conv4"], ["conv0,conv4"], ["conv[04]"], ["nv0", "nv4"]])
 def test_keep_float(command, model, calib, patterns):
-    built = quantise(command, model, calib, *(f"--keep-float={pattern}" for pattern in patterns))
+    built = quantize(command, model, calib, *(f"--keep-float={pattern}" for pattern in patterns))
     assert reasons(built.report) == dict.fromkeys(["conv0", "conv4"], "--keep-float names it")
     assert products(built.engine) == ["fp32", "int8", "int8", "int8", "fp32"]
 
 
 def test_keep_float_must_match(command, model, calib):
-    assert "matches no node" in quantise(command, model, calib, "--keep-float", "head", status=2).stderr
+    assert "matches no node" in quantize(command, model, calib, "--keep-float", "head", status=2).stderr
 
 
 def test_labels_give_true_accuracy(command, tmp_path):
@@ -285,7 +285,7 @@ def test_labels_give_true_accuracy(command, tmp_path):
     for number, frame in enumerate(FRAMES):
         Image.fromarray(frame).save(folder / f"{number}.png")
     (tmp_path / "labels.txt").write_text("".join(f"{i}.png {label}\n" for i, label in enumerate(labels)))
-    built = quantise(command, model, folder, *CLASSIFY, "--labels", tmp_path / "labels.txt", "--max-loss", 7)
+    built = quantize(command, model, folder, *CLASSIFY, "--labels", tmp_path / "labels.txt", "--max-loss", 7)
     right = engine_outputs(built.engine, prepared(FRAMES)).argmax(axis=2).ravel() == labels
     gate = built.report["gate"]
     assert (gate["measure"], gate["sample_count"], gate["limit"]) == ("top1_loss_points", 32, 7)
@@ -327,7 +327,7 @@ def verify(command, engine, model, data, status):
     ("factor", "status", "words"), [(1, 0, None), (0.55, 3, "--max-drift"), (0.7, 3, "--min-agreement")]
 )
 def test_verify_fails_a_detector_whose_scores_sank(command, frames, detect, tmp_path, factor, status, words):
-    engine = quantise(command, detector(tmp_path / "built.onnx", factor, 16), frames, *detect).engine
+    engine = quantize(command, detector(tmp_path / "built.onnx", factor, 16), frames, *detect).engine
     result = verify(command, engine, detector(tmp_path / "m.onnx", extent=16), frames, status)
     assert (result["outputs"][0]["problem"], result["max_error"]) == (None, None)
     assert words in result["agreement"]["problem"] if words else result["agreement"]["percent"] > 90
@@ -340,7 +340,7 @@ def test_verify_fails_tensors_of_the_wrong_scale(command, model, calib, tmp_path
         scaled = onnx.numpy_helper.to_array(tensor) * np.float32(factor)
         tensor.CopyFrom(onnx.numpy_helper.from_array(scaled, tensor.name))
     onnx.save(source, tmp_path / "built.onnx")
-    result = verify(command, quantise(command, tmp_path / "built.onnx", calib).engine, model, calib, status)
+    result = verify(command, quantize(command, tmp_path / "built.onnx", calib).engine, model, calib, status)
     assert result["outputs"][0]["noise"] == pytest.approx(1 - factor, abs=0.04)
 
 

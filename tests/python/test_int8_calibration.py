@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import ingot
-from int8_support import Net, chain, pixels, prepared, quantise, save
+from int8_support import Net, chain, pixels, prepared, quantize, save
 from support import random_array
 
 FRAMES = pixels(20)
@@ -68,8 +68,8 @@ TENSOR_FORMS = {
 
 @pytest.mark.parametrize("form", TENSOR_FORMS)
 def test_forms_of_tensors(command, model, tmp_path, form):
-    expected = exported(quantise(command, model, save(tmp_path / "x.npy", X)))
-    process = quantise(command, model, TENSOR_FORMS[form](tmp_path))
+    expected = exported(quantize(command, model, save(tmp_path / "x.npy", X)))
+    process = quantize(command, model, TENSOR_FORMS[form](tmp_path))
     assert exported(process) == expected
     assert ("transposed from NHWC" in process.stderr) == (form == "nhwc")
 
@@ -84,8 +84,8 @@ PIXEL_FORMS = {
 
 @pytest.mark.parametrize("form", PIXEL_FORMS)
 def test_pixels_go_through_the_recipe(command, model, tmp_path, form):
-    expected = exported(quantise(command, model, write_pictures(tmp_path / "pictures", FRAMES), *RECIPE))
-    assert exported(quantise(command, model, PIXEL_FORMS[form](tmp_path), *RECIPE)) == expected
+    expected = exported(quantize(command, model, write_pictures(tmp_path / "pictures", FRAMES), *RECIPE))
+    assert exported(quantize(command, model, PIXEL_FORMS[form](tmp_path), *RECIPE)) == expected
 
 
 def test_a_video(command, model, tmp_path):
@@ -94,22 +94,22 @@ def test_a_video(command, model, tmp_path):
     for frame in pixels(20, size=32):
         video.write(frame)
     video.release()
-    assert sample_count(quantise(command, model, tmp_path / "v.avi", *RECIPE)) == 20
+    assert sample_count(quantize(command, model, tmp_path / "v.avi", *RECIPE)) == 20
 
 
 def test_an_unreadable_picture_is_named_once_and_skipped(command, model, tmp_path):
     folder = write_pictures(tmp_path / "pictures", FRAMES)
     (folder / "7.png").write_text("nothing")
-    process = quantise(command, model, folder, *RECIPE)
+    process = quantize(command, model, folder, *RECIPE)
     assert (process.stderr.count("7.png"), sample_count(process)) == (1, 19)
 
 
 def test_nothing_stale_is_reused(command, model, tmp_path):
     folder = write_pictures(tmp_path / "pictures", FRAMES // 4)
-    first = exported(quantise(command, model, folder, *RECIPE))
+    first = exported(quantize(command, model, folder, *RECIPE))
     shutil.rmtree(folder)
-    second = exported(quantise(command, model, write_pictures(folder, FRAMES), *RECIPE))
-    fresh = quantise(
+    second = exported(quantize(command, model, write_pictures(folder, FRAMES), *RECIPE))
+    fresh = quantize(
         command, chain(write_pictures(tmp_path / "new", FRAMES) / "m.onnx"), tmp_path / "new", *RECIPE
     )
     assert first != second == exported(fresh)
@@ -118,19 +118,19 @@ def test_nothing_stale_is_reused(command, model, tmp_path):
 @pytest.mark.parametrize("shape", [(60, 3, 16, 16), (10, 6, 3, 16, 16)])
 def test_a_fixed_batch_is_one_sample(command, tmp_path, shape):
     model = chain(tmp_path / "m.onnx", (6, 3, 16, 16))
-    assert sample_count(quantise(command, model, save(tmp_path / "x.npy", random_array(*shape)))) == 10
+    assert sample_count(quantize(command, model, save(tmp_path / "x.npy", random_array(*shape)))) == 10
 
 
 def test_samples_may_differ_in_size(command, tmp_path):
     model = chain(tmp_path / "m.onnx", ("n", 3, "h", "w"))
     samples = [random_array(3, 12 + i % 3, 20 - i % 2, seed=i) for i in range(20)]
-    assert quantise(command, model, write_files(tmp_path / "x", samples, "npy")).report["gate"]["value"] > 25
+    assert quantize(command, model, write_files(tmp_path / "x", samples, "npy")).report["gate"]["value"] > 25
 
 
 def test_an_ambiguous_layout_is_asked_about(command, tmp_path):
     model = chain(tmp_path / "m.onnx", (1, 3, "h", "w"))
     assert (
-        "ambiguous" in quantise(command, model, save(tmp_path / "x.npy", random_array(20, 3, 16, 3))).stderr
+        "ambiguous" in quantize(command, model, save(tmp_path / "x.npy", random_array(20, 3, 16, 3))).stderr
     )
 
 
@@ -159,22 +159,22 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_faulty_data_is_named(command, model, tmp_path, fault):
     array, options, status, words = FAULTS[fault]
-    process = quantise(command, model, save(tmp_path / "x.npy", array), *options, status=status)
+    process = quantize(command, model, save(tmp_path / "x.npy", array), *options, status=status)
     assert words in process.stderr
     assert process.engine.exists() == (status == 0)
 
 
 def test_good_data_gets_no_warning(command, model, tmp_path):
-    assert quantise(command, model, save(tmp_path / "x.npy", pixels(64)), *RECIPE).stderr == ""
+    assert quantize(command, model, save(tmp_path / "x.npy", pixels(64)), *RECIPE).stderr == ""
 
 
 def test_wrong_usage(command, model, tmp_path):
     pictures = write_pictures(tmp_path / "pictures", FRAMES[:1])
     (tmp_path / "empty").mkdir()
-    assert "has no recipe" in quantise(command, model, pictures, status=2).stderr
-    assert "no input 'z'" in quantise(command, model, f"z={pictures}", status=2).stderr
-    assert "no file or folder" in quantise(command, model, tmp_path / "absent", status=1).stderr
-    assert "has no images" in quantise(command, model, tmp_path / "empty", status=1).stderr
+    assert "has no recipe" in quantize(command, model, pictures, status=2).stderr
+    assert "no input 'z'" in quantize(command, model, f"z={pictures}", status=2).stderr
+    assert "no file or folder" in quantize(command, model, tmp_path / "absent", status=1).stderr
+    assert "has no images" in quantize(command, model, tmp_path / "empty", status=1).stderr
     line = ["build", model, "-o", tmp_path / "m.ingot"]
     assert "--calib" in command(*line, "--precision", "int8", status=2).stderr
     assert "--precision int8" in command(*line, "--calib", pictures, status=2).stderr
@@ -227,9 +227,9 @@ PAIR_FORMS = {
 
 @pytest.mark.parametrize("form", PAIR_FORMS)
 def test_forms_for_several_inputs(command, pair, tmp_path, form):
-    swapped = exported(quantise(command, pair, save(tmp_path / "x.npz", {"left": B, "in/right": A})))
-    expected = exported(quantise(command, pair, save(tmp_path / "x.npz", {"left": A, "in/right": B})))
-    process = quantise(command, pair, *PAIR_FORMS[form](tmp_path))
+    swapped = exported(quantize(command, pair, save(tmp_path / "x.npz", {"left": B, "in/right": A})))
+    expected = exported(quantize(command, pair, save(tmp_path / "x.npz", {"left": A, "in/right": B})))
+    process = quantize(command, pair, *PAIR_FORMS[form](tmp_path))
     assert exported(process) == expected != swapped
     assert ("'net/input_layer10' feeds input 'in/right'" in process.stderr) == (form == "hailo")
 
@@ -244,4 +244,4 @@ def test_forms_for_several_inputs(command, pair, tmp_path, form):
     ],
 )
 def test_keys_and_counts(command, pair, tmp_path, arrays, status, words):
-    assert words in quantise(command, pair, save(tmp_path / "x.npz", arrays), status=status).stderr
+    assert words in quantize(command, pair, save(tmp_path / "x.npz", arrays), status=status).stderr

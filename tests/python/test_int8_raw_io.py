@@ -1,17 +1,17 @@
-"""Models that are quantised already: their scales stay, and --raw-io exposes their integers."""
+"""Models that are quantized already: their scales stay, and --raw-io exposes their integers."""
 
 import numpy as np
 import pytest
 
 import ingot
-from int8_support import Net, chain, pixels, quantise, save, snr_db
+from int8_support import Net, chain, pixels, quantize, save, snr_db
 from support import onnx_runtime, random_array, save_model
 
 X, SIDE = random_array(1, 3, 8, 8), random_array(1, 4)
 
 
 def qdq_model(path, dtype=np.int8, zero=3):
-    """`x` and `y` are quantised, and `side` and `plain` are not. Scales are powers of two: sums are exact."""
+    """`x` and `y` are quantized, and `side` and `plain` are not. Scales are powers of two: sums are exact."""
     net = Net()
 
     def rounded(x, scale, **output):
@@ -69,17 +69,17 @@ def test_a_named_port_that_cannot_be_raw_says_why(command, tmp_path, name, why):
     assert why in command(*line, status=2).stderr
 
 
-def test_a_quantised_model_keeps_its_scales(command, tmp_path):
+def test_a_quantized_model_keeps_its_scales(command, tmp_path):
     model, inputs = qdq_model(tmp_path / "m.onnx"), {"x": X, "side": SIDE}
-    built = quantise(command, model, save(tmp_path / "x.npz", {"x": X * 9, "side": SIDE}))
+    built = quantize(command, model, save(tmp_path / "x.npz", {"x": X * 9, "side": SIDE}))
     assert "keeps its scales" in built.stderr
     np.testing.assert_array_equal(ingot.load(built.engine).run(inputs)["y"], onnx_runtime(model)(inputs)["y"])
 
 
-def test_a_recipe_absorbs_its_inputs_quantisation(command, tmp_path):
+def test_a_recipe_absorbs_its_inputs_quantization(command, tmp_path):
     model, frames = chain(tmp_path / "m.onnx"), pixels(20)
     recipe = ["--mean", 0.5, "--std", 0.25, "--pixel-format", "rgb"]
-    engine = quantise(command, model, save(tmp_path / "x.npy", frames), *recipe).engine
+    engine = quantize(command, model, save(tmp_path / "x.npy", frames), *recipe).engine
     assert "QuantizeLinear" not in [layer["op"] for layer in ingot.inspect(engine)["layers"]]
     expected = onnx_runtime(model)({"x": np.float32(frames[:1].transpose(0, 3, 1, 2) / 255 - 0.5) * 4})
     assert snr_db(ingot.load(engine).run(frames[:1])["y"], expected["y"]) > 28

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from int8_support import Net, float_outputs, pixels, prepared, quantise, save
+from int8_support import Net, float_outputs, pixels, prepared, quantize, save
 from support import onnx_runtime
 
 FRAMES = pixels(32, size=32)
@@ -61,7 +61,7 @@ def test_the_gate_has_the_map_that_eval_finds_on_the_held_out_images(command, na
     model, described = head(tmp_path / "m.onnx", task), ["--task", task, "--scale", 255, *names]
     write_data_set(tmp_path, model)
     labels = ["--labels", tmp_path / "labels"]
-    built = quantise(command, model, tmp_path / "images", *described, *labels, "--max-loss", 10)
+    built = quantize(command, model, tmp_path / "images", *described, *labels, "--max-loss", 10)
 
     def score(*engine):
         line = ["eval", *engine, "--images", tmp_path / "held_out", *labels, "--json"]
@@ -80,7 +80,7 @@ def test_images_that_calibrate_are_not_scored_by_any_path(command, names, tmp_pa
     write_data_set(tmp_path, model)
     (tmp_path / "x").symlink_to("images")
     given = ["--images", tmp_path / "images", "--labels", tmp_path / "labels", "--max-loss", 100]
-    built = quantise(command, model, tmp_path, "--task", "detect", "--scale", 255, *names, *given)
+    built = quantize(command, model, tmp_path, "--task", "detect", "--scale", 255, *names, *given)
     assert built.report["gate"]["sample_count"] == 8
     assert "give 100 in --images" in built.stderr
 
@@ -91,7 +91,7 @@ def test_images_that_calibrate_are_not_scored_by_any_path(command, names, tmp_pa
 @pytest.mark.parametrize("task", ["segment", "pose", "obb"])
 def test_the_gate_has_the_drift_that_verify_finds(command, names, tmp_path, task):
     model, calib = head(tmp_path / "m.onnx", task), save(tmp_path / "x.npy", FRAMES)
-    built = quantise(command, model, calib, "--task", task, "--scale", 255, *names)
+    built = quantize(command, model, calib, "--task", task, "--scale", 255, *names)
     held_out = save(tmp_path / "held_out.npy", prepared(FRAMES[3::4]))
     found = json.loads(command("verify", built.engine, model, "--data", held_out, "--json").stdout)
     assert built.report["gate"]["measure"] == "box_drift_points"

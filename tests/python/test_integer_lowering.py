@@ -1,4 +1,4 @@
-"""Quantised models run on integer kernels, with every rounding that they have.
+"""Quantized models run on integer kernels, with every rounding that they have.
 
 Scales are powers of two, so ONNX Runtime's float arithmetic is exact too, and results must be equal.
 """
@@ -47,7 +47,7 @@ class Builder:
         zero = self.codes(each, dtype) if dtype == np.uint8 else np.zeros(each, dtype)
         return self.codes(shape, dtype), scale, zero
 
-    def dequantised(self, shape, axis=0):
+    def dequantized(self, shape, axis=0):
         return self.add("DequantizeLinear", *self.filters(shape, axis), axis=axis)
 
     def bias(self, count):
@@ -56,7 +56,7 @@ class Builder:
     def conv(self, x, inputs, outputs):
         kernel = self.random.choice([1, 3])
         groups = inputs if inputs == outputs and self.random.integers(3) == 0 else 1
-        weights = self.dequantised((outputs, inputs // groups, kernel, kernel))
+        weights = self.dequantized((outputs, inputs // groups, kernel, kernel))
         return self.add("Conv", x, weights, self.bias(outputs), pads=[kernel // 2] * 4, group=groups)
 
     def block(self, x, channels):
@@ -68,7 +68,7 @@ class Builder:
             case 2:
                 y = self.add("LeakyRelu", self.conv(x, channels, channels), alpha=0.25)
                 return self.rounded(self.add("Add", x, y))
-            case 3:  # every operator rounded, as ONNX Runtime's quantiser leaves them
+            case 3:  # every operator rounded, as ONNX Runtime's quantizer leaves them
                 y = self.rounded(self.conv(x, channels, channels))
                 gate = self.rounded(self.add("HardSigmoid", y, alpha=0.25))
                 return self.rounded(self.add("Sub", self.rounded(self.add("Mul", y, gate)), x))
@@ -82,7 +82,7 @@ class Builder:
             case 6:
                 padded = self.add("Pad", x, np.int64([0, 0, 2, 0, 0, 0, 0, 2]))
                 padded = self.rounded(padded) if self.random.integers(2) else padded
-                return self.rounded(self.add("Conv", padded, self.dequantised((channels, channels, 3, 3))))
+                return self.rounded(self.add("Conv", padded, self.dequantized((channels, channels, 3, 3))))
         y = self.add("Mul", self.conv(x, channels, channels), self.bias(channels).reshape(-1, 1, 1).round())
         return self.rounded(self.add("Clip", y, np.float32(0), np.float32(2)))
 
@@ -118,10 +118,10 @@ def test_products(tmp_path, integer_isa, form):
     b = Builder(1, signed=True)
     x = b.rounded("x")
     if form == "Gemm":
-        y = b.add("Gemm", x, b.dequantised((21, 30)), b.bias(21), transB=1, alpha=0.5, beta=2.0)
+        y = b.add("Gemm", x, b.dequantized((21, 30)), b.bias(21), transB=1, alpha=0.5, beta=2.0)
     else:
         weights = (
-            b.dequantised((30, 21), 1) if form == "MatMul" else b.add("Transpose", b.dequantised((21, 30)))
+            b.dequantized((30, 21), 1) if form == "MatMul" else b.add("Transpose", b.dequantized((21, 30)))
         )
         y = b.add("Add", b.add("MatMul", x, weights), b.bias(21))
     shape = (13, 30) if form == "Gemm" else (2, 13, 30)
@@ -151,7 +151,7 @@ def test_explicit_forms(tmp_path, integer_isa, op):
     assert b.check(tmp_path, {"x": b.codes(shape, np.uint8)}, y) == ["IntegerConv"]
 
 
-def test_dynamic_quantisation(tmp_path, integer_isa):
+def test_dynamic_quantization(tmp_path, integer_isa):
     b = Builder(3, signed=False)
     x = random_array(1, 8, 5, 6).clip(-1, 255 / 64 - 1)
     x.flat[:2] = -1, 255 / 64 - 1

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
-from matching import float_mismatches, quantised_mismatches
+from matching import float_mismatches, quantized_mismatches
 from reference import Reference
 from support import save_model
 
@@ -62,10 +62,10 @@ def test_names_order_types_shapes_and_integers_must_be_the_same():
 
 
 @pytest.mark.parametrize(("error", "step", "passes"), [(1.5, 0, True), (2.5, 0, False), (2.5, 0.03, True)])
-def test_a_quantised_model_may_be_twice_as_far_off_as_the_peer_or_one_step(error, step, passes):
+def test_a_quantized_model_may_be_twice_as_far_off_as_the_peer_or_one_step(error, step, passes):
     expected = detector_output()
     actual, exact, peer = ([{"y": expected + np.float32(0.01 * factor)}] for factor in (error, 0, 1))
-    assert (not quantised_mismatches(actual, exact, [exact, peer], {"y": step})) == passes
+    assert (not quantized_mismatches(actual, exact, [exact, peer], {"y": step})) == passes
 
 
 @pytest.mark.parametrize(

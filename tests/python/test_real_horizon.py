@@ -36,7 +36,7 @@ def first_pictures(folder):
     return [f"--calib={path}" for path in sorted(folder.iterdir())[:20]]
 
 
-def simulate(tools, quantised, pictures):
+def simulate(tools, quantized, pictures):
     """On BGR pictures that OpenCV has made NV12, which the simulator takes unpacked and minus 128."""
     frames = []
     for picture in pictures:
@@ -44,9 +44,9 @@ def simulate(tools, quantised, pictures):
         luma, chroma = np.split(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420).ravel(), [height * width])
         chroma = chroma.reshape(2, height // 2, width // 2).repeat(2, axis=1).repeat(2, axis=2)
         frames.append(np.dstack([luma.reshape(height, width), *chroma]))
-    np.save(quantised.parent / "frames.npy", (np.stack(frames).astype(np.int16) - 128).astype(np.int8))
-    subprocess.run([tools / "bin/python", "-c", SIMULATE, quantised], cwd=quantised.parent, check=True)
-    return np.load(quantised.parent / "outputs.npz")
+    np.save(quantized.parent / "frames.npy", (np.stack(frames).astype(np.int16) - 128).astype(np.int8))
+    subprocess.run([tools / "bin/python", "-c", SIMULATE, quantized], cwd=quantized.parent, check=True)
+    return np.load(quantized.parent / "outputs.npz")
 
 
 def top_answers_kept(tools, made, model, data):

@@ -164,7 +164,7 @@ def test_mobilenet_gives_the_float_models_classes(build, vendor_tools, data, tmp
     build(model, chip, *IMAGENET_OPTIONS, "--calib", data / "imagenet/calib", "--keep-work", "--samples", 0)
     samples = [{"input": imagenet_input(path)} for path in sorted((data / "imagenet/val").iterdir())[:50]]
     results = simulate(vendor_tools("qnn") / "bin/python", tmp_path / "m.bin.bundle", samples)
-    in_float = onnx_runtime(model, optimise=True)
+    in_float = onnx_runtime(model, optimize=True)
     same = [
         result["output"].argmax() == in_float(x)["output"].argmax()
         for x, result in zip(samples, results, strict=True)
@@ -181,7 +181,7 @@ def test_yolo_gives_the_float_models_boxes(build, vendor_tools, data, tmp_path, 
         {"images": letterboxed(path, 640)} for path in sorted((data / "coco/images/val").iterdir())[:8]
     ]
     results = simulate(vendor_tools("qnn") / "bin/python", tmp_path / "m.bin.bundle", samples)
-    in_float, found = onnx_runtime(model, optimise=True), []
+    in_float, found = onnx_runtime(model, optimize=True), []
     for x, result in zip(samples, results, strict=True):
         expected = ingot.decode([in_float(x)["output0"]], (640, 640), task="detect", imgsz=640, conf=0.4)
         actual = ingot.decode(list(result.values()), (640, 640), sidecar=tmp_path / "m.bin.json")

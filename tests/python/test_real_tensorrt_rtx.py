@@ -71,7 +71,7 @@ def calibration(precision, folder):
 def test_mobilenet_builds_and_keeps_its_top1(build, data, tmp_path, precision):
     model = data / "models/mobilenetv2.onnx"
     build(model, *IMAGENET_OPTIONS, *calibration(precision, data / "imagenet/calib"))
-    runners = [onnx_runtime(path, optimise=True) for path in (model, handed_model(tmp_path, precision))]
+    runners = [onnx_runtime(path, optimize=True) for path in (model, handed_model(tmp_path, precision))]
     samples = [{"input": imagenet_input(path)} for path in sorted((data / "imagenet/val").iterdir())[:50]]
     same = [len({run(x)["output"].argmax() for run in runners}) == 1 for x in samples]
     print(f"{precision}: {sum(same)} of {len(same)} top-1 answers")
@@ -80,7 +80,7 @@ def test_mobilenet_builds_and_keeps_its_top1(build, data, tmp_path, precision):
 
 def coco_map(model, data, side):
     """mAP50-95 in ONNX Runtime, by COCO's own evaluator, with several classes a box as in `ingot eval`."""
-    run, truth, found = onnx_runtime(model, optimise=True), COCO(), []
+    run, truth, found = onnx_runtime(model, optimize=True), COCO(), []
     truth.dataset = {
         "info": {},
         "images": [],

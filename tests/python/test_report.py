@@ -132,7 +132,7 @@ def test_a_single_call_without_arithmetic_still_makes_a_page(tmp_path):
     assert not [value for value in values if "–" in value or "nan" in value]  # noqa: RUF001
 
 
-def test_a_quantised_engine_shows_its_advice(model, tmp_path):
+def test_a_quantized_engine_shows_its_advice(model, tmp_path):
     np.save(tmp_path / "calib.npy", random_array(80, 32, 24, 24))
     built = ingot.build(
         model, tmp_path / "e.ingot", precision="int8", calib=tmp_path / "calib.npy", effort=0, min_snr=0
@@ -141,9 +141,9 @@ def test_a_quantised_engine_shows_its_advice(model, tmp_path):
         tmp_path / "e.ingot", iterations=3, threads=1, layers=True, report=tmp_path / "r.html"
     )
     page = Page((tmp_path / "r.html").read_text())
-    assert [item["text"] for item in page.find("li", "quantisation")] == built["int8"]["advice"]
-    assert {name["text"] for name in page.find("bdi", "quantisation")} == set(NAMES[:2])
-    assert page.find("b", "quantisation")[0]["text"] == f"{built['int8']['gate']['value']:.1f} dB"
+    assert [item["text"] for item in page.find("li", "quantization")] == built["int8"]["advice"]
+    assert {name["text"] for name in page.find("bdi", "quantization")} == set(NAMES[:2])
+    assert page.find("b", "quantization")[0]["text"] == f"{built['int8']['gate']['value']:.1f} dB"
     [layer, *_] = [layer for layer in result["layers"] if layer["precision"] == "int8" and layer["mflop"]]
     assert layer["peak_percent"] == pytest.approx(
         100 * layer["gflop_per_s"] / result["peak_int8_gop_per_s"], rel=1e-4

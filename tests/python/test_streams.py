@@ -185,7 +185,7 @@ def test_blocking_calls_are_batched_and_only_like_shapes_together(tmp_path):
 
 MIXING = {
     "sums the items": [make_node("ReduceMean", ["x"], ["m"], axes=[0]), make_node("Add", ["x", "m"], ["y"])],
-    "normalises over them": [make_node("Softmax", ["x"], ["y"], axis=0)],
+    "normalizes over them": [make_node("Softmax", ["x"], ["y"], axis=0)],
     "divides by their number": [
         make_node("Shape", ["x"], ["n"], end=1),
         make_node("Cast", ["n"], ["count"], to=1),

@@ -233,7 +233,7 @@ def test_doctor_lists_the_tools(command, sdk):
     assert "pip install onnxruntime-qnn" in command("doctor", "--toolchain", sdk).stdout
 
 
-# ---- Checking and legalising ----
+# ---- Checking and legalizing ----
 
 
 def test_rejected_nodes_are_listed_together_before_any_tool_runs(command, build, tmp_path):

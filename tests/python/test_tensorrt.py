@@ -142,12 +142,12 @@ def test_rtx_is_never_a_fallback_and_a_named_release_is_kept_to(build, network):
 def test_int8_obeys_the_qdq_rules(build, network, tmp_path, version):
     samples = save_samples(tmp_path / "samples.npy")
     build(network, "--precision", "int8", "--calib", samples, version=version)
-    quantised, x = tmp_path / "m.engine.qdq.onnx", {"x:0": np.load(samples)[:1]}
-    assert_obeys_tensorrt_qdq(quantised)
-    assert_matches(onnx_runtime(quantised)(x), onnx_runtime(network)(x), 0.1)
+    quantized, x = tmp_path / "m.engine.qdq.onnx", {"x:0": np.load(samples)[:1]}
+    assert_obeys_tensorrt_qdq(quantized)
+    assert_matches(onnx_runtime(quantized)(x), onnx_runtime(network)(x), 0.1)
     has_int8_weights = any(
         t.data_type == onnx.TensorProto.INT8 and len(t.dims) == 4
-        for t in onnx.load(quantised).graph.initializer
+        for t in onnx.load(quantized).graph.initializer
     )
     assert has_int8_weights == (version > 100000)
 

@@ -325,7 +325,7 @@ def test_wrong_scores_are_not_hidden_by_boxes(command, tmp_path):
 
 
 @pytest.mark.parametrize(("change", "status"), [(0.02, 0), (-0.8, 3)])
-def test_a_quantised_model_may_be_a_step_out_but_not_lose_its_scores(command, tmp_path, change, status):
+def test_a_quantized_model_may_be_a_step_out_but_not_lose_its_scores(command, tmp_path, change, status):
     nodes = [
         make_node("QuantizeLinear", ["x", "step"], ["q"]),
         make_node("DequantizeLinear", ["q", "step"], ["y"]),

@@ -8,7 +8,7 @@
 #include "backend/cpu/chain.h"
 
 #include "backend/cpu/conv.h"
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 enum {
     MIN_BAND_PIXELS = 48, /* fewer would leave too many tiles partly filled */

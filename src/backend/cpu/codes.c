@@ -1,4 +1,4 @@
-/* Quantising, dequantising, tables and arithmetic on codes, in whatever order the operands already lie. */
+/* Quantizing, dequantizing, tables and arithmetic on codes, in whatever order the operands already lie. */
 #include <string.h>
 
 #include "backend/cpu/walk.h"
@@ -11,14 +11,14 @@ typedef struct Codes {
     Coding codings[PLANE_OPERANDS];
 } Codes;
 
-static void quantise(const Step *step, const Queue *queue, const Plane *piece) {
+static void quantize(const Step *step, const Queue *queue, const Plane *piece) {
     Coding coding = step_coding(step, queue, 1);
-    KERNELS(code_kernels, step->tactic)->quantise(piece, step->outputs[0].type, coding.scale, coding.zero);
+    KERNELS(code_kernels, step->tactic)->quantize(piece, step->outputs[0].type, coding.scale, coding.zero);
 }
 
-static void dequantise(const Step *step, const Queue *queue, const Plane *piece) {
+static void dequantize(const Step *step, const Queue *queue, const Plane *piece) {
     Coding coding = step_coding(step, queue, 1);
-    KERNELS(code_kernels, step->tactic)->dequantise(piece, step->inputs[0].type, coding.scale, coding.zero);
+    KERNELS(code_kernels, step->tactic)->dequantize(piece, step->inputs[0].type, coding.scale, coding.zero);
 }
 
 static void look_up(const Step *step, const Queue *queue, const Plane *piece) {
@@ -41,14 +41,14 @@ static bool converts(const Node *node, const Value *reals, const Value *codes) {
            (type == INGOT_UINT8 || type == INGOT_UINT16 || type == INGOT_INT16);
 }
 
-static bool recognise(const Node *node, Codes *work) {
+static bool recognize(const Node *node, Codes *work) {
     *work = (Codes){.input_count = 1};
     if (node_is(node, LOOKUP)) {
         work->pieces.work = look_up;
     } else if (node_is(node, "QuantizeLinear") && converts(node, node_input(node, 0), node->outputs[0])) {
-        work->pieces.work = quantise;
+        work->pieces.work = quantize;
     } else if (node_is(node, "DequantizeLinear") && converts(node, node->outputs[0], node_input(node, 0))) {
-        work->pieces.work = dequantise;
+        work->pieces.work = dequantize;
     } else if (node_is(node, INTEGER_ARITHMETIC)) {
         const char *op = attribute_string(node, "op", "Add");
         *work = (Codes){{compute},
@@ -65,17 +65,17 @@ static bool recognise(const Node *node, Codes *work) {
 
 static bool lay_out(const Node *node, const View *inputs, Access *wanted) {
     Codes work;
-    return recognise(node, &work) && elements_lay_out(node, inputs, work.input_count, wanted);
+    return recognize(node, &work) && elements_lay_out(node, inputs, work.input_count, wanted);
 }
 
 static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     (void)tactic, (void)cost;
-    return recognise(step->node, &(Codes){0});
+    return recognize(step->node, &(Codes){0});
 }
 
 static Status prepare(Step *step) {
     Codes work;
-    recognise(step->node, &work);
+    recognize(step->node, &work);
     TRY(elements_cut(step, work.input_count, &work.pieces));
     return KEEP_STATE(step, &work);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "base/machine.h"
+#include "base/os/machine.h"
 
 /* The processor must have the instruction set. Destroy the device through its calls. */
 Status cpu_device_create(Isa isa, Device **device);

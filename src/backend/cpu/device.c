@@ -4,7 +4,7 @@
 #include "backend/cpu/chain.h"
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/methods.h"
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 static const CpuMethod *const methods[] = {
     &stem_method,          &depthwise_method,   &direct_method,        &winograd2_method,

@@ -22,7 +22,7 @@ static bool casts(const Node *node, Type from, Type to) {
            shape_count(&output->shape) > 0;
 }
 
-static bool recognise(const Node *node, Elementwise *work) {
+static bool recognize(const Node *node, Elementwise *work) {
     static const char *const names[] = {"Add",   "Sub",  "Mul", "Div", "Min", "Max",
                                         "PRelu", "Sqrt", "Exp", "Neg", "Abs", "Reciprocal"};
     *work = (Elementwise){.input_count = 1};
@@ -46,12 +46,12 @@ static bool recognise(const Node *node, Elementwise *work) {
 
 static bool lay_out(const Node *node, const View *inputs, Access *wanted) {
     Elementwise work;
-    return recognise(node, &work) && elements_lay_out(node, inputs, work.input_count, wanted);
+    return recognize(node, &work) && elements_lay_out(node, inputs, work.input_count, wanted);
 }
 
 static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     (void)tactic, (void)cost;
-    return recognise(step->node, &(Elementwise){0});
+    return recognize(step->node, &(Elementwise){0});
 }
 
 static void compute_piece(const Step *step, const Queue *queue, const Plane *piece) {
@@ -68,7 +68,7 @@ static void compute_piece(const Step *step, const Queue *queue, const Plane *pie
 
 static Status prepare(Step *step) {
     Elementwise work;
-    recognise(step->node, &work);
+    recognize(step->node, &work);
     work.pieces.work = compute_piece;
     TRY(elements_cut(step, work.input_count, &work.pieces));
     return KEEP_STATE(step, &work);

@@ -317,9 +317,9 @@ ISA_DECLARE(const ElementwiseKernels, elementwise_kernels);
 
 /* The same for codes. Operands are in the order of a Plane's. */
 typedef struct CodeKernels {
-    void (*quantise)(const Plane *plane, Type type, float scale,
+    void (*quantize)(const Plane *plane, Type type, float scale,
                      int32_t zero); /* to 8 or 16 bits, not int8 */
-    void (*dequantise)(const Plane *plane, Type type, float scale, int32_t zero);
+    void (*dequantize)(const Plane *plane, Type type, float scale, int32_t zero);
     void (*look_up)(const Plane *plane, const uint8_t *table);
     /* Adds, subtracts or multiplies into bytes. An input's column stride may be 0. */
     void (*compute)(const Plane *plane, Arithmetic arithmetic, const Activation *activation,
@@ -336,18 +336,18 @@ typedef enum Reduction {
 } Reduction;
 
 /* (x - mean) / sqrt(variance + epsilon) * scale + bias, which may be NULL. */
-typedef struct Normalisation {
+typedef struct Normalization {
     float epsilon;
     const float *scale, *bias;
     int64_t stride; /* of scale and bias: 1, or 0 for the same in every column */
-} Normalisation;
+} Normalization;
 
 typedef struct StatisticsKernels {
     /* Each row of softmax(scale * input + mask). The mask is the second input, if that is not NULL; its
      * column stride may be 0. */
     void (*softmax)(const Plane *plane, float scale);
-    void (*normalise_rows)(const Plane *plane, const Normalisation *normalisation);
-    void (*normalise_columns)(const Plane *plane, const Normalisation *normalisation);
+    void (*normalize_rows)(const Plane *plane, const Normalization *normalization);
+    void (*normalize_columns)(const Plane *plane, const Normalization *normalization);
     /* Combine the input with what the output holds: each row to one element, or all rows to one row. */
     void (*reduce_rows)(const Plane *plane, Reduction reduction);
     void (*reduce_columns)(const Plane *plane, Reduction reduction);

@@ -2,7 +2,7 @@
 
 #include "backend/schedule.h"
 #include "base/arith.h"
-#include "base/machine.h"
+#include "base/os/machine.h"
 
 /* Enough ranges for a thread that falls behind to be helped, and few enough to keep them long. */
 enum {

@@ -7,7 +7,7 @@
 #include <cuda.h>
 
 #include "backend/gpu/driver.h"
-#include "backend/gpu/library.h"
+#include "base/os/library.h"
 
 /* Newer headers ask for a second version, which drivers before 12.8 lack. The first does the same. */
 #undef cuEventElapsedTime

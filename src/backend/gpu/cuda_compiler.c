@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "backend/gpu/library.h"
 #include "base/arith.h"
+#include "base/os/library.h"
 
 /* clang-format off */
 #define NVRTC_FUNCTIONS(X) \

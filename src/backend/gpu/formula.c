@@ -93,10 +93,10 @@ static const char *cast_text(const Node *node) {
 
 /* Between float32 and bytes, with one scale for the whole tensor. */
 static bool converts_codes(const Node *node) {
-    bool quantises = node_is(node, "QuantizeLinear");
-    if (!quantises && !node_is(node, "DequantizeLinear")) return false;
-    Type in = input_type(node, 0), out = node->outputs[0]->tensor.type, codes = quantises ? out : in;
-    return (quantises ? in : out) == INGOT_FLOAT32 && (codes == INGOT_UINT8 || codes == INGOT_INT8) &&
+    bool quantizes = node_is(node, "QuantizeLinear");
+    if (!quantizes && !node_is(node, "DequantizeLinear")) return false;
+    Type in = input_type(node, 0), out = node->outputs[0]->tensor.type, codes = quantizes ? out : in;
+    return (quantizes ? in : out) == INGOT_FLOAT32 && (codes == INGOT_UINT8 || codes == INGOT_INT8) &&
            input_type(node, 1) == INGOT_FLOAT32 && shape_count(&node_input(node, 1)->tensor.shape) == 1 &&
            node_input(node, 1)->tensor.shape.rank <= node_input(node, 0)->tensor.shape.rank &&
            attribute_int(node, "precision", INGOT_FLOAT32) == INGOT_FLOAT32;

@@ -3,8 +3,8 @@
 #include "backend/gpu/kernels/order.h"
 #include "base/arith.h"
 #include "vision/frame.h"
-#include "vision/taps.h"
-#include "vision/yuv.h"
+#include "vision/preprocess/taps.h"
+#include "vision/preprocess/yuv.h"
 
 /* A plane goes in one copy, gaps and all, unless that would put a frame beyond the kernel's 32-bit indices.
  */

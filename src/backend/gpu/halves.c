@@ -1,8 +1,8 @@
 /* Chooses the values that are stored as float16. Sums and all other arithmetic stay float32, so only what
  * lies in memory between steps can overflow or lose digits. Two kinds of value stay float32:
  *  - Unbounded ones: the model's inputs, squares, exponentials, quotients and sums, and what follows from
- *    them until a product, a normalisation or a softmax brings it back into range.
- *  - Those that need their digits: outputs, sampling positions, what is about to be quantised, and the
+ *    them until a product, a normalization or a softmax brings it back into range.
+ *  - Those that need their digits: outputs, sampling positions, what is about to be quantized, and the
  *    elementwise steps that lead to these. A box's corner near 600 would otherwise be off by a quarter pixel.
  * Values that share memory, through views or a Concat, form a group and have one type. */
 #include <math.h>

@@ -8,9 +8,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "backend/gpu/library.h"
 #include "base/arith.h"
 #include "base/list.h"
+#include "base/os/library.h"
 
 /* clang-format off */
 #define OPENCL_FUNCTIONS(X) \
@@ -318,7 +318,7 @@ static const DriverCalls calls = {close_driver, allocate, free_memory,   compile
                                   save,         unload,   stream_create, stream_destroy, upload,
                                   download,     launch,   finish,        mark,           interval};
 
-/* Quantising divides, and a quotient on a tie must round as the CPU's does. */
+/* Quantizing divides, and a quotient on a tie must round as the CPU's does. */
 static Status connect_device(OpenCl *opencl, int index) {
     cl_device_fp_config arithmetic;
     TRY(describe(index, &opencl->driver.info));

@@ -4,7 +4,7 @@
 
 #include "base/arith.h"
 #include "base/hash.h"
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "base/report.h"
 
 enum {

@@ -1,4 +1,4 @@
-/* Specialises kernels for a step. A method lists a kernel's operands and defines its macros, and then asks
+/* Specializes kernels for a step. A method lists a kernel's operands and defines its macros, and then asks
  * for a launch, which orders it. The first failure is kept, and makes the calls after it do nothing, so
  * methods need not check each one. */
 #pragma once

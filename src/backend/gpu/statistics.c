@@ -1,4 +1,4 @@
-/* Reductions, softmax and normalisation. */
+/* Reductions, softmax and normalization. */
 #include "backend/gpu/statistics.h"
 
 #include "backend/gpu/methods.h"

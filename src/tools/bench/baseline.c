@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/report.h"
-#include "media/path.h"
-#include "media/text.h"
+#include "base/text.h"
 
 enum {
     DEFAULT_TOLERANCE_PERCENT = 5,

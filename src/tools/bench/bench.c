@@ -6,13 +6,13 @@
 #include <unistd.h>
 
 #include "base/arith.h"
-#include "compiler/option_files.h"
-#include "compiler/targets/pipeline.h"
-#include "media/path.h"
-#include "media/text.h"
+#include "base/path.h"
+#include "base/text.h"
 #include "tools/bench/baseline.h"
+#include "tools/bench/report/report.h"
 #include "tools/bench/trace.h"
-#include "tools/report/report.h"
+#include "tools/options/files.h"
+#include "vendors/common/pipeline.h"
 
 typedef struct Session {
     Call *call;

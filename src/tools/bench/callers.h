@@ -1,7 +1,7 @@
 /* Puts an engine under load: a thread for each stream calls it, back to back or at a camera's pace. */
 #pragma once
 
-#include "runtime/statistics.h"
+#include "runtime/streams/statistics.h"
 #include "tools/bench/workload.h"
 #include "tools/usage.h"
 

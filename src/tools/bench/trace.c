@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 
 enum {
     PHASES_TRACK = 1,

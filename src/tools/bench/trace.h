@@ -2,7 +2,7 @@
  * its callers a thread. */
 #pragma once
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "tools/bench/trial.h"
 
 /* Zeroed, it writes nothing. */

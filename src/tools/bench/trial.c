@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/arith.h"
-#include "base/clock.h"
-#include "media/text.h"
+#include "base/os/clock.h"
+#include "base/text.h"
 #include "tools/describe.h"
 
 enum {
@@ -160,7 +160,7 @@ static Status load_and_time(Subject *subject, const char *source_size, Trial *tr
     TRY(timings_note_memory(&trial->timings));
     TRY(tool_open(&subject->call, subject->path, picks_shapes, &subject->engine));
     trial->loaded_ms = clock_ms();
-    trial->int8 = json_incref(engine_blueprint(subject->engine)->int8_report);
+    trial->int8 = json_incref(engine_engine_def(subject->engine)->int8_report);
     TRY(timings_note_memory(&trial->timings));
     TRY_IN(workload_create(&subject->call, subject->engine, source_size, &subject->workload), "%s",
            subject->path);

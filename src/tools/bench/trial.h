@@ -13,7 +13,7 @@ typedef struct Setting {
 typedef struct Trial {
     json_t *result;  /* as it is emitted */
     json_t *profile; /* the layers and the device's limits, if any option wants them */
-    json_t *int8;    /* what quantising found, or NULL */
+    json_t *int8;    /* what quantizing found, or NULL */
     Statistics all;  /* of the streams together */
     Timings timings;
     double start_ms, loaded_ms, timing_ms; /* when loading began and ended, and the timed calls began */

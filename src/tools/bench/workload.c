@@ -5,7 +5,7 @@
 
 #include "base/arith.h"
 #include "media/source.h"
-#include "runtime/job.h"
+#include "runtime/streams/job.h"
 #include "tools/decoding.h"
 #include "tools/inputs.h"
 #include "vision/frame.h"
@@ -73,7 +73,7 @@ static Status read_pictures(Call *call, const Engine *engine, Workload *workload
 }
 
 static Status make_picture(Call *call, const Engine *engine, const char *source_size, Workload *workload) {
-    const InputSpec *spec = &engine_blueprint(engine)->inputs[0];
+    const InputSpec *spec = &engine_engine_def(engine)->inputs[0];
     Numbers size = source_size ? value_numbers(source_size) : (Numbers){2, {SAMPLE_HEIGHT, SAMPLE_WIDTH}};
     ingot_frame frame = {spec->takes_frames ? spec->pixel_format : INGOT_PIXELS_RGB, (int32_t)size.items[0],
                          (int32_t)size.items[size.count - 1]};
@@ -92,7 +92,7 @@ static Status make_tensors_like_frames(Call *call, const Engine *engine, Workloa
     if (batch) TRY(options_set_text(&call->options, "batch", batch));
     TRY(inputs_from_shapes(call, engine, false, &workload->tensors));
     for (size_t i = 0; i < ingot_engine_input_count(engine); i++) {
-        const InputSpec *spec = &engine_blueprint(engine)->inputs[i];
+        const InputSpec *spec = &engine_engine_def(engine)->inputs[i];
         Tensor *tensor = &workload->tensors[i];
         if (spec->has_recipe && !spec->takes_frames) {
             TRY(feed_place(spec, frame->height, frame->width, &(Placement){0}, &tensor->shape));

@@ -2,7 +2,7 @@
  * is sampled. A zeroed Family has seen nothing. */
 #pragma once
 
-#include "compiler/child.h"
+#include "base/os/child.h"
 
 typedef struct Family {
     double peak_bytes, last_sum_bytes, next_look_ms;

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "media/input_list.h"
-#include "media/text.h"
+#include "base/os/file.h"
+#include "base/text.h"
+#include "data/input_list.h"
 
 static const char blanks[] = " \t";
 

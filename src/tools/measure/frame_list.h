@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "media/path.h"
+#include "base/path.h"
 
 /* A zeroed FrameList is empty. */
 typedef struct FrameList {

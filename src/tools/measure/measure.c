@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/os/clock.h"
 #include "base/report.h"
-#include "media/text.h"
+#include "base/text.h"
 #include "tools/measure/family.h"
 #include "tools/measure/frame_list.h"
 #include "tools/measure/scenario.h"

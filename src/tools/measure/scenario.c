@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "media/text.h"
+#include "base/text.h"
 
 /* The items of an option that repeats, with room for `extra` more and a NULL. */
 static const char **option_items(Call *call, const char *name, size_t extra) {

@@ -1,7 +1,7 @@
 /* The commands that `measure` runs: the one on its command line, or those of a scenario file. */
 #pragma once
 
-#include "media/path.h"
+#include "base/path.h"
 #include "tools/tool.h"
 
 #define INPUT_LIST_MARK "{input_list}"

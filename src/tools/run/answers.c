@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "media/text.h"
+#include "base/text.h"
 
 /* COCO's run lengths go down each column of the whole frame in turn, and start with the background. */
 typedef struct Runs {

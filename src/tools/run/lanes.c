@@ -4,9 +4,9 @@
 
 #include <stdio.h>
 
-#include "base/clock.h"
+#include "base/os/clock.h"
+#include "base/os/thread.h"
 #include "base/report.h"
-#include "base/thread.h"
 
 enum {
     CANCEL_POLL_MS = 50

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "media/path.h"
+#include "base/path.h"
 
 /* Set the region and zero the rest. */
 typedef struct OutputNames {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/report.h"
-#include "media/text.h"
+#include "base/text.h"
 #include "tools/run/run.h"
 
 static Status save_outputs(const Run *run, const ingot_result *result) {

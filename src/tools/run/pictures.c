@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/report.h"
+#include "base/text.h"
 #include "media/source.h"
-#include "media/text.h"
 #include "tools/decoding.h"
 #include "tools/run/answers.h"
 #include "tools/run/lanes.h"
@@ -91,7 +91,7 @@ static Status open_lanes(PictureRun *run, Lanes **lanes) {
     for (size_t i = 0; i < run->lanes.count; i++)
         if (source_kind(run->lanes.items[i].items[0]) != SOURCE_IMAGE) TRY(begin_source(run, i, 0));
     const Options *options = &run->shared->call->options;
-    ReaderOptions reading = {engine_blueprint(run->shared->engine)->inputs[0].recipe.yuv,
+    ReaderOptions reading = {engine_engine_def(run->shared->engine)->inputs[0].recipe.yuv,
                              option_integer(options, "max_frames", 0), option_real(options, "timeout", 0),
                              option_integer(options, "reconnects", USUAL_RECONNECTS)};
     return lanes_open(run->shared->engine, run->lanes.items, run->lanes.count, &reading, &run->decoding,
@@ -179,7 +179,7 @@ static Status record_all(PictureRun *run) {
     Lanes *lanes = NULL;
     Status lost = INGOT_OK,
            status = recorder_start(&run->recorder, run->shared->call,
-                                   &engine_blueprint(run->shared->engine)->decoder, &run->sources);
+                                   &engine_engine_def(run->shared->engine)->decoder, &run->sources);
     if (status == INGOT_OK) status = open_lanes(run, &lanes);
     if (status == INGOT_OK) status = answer_all(run, lanes, &lost);
     lanes_close(lanes);
@@ -188,14 +188,14 @@ static Status record_all(PictureRun *run) {
 }
 
 static Status check_takes_images(const Run *run) {
-    const Blueprint *blueprint = engine_blueprint(run->engine);
+    const EngineDef *def = engine_engine_def(run->engine);
     const char *path = option_text(&run->call->options, "engine");
-    if (blueprint->model->inputs.count != 1)
+    if (def->model->inputs.count != 1)
         return FAIL(
             INGOT_BAD_INPUT,
             "%s has the inputs %s, so one image does not fill it; give each with --input NAME=FILE.npy", path,
-            input_names(blueprint->model).text);
-    if (!blueprint->inputs[0].has_recipe)
+            input_names(def->model).text);
+    if (!def->inputs[0].has_recipe)
         return FAIL(INGOT_BAD_INPUT,
                     "%s does not say how images are prepared for it. Build it with the training code's "
                     "--resize, --scale, --mean, --std and --model-color, and a --task; for ImageNet that is "

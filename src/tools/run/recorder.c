@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "media/draw.h"
+#include "media/draw/draw.h"
 #include "media/source.h"
 #include "tools/run/result_formats.h"
 

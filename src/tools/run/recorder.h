@@ -1,9 +1,9 @@
 /* The files that `run` writes for pictures: --draw, --save-labels and --save-coco. */
 #pragma once
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "media/picture.h"
-#include "media/video_writer.h"
+#include "media/video/video_writer.h"
 #include "tools/run/output_names.h"
 #include "tools/tool.h"
 

@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "base/file.h"
-#include "media/draw.h"
-#include "media/outline.h"
-#include "media/path.h"
-#include "media/text.h"
+#include "base/os/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "media/draw/draw.h"
+#include "media/draw/outline.h"
 #include "tools/run/answers.h"
 
 enum {

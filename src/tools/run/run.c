@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "compiler/option_files.h"
-#include "media/text.h"
+#include "base/text.h"
 #include "tools/inputs.h"
+#include "tools/options/files.h"
 
 static Status check_destination(const Options *options, const char *name) {
     const char *path = option_text(options, name);

@@ -1,6 +1,6 @@
 /* `run` on tensors: given one by one, or in an input list. */
 #include "base/report.h"
-#include "media/text.h"
+#include "base/text.h"
 #include "tools/inputs.h"
 #include "tools/run/answers.h"
 #include "tools/run/run.h"

@@ -2,8 +2,8 @@
  * read one sample after another. */
 #pragma once
 
-#include "media/npy.h"
-#include "media/path.h"
+#include "base/path.h"
+#include "data/npy.h"
 #include "runtime/engine.h"
 
 typedef struct Track Track;

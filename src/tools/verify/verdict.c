@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "media/text.h"
+#include "base/text.h"
 
 enum {
     GROWING_LAYERS_SHOWN = 5,
@@ -17,13 +17,13 @@ static const Tolerances exact = {0.9999, 1e-3, RANGE_FLOOR}, half_precision = {0
                         other_decoder = {0.999, 0.1, RANGE_FLOOR};
 
 /* One step may be a faint channel's whole range, so here an error is a share of at least the magnitude. */
-static const Tolerances quantised = {0.95, 0.5, 1};
+static const Tolerances quantized = {0.95, 0.5, 1};
 
 /* Those limits let rounding through, and with it outputs that have lost a third of their size. These do not.
  * The first two are twice what a build allows itself, since there may be few samples. */
-#define QUANTISED_NOISE 0.2
-#define QUANTISED_DRIFT 4.0
-#define QUANTISED_AGREEMENT 80.0
+#define QUANTIZED_NOISE 0.2
+#define QUANTIZED_DRIFT 4.0
+#define QUANTIZED_AGREEMENT 80.0
 
 static bool has_float16(const Graph *model) {
     for (size_t i = 0; i < model->values.count; i++)
@@ -42,7 +42,7 @@ static bool rounds_activations(const Graph *model) {
 
 Tolerances tolerances_choose(const Options *options, const Engine *engine, bool on_pictures,
                              bool device_rounds, const Answers *answers) {
-    const Graph *model = engine_blueprint(engine)->model;
+    const Graph *model = engine_engine_def(engine)->model;
     Tolerances limits = exact;
     if (has_float16(model) || engine_is_coarse(engine) || option_is_set(options, "outputs"))
         limits = half_precision;
@@ -50,17 +50,17 @@ Tolerances tolerances_choose(const Options *options, const Engine *engine, bool 
     bool rounds = device_rounds || rounds_activations(model), has_drift = answers->drift.distance.bottom > 0;
     const Agreement *agreement = &answers->agreement;
     bool has_many = agreement->actual_count >= ENOUGH_ANSWERS || agreement->expected_count >= ENOUGH_ANSWERS;
-    double drift = QUANTISED_DRIFT * fmax(1, ENOUGH_SAMPLES / answers->drift.distance.count);
-    if (rounds) limits = quantised;
+    double drift = QUANTIZED_DRIFT * fmax(1, ENOUGH_SAMPLES / answers->drift.distance.count);
+    if (rounds) limits = quantized;
     /* The worst single value is then the size of some box that is never reported. */
     if (rounds && has_drift) limits.max_error = INFINITY;
     return (Tolerances){
         option_real(options, "min_cosine", limits.min_cosine),
         option_real(options, "max_error", limits.max_error),
         limits.range_floor,
-        option_real(options, "max_noise", rounds && !has_drift ? QUANTISED_NOISE : NAN),
+        option_real(options, "max_noise", rounds && !has_drift ? QUANTIZED_NOISE : NAN),
         option_real(options, "max_drift", rounds && has_drift ? drift : NAN),
-        option_real(options, "min_agreement", rounds && has_many ? QUANTISED_AGREEMENT : NAN)};
+        option_real(options, "min_agreement", rounds && has_many ? QUANTIZED_AGREEMENT : NAN)};
 }
 
 /* Indices may rightly all be 0, as long as another output shows that something was computed. */

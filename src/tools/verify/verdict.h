@@ -1,10 +1,10 @@
 /* What `verify` makes of its measures: limits, and the result. */
 #pragma once
 
-#include "compiler/accuracy/agreement.h"
-#include "compiler/accuracy/difference.h"
-#include "compiler/accuracy/drift.h"
-#include "compiler/accuracy/layers.h"
+#include "accuracy/agreement.h"
+#include "accuracy/difference.h"
+#include "accuracy/drift.h"
+#include "accuracy/layers.h"
 #include "tools/tool.h"
 
 typedef struct Tolerances {

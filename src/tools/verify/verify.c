@@ -1,13 +1,13 @@
 /* Actual outputs come from the engine or from a device's files, and expected ones from the source model or
  * from the training code's files. */
+#include "accuracy/reference_engine.h"
+#include "accuracy/scratch.h"
 #include "base/report.h"
-#include "compiler/accuracy/twin.h"
-#include "compiler/blueprints.h"
-#include "compiler/targets/sidecar.h"
-#include "media/text.h"
-#include "runtime/feed.h"
+#include "base/text.h"
+#include "runtime/plan/feed.h"
 #include "tools/verify/recording.h"
 #include "tools/verify/verdict.h"
+#include "vendors/common/sidecar.h"
 #include "vision/frame.h"
 
 #define TIE_TOLERANCE 1e-3
@@ -30,28 +30,27 @@ typedef struct Verification {
 /* ---- One sample ---- */
 
 /* Answers are compared in the frame's pixels or, for tensors, as if the input were the frame. */
-static Status place_sample(const Blueprint *blueprint, const Sample *sample, Placement *placement) {
+static Status place_sample(const EngineDef *def, const Sample *sample, Placement *placement) {
     Shape shape;
     if (sample->frame)
-        return feed_place(&blueprint->inputs[0], sample->frame->height, sample->frame->width, placement,
-                          &shape);
-    for (size_t i = 0; i < blueprint->model->inputs.count; i++) {
-        const InputSpec *spec = &blueprint->inputs[i];
+        return feed_place(&def->inputs[0], sample->frame->height, sample->frame->width, placement, &shape);
+    for (size_t i = 0; i < def->model->inputs.count; i++) {
+        const InputSpec *spec = &def->inputs[i];
         if (!spec->takes_frames) continue;
         ingot_frame frame;
         int64_t count;
         TRY(frames_of_shape(spec->pixel_format, &sample->tensors[i].shape, &frame, &count));
         return feed_place(spec, frame.height, frame.width, placement, &shape);
     }
-    *placement = blueprint_own_placement(blueprint, sample->tensors);
+    *placement = engine_def_own_placement(def, sample->tensors);
     return INGOT_OK;
 }
 
 static Status compare(Verification *v, const Sample *sample, const Tensor *actual, const Tensor *expected) {
-    const Blueprint *blueprint = engine_blueprint(v->engine);
-    DecodeJob job = {&blueprint->decoder, actual, engine_ports(v->engine)->output_quantization,
-                     blueprint->model->outputs.count};
-    bool decodes = blueprint->decoder.task != INGOT_TASK_NONE;
+    const EngineDef *def = engine_engine_def(v->engine);
+    DecodeJob job = {&def->decoder, actual, engine_ports(v->engine)->output_quantization,
+                     def->model->outputs.count};
+    bool decodes = def->decoder.task != INGOT_TASK_NONE;
     for (size_t i = 0; i < job.output_count; i++) {
         difference_pair_ties(&actual[i], &expected[i], TIE_TOLERANCE);
         TRY(difference_add(&v->differences[i], &actual[i], &expected[i]));
@@ -59,7 +58,7 @@ static Status compare(Verification *v, const Sample *sample, const Tensor *actua
     }
     if (!decodes) return INGOT_OK;
     TRY(decode_resolve_options(job.decoder, NULL, &job.options));
-    TRY(place_sample(blueprint, sample, &job.placement));
+    TRY(place_sample(def, sample, &job.placement));
     if (drift_reads_answers(job.decoder->task)) TRY(drift_add_answers(&v->answers.drift, job, expected));
     return agreement_add(&v->answers.agreement, &job, expected);
 }
@@ -188,7 +187,7 @@ static Status open_sidecar(Verification *v) {
                     v->engine_path);
     TRY(sidecar_read(v->engine_path, v->model_path, &v->call->region, &sidecar));
     v->model_path = v->engine_path = sidecar.reference;
-    v->device_rounds = sidecar.is_quantised;
+    v->device_rounds = sidecar.is_quantized;
     return tool_open(v->call, v->engine_path, false, &v->engine);
 }
 
@@ -221,7 +220,7 @@ static Status verify(Verification *v) {
     TRY(read_options(v));
     bool from_sidecar = v->engine != NULL;
     if (!from_sidecar) TRY(tool_open(v->call, v->engine_path, false, &v->engine));
-    TRY(samples_open(&v->call->options, "data", engine_blueprint(v->engine), AS_CALLER_GIVES, &v->samples));
+    TRY(samples_open(&v->call->options, "data", engine_engine_def(v->engine), AS_CALLER_GIVES, &v->samples));
     if (ingot_engine_output_count(v->engine) == 0)
         return FAIL(INGOT_BAD_INPUT, "%s has no outputs", v->engine_path);
     TRY_ALLOC(v->differences =

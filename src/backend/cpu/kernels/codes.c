@@ -7,7 +7,7 @@ INLINE void *row_of(const Plane *plane, int operand, int64_t row, int64_t size) 
 }
 
 /* The 16-bit forms are rare, and left to the compiler. */
-INLINE void quantise_words(uint16_t *out, const float *in, int64_t count, float scale, int32_t zero,
+INLINE void quantize_words(uint16_t *out, const float *in, int64_t count, float scale, int32_t zero,
                            int32_t lowest) {
     float low = (float)(lowest - zero), high = low + UINT16_MAX;
     for (int64_t i = 0; i < count; i += VEC_LANES) {
@@ -23,12 +23,12 @@ INLINE void quantise_words(uint16_t *out, const float *in, int64_t count, float 
 }
 
 /* A true division, as ONNX has it: an input that lies on a grid of its own is full of ties. */
-static void quantise(const Plane *plane, Type type, float scale, int32_t zero) {
+static void quantize(const Plane *plane, Type type, float scale, int32_t zero) {
     int64_t count = plane->columns;
     for (int64_t row = 0; row < plane->rows; row++) {
         const float *in = row_of(plane, 1, row, sizeof(float));
         if (type != INGOT_UINT8) {
-            quantise_words(row_of(plane, 0, row, sizeof(uint16_t)), in, count, scale, zero,
+            quantize_words(row_of(plane, 0, row, sizeof(uint16_t)), in, count, scale, zero,
                            type == INGOT_INT16 ? INT16_MIN : 0);
             continue;
         }
@@ -45,7 +45,7 @@ static void quantise(const Plane *plane, Type type, float scale, int32_t zero) {
     }
 }
 
-static void dequantise(const Plane *plane, Type type, float scale, int32_t zero) {
+static void dequantize(const Plane *plane, Type type, float scale, int32_t zero) {
     int64_t count = plane->columns;
     for (int64_t row = 0; row < plane->rows; row++) {
         float *out = row_of(plane, 0, row, sizeof(float));
@@ -132,4 +132,4 @@ static void make_quads(const Plane *plane) {
             out[i * QUAD + c] = c < channels ? in[i * pixel_stride + c * channel_stride] : 0;
 }
 
-const CodeKernels ISA_NAME(code_kernels) = {quantise, dequantise, look_up, compute, make_quads};
+const CodeKernels ISA_NAME(code_kernels) = {quantize, dequantize, look_up, compute, make_quads};

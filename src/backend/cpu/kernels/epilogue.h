@@ -1,4 +1,4 @@
-/* How every convolution and product ends: residual, activation, quantisation and store, straight from the
+/* How every convolution and product ends: residual, activation, quantization and store, straight from the
  * registers. `coded` is a constant that says whether the sink's codings need a look. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Softmax, normalisation and reductions. */
+/* Softmax, normalization and reductions. */
 #include <math.h>
 
 #include "backend/cpu/kernels/functions.h"
@@ -119,14 +119,14 @@ INLINE Vec column_total(const Plane *plane, int64_t column, VecMask mask, Vec ce
     return total;
 }
 
-INLINE Vec load_shift(const Normalisation *n, int64_t i, VecMask mask) {
+INLINE Vec load_shift(const Normalization *n, int64_t i, VecMask mask) {
     return n->bias ? load_or_splat(n->bias, n->stride, i, mask) : vec_zero();
 }
 
 /* The variance takes a second pass: the one-pass formula cancels when the mean is large. */
 
-static void normalise_rows(const Plane *plane, const Normalisation *given) {
-    const Normalisation n = *given;
+static void normalize_rows(const Plane *plane, const Normalization *given) {
+    const Normalization n = *given;
     int64_t count = plane->columns;
     for (int64_t row = 0; row < plane->rows; row++) {
         float *out = plane_row(plane, 0, row);
@@ -142,7 +142,7 @@ static void normalise_rows(const Plane *plane, const Normalisation *given) {
     }
 }
 
-static void normalise_columns(const Plane *given, const Normalisation *n) {
+static void normalize_columns(const Plane *given, const Normalization *n) {
     const Plane plane = *given;
     EACH_VECTOR(plane.columns, {
         Vec mean = column_total(&plane, i, mask, vec_zero(), false) / (float)plane.rows;
@@ -187,5 +187,5 @@ static void reduce_columns(const Plane *given, Reduction reduction) {
     });
 }
 
-const StatisticsKernels ISA_NAME(statistics_kernels) = {softmax, normalise_rows, normalise_columns,
+const StatisticsKernels ISA_NAME(statistics_kernels) = {softmax, normalize_rows, normalize_columns,
                                                         reduce_rows, reduce_columns};

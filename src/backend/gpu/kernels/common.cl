@@ -1,5 +1,5 @@
 /* The C that CUDA and OpenCL share, and access to operands. A kernel's source is the definitions that
- * specialise it for one layer (see spec.h), this file, and then its own files. Everything that depends on a
+ * specialize it for one layer (see spec.h), this file, and then its own files. Everything that depends on a
  * type or a stride is a constant once it is inlined. */
 
 #ifdef __CUDACC__
@@ -12,7 +12,7 @@ typedef unsigned int uint;
 #define SHARED __shared__
 #define THREAD ((int)threadIdx.x)
 #define BLOCK ((int)blockIdx.x)
-#define synchronise() __syncthreads()
+#define synchronize() __syncthreads()
 #define as_float(bits) __uint_as_float(bits)
 #define as_uint(number) __float_as_uint(number)
 #define fast_exp(x) __expf(x)
@@ -41,7 +41,7 @@ INLINE uint to_half(float number) {
 #define SHARED __local
 #define THREAD ((int)get_local_id(0))
 #define BLOCK ((int)get_group_id(0))
-#define synchronise() barrier(CLK_LOCAL_MEM_FENCE)
+#define synchronize() barrier(CLK_LOCAL_MEM_FENCE)
 #define fast_exp(x) exp(x)
 #define fast_divide(a, b) ((a) / (b))
 #define ENTRY __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
@@ -70,7 +70,7 @@ INLINE uint to_half(float number) {
 #define FOR_UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 #define FOR_ROLLED(i, count) _Pragma("unroll 1") for (int i = FIRST_TURN; i < (count); i++)
 
-/* PoCL puts barriers of its own into a loop that all threads repeat equally often. If the optimiser has moved a
+/* PoCL puts barriers of its own into a loop that all threads repeat equally often. If the optimizer has moved a
  * test out of that loop, every thread then follows the first one's branch. This zero hides such loops. */
 #if ON_CPU
 #define FIRST_TURN ((int)get_local_id(1))

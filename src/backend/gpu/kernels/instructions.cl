@@ -164,14 +164,14 @@ enum {
 INLINE void mma(Sum *sums, const uint *a, uint b0, uint b1, LOCAL uint *exchange) {
     LOCAL uint *mine = exchange + 6 * THREAD, *warp = mine - 6 * LANE;
     mine[0] = a[0], mine[1] = a[1], mine[2] = a[2], mine[3] = a[3], mine[4] = b0, mine[5] = b1;
-    synchronise();
+    synchronize();
     for (int i = 0; i < 4; i++) {
         int row = LANE / 4 + i / 2 * 8, column = LANE % 4 * 2 + i % 2;
         for (int word = 0; word < 8; word++)
             sums[i] = add_products(sums[i], warp[6 * (row % 8 * 4 + word % 4) + word / 4 * 2 + row / 8],
                                    warp[6 * (column * 4 + word % 4) + 4 + word / 4]);
     }
-    synchronise();
+    synchronize();
 }
 #endif
 #else

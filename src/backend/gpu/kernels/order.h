@@ -9,7 +9,8 @@ typedef struct Component {
     int start, step, x_shift, pitch, y_shift;
 } Component;
 
-/* The Taps of vision/taps.h. Their three arrays follow the order, and are given in words from its start. */
+/* The Taps of vision/preprocess/taps.h. Their three arrays follow the order, and are given in words from its
+ * start. */
 typedef struct OrderAxis {
     int frame, input;
     int start, count, width;

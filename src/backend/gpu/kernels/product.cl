@@ -175,7 +175,7 @@ KERNEL {
     /* After the barrier, the step to multiply has arrived, and nobody reads the one that is overwritten. */
     FOR_ROLLED (ahead, STEPS + STAGES - 1) {
         await_oldest_copy_group();
-        synchronise();
+        synchronize();
         if (ahead < STEPS) {
             LOCAL uint4 *stage = ring + ahead % RING * STAGE_CHUNKS;
             int depth = (ahead * CHUNKS + own_chunk) * PER_CHUNK;

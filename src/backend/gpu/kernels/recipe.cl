@@ -1,5 +1,5 @@
 /* A recipe: a thread makes one pixel of the model's input from the bytes of a frame. The arithmetic is that of
- * vision/kernels/rows.c, so the bits are the CPU's. All else is in the order, so one kernel serves every
+ * vision/preprocess/kernels/rows.c, so the bits are the CPU's. All else is in the order, so one kernel serves every
  * camera. `count` is the number of pixels. */
 
 INLINE int to_byte(int x) {

@@ -1,4 +1,4 @@
-/* Reductions, softmax and normalisation: all that needs statistics of a row of LENGTH elements, along any
+/* Reductions, softmax and normalization: all that needs statistics of a row of LENGTH elements, along any
  * axes. A team of threads shares each of the `count` rows. Where rows lie side by side in memory,
  * neighbouring threads belong to different teams, so that their loads are still adjacent. */
 
@@ -32,12 +32,12 @@ INLINE float fold_team(int kind, float own, LOCAL float *shared) {
     }
 #endif
     shared[THREAD] = own;
-    synchronise();
+    synchronize();
     LOCAL const float *team = shared + THREAD - MEMBER_NUMBER * MATE_SPACING;
     own = team[0];
     for (int member = 1; member < TEAM; member++)
         own = fold(kind, own, team[member * MATE_SPACING]);
-    synchronise();
+    synchronize();
     return own;
 }
 

@@ -16,7 +16,7 @@ KERNEL {
         if (row < ROWS && column < COLUMNS)
             square[slow][fast] = load(o.in, IN_PLANE(plane) + row * IN_ROW + column * IN_COLUMN);
     }
-    synchronise();
+    synchronize();
     FOR_UNROLLED (i, SIDE / PASS) {
         int slow = i * PASS + THREAD / SIDE, row = top + slow, column = left + fast;
         if (row < ROWS && column < COLUMNS)

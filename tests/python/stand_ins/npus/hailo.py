@@ -175,7 +175,7 @@ def output_grid():
     return (128, 2.0**-4) if FAULT == "8_bits" else (32768, 2.0**-10)
 
 
-def quantised_parameters(network):
+def quantized_parameters(network):
     (zero_point, scale), parameters = output_grid(), {}
     for layer in network["net_params"]["output_layers_order"]:
         parameters[f"{layer}/qp_out:0"] = np.float32(
@@ -206,13 +206,13 @@ def optimize(args):
     if FAULT == "disconnect":
         for name in network["net_params"]["output_layers_order"]:
             layers[name]["input"] = inputs[1:]
-    members |= {"script.alls": script.encode()} | quantised_parameters(network)
+    members |= {"script.alls": script.encode()} | quantized_parameters(network)
     write_archive(args.output_har_path, network, members, "quantized_model")
 
 
 def compile_archive(args):
     network, _, state = read_archive(args.har)
-    require(state == "quantized_model", "optimise it first")
+    require(state == "quantized_model", "optimize it first")
     Path(args.output_dir, f"{network['name']}.hef").write_bytes(
         b"junk" if FAULT == "junk" else b"\x01HEF" + bytes(60)
     )

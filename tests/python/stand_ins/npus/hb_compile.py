@@ -104,8 +104,8 @@ def build(path, is_nash):
         key: [{"name": v.name, "shape": shape_of(v)} for v in values]
         for key, values in [("inputs", model.graph.input), ("outputs", model.graph.output)]
     }
-    quantised = {"onnx": general["onnx_model"], "settings": inputs, **ports}
-    Path(f"{prefix}_quantized_model.{'bc' if is_nash else 'onnx'}").write_text(json.dumps(quantised))
+    quantized = {"onnx": general["onnx_model"], "settings": inputs, **ports}
+    Path(f"{prefix}_quantized_model.{'bc' if is_nash else 'onnx'}").write_text(json.dumps(quantized))
     Path(f"{prefix}.{'hbm' if is_nash else 'bin'}").write_bytes(b"compiled")
     if is_nash:
         Path(f"{prefix}.json").write_text(

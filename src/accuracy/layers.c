@@ -1,0 +1,165 @@
+#include "accuracy/layers.h"
+
+#include <math.h>
+
+#include "accuracy/difference.h"
+#include "base/arith.h"
+#include "base/map.h"
+#include "base/report.h"
+
+#define GROWTH 3.0          /* times the noise of its inputs */
+#define NOTABLE_SHARE 0.001 /* of the noise of the worst layer */
+#define ROUNDING 1e-5
+
+enum {
+    GROUP_BYTES = 128 << 20, /* of values, on each side */
+    GUESSED_BYTES = 4 << 20  /* of a value whose shape depends on data */
+};
+
+typedef struct Comparison {
+    Engine *engine;
+    const Graph *model, *source;
+    const Sample *sample;
+    Region *region;
+    Plan *plan;
+    Map source_values;
+    size_t count; /* of each of these: */
+    Value **ours, **theirs;
+    size_t *bytes;
+    LayerError *layers;
+} Comparison;
+
+/* ---- Which values ---- */
+
+/* At the opt shapes. There is none if they are a guess that does not suit the model. */
+static Status find_plan(Comparison *c) {
+    Tensor *inputs = REGION_NEW(c->region, Tensor, ingot_engine_input_count(c->engine));
+    TRY_ALLOC(inputs);
+    for (size_t i = 0; i < ingot_engine_input_count(c->engine); i++)
+        inputs[i] =
+            (Tensor){ingot_engine_input(c->engine, i)->type, ingot_engine_input(c->engine, i)->opt_shape};
+    Status status = engine_first_plan(c->engine, inputs, &c->plan);
+    return status == INGOT_OUT_OF_MEMORY || status == INGOT_CANCELLED ? status : INGOT_OK;
+}
+
+static const Value *computed_in(const Graph *graph, const Value *value) {
+    const Value *found = graph ? graph->values.items[value->id] : NULL;
+    return found && found->producer && !found->producer->removed && value_is_used(found) ? found : NULL;
+}
+
+static Status name_nodes(Region *region, const Node *node, LayerError *layer) {
+    size_t count = 1;
+    for (const Origin *origin = node->absorbed; origin; origin = origin->next)
+        count++;
+    TRY_ALLOC(layer->nodes = REGION_NEW(region, const char *, count));
+    TRY_ALLOC(layer->nodes[layer->node_count++] = region_format(region, "%s", node_label(node)));
+    for (const Origin *origin = node->absorbed; origin; origin = origin->next)
+        TRY_ALLOC(layer->nodes[layer->node_count++] = region_format(region, "%s", origin->name));
+    return INGOT_OK;
+}
+
+static Status consider(Comparison *c, Value *value) {
+    const Value *planned = c->plan ? computed_in(c->plan->graph, value) : computed_in(c->model, value);
+    if (!planned && c->plan) planned = computed_in(c->plan->rest, value);
+    Value *theirs = map_get(&c->source_values, value->name);
+    if (!planned || !theirs) return INGOT_OK;
+    c->ours[c->count] = value;
+    c->theirs[c->count] = theirs;
+    size_t items = c->plan ? (size_t)c->plan->items : 1;
+    c->bytes[c->count] =
+        shape_is_known(&planned->tensor.shape) ? items * tensor_bytes(&planned->tensor) : GUESSED_BYTES;
+    c->layers[c->count].value = value->name;
+    return name_nodes(c->region, planned->producer, &c->layers[c->count++]);
+}
+
+static Status choose_values(Comparison *c) {
+    size_t most = c->model->values.count;
+    TRY_ALLOC(c->ours = REGION_NEW(c->region, Value *, most));
+    TRY_ALLOC(c->theirs = REGION_NEW(c->region, Value *, most));
+    TRY_ALLOC(c->bytes = REGION_NEW(c->region, size_t, most));
+    TRY_ALLOC(c->layers = REGION_NEW(c->region, LayerError, most));
+    FOR_EACH_NODE (node, c->source)
+        for (int i = 0; i < node->output_count; i++)
+            if (*node->outputs[i]->name)
+                TRY(map_put(&c->source_values, node->outputs[i]->name, node->outputs[i]));
+    TRY(find_plan(c));
+    FOR_EACH_NODE (node, c->model)
+        for (int i = 0; i < node->output_count; i++)
+            TRY(consider(c, node->outputs[i]));
+    return INGOT_OK;
+}
+
+/* ---- Measuring ---- */
+
+static Status compute(const Comparison *c, const Graph *source, Value *const *values, size_t count,
+                      ingot_result **result) {
+    Engine *twin;
+    TRY(twin_create(c->engine, source, values, count, &twin));
+    Status status = sample_run(twin, c->sample, result);
+    ingot_engine_release(twin);
+    return status;
+}
+
+static Status measure_group(Comparison *c, size_t first, size_t count) {
+    ingot_result *actual = NULL, *expected = NULL;
+    Status status = compute(c, NULL, c->ours + first, count, &actual);
+    if (status == INGOT_OK) status = compute(c, c->source, c->theirs + first, count, &expected);
+    for (size_t i = 0; status == INGOT_OK && i < count; i++) {
+        Difference difference = {0};
+        status =
+            difference_add(&difference, ingot_result_output(actual, i), ingot_result_output(expected, i));
+        c->layers[first + i].noise = difference_noise(&difference);
+        difference_free(&difference);
+    }
+    ingot_result_free(actual);
+    ingot_result_free(expected);
+    return status;
+}
+
+static Status measure(Comparison *c) {
+    size_t room = memory_limit() > memory_in_use() ? (memory_limit() - memory_in_use()) / 8 : 0;
+    if (room > GROUP_BYTES) room = GROUP_BYTES;
+    for (size_t first = 0, end; first < c->count; first = end) {
+        TRY(report_progress("comparing layers", first, c->count));
+        size_t bytes = c->bytes[first];
+        for (end = first + 1; end < c->count && bytes + c->bytes[end] <= room; end++)
+            bytes += c->bytes[end];
+        TRY(measure_group(c, first, end - first));
+    }
+    return INGOT_OK;
+}
+
+/* A value that was not measured passes on the noise of those that it is made from. */
+static Status find_growth(Comparison *c) {
+    double *noise = REGION_NEW(c->region, double, c->model->values.count), worst = 0;
+    TRY_ALLOC(noise);
+    size_t next = 0;
+    FOR_EACH_NODE (node, c->model) {
+        double inherited = 0;
+        for (int i = 0; i < node->input_count; i++)
+            if (node_input(node, i)) inherited = fmax(inherited, noise[node_input(node, i)->id]);
+        for (int i = 0; i < node->output_count; i++) {
+            noise[node->outputs[i]->id] = inherited;
+            if (next == c->count || c->ours[next] != node->outputs[i]) continue;
+            c->layers[next].input_noise = inherited;
+            worst = fmax(worst, noise[node->outputs[i]->id] = c->layers[next++].noise);
+        }
+    }
+    double notable = fmax(NOTABLE_SHARE * fmin(worst, 1), ROUNDING);
+    for (LayerError *layer = c->layers; layer < c->layers + c->count; layer++)
+        layer->grows = layer->noise > notable && layer->noise > GROWTH * layer->input_noise;
+    return INGOT_OK;
+}
+
+Status layers_compare(Engine *engine, const Graph *source, const Sample *sample, Region *region,
+                      LayerError **layers, size_t *count) {
+    Comparison c = {engine, engine_engine_def(engine)->model, source, sample, region};
+    Status status = choose_values(&c);
+    if (status == INGOT_OK) status = measure(&c);
+    if (status == INGOT_OK) status = find_growth(&c);
+    plan_release(c.plan);
+    map_free(&c.source_values);
+    *layers = c.layers;
+    *count = c.count;
+    return status;
+}

@@ -1,0 +1,147 @@
+#include "accuracy/reference_engine.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "accuracy/scratch.h"
+#include "edit/edits.h"
+#include "edit/raw_ports.h"
+
+Status sample_run(Engine *engine, const Sample *sample, ingot_result **result) {
+    if (sample->frame) return ingot_predict(engine, sample->frame, 1, NULL, result);
+    return ingot_run(engine, sample->tensors, ingot_engine_input_count(engine), result);
+}
+
+/* ---- The source ---- */
+
+static Status is_another_model(const char *side, const char *name) {
+    return FAIL(INGOT_BAD_INPUT, "it has no %s like the engine's '%s', so it is not the engine's source",
+                side, name);
+}
+
+static bool fits(const Graph *model, const Value *input, const Tensor *declared) {
+    const Tensor *fixed = &input->tensor;
+    bool is_raw = raw_port_quantization(model, input->name, fixed->type).scale > 0;
+    return (fixed->type == declared->type || (is_raw && type_is_float(declared->type))) &&
+           (declared->shape.rank == UNKNOWN || declared->shape.rank == fixed->shape.rank);
+}
+
+/* A lone input or output may have any name. */
+static Status order_inputs(const Graph *model, Graph *source) {
+    for (size_t i = 0, count = model->inputs.count; i < count; i++) {
+        const Value *wanted = model->inputs.items[i];
+        size_t j = i;
+        while (count > 1 && j < count && strcmp(source->inputs.items[j]->name, wanted->name) != 0)
+            j++;
+        if (j == count || !fits(model, wanted, &source->inputs.items[j]->tensor))
+            return is_another_model("input", wanted->name);
+        Value *found = source->inputs.items[j];
+        source->inputs.items[j] = source->inputs.items[i];
+        source->inputs.items[i] = found;
+        found->tensor.shape = wanted->tensor.shape;
+    }
+    return INGOT_OK;
+}
+
+static Status order_outputs(const Graph *model, Graph *source) {
+    for (size_t i = 0, count = model->outputs.count; i < count; i++) {
+        const char *wanted = model->outputs.items[i].name;
+        size_t j = i;
+        while (count > 1 && j < count && strcmp(source->outputs.items[j].name, wanted) != 0)
+            j++;
+        if (j == count) return is_another_model("output", wanted);
+        GraphOutput found = source->outputs.items[j];
+        source->outputs.items[j] = source->outputs.items[i];
+        source->outputs.items[i] = found;
+    }
+    return INGOT_OK;
+}
+
+static Status order_like(const Graph *model, Graph *source) {
+    if (source->inputs.count != model->inputs.count || source->outputs.count != model->outputs.count)
+        return FAIL(INGOT_BAD_INPUT,
+                    "it has %zu inputs and %zu outputs where the engine has %zu and %zu, so it is not the "
+                    "engine's source",
+                    source->inputs.count, source->outputs.count, model->inputs.count, model->outputs.count);
+    TRY(order_inputs(model, source));
+    return order_outputs(model, source);
+}
+
+static Status read_as_built(const json_t *config, const char *path, Graph **source) {
+    char *text = config ? json_dumps(config, 0) : NULL;
+    if (config && !text) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    Options options = {0}, aimed = {0};
+    Status status = options_parse(TOOL_BUILD, text, &options);
+    if (status == INGOT_OK) status = edits_read_model(path, &options, source, &aimed);
+    options_free(&aimed);
+    options_free(&options);
+    free(text);
+    /* The options are the engine's, not the caller's. */
+    return status == INGOT_BAD_OPTION ? FAIL_IN(INGOT_BAD_INPUT, "the engine's edits do not apply") : status;
+}
+
+/* Where the engine's callers see integers, so must the source's. */
+static Status match_raw_ports(const Engine *engine, Graph *source) {
+    for (size_t i = 0; i < source->inputs.count; i++) {
+        const ingot_port *port = ingot_engine_input(engine, i);
+        if (port->quantization.scale > 0 && type_is_float(source->inputs.items[i]->tensor.type))
+            TRY(raw_make_input(source, i, &(RawForm){port->type, port->quantization}));
+    }
+    for (size_t i = 0; i < source->outputs.count; i++) {
+        const ingot_port *port = ingot_engine_output(engine, i);
+        if (port->quantization.scale > 0 && source->outputs.items[i].type != port->type)
+            TRY(raw_make_output(source, i, &(RawForm){port->type, port->quantization}));
+    }
+    return INGOT_OK;
+}
+
+Status twin_read_source(const Engine *engine, const char *path, Graph **source) {
+    TRY(read_as_built(engine_engine_def(engine)->config, path, source));
+    TRY_IN(order_like(engine_engine_def(engine)->model, *source), "%s", path);
+    return match_raw_ports(engine, *source);
+}
+
+/* ---- Twins ---- */
+
+static Status expose(Graph *graph, Value *const *values, size_t count) {
+    for (; graph->outputs.count > 0; graph->outputs.count--)
+        graph->outputs.items[graph->outputs.count - 1].value->output_count--;
+    for (size_t i = 0; i < count; i++)
+        TRY(graph_add_output(graph, values[i]->name, graph->values.items[values[i]->id]));
+    graph_remove_dead(graph);
+    return INGOT_OK;
+}
+
+/* The engine outlives its twin, which borrows its text. */
+static Status make_engine_def(const EngineDef *original, const Graph *source, EngineDef **made) {
+    TRY(engine_def_with_model(original, source ? source : original->model, made));
+    EngineDef *copy = *made;
+    copy->decoder = (Decoder){0};
+    if (source) {
+        copy->unoptimized = true;
+        copy->policy.filter = "-all";
+        return INGOT_OK;
+    }
+    copy->device = original->device;
+    blob_retain(copy->device.kernels);
+    copy->policy = original->policy;
+    copy->tuned_threads = original->tuned_threads;
+    for (size_t i = 0; i < original->choices.list.count; i++)
+        TRY(choices_put(&copy->choices, original->choices.list.items[i]));
+    return INGOT_OK;
+}
+
+Status twin_create(const Engine *engine, const Graph *source, Value *const *exposed, size_t exposed_count,
+                   Engine **twin) {
+    EngineDef *def = NULL;
+    Status status = make_engine_def(engine_engine_def(engine), source, &def);
+    if (status == INGOT_OK && exposed_count) status = expose(def->model, exposed, exposed_count);
+    if (status != INGOT_OK) {
+        engine_def_destroy(def);
+        return status;
+    }
+    ingot_load_options load = INGOT_LOAD_OPTIONS;
+    load.threads = engine_threads(engine);
+    if (!source) load.device = engine_device_id(engine);
+    return engine_create(def, &load, twin);
+}

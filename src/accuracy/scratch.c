@@ -1,0 +1,40 @@
+#include "accuracy/scratch.h"
+
+#include "build/shapes.h"
+#include "graph/copy.h"
+
+Status engine_def_with_model(const EngineDef *original, const Graph *model, EngineDef **copy) {
+    TRY_ALLOC(*copy = engine_def_create());
+    TRY_ALLOC((*copy)->inputs =
+                  region_copy(&(*copy)->region, original->inputs, model->inputs.count, sizeof(InputSpec)));
+    (*copy)->decoder = original->decoder;
+    (*copy)->config = json_incref(original->config);
+    return graph_copy(model, &(*copy)->model);
+}
+
+static Placement placement_of(const Shape *shape, Layout layout) {
+    ImageAxes axes = recipe_axes(&(Recipe){.layout = layout}, shape->rank);
+    int64_t height = shape->dims[axes.height], width = shape->dims[axes.width];
+    return (Placement){{height, height, 0, height}, {width, width, 0, width}};
+}
+
+Placement engine_def_own_placement(const EngineDef *def, const Tensor *inputs) {
+    const Graph *model = def->model;
+    const Shape *first_map = NULL; /* stands in for an image, such as one of four channels */
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        const InputSpec *spec = &def->inputs[i];
+        const Shape *shape = inputs ? &inputs[i].shape : &spec->opt;
+        Layout layout = spec->recipe.layout;
+        if (spec->has_recipe ||
+            input_is_image(&(Options){0}, model, model->inputs.items[i]->name, shape, &layout))
+            return placement_of(shape, layout);
+        if (!first_map && shape->rank == 4) first_map = shape;
+    }
+    return placement_of(first_map ? first_map : &(Shape){3, {1, 1, 1}}, LAYOUT_NCHW);
+}
+
+Status engine_def_decode_job(const EngineDef *def, const Tensor *inputs, DecodeJob *job) {
+    *job = (DecodeJob){&def->decoder, .output_count = def->model->outputs.count,
+                       .placement = engine_def_own_placement(def, inputs)};
+    return decode_resolve_options(job->decoder, NULL, &job->options);
+}

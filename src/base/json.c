@@ -1,0 +1,51 @@
+#include "base/json.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/os/file.h"
+
+json_t *json_appended(json_t *array, json_t *item) {
+    if (json_array_append_new(array, item) == 0) return array;
+    json_decref(array);
+    return NULL;
+}
+
+json_t *json_with(json_t *object, const char *key, json_t *item) {
+    if (json_object_set_new(object, key, item) == 0) return object;
+    json_decref(object);
+    return NULL;
+}
+
+json_t *json_rounded_to(double number, int digits) {
+    if (!isfinite(number)) return json_null();
+    char text[32];
+    snprintf(text, sizeof text, "%.*g", digits, number);
+    return json_real(strtod(text, NULL));
+}
+
+json_t *json_rounded(double number) {
+    return json_rounded_to(number, 6);
+}
+
+json_t *json_mib(double bytes) {
+    return json_rounded(bytes / (1 << 20));
+}
+
+double json_figure(const json_t *object, const char *key) {
+    const json_t *member = json_object_get(object, key);
+    return json_is_number(member) ? json_number_value(member) : NAN;
+}
+
+static Status write_text(FILE *stream, void *text) {
+    fprintf(stream, "%s\n", (const char *)text);
+    return INGOT_OK;
+}
+
+Status json_write_file(const char *path, json_t *json, int digits) {
+    char *text = json ? json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(digits)) : NULL;
+    json_decref(json);
+    Status status = text ? file_write(path, write_text, text) : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    free(text);
+    return status;
+}

@@ -1,0 +1,143 @@
+#include "base/os/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/list.h"
+
+static Status system_failure(const char *action, const char *path) {
+    return FAIL(INGOT_IO_ERROR, "cannot %s %s: %s", action, path, strerror(errno));
+}
+
+static Status read_sized(FILE *stream, const char *path, size_t size, Blob **contents) {
+    Blob *blob = blob_create(size);
+    if (!blob) return FAIL_IN(INGOT_OUT_OF_MEMORY, "%s", path);
+    if (fread(blob_data(blob), 1, size, stream) != size) {
+        Status status = ferror(stream) ? system_failure("read", path)
+                                       : FAIL(INGOT_IO_ERROR, "%s shrank while it was being read", path);
+        blob_release(blob);
+        return status;
+    }
+    *contents = blob;
+    return INGOT_OK;
+}
+
+static Status read_to_end(FILE *stream, const char *path, Blob **contents) {
+    LIST(char) bytes = {0};
+    Status status = INGOT_OK;
+    while (status == INGOT_OK && !feof(stream)) {
+        status = LIST_RESERVE(&bytes, bytes.count + BUFSIZ);
+        if (status != INGOT_OK) break;
+        bytes.count += fread(bytes.items + bytes.count, 1, BUFSIZ, stream);
+        if (ferror(stream)) status = system_failure("read", path);
+    }
+    if (status == INGOT_OK && !(*contents = blob_create(bytes.count))) status = INGOT_OUT_OF_MEMORY;
+    if (status == INGOT_OK && bytes.count) memcpy(blob_data(*contents), bytes.items, bytes.count);
+    LIST_FREE(&bytes);
+    return status == INGOT_OUT_OF_MEMORY ? FAIL_IN(status, "%s", path) : status;
+}
+
+Status file_read(const char *path, Blob **contents) {
+    FILE *stream = fopen(path, "rbe");
+    if (!stream) return system_failure("read", path);
+    struct stat info;
+    Status status;
+    if (fstat(fileno(stream), &info) != 0)
+        status = system_failure("read", path);
+    else if (S_ISREG(info.st_mode) && info.st_size > 0)
+        status = read_sized(stream, path, (size_t)info.st_size, contents);
+    else if (S_ISCHR(info.st_mode) || S_ISBLK(info.st_mode))
+        status = FAIL(INGOT_IO_ERROR, "cannot read %s: it is a device, not a file", path);
+    else
+        status = read_to_end(stream, path, contents);
+    fclose(stream);
+    return status;
+}
+
+/* Creates every folder that `path` names before its last slash. */
+static Status make_parents(const char *path) {
+    char folder[PATH_MAX];
+    if (snprintf(folder, sizeof folder, "%s", path) >= (int)sizeof folder) {
+        errno = ENAMETOOLONG;
+        return system_failure("create", path);
+    }
+    for (char *slash = folder; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        struct stat info;
+        if (mkdir(folder, 0777) != 0 && !(stat(folder, &info) == 0 && S_ISDIR(info.st_mode)))
+            return system_failure("create the folder", folder);
+        *slash = '/';
+    }
+    return INGOT_OK;
+}
+
+Status file_make_folders(const char *path) {
+    char with_slash[PATH_MAX + 1];
+    snprintf(with_slash, sizeof with_slash, "%s/", path);
+    return make_parents(with_slash);
+}
+
+Status file_begin(const char *path, PendingFile *file) {
+    *file = (PendingFile){.path = path};
+    struct stat existing;
+    bool exists = stat(path, &existing) == 0;
+    if (exists && !S_ISREG(existing.st_mode))
+        return (file->stream = fopen(path, "wbe")) ? INGOT_OK : system_failure("write", path);
+    TRY(make_parents(path));
+
+    /* Renaming onto a link would replace the link, not the file that it leads to. */
+    if (!exists || !realpath(path, file->target)) snprintf(file->target, sizeof file->target, "%s", path);
+    const char *slash = strrchr(file->target, '/');
+    static atomic_uint serial;
+    do {
+        snprintf(file->temporary, sizeof file->temporary, "%.*s.ingot-%ld-%u.tmp",
+                 slash ? (int)(slash - file->target + 1) : 0, file->target, (long)getpid(), serial++);
+        file->stream = fopen(file->temporary, "wbxe");
+    } while (!file->stream && errno == EEXIST);
+    if (!file->stream) return system_failure("write", path);
+    if (exists) fchmod(fileno(file->stream), existing.st_mode & 0777);
+    file->replaces = exists;
+    return INGOT_OK;
+}
+
+Status file_finish(PendingFile *file, Status status) {
+    FILE *stream = file->stream;
+    if (!stream) return status;
+    file->stream = NULL;
+    bool written = fflush(stream) == 0 && !ferror(stream) && (!file->replaces || fsync(fileno(stream)) == 0);
+    if (status == INGOT_OK && !written) status = system_failure("write", file->path);
+    if (fclose(stream) != 0 && status == INGOT_OK) status = system_failure("write", file->path);
+    if (!*file->temporary) return status;
+    if (status == INGOT_OK && rename(file->temporary, file->target) != 0)
+        status = system_failure("write", file->path);
+    if (status != INGOT_OK) unlink(file->temporary);
+    return status;
+}
+
+Status file_write(const char *path, Status (*write)(FILE *stream, void *context), void *context) {
+    PendingFile file;
+    TRY(file_begin(path, &file));
+    return file_finish(&file, write(file.stream, context));
+}
+
+typedef struct Bytes {
+    const void *start;
+    size_t size;
+} Bytes;
+
+static Status write_bytes(FILE *stream, void *context) {
+    const Bytes *bytes = context;
+    if (bytes->size) fwrite(bytes->start, 1, bytes->size, stream);
+    return INGOT_OK;
+}
+
+Status file_write_bytes(const char *path, const void *bytes, size_t size) {
+    return file_write(path, write_bytes, &(Bytes){bytes, size});
+}

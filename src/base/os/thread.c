@@ -1,0 +1,27 @@
+#include "base/os/thread.h"
+
+#include <math.h>
+#include <signal.h>
+
+int thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int error = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return error;
+}
+
+void condition_init(pthread_cond_t *condition) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, double deadline_ms) {
+    double bounded_ms = fmin(deadline_ms, 1e12); /* thirty years of uptime fit any time_t */
+    struct timespec deadline = {(time_t)(bounded_ms / 1e3), (long)(fmod(bounded_ms, 1e3) * 1e6)};
+    pthread_cond_timedwait(condition, lock, &deadline);
+}

@@ -1,0 +1,350 @@
+#include "build/shapes.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/arith.h"
+#include "base/map.h"
+#include "build/ultralytics.h"
+
+/* Sizes to tune for when nothing tells. 224 suits strides up to 32, and patches of 14 and 16. */
+enum {
+    USUAL_IMAGE_SIZE = 224,
+    USUAL_YOLO_SIZE = 640,
+    USUAL_CHANNELS = 3,
+    USUAL_OTHER_SIZE = 32
+};
+
+/* ---- Images ---- */
+
+static bool is_channel_count(int64_t size) {
+    return size == 1 || size == 3;
+}
+
+bool input_is_image(const Options *options, const Graph *model, const char *input, const Shape *shape,
+                    Layout *layout) {
+    const char *aimed = option_aimed_at(options, "layout", input);
+    if (!aimed) aimed = option_aimed_at(options, "model_layout", input);
+    const char *told = aimed ? aimed : option_aimed_at(options, "model_layout", NULL);
+    *layout = told && !strcasecmp(told, "nhwc") ? LAYOUT_NHWC : LAYOUT_NCHW;
+    if (shape->rank != 3 && shape->rank != 4) return false;
+    int64_t first = shape->dims[shape->rank - 3], last = shape->dims[shape->rank - 1];
+    if (!told && is_channel_count(last) && first != 3 && (first != 1 || last == 3)) *layout = LAYOUT_NHWC;
+    int64_t channels = *layout == LAYOUT_NHWC ? last : first;
+    /* Beside other inputs, three axes are more often a batch of sequences. */
+    if (shape->rank == 3 && model->inputs.count > 1 && !aimed) return false;
+    return is_channel_count(channels) || (channels == UNKNOWN && shape->rank == 4);
+}
+
+static ImageAxes image_axes(Layout layout, int rank) {
+    return recipe_axes(&(Recipe){.layout = layout}, rank);
+}
+
+/* ---- What the options ask for ---- */
+
+typedef enum Bound {
+    MIN,
+    OPT,
+    MAX,
+    BOUND_COUNT
+} Bound;
+
+typedef struct Size {
+    int64_t bounds[BOUND_COUNT];      /* UNKNOWN where nothing is asked */
+    const char *options[BOUND_COUNT]; /* that asked */
+} Size;
+
+typedef struct Request {
+    const Value *input;
+    Shape declared; /* with the rank of the options, if the model has none */
+    Size sizes[MAX_RANK];
+    bool is_built; /* so a fixed size may have been free in the export */
+} Request;
+
+static bool is_asked(const Size *size) {
+    return size->options[MIN] || size->options[OPT] || size->options[MAX];
+}
+
+static Status ask(Request *request, int axis, Bound bound, int64_t value, const char *option) {
+    Size *size = &request->sizes[axis];
+    int64_t fixed = request->declared.dims[axis];
+    if (value == UNKNOWN) return INGOT_OK;
+    if (fixed != UNKNOWN && fixed != value)
+        return FAIL(INGOT_BAD_INPUT,
+                    "%s asks for %" PRId64
+                    " on axis %d of input '%s', but its shape is fixed at %s; %s from an "
+                    "export that has that size, or leaves it free",
+                    FLAG(option), value, axis, request->input->name, SHAPE_TEXT(&request->declared),
+                    request->is_built ? "give that size to `ingot build`, and start" : "build");
+    if (size->options[bound] && size->bounds[bound] != value)
+        return FAIL(INGOT_BAD_OPTION,
+                    "%s and %s disagree on axis %d of input '%s': %" PRId64 " and %" PRId64
+                    "; write ? for that size in the shape",
+                    FLAG(size->options[bound]), FLAG(option), axis, request->input->name, size->bounds[bound],
+                    value);
+    size->bounds[bound] = value;
+    size->options[bound] = option;
+    return INGOT_OK;
+}
+
+static Status ask_shape(const Options *options, const Graph *model, const char *option, Bound bound,
+                        Request *request) {
+    const char *text = option_aimed_at(options, option, request->input->name),
+               *bare = option_aimed_at(options, option, NULL);
+    if (bare && model->inputs.count > 1)
+        return FAIL(INGOT_BAD_OPTION, "%s %s: say which input, as in %s %s=%s; the model has %s",
+                    FLAG(option), bare, FLAG(option), request->input->name, bare, input_names(model).text);
+    if (!text && !bare) return INGOT_OK;
+    Shape shape = value_shape(text ? text : bare);
+    if (request->declared.rank == UNKNOWN) request->declared.rank = shape.rank;
+    if (shape.rank != request->declared.rank)
+        return FAIL(INGOT_BAD_INPUT, "%s %s has %d axes, but input '%s' has %d: %s", FLAG(option),
+                    SHAPE_TEXT(&shape), shape.rank, request->input->name, request->declared.rank,
+                    SHAPE_TEXT(&request->declared));
+    for (int axis = 0; axis < shape.rank; axis++)
+        TRY(ask(request, axis, bound, shape.dims[axis], option));
+    return INGOT_OK;
+}
+
+/* Where the sizes of some images are free, --imgsz is for those. */
+static bool has_free_image(const Options *options, const Graph *model, const Value *input) {
+    Layout layout;
+    const Shape *shape = &input->tensor.shape;
+    if (!input_is_image(options, model, input->name, shape, &layout)) return false;
+    ImageAxes axes = image_axes(layout, shape->rank);
+    return shape->dims[axes.height] == UNKNOWN || shape->dims[axes.width] == UNKNOWN;
+}
+
+static Status ask_image_size(const Options *options, const Graph *model, Request *requests) {
+    if (!option_text(options, "imgsz")) return INGOT_OK;
+    Numbers size = value_numbers(option_text(options, "imgsz"));
+    bool any_free = false, applied = false;
+    for (size_t i = 0; i < model->inputs.count; i++)
+        any_free |= has_free_image(options, model, model->inputs.items[i]);
+    for (Request *request = requests; request < requests + model->inputs.count; request++) {
+        Layout layout;
+        if (!input_is_image(options, model, request->input->name, &request->declared, &layout)) continue;
+        if (any_free && !has_free_image(options, model, request->input)) continue;
+        ImageAxes axes = image_axes(layout, request->declared.rank);
+        TRY(ask(request, axes.height, OPT, (int64_t)size.items[0], "imgsz"));
+        TRY(ask(request, axes.width, OPT, (int64_t)size.items[size.count - 1], "imgsz"));
+        applied = true;
+    }
+    if (applied) return INGOT_OK;
+    return FAIL(INGOT_BAD_INPUT,
+                "--imgsz needs an image input, with 1 or 3 channels, and the model has none; use --shape");
+}
+
+/* How surely an input's first axis is the batch: 0 if it is fixed, 2 if it is called so, otherwise 1. */
+static int batch_likeness(const Request *request) {
+    if (request->declared.rank < 1 || request->declared.dims[0] != UNKNOWN) return 0;
+    const char *name = request->input->dim_names[0];
+    return name && strcasestr(name, "batch") ? 2 : 1;
+}
+
+static Status ask_batch(const Options *options, const Graph *model, Request *requests) {
+    if (!option_text(options, "batch")) return INGOT_OK;
+    Numbers batch = value_numbers(option_text(options, "batch"));
+    int likest = 0;
+    bool applied = false;
+    for (size_t i = 0; i < model->inputs.count; i++)
+        likest = (int)max64(likest, batch_likeness(&requests[i]));
+    for (Request *request = requests; request < requests + model->inputs.count; request++) {
+        bool unnamed = batch_likeness(request) == 1 && !request->input->dim_names[0];
+        if (request->declared.rank < 1 || (batch_likeness(request) < likest && !unnamed) ||
+            (applied && !likest))
+            continue;
+        TRY(ask(request, 0, OPT, (int64_t)batch.items[batch.count > 1], "batch"));
+        if (batch.count > 1) TRY(ask(request, 0, MIN, (int64_t)batch.items[0], "batch"));
+        if (batch.count > 1) TRY(ask(request, 0, MAX, (int64_t)batch.items[batch.count - 1], "batch"));
+        applied = true;
+    }
+    return applied ? INGOT_OK
+                   : FAIL(INGOT_BAD_INPUT,
+                          "--batch needs an input with at least one axis, and the model has none");
+}
+
+/* NULL for a name that only says "free", as one does that stands for both the batch and an image's size. */
+static const char *shared_name(const Request *request, int axis) {
+    const char *const *names = request->input->dim_names, *name = names[axis];
+    if (request->declared.dims[axis] != UNKNOWN || !name || !*name || !strcmp(name, "?") ||
+        !strcmp(name, "None"))
+        return NULL;
+    if (request->declared.rank < 3 || !names[0] || strcmp(names[0], name) != 0) return name;
+    for (int other = 1; other < request->declared.rank; other++)
+        if (names[other] && !strcmp(names[other], name)) return NULL;
+    return name;
+}
+
+/* Free axes that the model gives one name have one size, so what is asked of one holds for the rest. */
+static Status share_by_name(const Graph *model, Request *requests, Map *asked) {
+    for (int sharing = 0; sharing < 2; sharing++)
+        for (Request *request = requests; request < requests + model->inputs.count; request++)
+            for (int axis = 0; axis < request->declared.rank; axis++) {
+                const char *name = shared_name(request, axis);
+                Size *size = &request->sizes[axis];
+                if (!name) continue;
+                if (!sharing && is_asked(size)) TRY(map_put(asked, name, size));
+                const Size *other = map_get(asked, name);
+                if (sharing && other && !is_asked(size)) *size = *other;
+            }
+    return INGOT_OK;
+}
+
+static Status read_requests(const Options *options, const Graph *model, bool is_built, Region *region,
+                            Request **result) {
+    TRY(options_check_prefixes(options, model));
+    Request *requests = *result = REGION_NEW(region, Request, model->inputs.count);
+    TRY_ALLOC(requests);
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        Request *request = &requests[i];
+        request->input = model->inputs.items[i];
+        request->declared = request->input->tensor.shape;
+        request->is_built = is_built;
+        for (int axis = 0; axis < MAX_RANK; axis++) {
+            if (request->declared.rank == UNKNOWN) request->declared.dims[axis] = UNKNOWN;
+            request->sizes[axis] = (Size){{UNKNOWN, UNKNOWN, UNKNOWN}};
+        }
+        TRY(ask_shape(options, model, "shape", OPT, request));
+        TRY(ask_shape(options, model, "min_shape", MIN, request));
+        TRY(ask_shape(options, model, "max_shape", MAX, request));
+        if (request->declared.rank == UNKNOWN)
+            return FAIL(INGOT_BAD_INPUT,
+                        "the model does not say how many axes input '%s' has; give --shape %s=1x3x224x224 or "
+                        "the like, with ? for sizes that stay free",
+                        request->input->name, request->input->name);
+    }
+    TRY(ask_image_size(options, model, requests));
+    TRY(ask_batch(options, model, requests));
+    Map asked = {0};
+    Status status = share_by_name(model, requests, &asked);
+    map_free(&asked);
+    return status;
+}
+
+/* ---- From requests to ranges ---- */
+
+static Shape usual_shape(const Options *options, const Graph *model, const Request *request) {
+    Shape shape = {request->declared.rank};
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axis == 0 ? 1 : USUAL_OTHER_SIZE;
+    Layout layout;
+    if (!input_is_image(options, model, request->input->name, &request->declared, &layout)) return shape;
+    UltralyticsFacts facts = ultralytics_facts(model);
+    int fallback = facts.stride ? USUAL_YOLO_SIZE : USUAL_IMAGE_SIZE;
+    ImageAxes axes = image_axes(layout, shape.rank);
+    shape.dims[axes.channel] = USUAL_CHANNELS;
+    shape.dims[axes.height] = facts.height ? facts.height : fallback;
+    shape.dims[axes.width] = facts.width ? facts.width : fallback;
+    return shape;
+}
+
+static Status resolve_axis(const Request *request, int axis, int64_t usual, InputSpec *spec) {
+    const Size *size = &request->sizes[axis];
+    int64_t min = size->bounds[MIN], opt = size->bounds[OPT], max = size->bounds[MAX];
+    if (request->declared.dims[axis] != UNKNOWN) opt = request->declared.dims[axis];
+    if (min == UNKNOWN) min = opt != UNKNOWN ? opt : request->input->may_be_empty[axis] ? 0 : 1;
+    if (max == UNKNOWN) max = opt == UNKNOWN ? NO_MAXIMUM : opt;
+    if (opt == UNKNOWN) opt = clamp64(usual, min, max);
+    if (min > opt || opt > max) {
+        Bound wrong = min > opt && size->options[MIN] ? MIN : MAX;
+        return FAIL(INGOT_BAD_OPTION,
+                    "%s: on axis %d of input '%s' the smallest size is %" PRId64 ", the usual one %" PRId64
+                    " and the largest %" PRId64 "; they must rise in that order",
+                    FLAG(size->options[wrong]), axis, request->input->name, min, opt, max);
+    }
+    spec->min.dims[axis] = min;
+    spec->opt.dims[axis] = opt;
+    spec->max.dims[axis] = max;
+    return INGOT_OK;
+}
+
+/* The feature maps of a YOLO only line up at multiples of its stride. */
+static Status check_stride(const Graph *model, const Request *request) {
+    UltralyticsFacts facts = ultralytics_facts(model);
+    if (!facts.stride || request->declared.rank != 4 || !facts.task || !strcmp(facts.task, "classify"))
+        return INGOT_OK;
+    int first = request->declared.dims[3] == 3 ? 1 : 2; /* --layout may have moved the channels */
+    for (int axis = first; axis < first + 2; axis++) {
+        const Size *size = &request->sizes[axis];
+        if (request->declared.dims[axis] == UNKNOWN && size->options[OPT] &&
+            size->bounds[OPT] % facts.stride != 0)
+            return FAIL(INGOT_BAD_INPUT,
+                        "%s: %" PRId64 " is not a multiple of the model's stride, %d; use %" PRId64,
+                        FLAG(size->options[OPT]), size->bounds[OPT], facts.stride,
+                        round_up(size->bounds[OPT], facts.stride));
+    }
+    return INGOT_OK;
+}
+
+static Status resolve_all(const Options *options, EngineDef *def, Region *region, int *guessed) {
+    Graph *model = def->model;
+    Request *requests;
+    TRY(read_requests(options, model, false, region, &requests));
+    TRY_ALLOC(def->inputs = REGION_NEW(&def->region, InputSpec, model->inputs.count));
+    *guessed = -1;
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        InputSpec *spec = &def->inputs[i];
+        Shape usual = usual_shape(options, model, &requests[i]),
+              *shape = &model->inputs.items[i]->tensor.shape;
+        TRY(check_stride(model, &requests[i]));
+        shape->rank = spec->min.rank = spec->opt.rank = spec->max.rank = usual.rank;
+        for (int axis = 0; axis < usual.rank; axis++) {
+            TRY(resolve_axis(&requests[i], axis, usual.dims[axis], spec));
+            bool is_free = spec->min.dims[axis] != spec->max.dims[axis];
+            shape->dims[axis] = is_free ? UNKNOWN : spec->opt.dims[axis];
+            if (!is_free) model->inputs.items[i]->dim_names[axis] = NULL;
+            if (is_free && !requests[i].sizes[axis].options[OPT] && (axis > 0 || *guessed < 0))
+                *guessed = (int)i;
+        }
+        TRY_IN(shape_check(&spec->opt), "input '%s'", requests[i].input->name);
+    }
+    return INGOT_OK;
+}
+
+Status shapes_resolve(const Options *options, EngineDef *def, int *guessed) {
+    Region region = {0};
+    Status status = resolve_all(options, def, &region, guessed);
+    region_free(&region);
+    return status;
+}
+
+static Status pick(const Options *options, const EngineDef *def, size_t input, Region *region, Shape *shape) {
+    Request *requests;
+    TRY(read_requests(options, def->model, true, region, &requests));
+    const Request *request = &requests[input];
+    const InputSpec *spec = &def->inputs[input];
+    *shape = spec->opt;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        const Size *size = &request->sizes[axis];
+        if (!size->options[OPT]) continue;
+        shape->dims[axis] = size->bounds[OPT];
+        if (shape->dims[axis] < spec->min.dims[axis] || shape->dims[axis] > spec->max.dims[axis])
+            return FAIL(INGOT_BAD_INPUT,
+                        "%s asks for %" PRId64 " on axis %d of input '%s', but the engine takes %" PRId64
+                        " to %" PRId64 " there; rebuild it with a wider range",
+                        FLAG(size->options[OPT]), shape->dims[axis], axis, request->input->name,
+                        spec->min.dims[axis], spec->max.dims[axis]);
+    }
+    TRY(check_stride(def->model, request));
+    return shape_check(shape);
+}
+
+Status shapes_pick(const Options *options, const EngineDef *def, size_t input, Shape *shape) {
+    Region region = {0};
+    Status status = pick(options, def, input, &region, shape);
+    region_free(&region);
+    return status;
+}
+
+Status shapes_explain(const EngineDef *def, int guessed, Status status) {
+    if (guessed < 0 || (status != INGOT_BAD_INPUT && status != INGOT_BAD_FILE && status != INGOT_UNSUPPORTED))
+        return status;
+    const Value *input = def->model->inputs.items[guessed];
+    return FAIL(status,
+                "%s. Input '%s' is %s in the model, and %s was a guess; give the real sizes with --shape, "
+                "--imgsz or --batch",
+                ingot_error_message(), input->name, SHAPE_TEXT(&input->tensor.shape),
+                SHAPE_TEXT(&def->inputs[guessed].opt));
+}

@@ -1,0 +1,42 @@
+#include "build/timing_cache.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/os/file.h"
+
+enum {
+    CACHE_VERSION = 1,
+    TIME_DIGITS = 4
+};
+
+static Status read_choices(const json_t *cache, Choices *choices) {
+    json_int_t version = json_integer_value(json_object_get(cache, "ingot_timing_cache"));
+    if (version < 1)
+        return FAIL(
+            INGOT_BAD_FILE,
+            "this is not a timing cache, or it is damaged; delete it or give --timing-cache another file");
+    if (version > CACHE_VERSION)
+        return FAIL(INGOT_UNSUPPORTED,
+                    "this timing cache is from a later Ingot; upgrade, or give --timing-cache another file");
+    return choices_from_json(choices, json_object_get(cache, "choices"));
+}
+
+Status timing_cache_read(const char *path, Choices *choices) {
+    if (access(path, F_OK) != 0 && errno == ENOENT) return INGOT_OK;
+    Blob *text;
+    TRY(file_read(path, &text));
+    json_t *cache = json_loadb(blob_data(text), blob_size(text), 0, NULL);
+    Status status = blob_size(text) > 0 ? read_choices(cache, choices) : INGOT_OK;
+    json_decref(cache);
+    blob_release(text);
+    TRY_IN(status, "%s", path);
+    return INGOT_OK;
+}
+
+Status timing_cache_write(const char *path, const Choices *choices) {
+    json_t *cache =
+        json_pack("{s:i, s:o}", "ingot_timing_cache", CACHE_VERSION, "choices", choices_to_json(choices));
+    return json_write_file(path, cache, TIME_DIGITS);
+}

@@ -1,0 +1,380 @@
+/* Tactics are timed inside the running network, not hot in a loop of their own: whether a layer finds its
+ * input and weights in cache decides between them. In round r every kind of step uses its r-th contender, so
+ * a dozen rounds time them all. The best few meet again in a final, and the winner is checked before it is
+ * recorded. */
+#include "build/tune.h"
+
+#include <math.h>
+
+#include "backend/schedule.h"
+#include "base/arith.h"
+#include "base/os/clock.h"
+#include "base/report.h"
+#include "build/gpu.h"
+#include "build/tactic_check.h"
+#include "build/timing_cache.h"
+#include "runtime/plan/stream.h"
+
+typedef struct Effort {
+    size_t contenders, finalists;
+    double cost_ratio; /* a candidate expected to take more than this times the best is not timed */
+    int runs;          /* of the network in each round */
+} Effort;
+
+static const Effort efforts[] = {[1] = {3, 0, 1.3, 3}, [2] = {8, 3, 1.6, 4}, [3] = {24, 4, 3, 8}};
+
+/* The steps with one signature. */
+typedef struct Kind {
+    Candidates candidates; /* the contenders first, and after each heat the fastest first */
+    size_t contenders;
+    double times_ms[MAX_CANDIDATES]; /* the best so far, for all the kind's steps together */
+    double run_ms;
+    size_t steps;
+    bool cached, checked;
+} Kind;
+
+typedef struct Tuner {
+    EngineDef *def;
+    const TuneOptions *options;
+    TuneSummary *summary;
+    Device *device;
+    Choices cache;
+    Region region;
+    /* The segment at hand: */
+    Plan *plan;
+    StepInPlace place;
+    LIST(Kind *) kinds;
+    Kind **kind_of; /* by step; NULL where there is nothing to choose or check */
+    double *step_ms;
+} Tuner;
+
+static void promote(Kind *kind, size_t from, size_t to) {
+    Candidate candidate = kind->candidates.items[from];
+    double time_ms = kind->times_ms[from];
+    for (; from > to; from--) {
+        kind->candidates.items[from] = kind->candidates.items[from - 1];
+        kind->times_ms[from] = kind->times_ms[from - 1];
+    }
+    kind->candidates.items[to] = candidate;
+    kind->times_ms[to] = time_ms;
+}
+
+/* The estimate compares tiles better than it compares methods, so each method's best gets a place first. */
+static void pick_contenders(Kind *kind, const Effort *effort) {
+    const Candidate *items = kind->candidates.items;
+    size_t fast = kind->candidates.count - 1;
+    double best = items[0].cost.cycles;
+    for (size_t i = 0; i < fast; i++) {
+        bool new_method = items[i].cost.cycles <= 1.5 * effort->cost_ratio * best;
+        for (size_t j = 0; j < kind->contenders; j++)
+            new_method &= items[j].tactic->method != items[i].tactic->method;
+        if (new_method) promote(kind, i, kind->contenders++);
+    }
+    while (kind->contenders < fast && kind->contenders < effort->contenders &&
+           items[kind->contenders].cost.cycles <= effort->cost_ratio * best)
+        kind->contenders++;
+}
+
+static Status add_kind(Tuner *tuner, const Step *step, Kind **result) {
+    Kind *kind = *result = REGION_NEW(&tuner->region, Kind, 1);
+    TRY_ALLOC(kind);
+    TRY(tactics_for_step(tuner->device, &tuner->def->policy, step, &kind->candidates));
+    for (size_t i = 0; i < MAX_CANDIDATES; i++)
+        kind->times_ms[i] = INFINITY;
+    const Choice *known =
+        choices_find(&tuner->cache, tuner->device->name, tuner->options->threads, step->signature);
+    const Candidate *cached = known ? candidate_named(&kind->candidates, known->tactic) : NULL;
+    if (cached) {
+        promote(kind, (size_t)(cached - kind->candidates.items), 0);
+        kind->times_ms[0] = known->time_ms;
+        kind->contenders = 1;
+        kind->cached = kind->checked = true;
+        tuner->summary->cached++;
+        TRY(choices_put(&tuner->def->choices, known));
+    } else if (tuner->options->effort > 0) {
+        pick_contenders(kind, &efforts[tuner->options->effort]);
+        tuner->summary->timed++;
+    }
+    return LIST_PUSH(&tuner->kinds, kind);
+}
+
+static Status sort_steps_into(Tuner *tuner, const Schedule *schedule, Map *by_signature) {
+    TRY_ALLOC(tuner->kind_of = REGION_NEW(&tuner->region, Kind *, schedule->steps.count));
+    TRY_ALLOC(tuner->step_ms = REGION_NEW(&tuner->region, double, schedule->steps.count));
+    tuner->kinds.count = 0;
+    for (size_t i = 0; i < schedule->steps.count; i++) {
+        const Step *step = &schedule->steps.items[i];
+        Candidates candidates;
+        TRY(tactics_for_step(tuner->device, &tuner->def->policy, step, &candidates));
+        tuner->summary->steps++;
+        tuner->summary->plain_steps += candidates.count == 1;
+        if (candidates.count == 1) continue;
+        Kind *kind = map_get(by_signature, step->signature);
+        if (!kind) TRY(add_kind(tuner, step, &kind));
+        TRY(map_put(by_signature, step->signature, kind));
+        kind->steps++;
+        tuner->kind_of[i] = kind;
+    }
+    return INGOT_OK;
+}
+
+static Status sort_steps(Tuner *tuner, const Schedule *schedule) {
+    Map by_signature = {0};
+    Status status = sort_steps_into(tuner, schedule, &by_signature);
+    map_free(&by_signature);
+    return status;
+}
+
+/* A signature leaves out strides, so the step has the last word on whether a tactic applies. */
+static Status own_candidate(const Tuner *tuner, const Step *step, const Candidate *wanted, Candidate *own) {
+    Candidates candidates;
+    TRY(tactics_for_step(tuner->device, &tuner->def->policy, step, &candidates));
+    const Candidate *named = candidate_named(&candidates, wanted->tactic->name);
+    *own = named ? *named : candidates.items[0];
+    return INGOT_OK;
+}
+
+/* A kind with few contenders goes round them again, which costs nothing more. */
+static Status run_round(Tuner *tuner, size_t round, int runs) {
+    const Schedule *schedule = &tuner->plan->schedule;
+    for (size_t i = 0; i < schedule->steps.count; i++) {
+        const Kind *kind = tuner->kind_of[i];
+        Candidate candidate;
+        if (!kind) continue;
+        TRY(own_candidate(tuner, &schedule->steps.items[i], &kind->candidates.items[round % kind->contenders],
+                          &candidate));
+        TRY(step_prepare(&schedule->steps.items[i], &candidate));
+    }
+    weight_cache_trim(&tuner->device->weights);
+    for (int run = 0; run < runs; run++) {
+        TRY(check_cancelled());
+        TRY(plan_run(tuner->plan, tuner->place.queue, tuner->place.inputs, tuner->place.outputs,
+                     tuner->step_ms));
+        for (size_t i = 0; i < schedule->steps.count; i++)
+            if (tuner->kind_of[i]) tuner->kind_of[i]->run_ms += tuner->step_ms[i];
+        for (size_t i = 0; i < tuner->kinds.count; i++) {
+            Kind *kind = tuner->kinds.items[i];
+            double *best = &kind->times_ms[round % kind->contenders];
+            if (!kind->cached) *best = fmin(*best, kind->run_ms); /* noise only ever adds time */
+            kind->run_ms = 0;
+        }
+    }
+    return INGOT_OK;
+}
+
+/* Times each kind's first `limit` contenders at least `laps` times over, and ranks them. A shared machine has
+ * slow spells that outlast a quick network's round, so that gets more laps. */
+static Status run_heat(Tuner *tuner, const char *stage, size_t limit, size_t laps) {
+    const size_t most_laps = 4 * laps;
+    const double patience_ms = 1000;
+    size_t lap_rounds = 0;
+    for (size_t i = 0; i < tuner->kinds.count; i++) {
+        Kind *kind = tuner->kinds.items[i];
+        if (kind->contenders > limit) kind->contenders = limit;
+        if (!kind->cached && kind->contenders > lap_rounds) lap_rounds = kind->contenders;
+    }
+    size_t rounds = laps * lap_rounds;
+    double start_ms = clock_ms();
+    for (size_t round = 0;
+         round < rounds || (round < most_laps * lap_rounds && clock_ms() - start_ms < patience_ms); round++) {
+        if (round < rounds) TRY(report_progress(stage, round, rounds));
+        TRY(run_round(tuner, round, efforts[tuner->options->effort].runs));
+    }
+    for (size_t i = 0; i < tuner->kinds.count; i++) {
+        Kind *kind = tuner->kinds.items[i];
+        for (size_t from = 1, to; from < kind->contenders; from++) {
+            for (to = 0; to < from && kind->times_ms[to] <= kind->times_ms[from];)
+                to++;
+            promote(kind, from, to);
+        }
+    }
+    return rounds ? report_progress(stage, rounds, rounds) : INGOT_OK;
+}
+
+static bool repeats_a_method(const Candidates *candidates, size_t index) {
+    for (size_t i = 0; i < index; i++)
+        if (candidates->items[i].tactic->method == candidates->items[index].tactic->method) return true;
+    return false;
+}
+
+/* Finds the first candidate that agrees with `expected`; the plain one, which comes last, needs no proof. A
+ * method's tactics share their arithmetic, so one that fails rules out the others. */
+static Status first_correct(Tuner *tuner, const Kind *kind, const Tensor *expected, size_t *index) {
+    for (*index = 0; *index + 1 < kind->candidates.count; ++*index) {
+        if (repeats_a_method(&kind->candidates, *index)) continue;
+        const Candidate *candidate = &kind->candidates.items[*index];
+        Tensor actual = {0};
+        Status status = check_run(&tuner->place, candidate, &actual);
+        double error = status == INGOT_OK ? check_error(&actual, expected) : 0;
+        memory_free(actual.data);
+        if (status != INGOT_OK || error <= fmax(CHECK_TOLERANCE, tuner->device->tolerance)) return status;
+        report_warning(
+            "node '%s': the tactic %s is off by %.2g of the output's range on this device, and is not used",
+            node_label(tuner->place.step->node), candidate->tactic->name, error);
+    }
+    return INGOT_OK;
+}
+
+static Status check_and_record(Tuner *tuner, Kind *kind) {
+    Tensor expected = {0};
+    size_t index = 0;
+    Status status = check_run(&tuner->place, &kind->candidates.items[kind->candidates.count - 1], &expected);
+    if (status == INGOT_OK) status = first_correct(tuner, kind, &expected, &index);
+    memory_free(expected.data);
+    TRY(status);
+    kind->checked = true;
+    TRY(step_prepare(tuner->place.step, &kind->candidates.items[index]));
+    double time_ms = isfinite(kind->times_ms[index]) ? kind->times_ms[index] / (double)kind->steps : 0;
+    Choice choice = {tuner->device->name, tuner->options->threads, tuner->place.step->signature,
+                     kind->candidates.items[index].tactic->name, time_ms};
+    TRY(choices_put(&tuner->def->choices, &choice));
+    if (index == 0) return choices_put(&tuner->cache, &choice);
+    /* The winner failed on this model's numbers. That says nothing of other models, but at other sizes the
+     * estimate must not bring it back. */
+    choice.step = tuner->place.step->family;
+    return choices_put(&tuner->def->choices, &choice);
+}
+
+/* One run, a step at a time, so that each winner is checked on the activations that it will really meet. */
+static Status check_winners(Tuner *tuner) {
+    StepInPlace *place = &tuner->place;
+    const Schedule *schedule = place->schedule;
+    const DeviceCalls *calls = tuner->device->calls;
+    TRY(calls->begin(place->queue, schedule, place->inputs, place->outputs, 0));
+    for (size_t i = 0; i < schedule->steps.count; i++) {
+        TRY(report_progress("checking tactics", i, schedule->steps.count));
+        place->step = &schedule->steps.items[i];
+        if (tuner->kind_of[i] && !tuner->kind_of[i]->checked) {
+            TRY(check_and_record(tuner, tuner->kind_of[i]));
+            TRY(calls->begin(place->queue, schedule, place->inputs, place->outputs, 0));
+        }
+        TRY(place->step->tactic->method->enqueue(place->step, place->queue));
+    }
+    return report_progress("checking tactics", schedule->steps.count, schedule->steps.count);
+}
+
+static Status tune_segment(void *context, Plan *plan, Queue *queue, const Tensor *inputs,
+                           const Tensor *outputs) {
+    Tuner *tuner = context;
+    const Effort *effort = &efforts[tuner->options->effort];
+    tuner->plan = plan;
+    tuner->place = (StepInPlace){&plan->schedule, NULL, queue, inputs, outputs};
+    TRY(sort_steps(tuner, &plan->schedule));
+    TRY(run_heat(tuner, "timing tactics", MAX_CANDIDATES, 1));
+    if (effort->finalists) TRY(run_heat(tuner, "timing the best tactics", effort->finalists, 2));
+    return check_winners(tuner);
+}
+
+static Status make_samples(const EngineDef *def, TensorList *samples) {
+    const Graph *model = def->model;
+    TRY(LIST_RESERVE(samples, model->inputs.count));
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        Tensor sample = {model->inputs.items[i]->tensor.type, def->inputs[i].opt};
+        TRY(shape_check(&sample.shape));
+        TRY_ALLOC(sample.data = memory_alloc(1, tensor_bytes(&sample)));
+        tensor_fill_sample(&sample, i);
+        samples->items[samples->count++] = sample;
+    }
+    return INGOT_OK;
+}
+
+/* Plans the first segment without packing or running anything: enough to find a bad model and
+ * use the cache. */
+static Status survey(Tuner *tuner, const Tensor *samples) {
+    Plan *plan;
+    TRY(plan_create(tuner->device, tuner->def, tuner->def->model, samples, &plan));
+    Status status = tuner->options->effort == 0 ? sort_steps(tuner, &plan->schedule) : INGOT_OK;
+    plan_release(plan);
+    return status;
+}
+
+static Status run_model(Tuner *tuner, const Tensor *samples, const Observer *observer) {
+    Stream *stream;
+    TRY(stream_create(tuner->device, tuner->options->threads, &stream));
+    Stage stage;
+    stage_init(&stage, tuner->def->model);
+    TensorList outputs = {0};
+    Status status = stream_run(stream, &stage, tuner->def, samples, &(RunOptions){observer}, &outputs);
+    tensor_list_free(&outputs);
+    stage_destroy(&stage);
+    stream_destroy(stream);
+    return status;
+}
+
+typedef struct BatchTrial {
+    Choice choice;
+    bool itemwise; /* some segment really ran that way */
+} BatchTrial;
+
+static Status time_batch(void *context, Plan *plan, Queue *queue, const Tensor *inputs,
+                         const Tensor *outputs) {
+    enum {
+        RUNS = 4
+    };
+    BatchTrial *trial = context;
+    double best_ms = INFINITY;
+    for (int run = 0; run < RUNS; run++) {
+        double start_ms = clock_ms();
+        TRY(plan_run(plan, queue, inputs, outputs, NULL));
+        best_ms = fmin(best_ms, clock_ms() - start_ms);
+        TRY(check_cancelled());
+    }
+    trial->choice.time_ms += best_ms;
+    trial->itemwise |= plan->items > 1;
+    return INGOT_OK;
+}
+
+/* Whole batch or item by item. This comes first, because it decides what the steps are. It is about this
+ * model alone, so it stays out of the timing cache. */
+static Status choose_for_batch(Tuner *tuner, const Tensor *samples) {
+    if (tuner->def->model->inputs.count == 0 || samples[0].shape.rank == 0 || samples[0].shape.dims[0] < 2)
+        return INGOT_OK;
+    static const char *const ways[] = {TACTIC_ITEMWISE, TACTIC_BATCHED};
+    BatchTrial trials[COUNT_OF(ways)];
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        trials[i] = (BatchTrial){{tuner->device->name, tuner->options->threads, BATCH_SIGNATURE, ways[i]}};
+        TRY(choices_put(&tuner->def->choices, &trials[i].choice));
+        TRY(run_model(tuner, samples, &(Observer){time_batch, &trials[i]}));
+        if (!trials[0].itemwise) return INGOT_OK;
+    }
+    return choices_put(&tuner->def->choices,
+                       &trials[trials[1].choice.time_ms < trials[0].choice.time_ms].choice);
+}
+
+static Status time_segments(Tuner *tuner, const Tensor *samples) {
+    Status status = tuner->device->is_gpu ? INGOT_OK : choose_for_batch(tuner, samples);
+    if (status == INGOT_OK) status = run_model(tuner, samples, &(Observer){tune_segment, tuner});
+    /* The survey has passed, so this is the sample's fault: it is no valid index or shape. */
+    if (status != INGOT_BAD_INPUT) return status;
+    report_warning("the model does not run on sample data, so some layers keep their default tactics (%s)",
+                   ingot_error_message());
+    return INGOT_OK;
+}
+
+static Status tune_with(Tuner *tuner, TensorList *samples) {
+    const TuneOptions *options = tuner->options;
+    TRY(device_open_for(tuner->def, NULL, &tuner->device));
+    if (options->timing_cache) TRY(timing_cache_read(options->timing_cache, &tuner->cache));
+    TRY(make_samples(tuner->def, samples));
+    if (!graph_has_gates(tuner->def->model)) TRY(survey(tuner, samples->items));
+    if (options->effort > 0) TRY(time_segments(tuner, samples->items));
+    if (options->timing_cache && tuner->summary->timed > 0)
+        TRY(timing_cache_write(options->timing_cache, &tuner->cache));
+    return tuner->device->is_gpu ? gpu_build_finish(tuner->def, tuner->device, samples->items) : INGOT_OK;
+}
+
+Status tune(EngineDef *def, const TuneOptions *options, TuneSummary *summary) {
+    if (options->effort < 0 || options->effort >= (int)COUNT_OF(efforts))
+        return FAIL(INGOT_BAD_OPTION, "--effort must be 0, 1, 2 or 3");
+    *summary = (TuneSummary){0};
+    def->tuned_threads = options->threads;
+    Tuner tuner = {def, options, summary};
+    TensorList samples = {0};
+    Status status = tune_with(&tuner, &samples);
+    tensor_list_free(&samples);
+    LIST_FREE(&tuner.kinds);
+    region_free(&tuner.region);
+    choices_free(&tuner.cache);
+    if (tuner.device) tuner.device->calls->destroy(tuner.device);
+    return status;
+}

@@ -1,0 +1,18 @@
+/* Chooses each step's tactic by timing the candidates on this machine. */
+#pragma once
+
+#include "runtime/file/engine_def.h"
+
+typedef struct TuneOptions {
+    int effort;               /* 0 to 3; 0 times nothing, but still plans, so that a bad model fails here */
+    int threads;              /* of one stream */
+    const char *timing_cache; /* a file to take choices from and add them to; may be NULL */
+} TuneOptions;
+
+typedef struct TuneSummary {
+    size_t steps, plain_steps; /* in the plan, and how many of those have no fast kernel */
+    size_t timed, cached;      /* kinds of step that were timed, and that the cache knew */
+} TuneSummary;
+
+/* Fills the engine definition's choices, for its opt shapes and within its policy. */
+Status tune(EngineDef *def, const TuneOptions *options, TuneSummary *summary);

@@ -1,0 +1,181 @@
+#include "data/archive.h"
+
+#ifdef HAVE_NPZ
+#include <stdbool.h>
+#include <zip.h>
+
+#include "base/memory.h"
+#include "base/os/file.h"
+
+struct Archive {
+    zip_t *zip;
+    zip_file_t *member;
+    size_t left; /* of the member's bytes */
+};
+
+Status archive_check_support(void) {
+    return INGOT_OK;
+}
+
+static Status zip_failure(Status status, zip_error_t *error) {
+    return FAIL(zip_error_code_zip(error) == ZIP_ER_MEMORY ? INGOT_OUT_OF_MEMORY : status, "%s",
+                zip_error_strerror(error));
+}
+
+/* On success the archive owns the source. */
+static Status open_in_memory(const void *bytes, size_t size, int flags, zip_source_t **source,
+                             zip_t **archive) {
+    zip_error_t error;
+    zip_error_init(&error);
+    *source = zip_source_buffer_create(bytes, size, 0, &error);
+    *archive = *source ? zip_open_from_source(*source, flags, &error) : NULL;
+    Status status = *archive ? INGOT_OK : zip_failure(INGOT_BAD_FILE, &error);
+    if (!*archive) zip_source_free(*source);
+    zip_error_fini(&error);
+    return status;
+}
+
+static Status adopt(zip_t *zip, Archive **archive) {
+    if (!zip) return FAIL(INGOT_BAD_FILE, "it is damaged or cut short");
+    if (!(*archive = memory_alloc_zeroed(1, sizeof(Archive)))) zip_discard(zip);
+    TRY_ALLOC(*archive);
+    (*archive)->zip = zip;
+    return INGOT_OK;
+}
+
+Status archive_open(const char *path, Archive **archive) {
+    return adopt(zip_open(path, ZIP_RDONLY, NULL), archive);
+}
+
+Status archive_open_bytes(const void *bytes, size_t size, Archive **archive) {
+    zip_source_t *source;
+    zip_t *zip;
+    TRY_IN(open_in_memory(bytes, size, ZIP_RDONLY, &source, &zip), "it is damaged or cut short");
+    return adopt(zip, archive);
+}
+
+void archive_close(Archive *archive) {
+    if (!archive) return;
+    if (archive->member) zip_fclose(archive->member);
+    zip_discard(archive->zip);
+    memory_free(archive);
+}
+
+int64_t archive_count(Archive *archive) {
+    return zip_get_num_entries(archive->zip, 0);
+}
+
+const char *archive_name(Archive *archive, int64_t index) {
+    return zip_get_name(archive->zip, (zip_uint64_t)index, 0);
+}
+
+Status archive_select(Archive *archive, const char *name, size_t *size) {
+    if (archive->member) zip_fclose(archive->member);
+    archive->member = zip_fopen(archive->zip, name, 0);
+    zip_stat_t entry;
+    if (!archive->member || zip_stat(archive->zip, name, 0, &entry) != 0)
+        return zip_failure(INGOT_BAD_FILE, zip_get_error(archive->zip));
+    *size = archive->left = entry.size;
+    return INGOT_OK;
+}
+
+/* Reading past the end makes libzip compare the checksum. */
+Status archive_read(Archive *archive, void *bytes, size_t size) {
+    if (size > archive->left || zip_fread(archive->member, bytes, size) != (zip_int64_t)size)
+        return FAIL(INGOT_BAD_FILE, "it is damaged or cut short");
+    archive->left -= size;
+    bool sound = archive->left > 0 || zip_fread(archive->member, &(char){0}, 1) == 0;
+    return sound ? INGOT_OK : FAIL(INGOT_BAD_FILE, "it is damaged");
+}
+
+static Status add_member(zip_t *zip, const ArchiveMember *member) {
+    zip_buffer_fragment_t parts[] = {{member->head, member->head_size}, {member->body, member->body_size}};
+    zip_source_t *source = zip_source_buffer_fragment(zip, parts, member->body_size ? 2 : 1, 0);
+    zip_int64_t index = source ? zip_file_add(zip, member->name, source, ZIP_FL_OVERWRITE) : -1;
+    if (index < 0) zip_source_free(source);
+    if (index < 0 || zip_set_file_compression(zip, (zip_uint64_t)index, ZIP_CM_STORE, 0) != 0)
+        return zip_failure(INGOT_IO_ERROR, zip_get_error(zip));
+    return INGOT_OK;
+}
+
+static Status copy_source(FILE *stream, void *context) {
+    zip_source_t *source = context;
+    if (zip_source_open(source) != 0) return zip_failure(INGOT_IO_ERROR, zip_source_error(source));
+    char block[1 << 14];
+    zip_int64_t length;
+    while ((length = zip_source_read(source, block, sizeof block)) > 0)
+        fwrite(block, 1, (size_t)length, stream);
+    Status status = length < 0 ? zip_failure(INGOT_IO_ERROR, zip_source_error(source)) : INGOT_OK;
+    zip_source_close(source);
+    return status;
+}
+
+/* The archive is put together in memory, so that file_write alone touches the disk. */
+Status archive_write(const char *path, const ArchiveMember *members, size_t count) {
+    zip_source_t *source;
+    zip_t *zip;
+    TRY_IN(open_in_memory(NULL, 0, ZIP_TRUNCATE, &source, &zip), "cannot write %s", path);
+    zip_source_keep(source);
+    Status status = INGOT_OK;
+    for (size_t i = 0; status == INGOT_OK && i < count; i++)
+        status = add_member(zip, &members[i]);
+    if (status == INGOT_OK && zip_close(zip) != 0) status = zip_failure(INGOT_IO_ERROR, zip_get_error(zip));
+    if (status == INGOT_OK) {
+        status = file_write(path, copy_source, source);
+    } else {
+        prefix_message("cannot write %s", path);
+        zip_discard(zip);
+    }
+    zip_source_free(source);
+    return status;
+}
+
+#else
+
+/* Nothing can be opened, so nothing that takes an archive is ever reached. */
+
+Status archive_check_support(void) {
+    return FAIL(INGOT_UNSUPPORTED, "this build has no libzip, which .npz files need; use .npy or .raw files, "
+                                   "or install libzip-dev and build Ingot again");
+}
+
+Status archive_open(const char *path, Archive **archive) {
+    (void)path, *archive = NULL;
+    return archive_check_support();
+}
+
+Status archive_open_bytes(const void *bytes, size_t size, Archive **archive) {
+    (void)bytes, (void)size, *archive = NULL;
+    return archive_check_support();
+}
+
+void archive_close(Archive *archive) {
+    (void)archive;
+}
+
+int64_t archive_count(Archive *archive) {
+    (void)archive;
+    return 0;
+}
+
+const char *archive_name(Archive *archive, int64_t index) {
+    (void)archive, (void)index;
+    return NULL;
+}
+
+Status archive_select(Archive *archive, const char *name, size_t *size) {
+    (void)archive, (void)name, *size = 0;
+    return archive_check_support();
+}
+
+Status archive_read(Archive *archive, void *bytes, size_t size) {
+    (void)archive, (void)bytes, (void)size;
+    return archive_check_support();
+}
+
+Status archive_write(const char *path, const ArchiveMember *members, size_t count) {
+    (void)members, (void)count;
+    return FAIL_IN(archive_check_support(), "cannot write %s", path);
+}
+
+#endif

@@ -1,0 +1,199 @@
+#include "data/input_list.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/arith.h"
+#include "base/map.h"
+#include "base/os/file.h"
+#include "base/report.h"
+#include "base/text.h"
+
+enum {
+    LONGEST_STEM = 200, /* leaves room within the 255 bytes of a file's name */
+    WRITTEN_AT_ONCE = 1024
+};
+
+static const char blanks[] = " \t";
+
+/* ---- Lists ---- */
+
+typedef struct Parser {
+    const char *path;
+    const Paths *names;
+    Region *region;
+} Parser;
+
+/* Takes off the quotes that Windows puts around a copied path, and turns its backslashes if need be. */
+Status input_list_resolve(const char *list, char *text, Region *region, const char **file) {
+    char *name = text_next_line(&text);
+    size_t length = name ? strlen(name) : 0;
+    if (length >= 2 && name[0] == '"' && name[length - 1] == '"') name++, length -= 2;
+    if (length == 0) return FAIL(INGOT_BAD_FILE, "a file's name is missing");
+    int folder_length = *name == '/' ? 0 : (int)(path_name(list) - list);
+    char *path = region_format(region, "%.*s%.*s", folder_length, list, (int)length, name);
+    TRY_ALLOC(*file = path);
+    if (access(path, F_OK) == 0) return INGOT_OK;
+    for (char *slash = path + folder_length; (slash = strchr(slash, '\\'));)
+        *slash = '/';
+    return INGOT_OK;
+}
+
+static Status resolve(const Parser *parser, char *text, const char **file) {
+    return input_list_resolve(parser->path, text, parser->region, file);
+}
+
+/* The input with the longest name that fills the last words before `mark`; or -1. */
+static int input_before(const Parser *parser, const char *text, const char *mark) {
+    int best = -1;
+    size_t best_length = 0;
+    for (size_t i = 0; i < parser->names->count; i++) {
+        size_t length = strlen(parser->names->items[i]);
+        if (length <= best_length || length > (size_t)(mark - text)) continue;
+        const char *start = mark - length;
+        if (memcmp(start, parser->names->items[i], length) != 0) continue;
+        if (start == text || strchr(blanks, start[-1])) best = (int)i, best_length = length;
+    }
+    return best;
+}
+
+/* "a:=one file.raw b:=another.raw". A path ends where the next input's name begins. */
+static Status parse_named(const Parser *parser, char *text, const char **files) {
+    const char **open_file = NULL;
+    for (char *mark; (mark = strstr(text, ":=")); text = mark + 2) {
+        int input = input_before(parser, text, mark);
+        char *name = input < 0 ? NULL : mark - strlen(parser->names->items[input]);
+        if (!name || (!open_file && name != text))
+            return FAIL(INGOT_BAD_FILE, "'%.*s' does not %s the name of an input", (int)(mark - text), text,
+                        open_file ? "end in" : "match");
+        *name = '\0';
+        if (open_file) TRY(resolve(parser, text, open_file));
+        open_file = &files[input];
+        if (*open_file) return FAIL(INGOT_BAD_FILE, "input '%s' is given twice", parser->names->items[input]);
+    }
+    return open_file ? resolve(parser, text, open_file) : INGOT_OK;
+}
+
+/* One input takes the whole line. Several take a word each. */
+static Status parse_unnamed(const Parser *parser, char *text, const char **files) {
+    if (parser->names->count == 1) return resolve(parser, text, files);
+    size_t count = 0;
+    for (char *word; (word = strsep(&text, blanks));) {
+        if (!*word) continue;
+        if (count == parser->names->count)
+            return FAIL(INGOT_BAD_FILE, "there are more files than inputs; write each as NAME:=FILE");
+        TRY(resolve(parser, word, &files[count++]));
+    }
+    return INGOT_OK;
+}
+
+static Status parse_inputs(const Parser *parser, char *text, size_t line, InputList *list) {
+    const char **files = REGION_NEW(parser->region, const char *, parser->names->count);
+    TRY_ALLOC(files);
+    TRY(strstr(text, ":=") ? parse_named(parser, text, files) : parse_unnamed(parser, text, files));
+    for (size_t i = 0; i < parser->names->count; i++)
+        if (!files[i])
+            return FAIL(INGOT_BAD_FILE, "input '%s' is missing; add %s:=FILE", parser->names->items[i],
+                        parser->names->items[i]);
+    return LIST_PUSH(&list->items, (ListedInputs){line, files});
+}
+
+static Status parse_line(const Parser *parser, char *text, size_t line, InputList *list) {
+    if (list->items.count || (*text != '#' && *text != '%')) return parse_inputs(parser, text, line, list);
+    if (*text++ == '#') {
+        report_warning("%s: line %zu names output layers, which is ignored", parser->path, line);
+        return INGOT_OK;
+    }
+    for (char *word; (word = strsep(&text, blanks));)
+        if (*word) TRY(LIST_PUSH(&list->outputs, word));
+    return INGOT_OK;
+}
+
+Status input_list_read(const char *path, const Paths *input_names, Region *region, InputList *list) {
+    char *rest;
+    TRY(text_read(path, region, &rest));
+    Parser parser = {path, input_names, region};
+    size_t line = 1;
+    for (char *text; (text = text_next_line(&rest)); line++)
+        if (*text) TRY_IN(parse_line(&parser, text, line, list), "%s, line %zu", path, line);
+    return list->items.count ? INGOT_OK : FAIL(INGOT_BAD_FILE, "%s lists no inputs", path);
+}
+
+void input_list_free(InputList *list) {
+    LIST_FREE(&list->items);
+    LIST_FREE(&list->outputs);
+}
+
+/* ---- Results ---- */
+
+/* No separator is left, so the name stays in its folder; and no leading dot, which would hide it. */
+static char *safe_stem(const char *name, Region *region) {
+    size_t length = strnlen(name, LONGEST_STEM);
+    while (length && (name[length] & 0xc0) == 0x80)
+        length--;
+    char *stem = length ? region_string(region, name, length) : region_format(region, "_");
+    for (char *at = stem; at && *at; at++)
+        if ((uint8_t)*at < ' ' || strchr("/\\:*?\"<>|\x7f", *at) || (at == stem && *at == '.')) *at = '_';
+    return stem;
+}
+
+/* Names that need no change choose first, so that each of them keeps its own. */
+static Status name_files(const Paths *names, Region *region, Map *taken, const char **files) {
+    for (int changed = 0; changed <= 1; changed++)
+        for (size_t i = 0; i < names->count; i++) {
+            char *stem = safe_stem(names->items[i], region), *file;
+            TRY_ALLOC(stem);
+            if ((strcmp(stem, names->items[i]) != 0) != changed) continue;
+            TRY_ALLOC(file = region_format(region, "%s.raw", stem));
+            for (int number = 2; map_get(taken, file); number++)
+                TRY_ALLOC(file = region_format(region, "%s-%d.raw", stem, number));
+            TRY(map_put(taken, file, file));
+            files[i] = file;
+        }
+    return INGOT_OK;
+}
+
+Status result_file_names(const Paths *output_names, Region *region, Paths *files) {
+    TRY(LIST_RESERVE(files, files->count + output_names->count + 1));
+    Map taken = {0};
+    Status status = name_files(output_names, region, &taken, files->items + files->count);
+    if (status == INGOT_OK) files->count += output_names->count;
+    map_free(&taken);
+    return status;
+}
+
+/* ---- Raw files ---- */
+
+Status raw_read(const char *path, Region *region, Tensor *bytes) {
+    Blob *contents;
+    TRY(file_read(path, &contents));
+    size_t size = blob_size(contents);
+    *bytes = (Tensor){INGOT_UINT8, {1, {(int64_t)size}}, region_copy(region, blob_data(contents), size, 1)};
+    blob_release(contents);
+    TRY_ALLOC(bytes->data);
+    return INGOT_OK;
+}
+
+static Status write_floats(FILE *stream, void *context) {
+    const Tensor *tensor = context;
+    float block[WRITTEN_AT_ONCE];
+    for (int64_t start = 0, count = shape_count(&tensor->shape); start < count; start += WRITTEN_AT_ONCE) {
+        int64_t length = min64(count - start, WRITTEN_AT_ONCE);
+        for (int64_t i = 0; i < length; i++)
+            block[i] = (float)tensor_get_real(tensor, start + i);
+        fwrite(block, sizeof *block, (size_t)length, stream);
+    }
+    return INGOT_OK;
+}
+
+Status raw_write(const char *path, const Tensor *tensor) {
+    if (tensor->type == INGOT_FLOAT32) return file_write_bytes(path, tensor->data, tensor_bytes(tensor));
+    for (int64_t i = 0, count = type_is_float(tensor->type) ? 0 : shape_count(&tensor->shape); i < count;
+         i++) {
+        double value = tensor_get_real(tensor, i);
+        if ((float)value == value) continue;
+        report_warning("%s: float32 cannot hold %.0f exactly; --save keeps the outputs' types", path, value);
+        break;
+    }
+    return file_write(path, write_floats, (void *)tensor);
+}

@@ -1,0 +1,35 @@
+/* The files of Qualcomm's tools: a list with one inference on each line,
+ * and a folder of Result_N/NAME.raw. */
+#pragma once
+
+#include "base/path.h"
+#include "data/npy.h"
+
+typedef struct ListedInputs {
+    size_t line;        /* from 1 */
+    const char **files; /* one for each input, in the inputs' order */
+} ListedInputs;
+
+/* A zeroed InputList is empty. */
+typedef struct InputList {
+    LIST(ListedInputs) items;
+    Paths outputs; /* the tensors that a % line asks for */
+} InputList;
+
+/* Reads a list for a model with these inputs. Relative paths are resolved against the list's folder, and all
+ * text lies in `region`. Free the list whether or not this succeeds. */
+Status input_list_read(const char *path, const Paths *input_names, Region *region, InputList *list);
+void input_list_free(InputList *list);
+
+/* The path that `text`, which this may change, stands for in the file `list`. */
+Status input_list_resolve(const char *list, char *text, Region *region, const char **file);
+
+/* The file of each output within a Result_N folder: NAME.raw, made safe and distinct. The text lies in
+ * `region`. */
+Status result_file_names(const Paths *output_names, Region *region, Paths *files);
+
+/* Reads a file without a header into `region`, as a row of uint8. */
+Status raw_read(const char *path, Region *region, Tensor *bytes);
+
+/* Writes a tensor's elements as float32, without a header. */
+Status raw_write(const char *path, const Tensor *tensor);

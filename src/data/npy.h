@@ -1,0 +1,41 @@
+/* NumPy's .npy and .npz files. Failures name the file. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/list.h"
+#include "base/path.h"
+#include "base/region.h"
+#include "graph/tensor.h"
+
+typedef struct NamedTensor {
+    const char *name;
+    Tensor tensor;
+} NamedTensor;
+
+typedef LIST(NamedTensor) NamedTensors;
+
+/* Appends the arrays of a file of either kind, known by its content; that of a .npy file has a NULL name.
+ * Whatever their order and byte order in the file, they are row-major and native. Names and data lie in
+ * `region`. */
+Status npy_read(const char *path, Region *region, NamedTensors *arrays);
+
+/* Appends the names of the arrays in a .npz file; a .npy file has none. They lie in `region`. */
+Status npy_list(const char *path, Region *region, Paths *names);
+
+/* An array that is read a part at a time, so that its size does not matter. */
+typedef struct ArrayStream ArrayStream;
+
+/* `name` is from npy_list, or NULL for a .npy file. `whole` gets the type and shape. The path is borrowed.
+ * Close the stream whether or not this succeeds. */
+Status npy_open(const char *path, const char *name, ArrayStream **stream, Tensor *whole);
+
+/* Fills `part`, which has the array's type, with its next elements in row-major order. */
+Status npy_next(ArrayStream *stream, const Tensor *part);
+void npy_close(ArrayStream *stream); /* ignores NULL */
+
+/* For an array whose elements the caller then writes, a part at a time. */
+void npy_write_header(FILE *stream, const Tensor *tensor);
+
+Status npy_write(const char *path, const Tensor *tensor);
+Status npz_write(const char *path, const NamedTensor *arrays, size_t count);

@@ -1,0 +1,49 @@
+/* The data that an option names, as one call's inputs after another: images, video, folders, arrays and input
+ * lists. Only one sample is in memory at a time. */
+#pragma once
+
+#include "data/samples/supply.h"
+#include "tools/options/options.h"
+
+/* What one call is given: a frame, or else a tensor for each input. */
+typedef struct Sample {
+    const ingot_frame *frame;
+    const Tensor *tensors;
+} Sample;
+
+/* A zeroed Samples is empty. */
+typedef struct Samples {
+    Region region;
+    const EngineDef *def; /* its inputs must stay as they are while this is open */
+    const char *flag;     /* for messages */
+    Supply *supplies;     /* one for each input */
+    size_t input_count;
+    size_t count; /* read since the start */
+    Tensor *tensors;
+    Sample latest;
+} Samples;
+
+/* Finds each input's files among the items of `option`. Close it whether or not this succeeds. */
+Status samples_open(const Options *options, const char *option, const EngineDef *def, SampleForm form,
+                    Samples *samples);
+void samples_close(Samples *samples);
+
+/* The sample is valid until the next call, and NULL after the last. Unless it is `wanted`, its elements may
+ * be left out. An input with one sample goes with every sample of the others. */
+Status samples_next(Samples *samples, bool wanted, const Sample **sample);
+
+/* Starts again, and does not repeat its notes and warnings. */
+void samples_rewind(Samples *samples);
+
+/* How many there are in all, as far as is known yet. */
+size_t samples_expected_count(const Samples *samples);
+
+/* Of unreadable pictures, since the start. */
+size_t samples_skipped_count(const Samples *samples);
+
+/* ---- files.c ---- */
+
+Status samples_find_files(const Options *options, const char *option, Samples *samples);
+
+/* The input with the longest name that `item` starts with, before an equals sign; or -1. */
+int prefixed_input(const Graph *model, const char *item);

@@ -1,0 +1,199 @@
+#include "media/image/image.h"
+
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/os/file.h"
+#include "base/text.h"
+#include "media/image/codecs.h"
+#include "vision/frame.h"
+
+Status image_create(int64_t height, int64_t width, Image *image) {
+    *image = (Image){0};
+    if (height < 1 || width < 1)
+        return FAIL(INGOT_BAD_FILE, "an image cannot be %lldx%lld", (long long)height, (long long)width);
+    if (height > FRAME_MAX_PIXELS / width)
+        return FAIL(INGOT_UNSUPPORTED,
+                    "the image is %lldx%lld, past the limit of %d megapixels; scale it down",
+                    (long long)height, (long long)width, FRAME_MAX_PIXELS / 1000000);
+    uint8_t *pixels = memory_alloc((size_t)(height * width) + MEMORY_ALIGNMENT, 3); /* swscale reads ahead */
+    TRY_ALLOC(pixels);
+    *image = (Image){(int32_t)height, (int32_t)width, pixels};
+    return INGOT_OK;
+}
+
+void image_free(Image *image) {
+    memory_free(image->pixels);
+    *image = (Image){0};
+}
+
+ingot_frame image_frame(const Image *image) {
+    return (ingot_frame){.format = INGOT_PIXELS_RGB,
+                         .height = image->height,
+                         .width = image->width,
+                         .planes = {image->pixels}};
+}
+
+/* ---- Orientation ---- */
+
+/* Copies in tiles, so that a quarter turn does not miss the cache on every pixel. */
+static Status turn_upright(const Image *stored, int orientation, Image *upright) {
+    enum {
+        TILE = 64
+    };
+    bool swaps = orientation >= 5;
+    bool from_right = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+    bool from_bottom = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+    int64_t height = stored->height, width = stored->width;
+    TRY(image_create(swaps ? width : height, swaps ? height : width, upright));
+    int64_t origin = (from_bottom ? (height - 1) * width : 0) + (from_right ? width - 1 : 0);
+    int64_t across = from_right ? -1 : 1, down = from_bottom ? -width : width;
+    int64_t x_step = swaps ? down : across, y_step = swaps ? across : down;
+    for (int64_t left = 0; left < upright->width; left += TILE)
+        for (int64_t y = 0; y < upright->height; y++)
+            for (int64_t x = left; x < min64(left + TILE, upright->width); x++)
+                memcpy(upright->pixels + 3 * (y * upright->width + x),
+                       stored->pixels + 3 * (origin + y * y_step + x * x_step), 3);
+    return INGOT_OK;
+}
+
+Status image_turn_upright(Image *image, int orientation) {
+    if (orientation < 2 || orientation > 8) return INGOT_OK;
+    Image upright;
+    TRY(turn_upright(image, orientation, &upright));
+    image_free(image);
+    *image = upright;
+    return INGOT_OK;
+}
+
+/* ---- Formats ---- */
+
+typedef struct Signature {
+    size_t offset, length;
+    const char *bytes;
+    const char *name;
+    Status (*read)(const uint8_t *bytes, size_t size, StoredImage *stored); /* NULL: only recognized */
+    bool moves;                                                             /* it is read as a video */
+} Signature;
+
+#define AT(offset, bytes) offset, sizeof(bytes) - 1, bytes
+
+static const Signature signatures[] = {
+    {AT(0, "\xff\xd8\xff"), "JPEG", read_jpeg},
+    {AT(0, "\x89PNG"), "PNG", read_png},
+    {AT(0, "BM"), "BMP", read_bmp},
+    {AT(0, "II*\0"), "TIFF", read_tiff},
+    {AT(0, "MM\0*"), "TIFF", read_tiff},
+    {AT(0, "II+\0"), "TIFF", read_tiff},
+    {AT(0, "MM\0+"), "TIFF", read_tiff},
+    {AT(8, "WEBP"), "WebP", read_webp},
+    {AT(0, "P1"), "PBM", read_pnm},
+    {AT(0, "P2"), "PGM", read_pnm},
+    {AT(0, "P3"), "PPM", read_pnm},
+    {AT(0, "P4"), "PBM", read_pnm},
+    {AT(0, "P5"), "PGM", read_pnm},
+    {AT(0, "P6"), "PPM", read_pnm},
+    {AT(0, "GIF8"), "a GIF image", .moves = true},
+    {AT(4, "ftypheic"), "a HEIC image"},
+    {AT(4, "ftypavif"), "an AVIF image"},
+    {AT(4, "ftyp"), "an MP4 or similar container", .moves = true},
+    {AT(0, "version https://git-lfs"), "a Git LFS pointer (run `git lfs pull`)"},
+    {AT(0, "<"), "a web page or other markup"},
+};
+
+const char *image_formats(void) {
+    return
+#ifdef HAVE_JPEG
+        "JPEG, "
+#endif
+#ifdef HAVE_PNG
+        "PNG, "
+#endif
+        "BMP, PPM"
+#ifdef HAVE_WEBP
+        ", WebP"
+#endif
+#ifdef HAVE_TIFF
+        ", TIFF"
+#endif
+        ;
+}
+
+static const Signature *find_signature(const uint8_t *bytes, size_t size) {
+    for (const Signature *s = signatures; s < signatures + COUNT_OF(signatures); s++)
+        if (size >= s->offset + s->length && memcmp(bytes + s->offset, s->bytes, s->length) == 0) return s;
+    return NULL;
+}
+
+bool image_has_signature(const char *path) {
+    uint8_t start[32];
+    FILE *stream = fopen(path, "rbe");
+    if (!stream) return false;
+    const Signature *signature = find_signature(start, fread(start, 1, sizeof start, stream));
+    fclose(stream);
+    return signature && !signature->moves;
+}
+
+static Status read_stored(const uint8_t *bytes, size_t size, StoredImage *stored) {
+    if (size == 0) return FAIL(INGOT_BAD_FILE, "the file is empty");
+    const Signature *signature = find_signature(bytes, size);
+    if (!signature)
+        return FAIL(INGOT_BAD_FILE, "not an image in a format that Ingot reads (%s)", image_formats());
+    if (!signature->read)
+        return FAIL(INGOT_UNSUPPORTED, "this is %s; the images that Ingot reads are %s", signature->name,
+                    image_formats());
+    TRY_IN(signature->read(bytes, size, stored), "cannot read this %s file", signature->name);
+    return INGOT_OK;
+}
+
+Status image_decode(const uint8_t *bytes, size_t size, Image *image) {
+    StoredImage stored = {0};
+    Status status = read_stored(bytes, size, &stored);
+    if (status == INGOT_OK) status = image_turn_upright(&stored.image, stored.orientation);
+    if (status != INGOT_OK) image_free(&stored.image);
+    *image = stored.image;
+    return status;
+}
+
+Status image_read(const char *path, Image *image) {
+    *image = (Image){0};
+    Blob *contents;
+    TRY(file_read(path, &contents));
+    Status status = image_decode(blob_data(contents), blob_size(contents), image);
+    blob_release(contents);
+    return status == INGOT_OK ? status : FAIL_IN(status, "%s", path);
+}
+
+bool image_has_extension(const char *path) {
+    static const char *const extensions[] = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo",
+                                             ".png", ".bmp",  ".dib", ".ppm",  ".pgm",
+                                             ".pbm", ".pnm",  ".tif", ".tiff", ".webp"};
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        if (text_has_extension(path, extensions[i])) return true;
+    return false;
+}
+
+bool image_can_write(const char *path) {
+    return text_has_extension(path, ".png") || text_has_extension(path, ".jpg") ||
+           text_has_extension(path, ".jpeg");
+}
+
+typedef struct Writing {
+    const char *path;
+    const Image *image;
+} Writing;
+
+/* file_write reports a failure of the stream itself, with the system's reason. */
+static Status encode(FILE *stream, void *context) {
+    const Writing *writing = context;
+    Status status =
+        (text_has_extension(writing->path, ".png") ? write_png : write_jpeg)(stream, writing->image);
+    return status == INGOT_OK || ferror(stream) ? INGOT_OK : FAIL_IN(status, "%s", writing->path);
+}
+
+Status image_write(const char *path, const Image *image) {
+    if (!image_can_write(path))
+        return FAIL(INGOT_BAD_OPTION, "%s: images are written as .jpg or .png; use one of those endings",
+                    path);
+    return file_write(path, encode, &(Writing){path, image});
+}

@@ -1,0 +1,53 @@
+/* FFmpeg's libraries, loaded when a video is first met. Linking them would bring a hundred others into every
+ * process, and make them necessary for programs that never see a video. Only for builds with HAVE_FFMPEG. */
+#pragma once
+
+#include <libavcodec/avcodec.h>
+#include <libavformat/avformat.h>
+#include <libswscale/swscale.h>
+
+#include "media/image/image.h"
+
+/* clang-format off */
+#define FFMPEG_FUNCTIONS(X) \
+    X(av_dict_free) X(av_dict_set) X(av_frame_alloc) X(av_frame_free) X(av_frame_get_buffer) \
+    X(av_frame_make_writable) X(av_frame_unref) X(av_log_set_level) X(av_strerror) \
+    X(av_packet_alloc) X(av_packet_free) X(av_packet_rescale_ts) X(av_packet_unref) \
+    X(avcodec_alloc_context3) X(avcodec_find_encoder_by_name) X(avcodec_free_context) X(avcodec_open2) \
+    X(avcodec_parameters_from_context) X(avcodec_parameters_to_context) X(avcodec_receive_frame) \
+    X(avcodec_receive_packet) X(avcodec_send_frame) X(avcodec_send_packet) \
+    X(av_find_best_stream) X(av_guess_frame_rate) X(av_read_frame) X(av_write_frame) X(av_write_trailer) \
+    X(avformat_alloc_context) X(avformat_alloc_output_context2) X(avformat_close_input) \
+    X(avformat_find_stream_info) X(avformat_free_context) X(avformat_network_init) X(avformat_new_stream) \
+    X(avformat_open_input) X(avformat_write_header) X(avio_closep) X(avio_open) X(avio_size) \
+    X(sws_freeContext) X(sws_getCachedContext) X(sws_getCoefficients) X(sws_scale) X(sws_setColorspaceDetails)
+/* clang-format on */
+
+typedef struct Ffmpeg {
+#define DECLARE(function) __typeof__(function) *function;
+    FFMPEG_FUNCTIONS(DECLARE)
+#undef DECLARE
+} Ffmpeg;
+
+/* Filled by the first ffmpeg_load. */
+extern Ffmpeg ffmpeg;
+
+Status ffmpeg_load(void);
+
+/* Sets the message for one of FFmpeg's negative codes, and gives `status` unless memory ran out. */
+Status ffmpeg_failure(int code, Status status);
+
+/* For calls that fail with a negative code, and for those that give NULL when memory runs out. */
+#define TRY_FFMPEG(call, status)                                                                             \
+    do {                                                                                                     \
+        int code_ = (call);                                                                                  \
+        if (code_ < 0) return ffmpeg_failure(code_, status);                                                 \
+    } while (0)
+#define TRY_FFMPEG_ALLOC(pointer)                                                                            \
+    do {                                                                                                     \
+        if (!(pointer)) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");                                   \
+    } while (0)
+
+/* Converts between two frames that have buffers, going by the format, size, matrix and range of each.
+ * `*scaler` starts as NULL and is kept for the next call. */
+Status ffmpeg_convert(struct SwsContext **scaler, const AVFrame *from, AVFrame *to);

@@ -1,0 +1,361 @@
+#include "media/video/video.h"
+
+#ifdef HAVE_FFMPEG
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/memory.h"
+#include "base/os/clock.h"
+#include "media/video/ffmpeg.h"
+#include "vision/frame.h"
+
+enum {
+    USUAL_RATE = 25,
+    MISSING_END_MS = 500 /* headers' durations are only this exact */
+};
+
+/* Containers that hold their own data. Playlists and the like, which name other files and URLs,
+ * are left out. */
+static const char file_formats[] =
+    "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,ogg,asf,mxf,nut,dv,ivf,obu,m4v,"
+    "h264,hevc,mjpeg,jpeg_pipe,mpjpeg,gif,yuv4mpegpipe";
+static const char url_protocols[] = "tcp,udp,tls,http,https,httpproxy,crypto,rtp,srtp,rtmp,rtmps,srt";
+
+struct Video {
+    VideoRequest request;
+    AVFormatContext *container;
+    AVStream *stream;
+    AVCodecContext *decoder;
+    AVPacket *packet;
+    struct SwsContext *scaler;
+    bool live;
+    int orientation;
+    double rate, deadline_ms;
+    double end_ms;              /* of the latest packet of any stream */
+    double origin_ms, shown_ms; /* the first frame's time, and the latest one's since then */
+    int64_t frames, damaged;
+    int read_error; /* what ended the packets */
+};
+
+static double to_ms(int64_t time, AVRational unit) {
+    return (double)time * av_q2d(unit) * 1e3;
+}
+
+/* ---- Waiting ---- */
+
+static void set_deadline(Video *video) {
+    video->deadline_ms = video->request.is_url ? clock_ms() + video->request.timeout_s * 1e3 : INFINITY;
+}
+
+static int should_give_up(void *context) {
+    const Video *video = context;
+    return *video->request.stop || clock_ms() > video->deadline_ms;
+}
+
+static Status read_failure(const Video *video, int code) {
+    if (clock_ms() > video->deadline_ms)
+        return FAIL(INGOT_IO_ERROR, "no frame came for %g s (--timeout)", video->request.timeout_s);
+    return ffmpeg_failure(code, video->request.is_url ? INGOT_IO_ERROR : INGOT_BAD_FILE);
+}
+
+/* ---- Opening ---- */
+
+static Status open_container(Video *video) {
+    const VideoRequest *request = &video->request;
+    char file[PATH_MAX + sizeof "file:"];
+    snprintf(file, sizeof file, "file:%s", request->source); /* or a colon would end a protocol's name */
+    const char *const file_settings[][2] = {
+        {"protocol_whitelist", "file"}, {"format_whitelist", file_formats}, {NULL}};
+    const char *const url_settings[][2] = {{"protocol_whitelist", url_protocols},
+                                           {"rtsp_flags", "prefer_tcp"},
+                                           {"analyzeduration", "1000000"},
+                                           {NULL}};
+    AVDictionary *settings = NULL;
+    int code = 0;
+    for (const char *const(*pair)[2] = request->is_url ? url_settings : file_settings; **pair && code >= 0;
+         pair++)
+        code = ffmpeg.av_dict_set(&settings, (*pair)[0], (*pair)[1], 0);
+    if (code >= 0 && !(video->container = ffmpeg.avformat_alloc_context())) code = AVERROR(ENOMEM);
+    set_deadline(video);
+    if (code >= 0) {
+        video->container->interrupt_callback = (AVIOInterruptCB){should_give_up, video};
+        code = ffmpeg.avformat_open_input(&video->container, request->is_url ? request->source : file, NULL,
+                                          &settings);
+    }
+    ffmpeg.av_dict_free(&settings);
+    if (code >= 0) code = ffmpeg.avformat_find_stream_info(video->container, NULL);
+    if (!request->is_url && (code == AVERROR_INVALIDDATA || code == AVERROR(EINVAL) || code == AVERROR_EOF))
+        return FAIL(INGOT_BAD_FILE, "not an image (%s) or a video that Ingot reads, or else cut short",
+                    image_formats());
+    return code < 0 ? read_failure(video, code) : INGOT_OK;
+}
+
+static const int32_t *display_matrix(const AVStream *stream) {
+#if LIBAVFORMAT_VERSION_INT >= AV_VERSION_INT(60, 15, 100)
+    const AVPacketSideData *items = stream->codecpar->coded_side_data;
+    int count = stream->codecpar->nb_coded_side_data;
+#else
+    const AVPacketSideData *items = stream->side_data;
+    int count = stream->nb_side_data;
+#endif
+    for (int i = 0; i < count; i++)
+        if (items[i].type == AV_PKT_DATA_DISPLAYMATRIX && (size_t)items[i].size >= 9 * sizeof(int32_t))
+            return (const int32_t *)items[i].data;
+    return NULL;
+}
+
+/* The nearest EXIF orientation to a matrix that shows the stored (x, y) at (a x + c y, b x + d y). */
+static int orientation_of(const int32_t *matrix) {
+    if (!matrix) return 1;
+    double a = matrix[0], b = matrix[1], c = matrix[3], d = matrix[4];
+    if (fabs(a) >= fabs(b)) return d >= 0 ? (a >= 0 ? 1 : 2) : (a >= 0 ? 4 : 3);
+    return b >= 0 ? (c >= 0 ? 5 : 6) : (c >= 0 ? 8 : 7);
+}
+
+static Status open_decoder(Video *video) {
+#if LIBAVFORMAT_VERSION_MAJOR >= 59
+    const
+#endif
+        AVCodec *codec = NULL;
+    int index = ffmpeg.av_find_best_stream(video->container, AVMEDIA_TYPE_VIDEO, -1, -1, &codec, 0);
+    if (index == AVERROR_DECODER_NOT_FOUND)
+        return FAIL(INGOT_UNSUPPORTED, "FFmpeg has no decoder for its video");
+    if (index < 0)
+        return should_give_up(video) ? read_failure(video, index) : FAIL(INGOT_BAD_FILE, "it holds no video");
+    video->stream = video->container->streams[index];
+    TRY_FFMPEG_ALLOC(video->packet = ffmpeg.av_packet_alloc());
+    TRY_FFMPEG_ALLOC(video->decoder = ffmpeg.avcodec_alloc_context3(codec));
+    TRY_FFMPEG(ffmpeg.avcodec_parameters_to_context(video->decoder, video->stream->codecpar), INGOT_BAD_FILE);
+    video->decoder->pkt_timebase = video->stream->time_base;
+    video->decoder->max_pixels = FRAME_MAX_PIXELS;
+    video->decoder->thread_count = 1; /* the cores are the engine's, and more threads hide damage */
+    TRY_FFMPEG(ffmpeg.avcodec_open2(video->decoder, codec, NULL), INGOT_BAD_FILE);
+    return INGOT_OK;
+}
+
+static Status start(Video *video) {
+    TRY(open_container(video));
+    TRY(open_decoder(video));
+    AVFormatContext *container = video->container;
+    bool has_end = container->duration > 0 || (container->pb && ffmpeg.avio_size(container->pb) > 0);
+    video->live = video->request.is_url && !has_end;
+    video->orientation = orientation_of(display_matrix(video->stream));
+    AVRational rate = ffmpeg.av_guess_frame_rate(container, video->stream, NULL);
+    video->rate = rate.num > 0 && rate.den > 0 ? av_q2d(rate) : USUAL_RATE;
+    return INGOT_OK;
+}
+
+static Status check_scheme(const char *url) {
+    static const char schemes[] = " rtsp: rtsps: rtmp: rtmps: http: https: srt: rtp: udp: tcp:";
+    char scheme[sizeof schemes];
+    snprintf(scheme, sizeof scheme, " %.*s:", (int)strcspn(url, ":"), url);
+    if (strstr(schemes, scheme)) return INGOT_OK;
+    return FAIL(INGOT_UNSUPPORTED, "a URL starts with one of%s and a file is given by its path", schemes);
+}
+
+Status video_open(const VideoRequest *request, Video **video) {
+    *video = NULL;
+    if (request->is_url) TRY(check_scheme(request->source));
+    TRY(ffmpeg_load());
+    Video *made = memory_alloc_zeroed(1, sizeof *made);
+    TRY_ALLOC(made);
+    made->request = *request;
+    Status status = start(made);
+    if (status == INGOT_OK)
+        *video = made;
+    else
+        video_close(made);
+    return status;
+}
+
+void video_close(Video *video) {
+    if (!video) return;
+    ffmpeg.sws_freeContext(video->scaler);
+    ffmpeg.av_packet_free(&video->packet);
+    ffmpeg.avcodec_free_context(&video->decoder);
+    ffmpeg.avformat_close_input(&video->container);
+    memory_free(video);
+}
+
+/* ---- Pixels ---- */
+
+/* Fills in what the stream leaves unsaid. Grey and JPEG's formats have the full range. */
+static void settle_color(AVFrame *frame, ingot_color usual) {
+    bool implies_full = frame->format == AV_PIX_FMT_YUVJ420P || frame->format == AV_PIX_FMT_YUVJ422P ||
+                        frame->format == AV_PIX_FMT_YUVJ444P || frame->format == AV_PIX_FMT_GRAY8;
+    bool usually_full = usual == INGOT_COLOR_BT601_FULL || usual == INGOT_COLOR_BT709_FULL;
+    bool usually_709 = usual == INGOT_COLOR_BT709_LIMITED || usual == INGOT_COLOR_BT709_FULL;
+    if (frame->color_range == AVCOL_RANGE_UNSPECIFIED)
+        frame->color_range = implies_full || usually_full ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG;
+    if (frame->colorspace == AVCOL_SPC_UNSPECIFIED || frame->colorspace == AVCOL_SPC_RESERVED)
+        frame->colorspace = usually_709 ? AVCOL_SPC_BT709 : AVCOL_SPC_SMPTE170M;
+}
+
+/* False unless a recipe can read the decoder's own planes. */
+static bool borrow_planes(const AVFrame *decoded, ingot_frame *frame) {
+    static const struct {
+        int theirs, planes;
+        ingot_pixel_format ours;
+    } formats[] = {{AV_PIX_FMT_YUV420P, 3, INGOT_PIXELS_I420},
+                   {AV_PIX_FMT_YUVJ420P, 3, INGOT_PIXELS_I420},
+                   {AV_PIX_FMT_NV12, 2, INGOT_PIXELS_NV12},
+                   {AV_PIX_FMT_NV21, 2, INGOT_PIXELS_NV21},
+                   {AV_PIX_FMT_YUYV422, 1, INGOT_PIXELS_YUYV}};
+    size_t f = 0;
+    while (f < COUNT_OF(formats) && formats[f].theirs != decoded->format)
+        f++;
+    bool is_709 = decoded->colorspace == AVCOL_SPC_BT709, is_full = decoded->color_range == AVCOL_RANGE_JPEG;
+    bool is_601 = decoded->colorspace == AVCOL_SPC_BT470BG || decoded->colorspace == AVCOL_SPC_SMPTE170M;
+    if (f == COUNT_OF(formats) || !(is_601 || is_709)) return false;
+    static const ingot_color colors[2][2] = {{INGOT_COLOR_BT601_LIMITED, INGOT_COLOR_BT601_FULL},
+                                             {INGOT_COLOR_BT709_LIMITED, INGOT_COLOR_BT709_FULL}};
+    *frame = (ingot_frame){formats[f].ours, decoded->height, decoded->width, colors[is_709][is_full]};
+    for (int plane = 0; plane < formats[f].planes; plane++) {
+        if (decoded->linesize[plane] <= 0) return false;
+        frame->planes[plane] = decoded->data[plane];
+        frame->pitches[plane] = (size_t)decoded->linesize[plane];
+    }
+    return true;
+}
+
+/* swscale may write past the end of a row, so it gets a padded frame of FFmpeg's own. */
+static Status convert_through(struct SwsContext **scaler, const AVFrame *decoded, AVFrame *rgb,
+                              Image *image) {
+    rgb->format = AV_PIX_FMT_RGB24;
+    rgb->color_range = AVCOL_RANGE_JPEG;
+    rgb->height = decoded->height;
+    rgb->width = decoded->width;
+    TRY_FFMPEG(ffmpeg.av_frame_get_buffer(rgb, 0), INGOT_UNSUPPORTED);
+    TRY(ffmpeg_convert(scaler, decoded, rgb));
+    TRY(image_create(rgb->height, rgb->width, image));
+    size_t row_bytes = 3 * (size_t)image->width;
+    for (size_t y = 0; y < (size_t)image->height; y++)
+        memcpy(image->pixels + y * row_bytes, rgb->data[0] + y * (size_t)rgb->linesize[0], row_bytes);
+    return INGOT_OK;
+}
+
+static Status convert(struct SwsContext **scaler, const AVFrame *decoded, Image *image) {
+    *image = (Image){0};
+    AVFrame *rgb = ffmpeg.av_frame_alloc();
+    TRY_FFMPEG_ALLOC(rgb);
+    Status status = convert_through(scaler, decoded, rgb, image);
+    ffmpeg.av_frame_free(&rgb);
+    return status;
+}
+
+Status decoded_to_image(const AVFrame *decoded, Image *image) {
+    struct SwsContext *scaler = NULL;
+    Status status = convert(&scaler, decoded, image);
+    ffmpeg.sws_freeContext(scaler);
+    return status;
+}
+
+void decoded_release(AVFrame *decoded) {
+    if (decoded) ffmpeg.av_frame_free(&decoded);
+}
+
+static Status show_pixels(Video *video, Picture *picture) {
+    settle_color(picture->decoded, video->request.color);
+    if (video->orientation == 1 && borrow_planes(picture->decoded, &picture->frame)) return INGOT_OK;
+    TRY(convert(&video->scaler, picture->decoded, &picture->image));
+    TRY(image_turn_upright(&picture->image, video->orientation));
+    ffmpeg.av_frame_free(&picture->decoded);
+    picture->frame = image_frame(&picture->image);
+    return INGOT_OK;
+}
+
+/* ---- Decoding ---- */
+
+/* A stream that is joined between key frames starts with packets that cannot be decoded.
+ * They do not count. */
+static Status note_outcome(Video *video, int code) {
+    if (code == AVERROR(ENOMEM)) return ffmpeg_failure(code, INGOT_OUT_OF_MEMORY);
+    video->damaged += code < 0 && video->frames > 0;
+    return INGOT_OK;
+}
+
+/* Hands the decoder its next packet or, when there are no more, asks for the frames that it holds back. */
+static Status feed_decoder(Video *video) {
+    AVPacket *packet = video->packet;
+    int code = should_give_up(video) ? AVERROR_EXIT : ffmpeg.av_read_frame(video->container, packet);
+    if (code == AVERROR(EAGAIN)) return INGOT_OK;
+    if (code < 0) {
+        video->read_error = code;
+        return note_outcome(video, ffmpeg.avcodec_send_packet(video->decoder, NULL));
+    }
+    AVRational unit = video->container->streams[packet->stream_index]->time_base;
+    int64_t time = packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts;
+    if (time != AV_NOPTS_VALUE)
+        video->end_ms = fmax(video->end_ms, to_ms(time, unit) + to_ms(packet->duration, unit));
+    if (packet->stream_index == video->stream->index && packet->size > 0)
+        code = ffmpeg.avcodec_send_packet(video->decoder, packet);
+    ffmpeg.av_packet_unref(packet);
+    return note_outcome(video, code);
+}
+
+static Status check_ending(const Video *video) {
+    const AVFormatContext *container = video->container;
+    if (video->read_error != AVERROR_EOF) return read_failure(video, video->read_error);
+    if (container->pb && container->pb->error < 0 && container->pb->error != AVERROR_EOF)
+        return read_failure(video, container->pb->error);
+    if (video->frames == 0) return FAIL(INGOT_BAD_FILE, "it has no frame that can be decoded");
+    if (video->live) return INGOT_OK;
+    double promised_ms = container->duration_estimation_method == AVFMT_DURATION_FROM_STREAM
+                             ? to_ms(container->duration, AV_TIME_BASE_Q)
+                             : 0;
+    if (video->end_ms + MISSING_END_MS + 2e3 / video->rate < promised_ms)
+        return FAIL(INGOT_BAD_FILE, "it is cut short, at %.1f of %.1f s", video->end_ms / 1e3,
+                    promised_ms / 1e3);
+    if (video->damaged)
+        return FAIL(INGOT_BAD_FILE, "it is damaged in %lld place%s, where results may be wrong or missing",
+                    (long long)video->damaged, video->damaged == 1 ? "" : "s");
+    return INGOT_OK;
+}
+
+/* `*found` is false at the end. */
+static Status decode_next(Video *video, AVFrame *frame, bool *found) {
+    set_deadline(video);
+    for (;;) {
+        int code = ffmpeg.avcodec_receive_frame(video->decoder, frame);
+        if ((*found = code >= 0)) return INGOT_OK;
+        if (code != AVERROR(EAGAIN) && code != AVERROR_EOF) TRY(note_outcome(video, code));
+        if (video->read_error) return check_ending(video);
+        TRY(feed_decoder(video));
+    }
+}
+
+/* Where the stream has no times, a live frame's is when it came, and a file's follows from the rate. */
+static double next_timestamp(Video *video, const AVFrame *frame) {
+    bool by_clock = video->live && video->container->iformat->flags & AVFMT_NOTIMESTAMPS;
+    double time_ms = video->origin_ms + video->shown_ms + 1e3 / video->rate;
+    if (by_clock)
+        time_ms = clock_ms();
+    else if (frame->best_effort_timestamp != AV_NOPTS_VALUE)
+        time_ms = to_ms(frame->best_effort_timestamp, video->stream->time_base);
+    if (video->frames == 0) video->origin_ms = time_ms;
+    /* Recordings that were joined start their times again. */
+    if (time_ms - video->origin_ms < video->shown_ms)
+        video->origin_ms = time_ms - video->shown_ms - 1e3 / video->rate;
+    return video->shown_ms = time_ms - video->origin_ms;
+}
+
+Status video_read(Video *video, Picture *picture) {
+    *picture = (Picture){.kind = video->live ? SOURCE_LIVE : SOURCE_VIDEO,
+                         .count = max64(video->stream->nb_frames, 0),
+                         .rate = video->rate};
+    AVFrame *frame = picture->decoded = ffmpeg.av_frame_alloc();
+    TRY_FFMPEG_ALLOC(frame);
+    bool found;
+    Status status = decode_next(video, frame, &found);
+    if (status == INGOT_OK && found) {
+        picture->timestamp_ms = next_timestamp(video, frame);
+        video->frames++;
+        video->damaged += frame->decode_error_flags || frame->flags & AV_FRAME_FLAG_CORRUPT;
+        status = show_pixels(video, picture);
+    }
+    if (status != INGOT_OK || !found) picture_free(picture);
+    return status;
+}
+#endif

@@ -1,0 +1,137 @@
+/* What a quantizing build found, as the JSON that the engine keeps. */
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "quant/quantize.h"
+
+#define NOTABLE_CLIPPING 0.001 /* of a layer's input */
+
+/* To a few digits, so that the text is short and the same everywhere. */
+static json_t *figure(double number) {
+    return json_rounded_to(number, 4);
+}
+
+static const char *reason_text(const QuantLayer *layer) {
+    switch (layer->reason) {
+    case FLOAT_UNSUPPORTED:
+        return layer->macs == 0                                ? "its shape depends on data"
+               : value_is_constant(node_input(layer->node, 1)) ? "it has no integer kernel"
+                                                               : "it multiplies two activations";
+    case FLOAT_TAIL: return "it is part of the decoding tail";
+    case FLOAT_FASTER: return "it is faster in float";
+    case FLOAT_ASKED: return "--keep-float names it";
+    case FLOAT_SENSITIVE: return "the accuracy limit needs it";
+    case NOT_FLOAT: break;
+    }
+    return NULL;
+}
+
+static double snr_of(const Quantizer *q, size_t index) {
+    return q->noises[index] > 0 ? -10 * log10(q->noises[index]) : NAN;
+}
+
+static json_t *describe_layer(const Quantizer *q, size_t index) {
+    const QuantLayer *layer = &q->network.layers.items[index];
+    const char *precision = layer->reason == NOT_FLOAT               ? "int8"
+                            : network_is_integer(&q->network, layer) ? "int16"
+                                                                     : "fp32";
+    return json_pack("{so ss ss ss? so so so}", "name", text_to_json(node_label(layer->node)), "op",
+                     layer->node->op, "precision", precision, "reason", reason_text(layer),
+                     "arithmetic_percent", figure(100 * layer->macs / q->network.macs), "snr_db",
+                     figure(snr_of(q, index)), "clipped_percent",
+                     figure(layer->integers ? 100 * q->clipped[index] : NAN));
+}
+
+static json_t *describe_boxes(const AnswerDrift *answers, int threshold) {
+    return json_pack("{sI sI}", "float", (json_int_t)answers->expected_boxes[threshold], "int8",
+                     (json_int_t)answers->actual_boxes[threshold]);
+}
+
+static json_t *describe_gate(const Quantizer *q) {
+    static const char *const measures[] = {[MEASURE_SNR] = "snr_db",
+                                           [MEASURE_CLASS_DRIFT] = "class_drift_points",
+                                           [MEASURE_BOX_DRIFT] = "box_drift_points",
+                                           [MEASURE_TOP1_LOSS] = "top1_loss_points",
+                                           [MEASURE_MAP_LOSS] = "map_loss_points"};
+    const GateResult *r = &q->result;
+    ingot_task task = q->def->decoder.task;
+    bool classes = task == INGOT_TASK_CLASSIFY, boxes = !classes && drift_reads_answers(task);
+    bool labelled = r->measure == MEASURE_TOP1_LOSS || r->measure == MEASURE_MAP_LOSS;
+    return json_pack(
+        "{ss so s[oo] so sI so so* so* so* so*}", "measure", measures[r->measure], "value",
+        figure(r->estimate.value), "interval", figure(r->estimate.low), figure(r->estimate.high), "limit",
+        figure(r->limit), "sample_count", (json_int_t)r->sample_count, "snr_db", figure(r->snr_db.value),
+        "same_top1_percent",
+        classes ? figure(100 * (double)r->answers.same_best_count / (double)r->paired_count) : NULL,
+        "boxes_over_25", boxes ? describe_boxes(&r->answers, 0) : NULL, "boxes_over_50",
+        boxes ? describe_boxes(&r->answers, 1) : NULL, "accuracy_percent",
+        labelled ? json_pack("{so so}", "float", figure(r->float_score), "int8", figure(r->quantized_score))
+                 : NULL);
+}
+
+/* ---- What to try next ---- */
+
+PRINTF_LIKE(2) static bool suggest(json_t *advice, const char *format, ...) {
+    char text[MESSAGE_CAPACITY];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return json_array_append_new(advice, text_to_json(text)) == 0;
+}
+
+static bool advise_on_layers(const Quantizer *q, json_t *advice) {
+    const QuantLayer *layers = q->network.layers.items;
+    size_t none = q->network.layers.count, noisiest = none, most_clipped = none, sensitive = 0;
+    for (size_t i = 0; i < q->network.layers.count; i++) {
+        sensitive += layers[i].reason == FLOAT_SENSITIVE;
+        if (layers[i].reason != NOT_FLOAT) continue;
+        if (noisiest == none || q->noises[i] > q->noises[noisiest]) noisiest = i;
+        if (most_clipped == none || q->clipped[i] > q->clipped[most_clipped]) most_clipped = i;
+    }
+    if (noisiest == none) return suggest(advice, "No layer gains from INT8, so this is a float engine.");
+    bool ok =
+        suggest(advice, "For more accuracy, start with the noisiest layer (%.0f dB): --keep-float '%s'.",
+                snr_of(q, noisiest), node_label(layers[noisiest].node));
+    if (q->clipped[most_clipped] > NOTABLE_CLIPPING)
+        ok &= suggest(
+            advice,
+            "'%s' has %.2g%% of its input clipped; if rare large values matter, try --calib-method minmax.",
+            node_label(layers[most_clipped].node), 100 * q->clipped[most_clipped]);
+    if (sensitive)
+        ok &= suggest(advice, "For more speed, relax %s: it keeps %zu layer%s in float.",
+                      q->result.measure == MEASURE_SNR ? "--min-snr" : "--max-loss", sensitive,
+                      sensitive == 1 ? "" : "s");
+    return ok;
+}
+
+static bool advise_on_gate(const Quantizer *q, json_t *advice) {
+    const GateResult *result = &q->result;
+    bool ok = true;
+    if (!(result->limit < result->estimate.low || result->limit > result->estimate.high))
+        ok &= suggest(advice, "The interval does not exclude the limit; more samples would settle it.");
+    if (result->measure == MEASURE_CLASS_DRIFT || result->measure == MEASURE_BOX_DRIFT)
+        ok &= suggest(advice, "To measure true accuracy, add --labels.");
+    if (result->measure == MEASURE_SNR && q->def->decoder.task == INGOT_TASK_NONE)
+        ok &= suggest(advice,
+                      "For a classifier or detector, --task compares its answers rather than its tensors.");
+    return ok;
+}
+
+json_t *advice_create(const Quantizer *q) {
+    json_t *layers = json_array(), *advice = json_array();
+    bool ok = advise_on_layers(q, advice) && advise_on_gate(q, advice);
+    for (size_t i = 0; i < q->network.layers.count; i++) {
+        ok &= json_array_append_new(layers, describe_layer(q, i)) == 0;
+    }
+    json_t *report = json_pack(
+        "{ss sI so so so so}", "calib_method", range_method_names[q->method], "sample_count",
+        (json_int_t)calibration_count(&q->calibration, SAMPLES_TO_FIT), "gate", describe_gate(q),
+        "float_percent", figure(100 * network_float_share(&q->network)), "layers", layers, "advice", advice);
+    if (ok) return report;
+    json_decref(report);
+    return NULL;
+}

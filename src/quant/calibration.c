@@ -1,0 +1,62 @@
+#include "quant/calibration.h"
+
+#include "base/report.h"
+
+static Status open_samples(const Options *options, const EngineDef *def, bool quiet,
+                           Calibration *calibration) {
+    *calibration = (Calibration){.def = def};
+    TRY(samples_open(options, "calib", def, AS_MODEL_TAKES, &calibration->samples));
+    calibration->supplies = calibration->samples.supplies;
+    calibration->input_count = calibration->samples.input_count;
+    for (size_t i = 0; i < calibration->input_count; i++)
+        calibration->supplies[i].quiet = quiet;
+    return calibration_survey(calibration, quiet);
+}
+
+Status calibration_open(const Options *options, const EngineDef *def, Calibration *calibration) {
+    return open_samples(options, def, false, calibration);
+}
+
+Status calibration_open_quietly(const Options *options, const EngineDef *def, Calibration *calibration) {
+    return open_samples(options, def, true, calibration);
+}
+
+void calibration_close(Calibration *calibration) {
+    samples_close(&calibration->samples);
+    LIST_FREE(&calibration->origins);
+    *calibration = (Calibration){0};
+}
+
+size_t calibration_count(const Calibration *calibration, SampleSet set) {
+    if (set == SAMPLES_HELD_OUT && calibration->held_count) return calibration->held_count;
+    return calibration->count - calibration->held_count;
+}
+
+bool calibration_includes(const Calibration *calibration, SampleSet set, size_t sample) {
+    size_t held = calibration->held_count, count = calibration->count;
+    bool is_held = (sample + 1) * held / count > sample * held / count;
+    return held == 0 || is_held == (set == SAMPLES_HELD_OUT);
+}
+
+static Status visit_first(Calibration *calibration, SampleSet set, size_t most, const char *stage,
+                          SampleVisitor visit, void *context) {
+    size_t total = calibration_count(calibration, set);
+    if (total > most) total = most;
+    for (size_t sample = 0, done = 0; done < total; sample++) {
+        bool wanted = calibration_includes(calibration, set, sample);
+        TRY(report_progress(stage, done, total));
+        const Sample *next;
+        TRY(samples_next(&calibration->samples, wanted, &next));
+        if (!next) return FAIL(INGOT_IO_ERROR, "%s changed during the build", calibration->supplies[0].file);
+        if (wanted) TRY(visit(context, next->tensors));
+        done += wanted;
+    }
+    return report_progress(stage, total, total);
+}
+
+Status calibration_each(Calibration *calibration, SampleSet set, size_t most, const char *stage,
+                        SampleVisitor visit, void *context) {
+    Status status = visit_first(calibration, set, most, stage, visit, context);
+    samples_rewind(&calibration->samples);
+    return status;
+}

@@ -1,0 +1,298 @@
+#include "quant/gate.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "accuracy/scratch.h"
+#include "base/arith.h"
+#include "base/map.h"
+#include "ops/op.h"
+#include "passes/match.h"
+
+enum {
+    MOST_HELD_OUT = 64,
+    MOST_FITTED_WITH_LABELS = 128, /* true accuracy needs all the other images */
+    FOLDS = 8,                     /* parts of the labelled images, whose results give the interval */
+    MOST_PARTS = 8                 /* of a Concat that are compared one by one */
+};
+
+/* ---- Samples and labels ---- */
+
+/* A file may be reached by several paths. */
+static const char *real_path(const char *path, Region *region) {
+    char real[PATH_MAX];
+    return region_format(region, "%s", realpath(path, real) ? real : path);
+}
+
+static Status drop_fitted_images(Gate *gate, Map *fitted) {
+    const Calibration *calibration = gate->calibration;
+    Labels *labels = &gate->labels;
+    const char *path;
+    for (size_t i = 0; i < calibration->count; i++) {
+        if (!calibration_includes(calibration, SAMPLES_TO_FIT, i)) continue;
+        TRY_ALLOC(path = real_path(calibration->origins.items[i], &labels->region));
+        TRY(map_put(fitted, path, gate));
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < labels->images.count; i++) {
+        TRY_ALLOC(path = real_path(labels->images.items[i].path, &labels->region));
+        if (!map_get(fitted, path)) labels->images.items[kept++] = labels->images.items[i];
+    }
+    labels->images.count = kept;
+    return kept ? INGOT_OK
+                : FAIL(INGOT_BAD_INPUT, "every labelled image is needed for calibration; give more, or other "
+                                        "labelled images with --images");
+}
+
+static Status read_labels(Gate *gate) {
+    const char *folder = option_text(gate->options, "images"), *labels = option_text(gate->options, "labels");
+    const Decoder *decoder = &gate->calibration->def->decoder;
+    if (!drift_reads_answers(decoder->task) || decoder->task == INGOT_TASK_OBB)
+        return FAIL(INGOT_BAD_OPTION, "--labels needs a --task with classes or upright boxes");
+    const char *calib = option_item(gate->options, "calib", 0);
+    if (!folder && !(path_is_folder(calib) && gate->calibration->supplies[0].has_pictures))
+        return FAIL(INGOT_BAD_OPTION,
+                    "--calib is no folder of images, so name the labelled ones with --images");
+    if (!folder || path_same_file(folder, calib)) folder = calib;
+    if (labels && decoder->task == INGOT_TASK_CLASSIFY && path_same_file(labels, folder)) labels = NULL;
+    TRY(labels_read(folder, labels, decoder, &gate->labels));
+    int64_t count = (int64_t)gate->calibration->count;
+    if (folder == calib)
+        gate->calibration->held_count = (size_t)max64(count / 2, count - MOST_FITTED_WITH_LABELS);
+    Map fitted = {0};
+    Status status = drop_fitted_images(gate, &fitted);
+    map_free(&fitted);
+    return status;
+}
+
+Status gate_open(const Options *options, Calibration *calibration, int threads, Gate *gate) {
+    *gate = (Gate){options, calibration, .threads = threads};
+    calibration->held_count = (size_t)min64((int64_t)calibration->count / 4, MOST_HELD_OUT);
+    return option_is_set(options, "labels") || option_is_set(options, "images") ? read_labels(gate)
+                                                                                : INGOT_OK;
+}
+
+void gate_close(Gate *gate) {
+    ingot_engine_release(gate->reference);
+    ingot_engine_release(gate->predictor);
+    labels_free(&gate->labels);
+    LIST_FREE(&gate->compared);
+}
+
+/* ---- Which values to compare ---- */
+
+static bool selects(const Node *node) {
+    return NODE_IS_ANY(node, "TopK", "NonMaxSuppression", "NonZero", "ArgMax", "ArgMin", "Compress");
+}
+
+static Status compare_once(Gate *gate, const Value *value, bool *seen) {
+    if (seen[value->id] || !network_is_activation(gate->network, value)) return INGOT_OK;
+    seen[value->id] = true;
+    return LIST_PUSH(&gate->compared, value->id);
+}
+
+/* A Concat may join boxes of 0-640 with scores of 0-1, whose errors would not show in the whole, so its
+ * parts are compared instead. */
+static Status compare_parts(Gate *gate, const Value *value, bool *seen) {
+    const Network *network = gate->network;
+    const Value *whole = value;
+    while ((network_moved_inputs(network, whole->producer) == 1 && whole->producer->output_count == 1 &&
+            (op_find(whole->producer->op)->flags & OP_RESHAPES || node_is(whole->producer, "Transpose"))) ||
+           node_is(whole->producer, "Cast"))
+        whole = node_input(whole->producer, 0);
+    const Node *concat = whole->producer;
+    if (!node_is(concat, "Concat") || !network_moved_inputs(network, concat) ||
+        concat->input_count > MOST_PARTS)
+        return compare_once(gate, network_is_activation(network, value) ? value : whole, seen);
+    for (int i = 0; i < concat->input_count; i++)
+        TRY(compare_once(gate, node_input(concat, i), seen));
+    return INGOT_OK;
+}
+
+/* What follows a selection changes in leaps, in order or in size, so what goes into it is compared instead.
+ */
+static Status choose_compared(Gate *gate, bool *selected, bool *seen) {
+    const Network *network = gate->network;
+    FOR_EACH_NODE (node, network->model) {
+        bool leaps = selects(node) && network->in_tail[node->outputs[0]->id];
+        for (int i = 0; i < node->input_count; i++)
+            leaps |= node_input(node, i) && !value_is_constant(node_input(node, i)) &&
+                     selected[node_input(node, i)->id];
+        for (int i = 0; i < node->output_count; i++)
+            selected[node->outputs[i]->id] = leaps;
+        for (int i = 0; leaps && i < node->input_count; i++)
+            if (network_is_activation(network, node_input(node, i)) && !selected[node_input(node, i)->id])
+                TRY(compare_parts(gate, node_input(node, i), seen));
+    }
+    for (size_t i = 0; i < network->model->outputs.count; i++)
+        if (!selected[network->model->outputs.items[i].value->id])
+            TRY(compare_parts(gate, network->model->outputs.items[i].value, seen));
+    FOR_EACH_LAYER (layer, network)
+        if (gate->compared.count == 0 && network->in_tail[layer->node->outputs[0]->id])
+            TRY(compare_once(gate, layer->node->outputs[0], seen));
+    return INGOT_OK;
+}
+
+static Status score(const Gate *gate, Engine *engine, size_t first, size_t count, double *points) {
+    Labels part = gate->labels;
+    part.images.items += first;
+    part.images.count = count;
+    ingot_predict_options options = evaluate_options();
+    Accuracy accuracy;
+    TRY(evaluate(engine, &part, &options, &accuracy));
+    *points = ingot_engine_task(engine) == INGOT_TASK_CLASSIFY ? accuracy.top1 : accuracy.map50_95;
+    return INGOT_OK;
+}
+
+Status gate_start(Gate *gate, const Network *network) {
+    gate->network = network;
+    size_t count = network->model->values.count;
+    bool *flags = memory_alloc_zeroed(2, count);
+    Status status = flags ? choose_compared(gate, flags, flags + count) : INGOT_OUT_OF_MEMORY;
+    memory_free(flags);
+    TRY(status);
+    TRY(probe_create(gate->calibration->def, network->model, &gate->compared, gate->threads,
+                     &gate->reference));
+    if (gate->labels.images.count == 0) return INGOT_OK;
+    TRY(probe_create(gate->calibration->def, network->model, NULL, gate->threads, &gate->predictor));
+    TRY_IN(evaluate_check(gate->predictor), "--labels cannot be used");
+    return score(gate, gate->predictor, 0, gate->labels.images.count, &gate->float_score);
+}
+
+/* ---- Judging ---- */
+
+typedef struct Trial {
+    const Gate *gate;
+    Engine *engine, *predictor; /* as the gate has them, of the quantized model */
+    Ratio *noises;              /* for each compared value */
+    GateResult *result;
+} Trial;
+
+static Status compare_results(const Trial *trial, const Tensor *inputs, const ingot_result *actual,
+                              const ingot_result *expected) {
+    const EngineDef *def = trial->gate->calibration->def;
+    size_t outputs = trial->gate->network->model->outputs.count;
+    for (size_t i = 0; i < trial->gate->compared.count; i++)
+        drift_add_noise(&trial->noises[i], &actual->outputs.items[outputs + i],
+                        &expected->outputs.items[outputs + i]);
+    if (!drift_reads_answers(def->decoder.task)) return INGOT_OK;
+    DecodeJob job = {&def->decoder, actual->outputs.items, .output_count = outputs,
+                     .placement = engine_def_own_placement(def, inputs)};
+    return drift_add_answers(&trial->result->answers, job, expected->outputs.items);
+}
+
+static Status compare_sample(void *context, const Tensor *inputs) {
+    const Trial *trial = context;
+    size_t count = trial->gate->calibration->input_count;
+    ingot_result *actual = NULL, *expected = NULL;
+    Status status = ingot_run(trial->engine, inputs, count, &actual);
+    if (status == INGOT_OK) status = ingot_run(trial->gate->reference, inputs, count, &expected);
+    if (status == INGOT_OK) status = compare_results(trial, inputs, actual, expected);
+    ingot_result_free(actual);
+    ingot_result_free(expected);
+    return status;
+}
+
+static double decibels(double noise) {
+    return noise > 1e-20 ? -10 * log10(noise) : isnan(noise) ? NAN : 200;
+}
+
+/* The interval is made symmetric in decibels, where its upper end cannot run off to infinity. */
+static void judge_noise(const Trial *trial) {
+    GateResult *result = trial->result;
+    result->snr_db = (Estimate){decibels(0), NAN, NAN};
+    for (size_t i = 0; i < trial->gate->compared.count; i++) {
+        Estimate noise = ratio_estimate(&trial->noises[i]);
+        double snr = decibels(noise.value), low = decibels(noise.high);
+        if (snr > result->snr_db.value) continue;
+        result->snr_db = (Estimate){snr, low, 2 * snr - low};
+        result->noisiest = trial->gate->network->model->values.items[trial->gate->compared.items[i]]->name;
+    }
+    result->measure = MEASURE_SNR;
+    result->estimate = result->snr_db;
+    result->limit = option_real(trial->gate->options, "min_snr", DEFAULT_MIN_SNR);
+    result->passed = result->estimate.value >= result->limit;
+}
+
+static void judge_drift(const Trial *trial) {
+    GateResult *result = trial->result;
+    result->measure =
+        ingot_engine_task(trial->engine) == INGOT_TASK_CLASSIFY ? MEASURE_CLASS_DRIFT : MEASURE_BOX_DRIFT;
+    result->estimate = drift_points(&result->answers);
+    result->limit = option_real(trial->gate->options, "max_loss", DEFAULT_MAX_DRIFT);
+    result->passed = result->estimate.value <= result->limit;
+}
+
+/* A part without objects has no mAP, and is passed over. */
+static Status find_loss_interval(const Trial *trial) {
+    const Gate *gate = trial->gate;
+    size_t total = gate->labels.images.count;
+    Ratio losses = {0};
+    for (size_t fold = 0; fold < FOLDS; fold++) {
+        size_t first = total * fold / FOLDS, count = total * (fold + 1) / FOLDS - first;
+        double before, after;
+        Status status = count ? score(gate, gate->predictor, first, count, &before) : INGOT_BAD_INPUT;
+        if (status == INGOT_OK) status = score(gate, trial->predictor, first, count, &after);
+        if (status == INGOT_CANCELLED || status == INGOT_OUT_OF_MEMORY) return status;
+        if (status == INGOT_OK) ratio_add(&losses, (before - after) * (double)count, (double)count);
+    }
+    Estimate mean = ratio_estimate(&losses), *loss = &trial->result->estimate;
+    loss->low = loss->value - (mean.value - mean.low);
+    loss->high = loss->value + (mean.high - mean.value);
+    return INGOT_OK;
+}
+
+static Status judge_labels(Trial *trial, const Graph *quantized, bool final) {
+    const Gate *gate = trial->gate;
+    GateResult *result = trial->result;
+    TRY(probe_create(gate->calibration->def, quantized, NULL, gate->threads, &trial->predictor));
+    result->sample_count = gate->labels.images.count;
+    result->float_score = gate->float_score;
+    TRY(score(gate, trial->predictor, 0, result->sample_count, &result->quantized_score));
+    result->measure =
+        ingot_engine_task(trial->engine) == INGOT_TASK_CLASSIFY ? MEASURE_TOP1_LOSS : MEASURE_MAP_LOSS;
+    result->estimate = (Estimate){result->float_score - result->quantized_score, NAN, NAN};
+    result->limit = option_real(gate->options, "max_loss", DEFAULT_MAX_LOSS);
+    result->passed = result->estimate.value <= result->limit + 1e-9;
+    return final ? find_loss_interval(trial) : INGOT_OK;
+}
+
+static Status run_trial(Trial *trial, const Graph *quantized, bool final) {
+    const Gate *gate = trial->gate;
+    GateResult *result = trial->result;
+    TRY_ALLOC(trial->noises = memory_alloc_zeroed(gate->compared.count, sizeof(Ratio)));
+    TRY(probe_create(gate->calibration->def, quantized, &gate->compared, gate->threads, &trial->engine));
+    result->paired_count = result->sample_count = calibration_count(gate->calibration, SAMPLES_HELD_OUT);
+    TRY(calibration_each(gate->calibration, SAMPLES_HELD_OUT, SIZE_MAX, "checking accuracy", compare_sample,
+                         trial));
+    judge_noise(trial);
+    if (!result->passed && option_is_set(gate->options, "min_snr")) return INGOT_OK;
+    if (gate->labels.images.count) return judge_labels(trial, quantized, final);
+    if (result->answers.distance.bottom > 0) judge_drift(trial);
+    return INGOT_OK;
+}
+
+Status gate_judge(Gate *gate, const Graph *quantized, bool final, GateResult *result) {
+    *result = (GateResult){0};
+    Trial trial = {gate, .result = result};
+    Status status = run_trial(&trial, quantized, final);
+    ingot_engine_release(trial.engine);
+    ingot_engine_release(trial.predictor);
+    memory_free(trial.noises);
+    return status;
+}
+
+GateText gate_describe(const GateResult *result) {
+    static const char *const names[] = {[MEASURE_SNR] = "a signal-to-noise ratio",
+                                        [MEASURE_CLASS_DRIFT] = "a drift in class probabilities",
+                                        [MEASURE_BOX_DRIFT] = "a drift in boxes and scores",
+                                        [MEASURE_TOP1_LOSS] = "a loss in top-1",
+                                        [MEASURE_MAP_LOSS] = "a loss in mAP"};
+    bool is_snr = result->measure == MEASURE_SNR;
+    GateText text;
+    snprintf(text.text, sizeof text.text, "%s of %.3g %s, where the limit is %g (%s)", names[result->measure],
+             result->estimate.value, is_snr ? "dB" : "points", result->limit,
+             is_snr ? "--min-snr" : "--max-loss");
+    return text;
+}

@@ -1,0 +1,71 @@
+/* The accuracy gate: compares a quantized model with the float one on samples that calibration did not see.
+ */
+#pragma once
+
+#include "accuracy/drift.h"
+#include "accuracy/evaluate.h"
+#include "quant/calibration.h"
+#include "quant/network.h"
+#include "quant/probe.h"
+
+#define DEFAULT_MAX_LOSS 1.0  /* points of top-1 or mAP */
+#define DEFAULT_MAX_DRIFT 2.0 /* points */
+#define DEFAULT_MIN_SNR 20.0  /* dB */
+
+enum {
+    ENOUGH_HELD_OUT = 16,
+    ENOUGH_LABELLED = 100
+};
+
+typedef enum Measure {
+    MEASURE_SNR,
+    MEASURE_CLASS_DRIFT,
+    MEASURE_BOX_DRIFT,
+    MEASURE_TOP1_LOSS,
+    MEASURE_MAP_LOSS
+} Measure;
+
+typedef struct GateResult {
+    Measure measure; /* the one that decides */
+    Estimate estimate;
+    double limit;
+    size_t sample_count;
+    bool passed;
+
+    size_t paired_count; /* of samples, for the rest */
+    Estimate snr_db;     /* of the noisiest value that is compared */
+    const char *noisiest;
+    AnswerDrift answers;
+    double float_score, quantized_score; /* with labels: top-1 or mAP */
+} GateResult;
+
+/* A zeroed Gate is closed. */
+typedef struct Gate {
+    const Options *options;
+    Calibration *calibration;
+    const Network *network;
+    int threads;
+    ValueIds compared;
+    Engine *reference; /* the float model, which also returns the compared values */
+    Engine *predictor; /* the same without them, for the labels */
+    Labels labels;
+    double float_score; /* on the labels */
+} Gate;
+
+/* Decides which samples are held out, and reads the labels. Close the gate whether or not this succeeds. */
+Status gate_open(const Options *options, Calibration *calibration, int threads, Gate *gate);
+void gate_close(Gate *gate);
+
+/* Takes the network's model, as it is now, for the float one. */
+Status gate_start(Gate *gate, const Network *network);
+
+/* `quantized` has that model's ids. With labels, only a `final` result has an interval, which takes more
+ * runs.
+ */
+Status gate_judge(Gate *gate, const Graph *quantized, bool final, GateResult *result);
+
+/* "a signal-to-noise ratio of 12.3 dB, where the limit is 20 (--min-snr)" */
+typedef struct GateText {
+    char text[160];
+} GateText;
+GateText gate_describe(const GateResult *result);

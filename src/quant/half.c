@@ -1,0 +1,110 @@
+#include "quant/half.h"
+
+#include <math.h>
+
+#include "base/half.h"
+#include "passes/match.h"
+#include "passes/passes.h"
+
+enum {
+    SMALLEST_NARROWED = 256 /* elements; a Cast node takes room too */
+};
+
+/* Rounding to 11 bits gives a relative error of about 2e-4. More means that values have left the range. */
+#define LARGEST_ERROR 1e-3
+
+Status half_add_cast(Graph *model, Node *position, Value *value, Type type, Node **cast) {
+    TRY_ALLOC(*cast = graph_add_node(model, position, "Cast", "", &value, 1, 1));
+    return attribute_set_int(model, *cast, "to", type);
+}
+
+/* Other graphs may share the old data. */
+static Status retype_constant(Value *value, Type type) {
+    Tensor tensor = {type, value->tensor.shape};
+    Blob *blob = blob_create(tensor_bytes(&tensor));
+    TRY_ALLOC(blob);
+    tensor.data = blob_data(blob);
+    for (int64_t i = 0, count = shape_count(&tensor.shape); i < count; i++)
+        if (type == INGOT_FLOAT16)
+            ((uint16_t *)tensor.data)[i] = half_from_float(((const float *)value->tensor.data)[i]);
+        else
+            ((float *)tensor.data)[i] = half_to_float(((const uint16_t *)value->tensor.data)[i]);
+    value_set_constant(value, &tensor, blob);
+    blob_release(blob);
+    return INGOT_OK;
+}
+
+/* ---- Narrowing ---- */
+
+static bool survives_half(const Tensor *weights) {
+    const float *values = weights->data;
+    double error = 0, energy = 0;
+    for (int64_t i = 0, count = shape_count(&weights->shape); i < count; i++) {
+        double difference = half_to_float(half_from_float(values[i])) - values[i];
+        error += difference * difference;
+        energy += (double)values[i] * values[i];
+    }
+    return error <= LARGEST_ERROR * LARGEST_ERROR * energy;
+}
+
+static Status narrow(Graph *model, Value *weights) {
+    Node *cast;
+    TRY(half_add_cast(model, model->first, NULL, INGOT_FLOAT32, &cast));
+    graph_replace_uses(model, weights, cast->outputs[0]);
+    use_set(&cast->inputs[0], weights);
+    return retype_constant(weights, INGOT_FLOAT16);
+}
+
+Status half_narrow_weights(Graph *model, size_t *count) {
+    *count = 0;
+    FOR_EACH_NODE (node, model) {
+        for (int i = 0; i < node->input_count; i++) {
+            Value *weights = node_input(node, i);
+            bool is_weight =
+                NODE_IS_ANY(node, "Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum", "LSTM", "GRU");
+            if (!is_weight || !is_float_constant(weights) || rank_of(weights) < 2 ||
+                shape_count(shape_of(weights)) < SMALLEST_NARROWED || !survives_half(&weights->tensor))
+                continue;
+            TRY(narrow(model, weights));
+            ++*count;
+        }
+    }
+    return INGOT_OK;
+}
+
+/* ---- Widening ---- */
+
+static Status widen_ports(Graph *model) {
+    Node *cast;
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        Value *input = model->inputs.items[i];
+        if (input->tensor.type != INGOT_FLOAT16) continue;
+        TRY(half_add_cast(model, model->first, NULL, INGOT_FLOAT32, &cast));
+        graph_replace_uses(model, input, cast->outputs[0]);
+        use_set(&cast->inputs[0], input);
+    }
+    for (size_t i = 0; i < model->outputs.count; i++) {
+        Value *value = model->outputs.items[i].value;
+        if (model->outputs.items[i].type != INGOT_FLOAT16) continue;
+        if (value->tensor.type == INGOT_FLOAT16) value->tensor.type = INGOT_FLOAT32;
+        TRY(half_add_cast(model, NULL, value, INGOT_FLOAT16, &cast));
+        graph_set_output(model, i, cast->outputs[0]);
+    }
+    return INGOT_OK;
+}
+
+Status half_widen_model(Graph *model) {
+    bool any = false;
+    for (size_t id = 0; id < model->values.count; id++) {
+        Value *value = model->values.items[id];
+        if (!value_is_constant(value) || value->tensor.type != INGOT_FLOAT16) continue;
+        TRY(retype_constant(value, INGOT_FLOAT32));
+        any = true;
+    }
+    if (!any) return INGOT_OK;
+    FOR_EACH_NODE (node, model)
+        if (node_is(node, "Cast") && attribute_int(node, "to", 0) == INGOT_FLOAT16)
+            TRY(attribute_set_int(model, node, "to", INGOT_FLOAT32));
+    TRY(widen_ports(model));
+    return passes_simplify_model(model);
+}

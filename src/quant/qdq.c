@@ -1,0 +1,88 @@
+/* Writes a network's marks and rounded weights into its model, as standard ONNX. */
+#include <math.h>
+
+#include "graph/attribute.h"
+#include "graph/copy.h"
+#include "quant/marks.h"
+
+static Value *add_blob(Graph *model, Type type, const Shape *shape, Blob *blob) {
+    Value *value = graph_add_value(model, "");
+    if (value) value_set_constant(value, &(Tensor){type, *shape, blob_data(blob)}, blob);
+    return value;
+}
+
+/* Tables of layers show a node by the name of its result. */
+static Status name_result(Graph *model, const Node *node, const char *source, const char *suffix) {
+    TRY_ALLOC(node->outputs[0]->name = region_format(&model->region, "%s_%s", source, suffix));
+    return INGOT_OK;
+}
+
+/* `integers` has a scale for each position on `axis`. */
+static Status dequantize_constant(Graph *model, Node *node, int slot, Value *integers, Value *scales,
+                                  int axis) {
+    TRY_ALLOC(integers && scales);
+    Value *zeros = graph_add_constant(model, &(Tensor){integers->tensor.type, scales->tensor.shape});
+    TRY_ALLOC(zeros);
+    Node *dequantize =
+        graph_add_node(model, node, "DequantizeLinear", "", (Value *[]){integers, scales, zeros}, 3, 1);
+    TRY_ALLOC(dequantize);
+    TRY(name_result(model, dequantize, node_label(node), slot == 1 ? "weights" : "bias"));
+    TRY(attribute_set_int(model, dequantize, "axis", axis));
+    return node_set_input(model, node, slot, dequantize->outputs[0]);
+}
+
+static Status add_integer_bias(Graph *model, Node *node, const QuantLayer *layer, float input_scale) {
+    Shape shape = {1, {layer->rows}};
+    Value *integers = graph_add_constant(model, &(Tensor){INGOT_INT32, shape});
+    Value *scales = graph_add_constant(model, &(Tensor){INGOT_FLOAT32, shape});
+    TRY_ALLOC(integers && scales);
+    for (int64_t row = 0; row < layer->rows; row++) {
+        float scale = ((float *)scales->tensor.data)[row] =
+            ((const float *)blob_data(layer->scales))[row] * input_scale;
+        tensor_set_real(&integers->tensor, row,
+                        rint(((const float *)blob_data(layer->bias))[row] / (double)scale));
+    }
+    return dequantize_constant(model, node, 2, integers, scales, 0);
+}
+
+static Status add_weights(const Network *network, const Mark *marks, const QuantLayer *layer, Graph *model) {
+    Node *node = model->values.items[layer->node->outputs[0]->id]->producer;
+    Shape rows = {1, {layer->rows}};
+    TRY(dequantize_constant(model, node, 1,
+                            add_blob(model, INGOT_INT8, &node_input(node, 1)->tensor.shape, layer->integers),
+                            add_blob(model, INGOT_FLOAT32, &rows, layer->scales), layer->column_major));
+    if (!layer->bias) return INGOT_OK;
+    if (network->policy.integer_bias)
+        return add_integer_bias(model, node, layer, marks[network_source(network, layer)->id].grid.scale);
+    Value *bias = add_blob(model, INGOT_FLOAT32, &rows, layer->bias);
+    TRY_ALLOC(bias);
+    return node_set_input(model, node, 2, bias);
+}
+
+/* `original` is the value in the network's model, which the marks are about. */
+static Status add_pair(const Network *network, const Mark *marks, const Value *original, Graph *model) {
+    Value *value = model->values.items[original->id];
+    Value *rounded;
+    TRY(grid_add_pair(model, value->producer ? value->producer->next : model->first, marks[original->id].grid,
+                      value, &rounded));
+    TRY(name_result(model, node_input(rounded->producer, 0)->producer, value->name, "quantized"));
+    TRY(name_result(model, rounded->producer, value->name, "dequantized"));
+    FOR_EACH_USE (use, original) {
+        Node *reader = model->values.items[use->node->outputs[0]->id]->producer;
+        if (marks_reads_integers(network, marks, use))
+            use_set(&reader->inputs[use - use->node->inputs], rounded);
+    }
+    for (size_t i = 0; network->policy.coverage == COVER_EVERYTHING && i < model->outputs.count; i++)
+        if (model->outputs.items[i].value == value) graph_set_output(model, i, rounded);
+    return INGOT_OK;
+}
+
+Status qdq_create(const Network *network, const Mark *marks, Graph **model) {
+    TRY(graph_copy(network->model, model));
+    FOR_EACH_LAYER (layer, network)
+        if (network_is_integer(network, layer)) TRY(add_weights(network, marks, layer, *model));
+    for (size_t id = 0; id < network->value_count; id++)
+        if (marks[id].quantized) TRY(add_pair(network, marks, network->model->values.items[id], *model));
+    graph_remove_dead(*model);
+    return INGOT_OK;
+}

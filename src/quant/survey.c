@@ -1,0 +1,201 @@
+/* Checks calibration data before any time is spent on it: its count, range and variety. */
+#include <math.h>
+
+#include "base/hash.h"
+#include "base/report.h"
+#include "graph/elements.h"
+#include "quant/calibration.h"
+
+enum {
+    FEW_SAMPLES = 16,
+    ENOUGH_VARIETY = 64 /* distinct samples; counting stops there */
+};
+
+/* Prepared data may overshoot the recipe's extent by this share of it, as after bicubic resizing. */
+#define OVERSHOOT 0.5
+
+typedef struct InputSurvey {
+    size_t count, flat_count; /* of samples, and of those in which nothing varies */
+    size_t dark_count;        /* of pictures with two levels at most */
+    double low, high;
+} InputSurvey;
+
+typedef struct Survey {
+    InputSurvey *inputs;
+    uint64_t hashes[ENOUGH_VARIETY];
+    size_t distinct;
+} Survey;
+
+/* How many levels of 255 a picture's first channel spans, apart from a letterbox's padding. */
+static double picture_contrast(const Tensor *sample, const Recipe *recipe) {
+    ImageAxes axes = recipe_axes(recipe, sample->shape.rank);
+    int64_t pixels = sample->shape.dims[axes.height] * sample->shape.dims[axes.width];
+    int64_t step = recipe->layout == LAYOUT_NHWC ? sample->shape.dims[axes.channel] : 1;
+    double low = INFINITY, high = -INFINITY;
+    for (int64_t i = 0; i < pixels; i++) {
+        double level = (real_at(sample, i * step) * recipe->std[0] + recipe->mean[0]) * recipe->scale;
+        if (recipe->resize == RESIZE_LETTERBOX && fabs(level - recipe->pad_value) < 0.1) continue;
+        low = level < low ? level : low;
+        high = level > high ? level : high;
+    }
+    return low < high ? high - low : 0;
+}
+
+static Status look_at_sample(const Supply *supply, InputSurvey *survey) {
+    const Tensor *sample = &supply->sample;
+    double low = INFINITY, high = -INFINITY;
+    for (int64_t i = 0, count = shape_count(&sample->shape); i < count; i++) {
+        double value = real_at(sample, i);
+        if (!isfinite(value))
+            return FAIL(INGOT_BAD_INPUT, "%s: sample %zu for input '%s' holds %s; remove it", supply->file,
+                        survey->count, supply_input(supply)->name, isnan(value) ? "NaN" : "an infinity");
+        low = value < low ? value : low;
+        high = value > high ? value : high;
+    }
+    const InputSpec *spec = supply_spec(supply);
+    double contrast = spec->has_recipe ? picture_contrast(sample, &spec->recipe) : high - low;
+    survey->flat_count += !(contrast > 0);
+    survey->dark_count += contrast < 1.5;
+    survey->low = survey->count ? fmin(survey->low, low) : low;
+    survey->high = survey->count ? fmax(survey->high, high) : high;
+    survey->count++;
+    return INGOT_OK;
+}
+
+static void note_hash(Survey *survey, uint64_t hash) {
+    for (size_t i = 0; i < survey->distinct; i++)
+        if (survey->hashes[i] == hash) return;
+    if (survey->distinct < ENOUGH_VARIETY) survey->hashes[survey->distinct++] = hash;
+}
+
+static Status look_at_inputs(Calibration *calibration, Survey *survey) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < calibration->input_count; i++) {
+        const Supply *supply = &calibration->supplies[i];
+        if (!supply->repeats) TRY(look_at_sample(supply, &survey->inputs[i]));
+        hash = hash_bytes(supply->sample.data, tensor_bytes(&supply->sample), hash);
+    }
+    note_hash(survey, hash);
+    return LIST_PUSH(&calibration->origins, calibration->supplies[0].file);
+}
+
+static Status survey_once(Calibration *calibration, Survey *survey) {
+    Samples *samples = &calibration->samples;
+    *survey = (Survey){REGION_NEW(&samples->region, InputSurvey, calibration->input_count)};
+    TRY_ALLOC(survey->inputs);
+    calibration->origins.count = 0;
+    for (const Sample *sample;;) {
+        TRY(samples_next(samples, true, &sample));
+        if (!sample) break;
+        TRY(look_at_inputs(calibration, survey));
+        TRY(report_progress("checking data", samples->count, samples_expected_count(samples)));
+    }
+    calibration->count = samples->count;
+    samples_rewind(samples);
+    return INGOT_OK;
+}
+
+/* ---- Verdicts ---- */
+
+static void note_repeats(const Calibration *calibration, const Survey *survey) {
+    for (size_t i = 0; i < calibration->input_count; i++)
+        if (survey->inputs[i].count < calibration->count)
+            report_warning(
+                "calibration: input '%s' has one sample, which is used with all %zu of the others'",
+                supply_input(&calibration->supplies[i])->name, calibration->count);
+}
+
+static bool is_beyond_recipe(const Supply *supply, const InputSurvey *found) {
+    if (!supply_spec(supply)->has_recipe || !supply->prepared) return false;
+    float low, high;
+    recipe_extent(&supply_spec(supply)->recipe, &low, &high);
+    return found->low < low - OVERSHOOT * (high - low) || found->high > high + OVERSHOOT * (high - low);
+}
+
+static Status check_range(const Supply *supply, const InputSurvey *found) {
+    const InputSpec *spec = supply_spec(supply);
+    const char *name = supply_input(supply)->name;
+    if (!spec->has_recipe) return INGOT_OK;
+    float low, high;
+    recipe_extent(&spec->recipe, &low, &high);
+    if (is_beyond_recipe(supply, found))
+        return FAIL(
+            INGOT_BAD_INPUT,
+            "%s: the range is %g to %g, but the recipe of input '%s' gives %g to %g; store uint8 pixels, "
+            "which go through the recipe, or correct --scale, --mean and --std",
+            supply->file, found->low, found->high, name, low, high);
+    bool is_unit = supply->prepared && found->low >= 0 && found->high <= 1.001;
+    if (is_unit && (low < -0.01 || high > 1.01))
+        return FAIL(
+            INGOT_BAD_INPUT,
+            "%s: the range is 0-1, but the recipe of input '%s' divides by %g and gives %g to %g; store "
+            "uint8 pixels of 0-255, or floats that are prepared in full",
+            supply->file, name, spec->recipe.scale, low, high);
+    if (is_unit)
+        (spec->takes_frames ? report_warning : report_info)(
+            "calibration: %s has the range 0-1, so it goes into input '%s' as it is, and the recipe does not "
+            "divide it by %g again",
+            supply->file, name, spec->recipe.scale);
+    if (found->dark_count == found->count && found->flat_count < found->count)
+        report_warning(
+            "calibration: the pixels for input '%s' span one level of 255; was the data scaled to the range "
+            "0-1 already? The recipe divides it by %g",
+            name, spec->recipe.scale);
+    return INGOT_OK;
+}
+
+static Status check_variety(const Calibration *calibration, const Survey *survey) {
+    size_t flat_inputs = 0;
+    for (size_t i = 0; i < calibration->input_count; i++) {
+        const InputSurvey *found = &survey->inputs[i];
+        bool is_flat =
+            found->flat_count == found->count && (survey->distinct == 1 || found->low == found->high);
+        flat_inputs += is_flat;
+        if (flat_inputs == calibration->input_count)
+            return FAIL(
+                INGOT_BAD_INPUT,
+                "the calibration data is constant, all black or blank (%s); give samples like those that "
+                "the model will see",
+                calibration->supplies[i].file);
+        if (2 * found->flat_count > found->count && shape_count(&calibration->supplies[i].sample.shape) > 1)
+            report_warning(
+                "calibration: %zu of the %zu samples for input '%s' are constant, all black or blank",
+                found->flat_count, found->count, supply_input(&calibration->supplies[i])->name);
+    }
+    if (survey->distinct < ENOUGH_VARIETY && 2 * survey->distinct <= calibration->count)
+        report_warning(
+            "calibration: only %zu of the %zu samples %s distinct, and the rest are identical copies; "
+            "give more variety",
+            survey->distinct, calibration->count, survey->distinct == 1 ? "is" : "are");
+    else if (calibration->count < FEW_SAMPLES)
+        report_warning("calibration: %zu %s too few to show what the model will see; give 64 or more",
+                       calibration->count, calibration->count == 1 ? "sample is" : "samples are");
+    return INGOT_OK;
+}
+
+/* Vendors' tools take pixels as floats of 0-255, which can only be told from their values. */
+static bool find_float_pixels(Calibration *calibration, const Survey *survey) {
+    bool any = false;
+    for (size_t i = 0; i < calibration->input_count; i++) {
+        Supply *supply = &calibration->supplies[i];
+        const InputSurvey *found = &survey->inputs[i];
+        if (!is_beyond_recipe(supply, found) || found->low < 0 || found->high > 255) continue;
+        report_info(
+            "calibration: %s has the range %g to %g, so it is taken for pixels and goes through the recipe",
+            supply->file, found->low, found->high);
+        any = supply->has_pixels = true;
+    }
+    return any;
+}
+
+Status calibration_survey(Calibration *calibration, bool quiet) {
+    Survey survey;
+    TRY(survey_once(calibration, &survey));
+    if (find_float_pixels(calibration, &survey)) TRY(survey_once(calibration, &survey));
+    if (quiet) return INGOT_OK;
+    note_repeats(calibration, &survey);
+    TRY(check_variety(calibration, &survey));
+    for (size_t i = 0; i < calibration->input_count; i++)
+        TRY(check_range(&calibration->supplies[i], &survey.inputs[i]));
+    return INGOT_OK;
+}

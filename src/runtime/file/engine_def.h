@@ -1,0 +1,54 @@
+/* All that an engine file holds. A build fills an engine definition; an engine is made from one. */
+#pragma once
+
+#include "backend/backend.h"
+#include "backend/choices.h"
+#include "base/json.h"
+#include "graph/graph.h"
+#include "vision/decode/decode.h"
+#include "vision/recipe.h"
+
+typedef struct FrameSize {
+    int32_t height, width;
+} FrameSize;
+
+typedef struct InputSpec {
+    Shape min, opt, max; /* known shapes of the input's rank; max has NO_MAXIMUM where a size is unbounded */
+    bool has_recipe;
+    Recipe recipe;
+    bool takes_frames; /* as a tensor too: the caller gives uint8 frames, which go through the recipe */
+    ingot_pixel_format pixel_format; /* RGB unless it takes frames */
+    FrameSize source;                /* the one size of such frames; zeros if it is free */
+} InputSpec;
+
+enum {
+    NO_MAXIMUM = INT32_MAX
+};
+
+typedef struct EngineDef {
+    Region region;     /* for the inputs, the names and other text */
+    Graph *model;      /* sizes that the build fixed are fixed in its inputs' shapes too */
+    InputSpec *inputs; /* one for each of the model's inputs */
+    Decoder decoder;
+    DeviceSettings device;
+    TacticPolicy policy;
+    Choices choices;
+    int tuned_threads;   /* its choices serve any number of threads, so that results do not change */
+    bool unoptimized;    /* plans take the model without rewrites, as an oracle should; never stored */
+    json_t *config;      /* the build options that give this engine again */
+    json_t *int8_report; /* what a quantizing build found; otherwise NULL */
+} EngineDef;
+
+/* Empty, with no limit on the workspace. NULL if memory runs out. */
+EngineDef *engine_def_create(void);
+void engine_def_destroy(EngineDef *def); /* ignores NULL */
+
+/* The engine file; docs/engine-format.md describes it. Failures name the file. */
+Status engine_def_read(const char *path, EngineDef **def);
+Status engine_def_write(const EngineDef *def, const char *path);
+
+/* Whether the path is a regular file that starts as an engine does, even a damaged one. */
+bool engine_def_file_is_engine(const char *path);
+
+/* For results: null stands for an unknown or unbounded size, or rank. NULL if memory runs out. */
+json_t *json_shape(const Shape *shape);

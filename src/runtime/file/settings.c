@@ -1,0 +1,162 @@
+#include "runtime/file/settings.h"
+
+#include "base/json.h"
+#include "base/os/pool.h"
+#include "edit/raw_ports.h"
+#include "vision/frame.h"
+
+static json_t *shape_to_json(const Shape *shape) {
+    json_t *dims = json_array();
+    for (int i = 0; i < shape->rank; i++)
+        dims = json_appended(dims, json_integer(shape->dims[i]));
+    return dims;
+}
+
+static json_t *input_to_json(const InputSpec *spec) {
+    return json_pack(
+        "{so so so so ss? so sb}", "min", shape_to_json(&spec->min), "opt", shape_to_json(&spec->opt), "max",
+        shape_to_json(&spec->max), "recipe", spec->has_recipe ? recipe_to_json(&spec->recipe) : json_null(),
+        "pixel_format", spec->takes_frames ? name_of(&pixel_format_names, spec->pixel_format) : NULL,
+        "source_size",
+        spec->source.height ? json_pack("[ii]", spec->source.height, spec->source.width) : json_null(),
+        "recipe_quantizes", spec->has_recipe && spec->recipe.quantization.scale > 0);
+}
+
+static json_t *inputs_to_json(const EngineDef *def) {
+    json_t *inputs = json_array();
+    for (size_t i = 0; i < def->model->inputs.count; i++)
+        inputs = json_appended(inputs, input_to_json(&def->inputs[i]));
+    return inputs;
+}
+
+static json_t *device_to_json(const DeviceSettings *device) {
+    if (!device->name) return json_null();
+    return json_pack("{ss sb sb sb}", "name", device->name, "half", device->half, "no_tf32", device->no_tf32,
+                     "strict", device->strict);
+}
+
+json_t *engine_def_settings_to_json(const EngineDef *def) {
+    const TacticPolicy *policy = &def->policy;
+    bool has_limit = policy->workspace_bytes <= INT64_MAX;
+    return json_pack("{so so ss? so si so}", "inputs", inputs_to_json(def), "decoder",
+                     decoder_to_json(&def->decoder), "tactics", policy->filter, "workspace_bytes",
+                     has_limit ? json_integer((json_int_t)policy->workspace_bytes) : json_null(),
+                     "tuned_threads", def->tuned_threads, "device", device_to_json(&def->device));
+}
+
+static bool is_absent(const json_t *value) {
+    return !value || json_is_null(value);
+}
+
+static bool is_count(const json_t *value, int64_t most) {
+    return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) <= most;
+}
+
+static Status shape_from_json(const json_t *input, const char *key, Shape *shape) {
+    const json_t *dims = json_object_get(input, key);
+    if (!json_is_array(dims) || json_array_size(dims) > MAX_RANK)
+        return FAIL(INGOT_BAD_FILE, "%s is not a shape", key);
+    shape->rank = (int)json_array_size(dims);
+    for (int i = 0; i < shape->rank; i++) {
+        const json_t *size = json_array_get(dims, (size_t)i);
+        if (!is_count(size, MAX_ELEMENTS)) return FAIL(INGOT_BAD_FILE, "%s is not a shape", key);
+        shape->dims[i] = json_integer_value(size);
+    }
+    return INGOT_OK;
+}
+
+static bool range_fits(const InputSpec *spec, const Shape *declared) {
+    int rank = spec->opt.rank;
+    if (spec->min.rank != rank || spec->max.rank != rank ||
+        (declared->rank != UNKNOWN && declared->rank != rank))
+        return false;
+    for (int i = 0; i < rank; i++) {
+        int64_t least = spec->min.dims[i], most = spec->max.dims[i];
+        if (spec->opt.dims[i] < least || spec->opt.dims[i] > most) return false;
+        bool is_fixed = declared->rank != UNKNOWN && declared->dims[i] != UNKNOWN;
+        if (is_fixed && (least != declared->dims[i] || most != least)) return false;
+    }
+    return true;
+}
+
+static Status frames_from_json(const json_t *input, InputSpec *spec) {
+    const json_t *format = json_object_get(input, "pixel_format"),
+                 *size = json_object_get(input, "source_size");
+    int index = INGOT_PIXELS_RGB;
+    spec->takes_frames = !is_absent(format);
+    if (spec->takes_frames) TRY_IN(name_from_json(&pixel_format_names, format, &index), "pixel_format");
+    spec->pixel_format = (ingot_pixel_format)index;
+    if (is_absent(size)) return INGOT_OK;
+    if (json_unpack((json_t *)size, "[ii!]", &spec->source.height, &spec->source.width) != 0)
+        return FAIL(INGOT_BAD_FILE, "source_size is not a height and a width");
+    return frame_check_tensor_size(spec->pixel_format, spec->source.height, spec->source.width);
+}
+
+static Status input_from_json(const json_t *input, const Graph *model, const Value *value, InputSpec *spec) {
+    const Tensor *declared = &value->tensor;
+    TRY(shape_from_json(input, "min", &spec->min));
+    TRY(shape_from_json(input, "opt", &spec->opt));
+    TRY(shape_from_json(input, "max", &spec->max));
+    TRY(shape_check(&spec->opt));
+    if (!range_fits(spec, &declared->shape))
+        return FAIL(INGOT_BAD_FILE, "the shapes %s, %s and %s are not a range for %s", SHAPE_TEXT(&spec->min),
+                    SHAPE_TEXT(&spec->opt), SHAPE_TEXT(&spec->max), SHAPE_TEXT(&declared->shape));
+    const json_t *recipe = json_object_get(input, "recipe");
+    spec->has_recipe = !is_absent(recipe);
+    if (!spec->has_recipe) return INGOT_OK;
+    TRY(recipe_from_json(recipe, &spec->recipe));
+    if (json_is_true(json_object_get(input, "recipe_quantizes")))
+        spec->recipe.quantization = raw_port_quantization(model, value->name, declared->type);
+    TRY(frames_from_json(input, spec));
+    return recipe_check_input(&spec->recipe, declared->type, &spec->opt);
+}
+
+static Status inputs_from_json(EngineDef *def, const json_t *inputs) {
+    const Graph *model = def->model;
+    if (!json_is_array(inputs) || json_array_size(inputs) != model->inputs.count)
+        return FAIL(INGOT_BAD_FILE, "inputs must be an array of %zu, as the model has", model->inputs.count);
+    TRY_ALLOC(def->inputs = REGION_NEW(&def->region, InputSpec, model->inputs.count));
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        const Value *input = model->inputs.items[i];
+        TRY_IN(input_from_json(json_array_get(inputs, i), model, input, &def->inputs[i]), "input '%s'",
+               input->name);
+    }
+    return INGOT_OK;
+}
+
+static Status policy_from_json(Region *region, const json_t *settings, TacticPolicy *policy) {
+    const json_t *filter = json_object_get(settings, "tactics");
+    const json_t *workspace = json_object_get(settings, "workspace_bytes");
+    if (!is_absent(filter)) {
+        if (!json_is_string(filter)) return FAIL(INGOT_BAD_FILE, "tactics is not a string");
+        TRY_ALLOC(policy->filter =
+                      region_string(region, json_string_value(filter), json_string_length(filter)));
+    }
+    if (is_absent(workspace)) return INGOT_OK;
+    if (!is_count(workspace, INT64_MAX)) return FAIL(INGOT_BAD_FILE, "workspace_bytes is not a size");
+    policy->workspace_bytes = (size_t)json_integer_value(workspace);
+    return INGOT_OK;
+}
+
+static Status device_from_json(Region *region, json_t *json, DeviceSettings *device) {
+    if (is_absent(json)) return INGOT_OK;
+    const char *name;
+    int half, no_tf32, strict;
+    if (json_unpack(json, "{ss sb sb sb}", "name", &name, "half", &half, "no_tf32", &no_tf32, "strict",
+                    &strict) != 0)
+        return FAIL(INGOT_BAD_FILE, "device is not a name and its settings");
+    *device = (DeviceSettings){region_format(region, "%s", name), half, no_tf32, strict};
+    TRY_ALLOC(device->name);
+    return INGOT_OK;
+}
+
+Status engine_def_settings_from_json(EngineDef *def, const json_t *settings) {
+    const json_t *threads = json_object_get(settings, "tuned_threads");
+    if (!is_count(threads, POOL_MAX_THREADS))
+        return FAIL(INGOT_BAD_FILE, "tuned_threads is not a number of threads");
+    def->tuned_threads = (int)json_integer_value(threads);
+    TRY(inputs_from_json(def, json_object_get(settings, "inputs")));
+    TRY_IN(decoder_from_json(json_object_get(settings, "decoder"), &def->region, &def->decoder), "decoder");
+    TRY(device_from_json(&def->region, json_object_get(settings, "device"), &def->device));
+    return policy_from_json(&def->region, settings, &def->policy);
+}

@@ -1,0 +1,149 @@
+#include "runtime/streams/job.h"
+
+#include "base/os/clock.h"
+#include "runtime/plan/ports.h"
+#include "runtime/predict.h"
+
+static Status take_tensors(Job *job, const ingot_request *request, bool copies) {
+    const EngineDef *def = engine_engine_def(job->engine);
+    const Ports *ports = engine_ports(job->engine);
+    size_t count = request->input_count;
+    TRY(ports_check_given(ports, def, request->tensors, count, true));
+    if (ports->any_frames)
+        return feeds_from_tensors(def, request->tensors, &job->region, &job->feeds, &job->inputs);
+    job->inputs = (Tensor *)request->tensors; /* without feeds, nothing writes to them */
+    if (copies) TRY_ALLOC(job->inputs = region_copy(&job->region, request->tensors, count, sizeof(Tensor)));
+    return INGOT_OK;
+}
+
+/* Predictions are placed in the first frame. */
+static Status take_frames(Job *job, const ingot_request *request, bool copies) {
+    const EngineDef *def = engine_engine_def(job->engine);
+    size_t count = request->input_count;
+    ingot_predict_options *options = &job->decoding.options;
+    TRY(predict_check_frames(job->engine, count));
+    TRY(decode_resolve_options(&def->decoder, request->options, options));
+    if (copies && options->classes)
+        TRY_ALLOC(options->classes =
+                      region_copy(&job->region, options->classes, options->class_count, sizeof(int32_t)));
+    TRY_ALLOC(job->feeds = REGION_NEW(&job->region, Feed, count));
+    TRY_ALLOC(job->inputs = REGION_NEW(&job->region, Tensor, count));
+    for (size_t i = 0; i < count; i++)
+        TRY_IN(feed_from_frame(def, i, &request->frames[i], &job->feeds[i], &job->inputs[i]), "input '%s'",
+               ingot_engine_input(job->engine, i)->name);
+    job->decoding.decoder = &def->decoder;
+    job->decoding.placement = job->feeds[0].job.placement;
+    return INGOT_OK;
+}
+
+static bool overlap(const Tensor *a, const Tensor *b) {
+    uintptr_t a_start = (uintptr_t)a->data, b_start = (uintptr_t)b->data;
+    return a->data && b->data && a_start < b_start + tensor_bytes(b) && b_start < a_start + tensor_bytes(a);
+}
+
+/* Whether it has the output's type and shape is known only once there is a plan. */
+static Status check_buffer(const ingot_request *request, size_t index) {
+    const Tensor *buffer = &request->outputs[index];
+    TRY(shape_check(&buffer->shape));
+    size_t size = ingot_type_size(buffer->type);
+    if (size == 0 || (uintptr_t)buffer->data % size != 0)
+        return FAIL(INGOT_BAD_INPUT, "it has no type, or is not aligned to its elements");
+    bool shared = false;
+    for (size_t i = 0; i < index; i++)
+        shared |= overlap(buffer, &request->outputs[i]);
+    for (size_t i = 0; request->tensors && i < request->input_count; i++)
+        shared |= overlap(buffer, &request->tensors[i]);
+    return shared ? FAIL(INGOT_BAD_INPUT, "it overlaps an input or another output; give it memory of its own")
+                  : INGOT_OK;
+}
+
+static Status bind_outputs(Job *job, const ingot_request *request, bool copies) {
+    size_t count = ingot_engine_output_count(job->engine);
+    if (!request->outputs && request->output_count == 0) return INGOT_OK;
+    if (!request->outputs || request->output_count != count)
+        return FAIL(INGOT_BAD_INPUT, "the engine has %zu outputs, but there are buffers for %zu", count,
+                    request->outputs ? request->output_count : 0);
+    for (size_t i = 0; i < count; i++)
+        if (request->outputs[i].data)
+            TRY_IN(check_buffer(request, i), "the buffer for output '%s'",
+                   ingot_engine_output(job->engine, i)->name);
+    job->bound =
+        copies ? region_copy(&job->region, request->outputs, count, sizeof(Tensor)) : request->outputs;
+    TRY_ALLOC(job->bound);
+    return INGOT_OK;
+}
+
+static Status find_device_memory(Job *job, const ingot_request *request) {
+    bool inputs = false, outputs = false;
+    for (size_t i = 0; i < request->input_count; i++)
+        inputs |= engine_holds(job->engine,
+                               request->frames ? request->frames[i].planes[0] : request->tensors[i].data);
+    for (size_t i = 0; i < request->output_count; i++)
+        outputs |= engine_holds(job->engine, request->outputs[i].data);
+    if (inputs && engine_reads_inputs(job->engine))
+        return FAIL(INGOT_BAD_INPUT,
+                    "this model's shapes depend on its inputs' data, so give them in host memory");
+    if (outputs && job->decoding.decoder)
+        return FAIL(INGOT_BAD_INPUT,
+                    "the CPU decodes the outputs for a frame, so their buffers must be in host memory");
+    job->on_device = inputs || outputs;
+    return INGOT_OK;
+}
+
+/* The first axis counts frames unless it is fixed and the outputs lose it, as a rig of six cameras does. */
+static int64_t count_frames(const Job *job) {
+    const ingot_port *input = ingot_engine_input(job->engine, 0),
+                     *output = ingot_engine_output(job->engine, 0);
+    if (!input || !output || input->shape.rank < 2) return 1;
+    const InputSpec *spec = &engine_engine_def(job->engine)->inputs[0];
+    bool fed = job->feeds && job->feeds[0].frame_count, is_channel = spec->opt.rank == 3 && spec->has_recipe;
+    int64_t size = fed ? (int64_t)job->feeds[0].frame_count : job->inputs[0].shape.dims[0];
+    bool kept = output->shape.rank < 1 || output->shape.dims[0] == UNKNOWN || output->shape.dims[0] == size;
+    return !is_channel && (input->shape.dims[0] == UNKNOWN || kept) ? size : 1;
+}
+
+Status job_prepare(Job *job, Engine *engine, const ingot_request *request, bool copies) {
+    *job = (Job){engine, .made_ms = clock_ms()};
+    TRY(engine_check_process(engine));
+    if (request->frames && request->tensors)
+        return FAIL(INGOT_BAD_OPTION, "a request has either tensors or frames, not both");
+    TRY(request->frames ? take_frames(job, request, copies) : take_tensors(job, request, copies));
+    job->frames = count_frames(job);
+    TRY(bind_outputs(job, request, copies));
+    return find_device_memory(job, request);
+}
+
+Status job_feed(Job *job, Stream *stream) {
+    if (!job->feeds) return INGOT_OK;
+    size_t count = ingot_engine_input_count(job->engine);
+    TRY(feeds_fill(job->feeds, job->inputs, count, stream));
+    return ports_check(engine_ports(job->engine), job->inputs, count, true);
+}
+
+Status job_run(Job *job, Stream *stream, ingot_result **result) {
+    double started_ms = clock_ms();
+    const FrameSource *frames =
+        job->feeds && engine_offloads_recipes(job->engine) ? &(FrameSource){feeds_job, job->feeds} : NULL;
+    TRY(frames ? ports_check(engine_ports(job->engine), job->inputs, ingot_engine_input_count(job->engine),
+                             false)
+               : job_feed(job, stream));
+    double fed_ms = clock_ms();
+    TRY(result_create(job->bound, ingot_engine_output_count(job->engine), result));
+    TRY(engine_run_on(job->engine, stream, job->inputs, &(RunOptions){.bound = job->bound, frames},
+                      &(*result)->outputs));
+    (*result)->started_ms = started_ms;
+    (*result)->preprocess_ms = fed_ms - started_ms;
+    (*result)->inference_ms = clock_ms() - fed_ms;
+    return INGOT_OK;
+}
+
+Status job_decode(Job *job, ingot_result *result) {
+    if (!job->decoding.decoder) return INGOT_OK;
+    double started_ms = clock_ms();
+    job->decoding.outputs = result->outputs.items;
+    job->decoding.quantization = engine_ports(job->engine)->output_quantization;
+    job->decoding.output_count = result->outputs.count;
+    TRY(decode_into_result(&job->decoding, result));
+    result->decode_ms = clock_ms() - started_ms;
+    return INGOT_OK;
+}

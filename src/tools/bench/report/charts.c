@@ -1,0 +1,182 @@
+#include "tools/bench/report/charts.h"
+
+#include <math.h>
+
+#include "base/arith.h"
+#include "tools/bench/report/axes.h"
+
+enum {
+    HALF_WIDTH = 480,
+    FULL_WIDTH = 1020,
+    HEIGHT = 250,
+    TALL_HEIGHT = 340,
+    MOST_BINS = 48,
+    FEWEST_BINS = 16
+};
+
+static double largest(const json_t *list, const char *key) {
+    double most = 0;
+    for (size_t i = 0; i < json_array_size(list); i++)
+        most = fmax(most, json_figure(json_array_get(list, i), key));
+    return most;
+}
+
+/* ---- Latency ---- */
+
+/* Runs of `width` buckets, the first of which starts at bucket `first`. */
+typedef struct Bins {
+    int first, width, count;
+    double calls[MOST_BINS + 1];
+} Bins;
+
+static double bin_edge_ms(const Bins *bins, int bin) {
+    return histogram_bucket_ms(0) *
+           exp2((bins->first + bin * bins->width - 0.5) / HISTOGRAM_BUCKETS_PER_OCTAVE);
+}
+
+static Bins gather_bins(const Histogram *latency) {
+    int first = 0, last = HISTOGRAM_BUCKETS - 1;
+    while (first < last && !latency->buckets[first])
+        first++;
+    while (last > first && !latency->buckets[last])
+        last--;
+    int margin = (int)max64(1, (FEWEST_BINS - (last - first)) / 2), span = last - first + 1 + 2 * margin;
+    Bins bins = {first - margin, (int)divide_up(span, MOST_BINS)};
+    bins.count = (int)divide_up(span, bins.width);
+    for (int i = first; i <= last; i++)
+        bins.calls[(i - bins.first) / bins.width] += (double)latency->buckets[i];
+    return bins;
+}
+
+json_t *chart_latency(const Histogram *latency) {
+    Bins bins = gather_bins(latency);
+    double most = 0;
+    for (int i = 0; i < bins.count; i++)
+        most = fmax(most, bins.calls[i]);
+    Plot plot = {HALF_WIDTH,
+                 HEIGHT,
+                 {"latency, ms", bin_edge_ms(&bins, 0), bin_edge_ms(&bins, bins.count), true},
+                 axis_from_zero("calls", fmax(most, 4))};
+    json_t *bars = json_array();
+    for (int i = 0; i < bins.count; i++) {
+        if (bins.calls[i] == 0) continue;
+        json_t *bar = plot_bar(&plot, bin_edge_ms(&bins, i), bin_edge_ms(&bins, i + 1), bins.calls[i]);
+        bars = json_appended(bars, json_with(bar, "calls", json_integer((json_int_t)bins.calls[i])));
+    }
+    json_t *chart = json_with(plot_frame(&plot), "bars", bars);
+    chart = json_with(chart, "p50_at", json_real(plot_x(&plot, histogram_percentile(latency, 50))));
+    return json_with(chart, "p99_at", json_real(plot_x(&plot, histogram_percentile(latency, 99))));
+}
+
+/* ---- Memory ---- */
+
+json_t *chart_memory(const Trial *trial) {
+    const MemoryRecord *records = trial->timings.memory.items;
+    size_t count = trial->timings.memory.count;
+    double peak_mb = json_figure(trial->result, "peak_rss_mb");
+    Plot plot = {HALF_WIDTH,
+                 TALL_HEIGHT,
+                 {"seconds since loading began", 0, (records[count - 1].at_ms - trial->start_ms) / 1e3},
+                 axis_from_zero("resident MiB", peak_mb)};
+    json_t *points = json_array();
+    for (size_t i = 0; i < count; i++)
+        points = json_appended(points, plot_point(&plot, (records[i].at_ms - trial->start_ms) / 1e3,
+                                                  records[i].bytes / (1 << 20)));
+    json_t *chart = json_with(plot_frame(&plot), "points", points);
+    chart = json_with(chart, "loading",
+                      plot_bar(&plot, 0, (trial->timing_ms - trial->start_ms) / 1e3, plot.y.high));
+    return json_with(chart, "peak_at", json_real(plot_y(&plot, peak_mb)));
+}
+
+/* ---- Streams ---- */
+
+static size_t stream_count(const json_t *result) {
+    return json_array_size(json_object_get(result, "streams"));
+}
+
+json_t *chart_streams(const json_t *results) {
+    size_t count = json_array_size(results);
+    Plot plot = {HALF_WIDTH,
+                 HEIGHT,
+                 {"streams (median latency)", 0, (double)count, .unlabelled = true},
+                 axis_from_zero("frames/s", largest(results, "fps"))};
+    double half_width = fmin(0.3, 0.1 * (double)count);
+    json_t *bars = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_t *result = json_array_get(results, i);
+        double middle = 0.5, fps = json_figure(result, "fps");
+        for (size_t j = 0; j < count; j++) {
+            size_t other = stream_count(json_array_get(results, j));
+            middle += other < stream_count(result) || (other == stream_count(result) && j < i);
+        }
+        json_t *bar = plot_bar(&plot, middle - half_width, middle + half_width, fps);
+        bar = json_with(bar, "count", json_integer((json_int_t)stream_count(result)));
+        bar = json_with(bar, "highest", json_boolean(fps == largest(results, "fps")));
+        bars = json_appended(bars, json_with(bar, "run", json_incref(result)));
+    }
+    return json_with(plot_frame(&plot), "bars", bars);
+}
+
+/* ---- Layers ---- */
+
+json_t *chart_layers(const json_t *layers) {
+    size_t count = json_array_size(layers);
+    Plot plot = {FULL_WIDTH,
+                 HEIGHT - 30,
+                 {"layers, in the order in which they run", 0, fmax((double)count, 24)},
+                 axis_from_zero("ms", largest(layers, "time_ms"))};
+    json_t *bars = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_t *layer = json_array_get(layers, i);
+        json_t *bar = plot_bar(&plot, (double)i + 0.1, (double)i + 0.9, json_figure(layer, "time_ms"));
+        bars = json_appended(bars, json_with(bar, "layer", json_incref(layer)));
+    }
+    return json_with(plot_frame(&plot), "bars", bars);
+}
+
+static double intensity(const json_t *layer) {
+    return json_figure(layer, "mflop") * 1e6 / (json_figure(layer, "traffic_mb") * (1 << 20));
+}
+
+static void widen(Axis *axis, double value) {
+    if (!(value > 0 && isfinite(value))) return;
+    axis->low = fmin(axis->low, value / 1.6);
+    axis->high = fmax(axis->high, value * 1.6);
+}
+
+static json_t *roof(const Plot *plot, double peak, double bandwidth) {
+    if (!(peak > 0 && bandwidth > 0)) return json_null();
+    double ridge = fmax(peak / bandwidth, plot->x.low), start = fmax(plot->y.low / bandwidth, plot->x.low);
+    return json_pack("{so so}", "start", plot_point(plot, start, fmin(peak, start * bandwidth)), "ridge",
+                     plot_point(plot, ridge, peak));
+}
+
+json_t *chart_roofline(const json_t *profile) {
+    const json_t *layers = json_object_get(profile, "layers");
+    double peak = json_figure(profile, "peak_gflop_per_s"),
+           bandwidth = json_figure(profile, "bandwidth_gb_per_s");
+    double integer_peak = json_figure(profile, "peak_int8_gop_per_s"),
+           slowest_ms = largest(layers, "time_ms");
+    double fastest = largest(layers, "gflop_per_s"), top = peak > 0 ? peak : fastest;
+    if (!(fastest > 0)) return json_null();
+    Plot plot = {HALF_WIDTH,
+                 TALL_HEIGHT,
+                 {"operations for each byte moved", 1, 100, true},
+                 {"GFLOP/s", top / 20, top * 2, true}};
+    widen(&plot.y, integer_peak);
+    json_t *dots = json_array();
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        widen(&plot.x, intensity(json_array_get(layers, i)));
+        widen(&plot.y, json_figure(json_array_get(layers, i), "gflop_per_s"));
+    }
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        json_t *layer = json_array_get(layers, i);
+        if (!(json_figure(layer, "gflop_per_s") > 0)) continue;
+        json_t *dot = plot_point(&plot, intensity(layer), json_figure(layer, "gflop_per_s"));
+        dot = json_with(dot, "radius", json_real(2 + 7 * sqrt(json_figure(layer, "time_ms") / slowest_ms)));
+        dots = json_appended(dots, json_with(dot, "layer", json_incref(layer)));
+    }
+    json_t *chart = json_with(plot_frame(&plot), "dots", dots);
+    return json_with(json_with(chart, "roof", roof(&plot, peak, bandwidth)), "integer_roof",
+                     roof(&plot, integer_peak, bandwidth));
+}

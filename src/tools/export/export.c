@@ -1,0 +1,130 @@
+#include "base/report.h"
+#include "base/text.h"
+#include "build/compile.h"
+#include "build/ends.h"
+#include "build/ultralytics.h"
+#include "edit/edits.h"
+#include "edit/raw_ports.h"
+#include "edit/recipe_nodes.h"
+#include "onnx/onnx.h"
+#include "runtime/plan/feed.h"
+#include "runtime/plan/ports.h"
+#include "tools/options/files.h"
+#include "tools/tool.h"
+
+static Status check_destination(const Options *options, const char *output) {
+    if (text_has_extension(output, ".ingot") || text_has_extension(output, ".pt"))
+        return FAIL(INGOT_BAD_OPTION, "the output %s is not named like ONNX; end its name in .onnx", output);
+    return options_check_destination(options, "output", output);
+}
+
+/* Fixes the sizes of the image that the recipe makes. */
+static Status place_source(const Options *options, Value *input, InputSpec *spec, Placement *placement) {
+    TRY(ends_pick_source_size(options, input->name, spec));
+    if (!spec->has_recipe) return INGOT_OK;
+    FrameSize size = ports_usual_frame_size(spec);
+    Shape shape;
+    TRY(feed_place(spec, size.height, size.width, placement, &shape));
+    for (int axis = shape.rank - 3; axis < shape.rank; axis++)
+        input->tensor.shape.dims[axis] = spec->opt.dims[axis] = shape.dims[axis];
+    return INGOT_OK;
+}
+
+static Status prepend_recipes(const Options *options, EngineDef *def) {
+    Graph *model = def->model;
+    Placement *placements = REGION_NEW(&def->region, Placement, model->inputs.count);
+    TRY_ALLOC(placements);
+    bool any = false;
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        Value *input = model->inputs.items[i];
+        TRY_IN(place_source(options, input, &def->inputs[i], &placements[i]), "input '%s'", input->name);
+        any |= def->inputs[i].has_recipe;
+    }
+    if (!any)
+        return FAIL(INGOT_BAD_OPTION, "--with-recipe: no input has a recipe; give one with --pixel-format, "
+                                      "--resize, --mean and --std");
+    TRY(edits_declare_outputs(def, true));
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        const InputSpec *spec = &def->inputs[i];
+        if (spec->has_recipe)
+            TRY_IN(recipe_prepend(model, i, &spec->recipe, spec->pixel_format, &placements[i]), "input '%s'",
+                   model->inputs.items[i]->name);
+    }
+    return ultralytics_disown_inputs(model);
+}
+
+/* A recipe that is left out, or spelled out, no longer quantizes. */
+static Status restore_float_inputs(const Options *options, EngineDef *def) {
+    for (size_t i = 0; i < def->model->inputs.count; i++) {
+        InputSpec *spec = &def->inputs[i];
+        bool uses_recipe = spec->takes_frames || (spec->has_recipe && option_flag(options, "with_recipe"));
+        if (uses_recipe && spec->recipe.quantization.scale > 0) TRY(raw_undo_input(def->model, i));
+    }
+    return INGOT_OK;
+}
+
+static Status finish_model(const Options *options, EngineDef *def) {
+    const Graph *model = def->model;
+    TRY(restore_float_inputs(options, def));
+    if (option_flag(options, "with_recipe")) return prepend_recipes(options, def);
+    for (size_t i = 0; i < model->inputs.count; i++)
+        if (def->inputs[i].takes_frames) {
+            report_warning(
+                "the exported model takes prepared tensors, not frames; add --with-recipe for those");
+            break;
+        }
+    return edits_declare_outputs(def, true);
+}
+
+static json_t *describe_tensor(const char *name, Type type, const Shape *shape) {
+    return json_pack("{so ss so}", "name", text_to_json(name), "type", ingot_type_name(type), "shape",
+                     json_shape(shape));
+}
+
+static json_t *describe_export(const char *source, const char *output, const Graph *model,
+                               const OnnxFile *file) {
+    json_t *inputs = json_array(), *outputs = json_array();
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        const Value *input = model->inputs.items[i];
+        inputs =
+            json_appended(inputs, describe_tensor(input->name, input->tensor.type, &input->tensor.shape));
+    }
+    for (size_t i = 0; i < model->outputs.count; i++) {
+        const GraphOutput *declared = &model->outputs.items[i];
+        outputs = json_appended(outputs, describe_tensor(declared->name, declared->type, &declared->shape));
+    }
+    return json_pack("{so so so so si so so}", "model", text_to_json(output), "engine", text_to_json(source),
+                     "side_file", file->side_file ? text_to_json(file->side_file) : json_null(), "size_mb",
+                     json_mib((double)file->bytes), "opset", file->opset, "inputs", inputs, "outputs",
+                     outputs);
+}
+
+static Status export_engine_def(Call *call, const char *source, const char *output, EngineDef *def) {
+    OnnxFile file;
+    if (is_engine_file(source)) TRY(options_check_prefixes(&call->options, def->model));
+    TRY_IN(finish_model(&call->options, def), "%s", source);
+    TRY(onnx_write(def->model, output, ONNX_LARGEST_FILE, &call->region, &file));
+    return tool_emit(call, describe_export(source, output, def->model, &file));
+}
+
+static Status export(Call *call) {
+    const Options *options = &call->options;
+    const char *source = option_text(options, "engine"), *output = option_text(options, "output");
+    if (!source) return FAIL(INGOT_BAD_OPTION, "name the engine or model to export");
+    if (!output) return FAIL(INGOT_BAD_OPTION, "name the ONNX file to write, with -o");
+    TRY(check_destination(options, output));
+    EngineDef *def;
+    if (is_engine_file(source)) {
+        TRY(tool_check_suits_engine(options, source, false));
+        TRY(engine_def_read(source, &def));
+    } else {
+        TRY(compile(source, options, false, &def, &(TuneSummary){0}));
+    }
+    Status status = export_engine_def(call, source, output, def);
+    engine_def_destroy(def);
+    return status;
+}
+
+ingot_status ingot_tool_export(const char *options, const ingot_monitor *monitor) {
+    return tool_call(TOOL_EXPORT, options, monitor, export, NULL);
+}

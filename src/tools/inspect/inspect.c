@@ -1,0 +1,122 @@
+#include "base/report.h"
+#include "base/text.h"
+#include "tools/describe.h"
+#include "tools/inputs.h"
+#include "vendors/common/pipeline.h"
+#include "vendors/tensorrt/plan.h"
+
+static json_t *describe_outputs(const Engine *engine) {
+    json_t *outputs = json_array();
+    for (size_t i = 0; i < ingot_engine_output_count(engine); i++) {
+        const ingot_port *port = ingot_engine_output(engine, i);
+        outputs = json_appended(
+            outputs,
+            describe_quantization(json_pack("{so ss so}", "name", text_to_json(port->name), "type",
+                                            ingot_type_name(port->type), "shape", json_shape(&port->shape)),
+                                  port->quantization));
+    }
+    return outputs;
+}
+
+static json_t *describe_names(const Decoder *decoder) {
+    json_t *names = json_array();
+    for (size_t i = 0; i < decoder->name_count; i++)
+        names = json_appended(names, text_to_json(decoder->names[i]));
+    return names;
+}
+
+static json_t *describe_cost(const Profile *profile, json_t *result) {
+    double flops = 0;
+    json_int_t plain = 0;
+    for (size_t i = 0; i < profile->layers.count; i++) {
+        flops += profile->layers.items[i].flops;
+        plain += profile->layers.items[i].plain;
+    }
+    result = json_with(result, "layers", describe_layers(profile, NULL));
+    result = json_with(result, "layers_complete", json_boolean(!profile->partial));
+    result = json_with(result, "plain_layer_count", json_integer(plain));
+    result = json_with(result, "gflop", json_rounded(flops * 1e-9));
+    return json_with_memory(result, profile);
+}
+
+static json_t *with_estimates(json_t *result, const Profile *profile, const Limits *limits) {
+    double total_ms = 0;
+    bool complete = true;
+    for (size_t i = 0; i < profile->layers.count; i++) {
+        double layer_ms = limits_estimate_ms(limits, &profile->layers.items[i]);
+        json_t *layer = json_array_get(json_object_get(result, "layers"), i);
+        complete &= json_object_set_new(layer, "estimate_ms", json_rounded(layer_ms)) == 0;
+        total_ms += layer_ms;
+    }
+    result = json_with(json_with_limits(result, limits), "threads", json_integer(limits->threads));
+    return json_with(result, "estimate_ms", complete ? json_rounded(total_ms) : NULL);
+}
+
+static json_t *describe_engine(const char *path, const Engine *engine) {
+    const EngineDef *def = engine_engine_def(engine);
+    const Decoder *decoder = &def->decoder;
+    json_t *config = def->config ? json_copy(def->config) : json_object();
+    if (!is_engine_file(path)) config = json_with(config, "model", text_to_json(path));
+    return json_pack("{so so so so ss ss? so so so sO?}", "engine", text_to_json(path), "device",
+                     text_to_json(engine_device(engine)), "inputs", describe_inputs(def), "outputs",
+                     describe_outputs(engine), "task", name_of(&task_names, (int)decoder->task), "head",
+                     decoder->task == INGOT_TASK_NONE ? NULL : name_of(&head_names, (int)decoder->head),
+                     "names", describe_names(decoder), "tuned_threads",
+                     def->choices.list.count ? json_integer(def->tuned_threads) : json_null(), "config",
+                     config, "int8", def->int8_report);
+}
+
+static Status emit_profile(Call *call, const char *path, const Engine *engine, const Profile *profile) {
+    bool estimates = option_flag(&call->options, "estimate");
+    if (estimates && profile->on_gpu)
+        return FAIL(INGOT_UNSUPPORTED,
+                    "--estimate models the CPU only; time a GPU with `ingot bench --layers`");
+    Limits limits;
+    if (estimates) TRY(limits_measure(engine, profile, &limits));
+    json_t *result = describe_cost(profile, describe_engine(path, engine));
+    return tool_emit(call, estimates ? with_estimates(result, profile, &limits) : result);
+}
+
+static Status inspect_engine(Call *call, const char *path, Engine *engine) {
+    Tensor *inputs;
+    TRY_IN(inputs_from_shapes(call, engine, false, &inputs), "%s", path);
+    Profile profile = {0};
+    Status status = engine_profile(engine, inputs, 0, &profile);
+    if (status == INGOT_OK) {
+        status = emit_profile(call, path, engine, &profile);
+    } else if (status != INGOT_OUT_OF_MEMORY && status != INGOT_CANCELLED) {
+        /* The inputs are what the user needs to see in order to choose a shape that works. */
+        report_warning(
+            "%s has no plan for these input shapes, so its layers are left out; give --shape or --imgsz: %s",
+            path, ingot_error_message());
+        status = tool_emit(call, describe_cost(&(Profile){.partial = true}, describe_engine(path, engine)));
+    }
+    profile_free(&profile);
+    return status;
+}
+
+static Status inspect_for_target(Call *call, const char *path) {
+    json_t *result;
+    Status status = target_inspect(&call->options, path, &result);
+    if (result) TRY(tool_emit(call, result));
+    return status;
+}
+
+static Status inspect(Call *call) {
+    const char *path = option_text(&call->options, "engine");
+    if (!path) return FAIL(INGOT_BAD_OPTION, "name the engine or model to inspect");
+    PlanHeader plan;
+    TRY(plan_read_header(path, &call->region, &plan));
+    if (plan.is_plan) return tool_emit(call, plan_describe(path, &plan));
+    if (option_is_set(&call->options, "target")) return inspect_for_target(call, path);
+    TRY(target_check_options(NULL, &call->options));
+    Engine *engine;
+    TRY(tool_open(call, path, true, &engine));
+    Status status = inspect_engine(call, path, engine);
+    ingot_engine_release(engine);
+    return status;
+}
+
+ingot_status ingot_tool_inspect(const char *options, const ingot_monitor *monitor) {
+    return tool_call(TOOL_INSPECT, options, monitor, inspect, NULL);
+}

@@ -1,0 +1,80 @@
+/* A decoder as engine files store it and `inspect` shows it. */
+#include "vision/decode/decode.h"
+
+#include <string.h>
+
+#include "base/json.h"
+
+enum {
+    MAX_COUNT = 1 << 24
+};
+
+/* JSON is UTF-8. A name in some other encoding keeps its ASCII. */
+static json_t *name_to_json(const char *name) {
+    json_t *string = json_string(name);
+    if (string) return string;
+    char ascii[256] = "";
+    for (size_t i = 0; name[i] && i < sizeof ascii - 1; i++)
+        ascii[i] = (char)(name[i] & 0x80 ? '?' : name[i]);
+    return json_string(ascii);
+}
+
+static json_t *names_to_json(const Decoder *decoder) {
+    json_t *names = json_array();
+    for (size_t i = 0; i < decoder->name_count; i++)
+        names = json_appended(names, name_to_json(decoder->names[i]));
+    return names;
+}
+
+json_t *decoder_to_json(const Decoder *decoder) {
+    json_t *object = json_pack("{ss ss si si si so}", "task", name_of(&task_names, decoder->task), "head",
+                               name_of(&head_names, decoder->head), "class_count", decoder->class_count,
+                               "keypoint_count", decoder->keypoint_count, "keypoint_size",
+                               decoder->keypoint_size, "names", names_to_json(decoder));
+    if (!object) set_message("out of memory");
+    return object;
+}
+
+static Status read_count(const json_t *value, int *count) {
+    if (!json_is_integer(value) || json_integer_value(value) < 0 || json_integer_value(value) > MAX_COUNT)
+        return FAIL(INGOT_BAD_OPTION, "expected a whole number from 0 to %d", MAX_COUNT);
+    *count = (int)json_integer_value(value);
+    return INGOT_OK;
+}
+
+static Status read_names(const json_t *array, Region *region, Decoder *decoder) {
+    if (!json_is_array(array)) return FAIL(INGOT_BAD_OPTION, "expected an array of strings");
+    size_t count = json_array_size(array);
+    if (count == 0) return INGOT_OK;
+    const char **names = REGION_NEW(region, const char *, count);
+    TRY_ALLOC(names);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = json_string_value(json_array_get(array, i));
+        if (!name) return FAIL(INGOT_BAD_OPTION, "item %zu is not a string", i);
+        TRY_ALLOC(names[i] = region_string(region, name, strlen(name)));
+    }
+    decoder->names = names;
+    decoder->name_count = count;
+    return INGOT_OK;
+}
+
+static Status read_member(const char *key, const json_t *value, Region *region, Decoder *decoder) {
+    if (strcmp(key, "task") == 0) return name_from_json(&task_names, value, (int *)&decoder->task);
+    if (strcmp(key, "head") == 0) return name_from_json(&head_names, value, (int *)&decoder->head);
+    if (strcmp(key, "class_count") == 0) return read_count(value, &decoder->class_count);
+    if (strcmp(key, "keypoint_count") == 0) return read_count(value, &decoder->keypoint_count);
+    if (strcmp(key, "keypoint_size") == 0) return read_count(value, &decoder->keypoint_size);
+    if (strcmp(key, "names") == 0) return read_names(value, region, decoder);
+    return FAIL(INGOT_BAD_OPTION, "a decoder has no such member");
+}
+
+Status decoder_from_json(const json_t *object, Region *region, Decoder *decoder) {
+    if (!json_is_object(object)) return FAIL(INGOT_BAD_OPTION, "a decoder must be a JSON object");
+    *decoder = (Decoder){0};
+    const char *key;
+    json_t *value;
+    json_object_foreach((json_t *)object, key, value) {
+        TRY_IN(read_member(key, value, region, decoder), "%s", key);
+    }
+    return INGOT_OK;
+}
