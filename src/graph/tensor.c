@@ -128,6 +128,12 @@ size_t tensor_bytes(const Tensor *tensor) {
     return (size_t)shape_count(&tensor->shape) * ingot_type_size(tensor->type);
 }
 
+Status tensor_create(Region *region, Type type, const Shape *shape, Tensor *tensor) {
+    *tensor = (Tensor){type, *shape};
+    TRY_ALLOC(tensor->data = region_alloc(region, 1, tensor_bytes(tensor)));
+    return INGOT_OK;
+}
+
 double tensor_get_real(const Tensor *tensor, int64_t i) {
     switch (tensor->type) {
     case INGOT_FLOAT32: return ((const float *)tensor->data)[i];
@@ -182,6 +188,21 @@ void tensor_set_integer(const Tensor *tensor, int64_t i, int64_t value) {
     default:
         if (type_is_float(tensor->type)) tensor_set_real(tensor, i, (double)value);
     }
+}
+
+Status tensor_cast(Region *region, Type type, Tensor *tensor) {
+    const Tensor given = *tensor;
+    if (given.type == type) return INGOT_OK;
+    TRY(tensor_create(region, type, &given.shape, tensor));
+    /* A double would round the integers past 2^53. */
+    bool integers = !type_is_float(given.type) && !type_is_float(type);
+    for (int64_t i = 0, count = shape_count(&given.shape); i < count; i++) {
+        if (integers)
+            tensor_set_integer(tensor, i, tensor_get_integer(&given, i));
+        else
+            tensor_set_real(tensor, i, tensor_get_real(&given, i));
+    }
+    return INGOT_OK;
 }
 
 void tensor_fill_sample(const Tensor *tensor, uint64_t seed) {

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/status.h"
+#include "base/region.h"
 
 enum {
     MAX_RANK = INGOT_MAX_RANK,
@@ -52,12 +52,19 @@ ShapeText shape_to_text(const Shape *shape);
 
 size_t tensor_bytes(const Tensor *tensor);
 
+/* A tensor of zeros, with its data in `region`. `shape` may be the tensor's own. */
+Status tensor_create(Region *region, Type type, const Shape *shape, Tensor *tensor);
+
 /* Element `i` of a tensor of any type, converted. Floats become integers by truncation, saturating, with NaN
  * as 0; integers narrow by wrapping. Convenient rather than fast. */
 double tensor_get_real(const Tensor *tensor, int64_t i);
 int64_t tensor_get_integer(const Tensor *tensor, int64_t i);
 void tensor_set_real(const Tensor *tensor, int64_t i, double value);
 void tensor_set_integer(const Tensor *tensor, int64_t i, int64_t value);
+
+/* Gives `*tensor` the element type `type`, converting as above into new data in `region`. The old data is not
+ * touched, and a tensor that has that type already keeps it. */
+Status tensor_cast(Region *region, Type type, Tensor *tensor);
 
 /* Sample data for timing: floats in [0, 1), any uint8, and zeros for other types, which may be indices. */
 void tensor_fill_sample(const Tensor *tensor, uint64_t seed);
