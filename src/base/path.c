@@ -1,15 +1,6 @@
 #include "base/path.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <ftw.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include "base/os/file.h"
 
 const char *path_name(const char *path) {
     const char *slash = strrchr(path, '/');
@@ -21,120 +12,6 @@ int path_stem_length(const char *path) {
     return (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name));
 }
 
-bool path_is_folder(const char *path) {
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
-bool path_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-static Status cannot_write(const char *path, int error) {
-    return FAIL(INGOT_IO_ERROR, "cannot write %s: %s", path, strerror(error));
-}
-
-Status path_make_parents(const char *path) {
-    char folder[PATH_MAX];
-    if (strlen(path) >= sizeof folder) return cannot_write(path, ENAMETOOLONG);
-    snprintf(folder, sizeof folder, "%.*s", (int)(path_name(path) - path), path);
-    return *folder ? file_make_folders(folder) : INGOT_OK;
-}
-
-Status path_check_writable(const char *path) {
-    struct stat info;
-    bool exists = stat(path, &info) == 0;
-    if (!exists && errno != ENOENT) return cannot_write(path, errno);
-    if (!*path_name(path) || (exists && S_ISDIR(info.st_mode)))
-        return FAIL(INGOT_IO_ERROR, "cannot write %s: it is a folder; give a file's name", path);
-    if (exists && access(path, W_OK) != 0) return cannot_write(path, errno);
-    if (exists && !S_ISREG(info.st_mode)) return INGOT_OK;
-
-    /* A new file, or a new folder, will be made in the nearest folder that exists. */
-    char folder[PATH_MAX];
-    if (!exists || !realpath(path, folder)) snprintf(folder, sizeof folder, "%s", path);
-    for (char *slash; (slash = strrchr(folder, '/')); *slash = '\0') {
-        slash[1] = '\0';
-        if (access(folder, W_OK | X_OK) == 0) return INGOT_OK;
-        if (errno != ENOENT) return cannot_write(path, errno);
-    }
-    return access(".", W_OK | X_OK) == 0 ? INGOT_OK : cannot_write(path, errno);
-}
-
-/* Those that are folders if `wanted` is NULL. */
-static Status read_entries(DIR *stream, const char *folder, bool (*wanted)(const char *), Region *region,
-                           Paths *paths) {
-    const char *separator = *path_name(folder) ? "/" : "";
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(stream);
-        if (!entry)
-            return errno ? FAIL(INGOT_IO_ERROR, "cannot list %s: %s", folder, strerror(errno)) : INGOT_OK;
-        if (entry->d_name[0] == '.' || (wanted && !wanted(entry->d_name))) continue;
-        const char *path = region_format(region, "%s%s%s", folder, separator, entry->d_name);
-        TRY_ALLOC(path);
-        /* A pipe would block. A broken link stays, to be reported when it is read. */
-        struct stat info;
-        if (wanted ? stat(path, &info) != 0 || S_ISREG(info.st_mode) : path_is_folder(path))
-            TRY(LIST_PUSH(paths, path));
-    }
-}
-
-static int compare_paths(const void *a, const void *b) {
-    return strverscmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-Status path_list_folder(const char *folder, bool (*wanted)(const char *path), Region *region, Paths *paths) {
-    DIR *stream = opendir(folder);
-    if (!stream) return FAIL(INGOT_IO_ERROR, "cannot list %s: %s", folder, strerror(errno));
-    size_t first = paths->count;
-    Status status = read_entries(stream, folder, wanted, region, paths);
-    closedir(stream);
-    if (paths->count > first)
-        qsort((void *)(paths->items + first), paths->count - first, sizeof *paths->items, compare_paths);
-    return status;
-}
-
-typedef struct Ancestry {
-    const char *folder;
-    const struct Ancestry *parent;
-} Ancestry;
-
-/* The system's limit on the length of a path bounds the depth. */
-static Status list_below(const Ancestry *place, bool (*wanted)(const char *), Region *region, Paths *paths) {
-    for (const Ancestry *above = place->parent; above; above = above->parent)
-        if (path_same_file(above->folder, place->folder)) return INGOT_OK;
-    TRY(path_list_folder(place->folder, wanted, region, paths));
-    Paths folders = {0};
-    Status status = path_list_folder(place->folder, NULL, region, &folders);
-    for (size_t i = 0; status == INGOT_OK && i < folders.count; i++)
-        status = list_below(&(Ancestry){folders.items[i], place}, wanted, region, paths);
-    LIST_FREE(&folders);
-    return status;
-}
-
-Status path_list_tree(const char *folder, bool (*wanted)(const char *path), Region *region, Paths *paths) {
-    return list_below(&(Ancestry){folder}, wanted, region, paths);
-}
-
 const char *path_within(const char *path, const char *folder) {
     return path + strlen(folder) + (*path_name(folder) != '\0');
-}
-
-Status path_make_temporary_folder(char folder[PATH_MAX]) {
-    const char *parent = getenv("TMPDIR");
-    char pattern[PATH_MAX];
-    snprintf(pattern, sizeof pattern, "%s/ingot-XXXXXX", parent && *parent ? parent : "/tmp");
-    return mkdtemp(pattern) && realpath(pattern, folder) ? INGOT_OK : cannot_write(pattern, errno);
-}
-
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place) {
-    (void)info, (void)kind, (void)place;
-    return remove(path);
-}
-
-void path_remove_tree(const char *folder) {
-    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }

@@ -1,11 +1,11 @@
-/* File names and folders. */
+/* The parts of a path, as text. What looks at the file system is in os/filesystem.h. */
 #pragma once
-
-#include <limits.h>
-#include <stdbool.h>
 
 #include "base/list.h"
 #include "base/region.h"
+
+/* The text of the items lies in a Region. */
+typedef LIST(const char *) Paths;
 
 /* What follows the last slash. */
 const char *path_name(const char *path);
@@ -13,31 +13,5 @@ const char *path_name(const char *path);
 /* The length of that without its extension. */
 int path_stem_length(const char *path);
 
-bool path_is_folder(const char *path);
-
-/* Both exist and are one file, by whatever links. */
-bool path_same_file(const char *a, const char *b);
-
-/* Creates the folder that `path` lies in. */
-Status path_make_parents(const char *path);
-
-/* Fails if file_write is bound to, so that long work need not come first. Creates nothing. */
-Status path_check_writable(const char *path);
-
-typedef LIST(const char *) Paths;
-
-/* Appends the files directly in `folder` that `wanted` accepts, hidden ones apart, in the order of their
- * names, where frame2 comes before frame10. The text lies in `region`. */
-Status path_list_folder(const char *folder, bool (*wanted)(const char *path), Region *region, Paths *paths);
-
-/* The same, followed by the files of each folder below it. Links are followed, but not in circles. */
-Status path_list_tree(const char *folder, bool (*wanted)(const char *path), Region *region, Paths *paths);
-
-/* A path from either, without the folder that it starts with. */
+/* The rest of a path that path_list_folder or path_list_tree found in `folder`. */
 const char *path_within(const char *path, const char *folder);
-
-/* Creates an empty folder in TMPDIR, or else in /tmp, and gives its absolute path. */
-Status path_make_temporary_folder(char folder[PATH_MAX]);
-
-/* Removes a folder with all that it holds, as far as it can. Links are not followed. */
-void path_remove_tree(const char *folder);

@@ -9,7 +9,7 @@
 #include "build/raw_io.h"
 #include "build/shapes.h"
 #include "edit/edits.h"
-#include "passes/passes.h"
+#include "passes/pipeline.h"
 
 enum {
     DEFAULT_EFFORT = 2

@@ -176,7 +176,7 @@ static Status find_outputs(const EngineDef *def, Region *region, Tensor **output
     for (size_t i = 0; i < model->inputs.count; i++)
         inputs[i] = (Tensor){model->inputs.items[i]->tensor.type, def->inputs[i].opt};
     Graph *segment = NULL, *rest = NULL;
-    if (!graph_has_gates(model)) TRY(specialize(model, inputs, &segment, &rest));
+    if (!graph_has_dynamic_nodes(model)) TRY(specialize(model, inputs, &segment, &rest));
     for (size_t i = 0; i < model->outputs.count; i++) {
         const GraphOutput *declared = &model->outputs.items[i];
         (*outputs)[i] = segment && !rest ? segment->outputs.items[i].value->tensor

@@ -356,7 +356,7 @@ static Status tune_with(Tuner *tuner, TensorList *samples) {
     TRY(device_open_for(tuner->def, NULL, &tuner->device));
     if (options->timing_cache) TRY(timing_cache_read(options->timing_cache, &tuner->cache));
     TRY(make_samples(tuner->def, samples));
-    if (!graph_has_gates(tuner->def->model)) TRY(survey(tuner, samples->items));
+    if (!graph_has_dynamic_nodes(tuner->def->model)) TRY(survey(tuner, samples->items));
     if (options->effort > 0) TRY(time_segments(tuner, samples->items));
     if (options->timing_cache && tuner->summary->timed > 0)
         TRY(timing_cache_write(options->timing_cache, &tuner->cache));

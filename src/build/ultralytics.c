@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/os/filesystem.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"

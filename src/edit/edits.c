@@ -9,11 +9,11 @@
 #include "build/ultralytics.h"
 #include "edit/cut_points.h"
 #include "onnx/onnx.h"
-#include "passes/probe.h"
+#include "passes/shape_inference.h"
 
 /* ---- Cutting ---- */
 
-static void declare(Value *value, const Probed *probed) {
+static void declare(Value *value, const ValueInfo *probed) {
     value->tensor.type = probed->type;
     value->tensor.shape = probed->shape;
     memset(value->dim_names, 0, sizeof value->dim_names);
@@ -22,11 +22,11 @@ static void declare(Value *value, const Probed *probed) {
 
 /* What can be computed is trusted above what the file declares, which earlier edits often leave stale. */
 static Status declare_starts(Graph *model, const Values *starts, Region *region) {
-    Probed *probed = REGION_NEW(region, Probed, starts->count);
+    ValueInfo *probed = REGION_NEW(region, ValueInfo, starts->count);
     TRY_ALLOC(probed);
     for (size_t i = 0; i < starts->count; i++)
         probed[i].value = starts->items[i];
-    TRY(probe_values(model, onnx_supports, NULL, probed, starts->count));
+    TRY(infer_value_info(model, onnx_supports, NULL, probed, starts->count));
     for (size_t i = 0; i < starts->count; i++) {
         Value *start = starts->items[i];
         if (!start->producer) continue;
@@ -76,7 +76,7 @@ static bool is_declared(const GraphOutput *output) {
 static Status declare_outputs(EngineDef *def, bool fix_sizes, Region *region) {
     Graph *model = def->model;
     Shape *usual = REGION_NEW(region, Shape, model->inputs.count);
-    Probed *probed = REGION_NEW(region, Probed, model->outputs.count);
+    ValueInfo *probed = REGION_NEW(region, ValueInfo, model->outputs.count);
     TRY_ALLOC(usual && probed);
     for (size_t i = 0; i < model->inputs.count; i++) {
         usual[i] = def->inputs[i].opt;
@@ -84,7 +84,7 @@ static Status declare_outputs(EngineDef *def, bool fix_sizes, Region *region) {
     }
     for (size_t i = 0; i < model->outputs.count; i++)
         probed[i].value = model->outputs.items[i].value;
-    TRY(probe_values(model, NULL, usual, probed, model->outputs.count));
+    TRY(infer_value_info(model, NULL, usual, probed, model->outputs.count));
     for (size_t i = 0; i < model->outputs.count; i++) {
         GraphOutput *output = &model->outputs.items[i];
         if (is_declared(output) && !(fix_sizes && shape_is_known(&probed[i].shape))) continue;

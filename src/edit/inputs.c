@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "edit/edit.h"
-#include "passes/rewrite.h"
+#include "passes/rewrite/rewrite.h"
 
 /* An output may be an input under the same name, which then cannot mean both. */
 static Status check_is_no_output(const Value *input) {

@@ -1,7 +1,7 @@
 /* Lowering the opset, in two steps. The first leaves a graph that Ingot can still run, and so prove equal. */
 #pragma once
 
-#include "passes/rewrite.h"
+#include "passes/rewrite/rewrite.h"
 
 enum {
     LOWEST_OPSET = 11

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "edit/opset.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 enum {
     NO_OPSET = 1000
@@ -138,7 +138,7 @@ static int operands_need(const Node *node) {
     if (strchr(node->op, '.')) return NO_OPSET;
     if (node_is(node, "Reshape")) return reshape_needs(node);
     if (is_softmax(node)) return softmax_needs(node);
-    if (node_is_conversion(node)) return quantizer_needs(node);
+    if (node_is_qdq(node)) return quantizer_needs(node);
     if (node_is(node, "Pow")) return second->tensor.type == node_input(node, 0)->tensor.type ? 0 : 12;
     if (node_is(node, "Pad")) return has_word(node, "mode", "wrap") ? 19 : node_input(node, 3) ? 18 : 0;
     if (node_is(node, "RoiAlign")) return attribute_find(node, "coordinate_transformation_mode") ? 0 : 16;
@@ -192,7 +192,7 @@ static Status respell(Graph *graph, Node *node, int opset) {
         if (opset < newer->since && applies(newer, node)) attribute_remove(node, newer->name);
     if (opset < list_moved_in(node) && node_input(node, 1)) TRY(list_to_attribute(graph, node));
     if (opset < 13 && node_is(node, "Resize")) TRY(fill_resize_operands(graph, node));
-    if (opset < 13 && node_is_conversion(node)) attribute_remove(node, "axis");
+    if (opset < 13 && node_is_qdq(node)) attribute_remove(node, "axis");
     if (opset < 13 && is_softmax(node))
         TRY(attribute_set_int(graph, node, "axis", attribute_int(node, "axis", -1)));
     if (opset < 20 && node_is(node, "GridSample") && !has_word(node, "mode", "nearest"))

@@ -4,7 +4,8 @@
 
 #include "edit/opset.h"
 #include "ops/fused.h"
-#include "passes/rules.h"
+#include "passes/canonical/rules.h"
+#include "passes/fuse/rules.h"
 
 /* ---- Activations ---- */
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "edit/edit.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 static const char key_prefix[] = "ingot.quantization.";
 

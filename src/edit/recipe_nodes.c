@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "edit/edit.h"
-#include "passes/rewrite.h"
+#include "passes/rewrite/rewrite.h"
 #include "vision/frame.h"
 #include "vision/preprocess/taps.h"
 #include "vision/preprocess/yuv.h"

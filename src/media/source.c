@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/arith.h"
+#include "base/os/filesystem.h"
 #include "base/text.h"
 
 static bool video_has_extension(const char *path) {

@@ -4,8 +4,8 @@
 
 #include "base/arith.h"
 #include "ops/formulas.h"
+#include "ops/gemm.h"
 #include "ops/operands.h"
-#include "ops/product.h"
 
 /* ---- One head ---- */
 
@@ -83,10 +83,11 @@ static void attend(const Head *head, void *scratch) {
     Matrix band = {&(Tensor){.type = INGOT_FLOAT64, .data = scores}, 0, head->keys, 1};
     for (int64_t first = 0; first < head->queries; first += BAND_ROWS) {
         int64_t rows = min64(head->queries - first, BAND_ROWS);
-        Product scoring = {
+        ReferenceGemm scoring = {
             rows, head->depth,    head->keys,          from_row(head->q, first), head->k_transposed,
             band, .scaled = true, .alpha = head->scale};
-        Product mixing = {rows, head->keys, head->value_depth, band, head->v, from_row(head->output, first)};
+        ReferenceGemm mixing = {rows, head->keys, head->value_depth,
+                                band, head->v,    from_row(head->output, first)};
         product_run(&scoring, scratch);
         for (int64_t i = 0; i < rows; i++)
             scores_to_weights(head, first + i, scores + i * head->keys, bias);

@@ -1,8 +1,8 @@
 /* Functions of several broadcast elements: arithmetic, comparison, logic and selection. */
 #include "base/arith.h"
 #include "ops/formulas.h"
+#include "ops/iterator.h"
 #include "ops/operands.h"
-#include "ops/walk.h"
 
 /* Replaces each element of `left` with the function of it and its partner in `right`. */
 typedef void BinaryLoop(Chunk *restrict left, const Chunk *restrict right, int64_t count);
@@ -104,7 +104,7 @@ static void combine(BinaryLoop *const loops[DOMAIN_COUNT], const Tensor *left, c
                     const Tensor *result) {
     Domain domain = right && type_is_float(right->type) ? DOMAIN_REAL : domain_of(left->type);
     const Tensor *tensors[] = {result, left, right};
-    for (Walk walk = walk_broadcast(&result->shape, tensors, right ? 3 : 2); walk_next(&walk);) {
+    for (TensorIterator walk = walk_broadcast(&result->shape, tensors, right ? 3 : 2); walk_next(&walk);) {
         Chunk a, b;
         walk_load(&walk, 1, domain, &a);
         if (right) {
@@ -184,7 +184,7 @@ static Status run_where(const OpCall *call) {
     const Tensor *tensors[] = {&call->inputs[0], &call->inputs[1], &call->inputs[2], &call->outputs[0]};
     const uint8_t *conditions = call->inputs[0].data;
     Domain domain = domain_of(call->outputs[0].type);
-    for (Walk walk = walk_broadcast(&call->outputs[0].shape, tensors, 4); walk_next(&walk);) {
+    for (TensorIterator walk = walk_broadcast(&call->outputs[0].shape, tensors, 4); walk_next(&walk);) {
         Chunk chosen, otherwise;
         walk_load(&walk, 1, domain, &chosen);
         walk_load(&walk, 2, domain, &otherwise);

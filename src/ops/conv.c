@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "ops/gemm.h"
 #include "ops/operands.h"
-#include "ops/product.h"
 #include "ops/window.h"
 
 /* One group of one image, seen as a matrix of patches. */
@@ -119,8 +119,8 @@ static int64_t spatial_size(const Tensor *tensor) {
 }
 
 /* The product for part `part` of the output, counting images and within them groups. */
-static Product group_product(const Tensor *weights, const Tensor *bias, const Tensor *output, int64_t groups,
-                             int64_t part, Product product) {
+static ReferenceGemm group_product(const Tensor *weights, const Tensor *bias, const Tensor *output,
+                                   int64_t groups, int64_t part, ReferenceGemm product) {
     product.rows = weights->shape.dims[0] / groups;
     product.depth = weights->shape.dims[1] * spatial_size(weights);
     product.columns = spatial_size(output);
@@ -138,7 +138,7 @@ static Status run_conv(const OpCall *call) {
     Window window;
     TRY(window_from_node(call->node, &input->shape, &weights->shape, &window));
     Patches patches = {window_in_3d(&window), input, .padding = zero ? tensor_get_real(zero, 0) : 0};
-    Product product = product_from_call(call);
+    ReferenceGemm product = product_from_call(call);
     product.gather = gather_patches;
     product.context = &patches;
     product.right_zero = (Matrix){zero};
@@ -184,8 +184,8 @@ static Status run_transposed(const OpCall *call) {
             plane = spatial_size(output);
     double *sums = (double *)call->scratch + product_scratch_bytes / sizeof(double);
     Patches patches = {window_in_3d(&window), &(Tensor){.type = INGOT_FLOAT64, .data = sums}};
-    Product product = {filters * spatial_size(weights), weights->shape.dims[0] / groups, spatial_size(input),
-                       .scatter = scatter_patches, .context = &patches};
+    ReferenceGemm product = {filters * spatial_size(weights), weights->shape.dims[0] / groups,
+                             spatial_size(input), .scatter = scatter_patches, .context = &patches};
     for (int64_t part = 0; part < input->shape.dims[0] * groups; part++) {
         memset(sums, 0, (size_t)(filters * plane) * sizeof(double));
         for (int64_t f = 0; bias && f < filters; f++)
@@ -279,7 +279,7 @@ static Status run_deformed(const OpCall *call) {
                                &call->inputs[2],
                                op_input(call, 4),
                                .offset_groups = attribute_int(call->node, "offset_group", 1)};
-    Product product = {.gather = gather_deformed, .context = &patches};
+    ReferenceGemm product = {.gather = gather_deformed, .context = &patches};
     int64_t groups = attribute_int(call->node, "group", 1);
     for (int64_t part = 0; part < input->shape.dims[0] * groups; part++) {
         patches.item = part / groups;

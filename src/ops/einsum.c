@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "ops/iterator.h"
 #include "ops/operands.h"
-#include "ops/walk.h"
 
 /* Labels are numbered in the order of an implicit output: the axes under an ellipsis, then A-Z, then a-z. */
 enum {
@@ -133,7 +133,7 @@ static Status infer_einsum(OpCall *call) {
 }
 
 /* Takes the labels in the order in which the largest tensor has them last, so that it is read in sequence. */
-static Walk walk_labels(const Equation *equation, const Tensor *const *tensors, int count) {
+static TensorIterator walk_labels(const Equation *equation, const Tensor *const *tensors, int count) {
     int64_t strides[LABEL_COUNT][WALK_MAX_TENSORS] = {0};
     int largest = 0;
     for (int t = 0; t < count; t++) {
@@ -148,7 +148,7 @@ static Walk walk_labels(const Equation *equation, const Tensor *const *tensors, 
     int place[LABEL_COUNT] = {0};
     for (int axis = 0; axis < inner->rank; axis++)
         place[inner->labels[axis]] = axis + 1;
-    Walk walk = walk_start(tensors, count);
+    TensorIterator walk = walk_start(tensors, count);
     for (int turn = 0; turn <= inner->rank; turn++)
         for (int label = 0; label < LABEL_COUNT; label++)
             if (equation->uses[label] && place[label] == turn)
@@ -158,7 +158,7 @@ static Walk walk_labels(const Equation *equation, const Tensor *const *tensors, 
 
 /* The last tensor of the walk holds the sums. */
 #define ADD_PRODUCTS(name, domain, Wide, member)                                                             \
-    static void name(const Walk *walk) {                                                                     \
+    static void name(const TensorIterator *walk) {                                                           \
         int last = walk->tensor_count - 1;                                                                   \
         Chunk product, factor;                                                                               \
         walk_load(walk, 0, domain, &product);                                                                \
@@ -184,7 +184,7 @@ static Status run_einsum(const OpCall *call) {
     int count = call->node->input_count;
     for (int i = 0; i <= count; i++)
         tensors[i] = i < count ? &call->inputs[i] : &sums;
-    for (Walk walk = walk_labels(&equation, tensors, count + 1); walk_next(&walk);)
+    for (TensorIterator walk = walk_labels(&equation, tensors, count + 1); walk_next(&walk);)
         (real ? add_real_products : add_wrapping_products)(&walk);
     if (real)
         store_reals(output, 0, 1, shape_count(&output->shape), sums.data);

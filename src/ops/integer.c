@@ -8,32 +8,33 @@
 #include "ops/operands.h"
 #include "ops/window.h"
 
-Coding coding_from_node(const Node *node, const char *attribute) {
+QuantParams quant_params_from_node(const Node *node, const char *attribute) {
     const Attribute *found = attribute_find(node, attribute);
-    return found ? (Coding){true, (int32_t)found->floats[1], found->floats[0]} : (Coding){0};
+    return found ? (QuantParams){INGOT_UINT8, found->floats[0], (int32_t)found->floats[1]} : (QuantParams){0};
 }
 
-Attribute coding_attribute(const char *name, Coding coding, float numbers[2]) {
+Attribute quant_params_attribute(const char *name, QuantParams coding, float numbers[2]) {
     numbers[0] = coding.scale;
-    numbers[1] = (float)coding.zero;
+    numbers[1] = (float)coding.zero_point;
     return (Attribute){name, ATTRIBUTE_FLOATS, 2, .floats = numbers};
 }
 
-static Type type_of(Coding coding) {
-    return coding.bytes ? INGOT_UINT8 : INGOT_FLOAT32;
+static Type type_of(QuantParams coding) {
+    return is_quantized(coding) ? INGOT_UINT8 : INGOT_FLOAT32;
 }
 
-static float decode(const Tensor *tensor, int64_t i, Coding coding) {
-    return coding.bytes ? (float)(((const uint8_t *)tensor->data)[i] - coding.zero) * coding.scale
-                        : ((const float *)tensor->data)[i];
+static float decode(const Tensor *tensor, int64_t i, QuantParams coding) {
+    return is_quantized(coding)
+               ? (float)(((const uint8_t *)tensor->data)[i] - coding.zero_point) * coding.scale
+               : ((const float *)tensor->data)[i];
 }
 
-static void encode(const Tensor *tensor, int64_t i, Coding coding, float real) {
-    if (!coding.bytes) {
+static void encode(const Tensor *tensor, int64_t i, QuantParams coding, float real) {
+    if (!is_quantized(coding)) {
         ((float *)tensor->data)[i] = real;
         return;
     }
-    double code = real_clamp(real_round_small(real / coding.scale) + coding.zero, 0, UINT8_MAX);
+    double code = real_clamp(real_round_small(real / coding.scale) + coding.zero_point, 0, UINT8_MAX);
     ((uint8_t *)tensor->data)[i] = isnan(code) ? 0 : (uint8_t)code;
 }
 
@@ -43,7 +44,8 @@ static Status call_conv_integer(const OpCall *call, Tensor *sums, size_t *scratc
     Node node = *call->node;
     node.op = "ConvInteger";
     node.input_count = 4;
-    const Tensor *in = call->inputs, inputs[] = {in[0], in[1], in[DATA_ZERO_INPUT], in[WEIGHT_ZERO_INPUT]};
+    const Tensor *in = call->inputs,
+                 inputs[] = {in[0], in[1], in[DATA_ZERO_POINT_INPUT], in[WEIGHT_ZERO_POINT_INPUT]};
     OpCall inner = {&node, inputs, sums, .scratch = scratch};
     if (!scratch_bytes) return op_find(node.op)->run(&inner);
     TRY(op_find(node.op)->infer(&inner));
@@ -58,7 +60,7 @@ static size_t room_for_sums(const Shape *shape) {
 static Status infer_conv(OpCall *call) {
     Tensor sums;
     TRY(call_conv_integer(call, &sums, &call->scratch_bytes, NULL));
-    Type type = type_of(coding_from_node(call->node, RESULT_CODING));
+    Type type = type_of(quant_params_from_node(call->node, RESULT_QUANT));
     declare_output(call, 0, attribute_int(call->node, "sums", 0) ? INGOT_INT32 : type, sums.shape);
     call->scratch_bytes += room_for_sums(&sums.shape);
     return expect_shape(call, RESIDUAL_INPUT, sums.shape);
@@ -71,8 +73,8 @@ static Status run_conv(const OpCall *call) {
     TRY(call_conv_integer(call, &sums, NULL, (char *)call->scratch + room_for_sums(&sums.shape)));
     if (output->type == INGOT_INT32) return INGOT_OK;
     Epilogue epilogue = epilogue_from_node(call->node);
-    Coding result = coding_from_node(call->node, RESULT_CODING),
-           added = coding_from_node(call->node, RESIDUAL_CODING);
+    QuantParams result = quant_params_from_node(call->node, RESULT_QUANT),
+                added = quant_params_from_node(call->node, RESIDUAL_QUANT);
     int64_t filters = sums.shape.dims[1], pixels = shape_product(&sums.shape, 2, sums.shape.rank);
     for (int64_t map = 0; map < sums.shape.dims[0] * filters; map++) {
         double scale = tensor_get_real(&call->inputs[DATA_SCALE_INPUT], 0) *
@@ -94,7 +96,7 @@ static Status run_conv(const OpCall *call) {
 static Status infer_arithmetic(OpCall *call) {
     Shape shape;
     TRY(shape_broadcast(&call->inputs[0].shape, &call->inputs[1].shape, &shape));
-    declare_output(call, 0, type_of(coding_from_node(call->node, RESULT_CODING)), shape);
+    declare_output(call, 0, type_of(quant_params_from_node(call->node, RESULT_QUANT)), shape);
     return INGOT_OK;
 }
 
@@ -103,10 +105,10 @@ static Status run_arithmetic(const OpCall *call) {
     const char *op = attribute_string(call->node, "op", "Add");
     bool multiplies = strcmp(op, "Mul") == 0, subtracts = strcmp(op, "Sub") == 0;
     Activation activation = epilogue_from_node(call->node).activation;
-    Coding codings[2], result = coding_from_node(call->node, RESULT_CODING);
+    QuantParams codings[2], result = quant_params_from_node(call->node, RESULT_QUANT);
     int64_t strides[2][MAX_RANK], index[MAX_RANK] = {0}, position = 0;
     for (int i = 0; i < 2; i++) {
-        codings[i] = coding_from_node(call->node, OPERAND_CODING(i));
+        codings[i] = quant_params_from_node(call->node, OPERAND_QUANT(i));
         shape_broadcast_strides(&call->inputs[i].shape, output->shape.rank, strides[i]);
     }
     do {
@@ -138,12 +140,12 @@ static Status run_lookup(const OpCall *call) {
     return INGOT_OK;
 }
 
-#define RESULT_ATTRIBUTES EPILOGUE_ATTRIBUTES " " RESULT_CODING ":floats"
+#define RESULT_ATTRIBUTES EPILOGUE_ATTRIBUTES " " RESULT_QUANT ":floats"
 
 OP_FAMILY(integer) = {
     {INTEGER_CONV, 2, INTEGER_CONV_INPUTS, 1,
-     KERNEL_ATTRIBUTES " sums:int " RESIDUAL_CODING ":floats " RESULT_ATTRIBUTES, infer_conv, run_conv},
-    {INTEGER_ARITHMETIC, 2, 2, 1, "op:string a_coding:floats b_coding:floats " RESULT_ATTRIBUTES,
+     KERNEL_ATTRIBUTES " sums:int " RESIDUAL_QUANT ":floats " RESULT_ATTRIBUTES, infer_conv, run_conv},
+    {INTEGER_ARITHMETIC, 2, 2, 1, "op:string a_quant:floats b_quant:floats " RESULT_ATTRIBUTES,
      infer_arithmetic, run_arithmetic, .flags = OP_ELEMENTWISE},
     {LOOKUP, 2, 2, 1, NULL, infer_lookup, run_lookup},
     {0},

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "ops/fused.h"
+#include "ops/quant_params.h"
 
 #define INTEGER_CONV "ingot.IntegerConv"
 #define INTEGER_ARITHMETIC "ingot.IntegerArithmetic"
@@ -21,9 +22,9 @@
 
 enum {
     WEIGHT_SCALE_INPUT = 4,
-    WEIGHT_ZERO_INPUT,
+    WEIGHT_ZERO_POINT_INPUT,
     DATA_SCALE_INPUT,
-    DATA_ZERO_INPUT,
+    DATA_ZERO_POINT_INPUT,
     INTEGER_CONV_INPUTS
 };
 
@@ -32,18 +33,11 @@ enum {
     MAX_INTEGER_DEPTH = 1 << 15 /* this many products of two 8-bit differences fit an int32 */
 };
 
-/* real = (code - zero) * scale. A zeroed Coding stands for float32. */
-typedef struct Coding {
-    bool bytes;
-    int32_t zero;
-    float scale;
-} Coding;
+#define RESULT_QUANT "result_quant"
+#define RESIDUAL_QUANT "residual_quant"
+#define OPERAND_QUANT(index) ((index) == 0 ? "a_quant" : "b_quant")
 
-#define RESULT_CODING "result_coding"
-#define RESIDUAL_CODING "residual_coding"
-#define OPERAND_CODING(index) ((index) == 0 ? "a_coding" : "b_coding")
-
-Coding coding_from_node(const Node *node, const char *attribute);
+QuantParams quant_params_from_node(const Node *node, const char *attribute);
 
 /* The coding as an attribute, which points into `numbers`. */
-Attribute coding_attribute(const char *name, Coding coding, float numbers[2]);
+Attribute quant_params_attribute(const char *name, QuantParams coding, float numbers[2]);

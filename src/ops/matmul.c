@@ -1,9 +1,9 @@
 /* Matrix products: MatMul in all its forms, and Gemm. */
+#include "ops/gemm.h"
 #include "ops/operands.h"
-#include "ops/product.h"
 
 /* Wide integers do not fit a double, so they have a loop of their own, which wraps. */
-static void multiply_integers(const Product *product) {
+static void multiply_integers(const ReferenceGemm *product) {
     for (int64_t i = 0; i < product->rows; i++)
         for (int64_t j = 0; j < product->columns; j++) {
             uint64_t sum = 0;
@@ -16,7 +16,7 @@ static void multiply_integers(const Product *product) {
         }
 }
 
-static void multiply(const Product *product, void *scratch) {
+static void multiply(const ReferenceGemm *product, void *scratch) {
     Type type = product->left.tensor->type;
     if (type_is_float(type) || ingot_type_size(type) == 1)
         product_run(product, scratch);
@@ -102,7 +102,7 @@ static Status run_matmul(const OpCall *call) {
     const ProductInputs *in = product_inputs(call);
     Stacks stacks;
     TRY(read_stacks(call, &stacks));
-    Product product = product_from_call(call);
+    ReferenceGemm product = product_from_call(call);
     product.rows = stacks.rows;
     product.depth = stacks.depth;
     product.columns = stacks.columns;
@@ -154,13 +154,13 @@ static Status run_gemm(const OpCall *call) {
     bool flip_b = attribute_int(call->node, "transB", 0);
     Shape batch = output->shape;
     batch.rank = batch.rank > 2 ? batch.rank - 2 : 0;
-    Product product = {output->shape.rank > 1 ? output->shape.dims[batch.rank] : 1,
-                       b->shape.dims[flip_b],
-                       b->shape.dims[!flip_b],
-                       .right = transposed_if(flip_b, matrix_in_stack(b, 0, NULL)),
-                       .scaled = true,
-                       .alpha = attribute_float(call->node, "alpha", 1),
-                       .beta = attribute_float(call->node, "beta", 1)};
+    ReferenceGemm product = {output->shape.rank > 1 ? output->shape.dims[batch.rank] : 1,
+                             b->shape.dims[flip_b],
+                             b->shape.dims[!flip_b],
+                             .right = transposed_if(flip_b, matrix_in_stack(b, 0, NULL)),
+                             .scaled = true,
+                             .alpha = attribute_float(call->node, "alpha", 1),
+                             .beta = attribute_float(call->node, "beta", 1)};
     int64_t index[MAX_RANK] = {0};
     do {
         product.left = transposed_if(flips_a(call), matrix_in_stack(a, batch.rank, index));

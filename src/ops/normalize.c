@@ -5,8 +5,8 @@
 #include <math.h>
 
 #include "base/arith.h"
+#include "ops/iterator.h"
 #include "ops/operands.h"
-#include "ops/walk.h"
 
 /* Views that all broadcast to the shape of `input`. */
 typedef struct Normalization {
@@ -19,7 +19,7 @@ static Tensor view_as(const Tensor *tensor, Shape shape) {
 
 static void normalize(const Normalization *n) {
     const Tensor *tensors[] = {&n->input, &n->mean, &n->inverse, &n->scale, &n->bias, &n->output};
-    for (Walk walk = walk_broadcast(&n->input.shape, tensors, 6); walk_next(&walk);) {
+    for (TensorIterator walk = walk_broadcast(&n->input.shape, tensors, 6); walk_next(&walk);) {
         Chunk x, mean, inverse, scale, bias;
         walk_load(&walk, 0, DOMAIN_REAL, &x);
         walk_load(&walk, 1, DOMAIN_REAL, &mean);

@@ -9,8 +9,8 @@
 #include "base/arith.h"
 #include "ops/arguments.h"
 #include "ops/formulas.h"
+#include "ops/gemm.h"
 #include "ops/operands.h"
-#include "ops/product.h"
 
 enum {
     FORWARD,
@@ -272,14 +272,15 @@ static void load_direction(const OpCall *call, int64_t direction, Cell *cell) {
 static void project_inputs(const OpCall *call, const Cell *cell, int64_t direction, int64_t item,
                            int64_t length) {
     const Layer *l = cell->layer;
-    Product product = {length,
-                       l->features,
-                       l->gates,
-                       {&call->inputs[RECURRENT_X], item * (l->batch_first ? l->steps : 1) * l->features,
-                        (l->batch_first ? 1 : l->batch) * l->features, 1},
-                       {&call->inputs[RECURRENT_W], direction * l->gates * l->features, 1, l->features},
-                       {&(Tensor){.type = INGOT_FLOAT64, .data = cell->from_inputs}, 0, l->gates, 1},
-                       .bias = {op_input(call, RECURRENT_BIAS), 2 * direction * l->gates, 0, 1}};
+    ReferenceGemm product = {length,
+                             l->features,
+                             l->gates,
+                             {&call->inputs[RECURRENT_X],
+                              item * (l->batch_first ? l->steps : 1) * l->features,
+                              (l->batch_first ? 1 : l->batch) * l->features, 1},
+                             {&call->inputs[RECURRENT_W], direction * l->gates * l->features, 1, l->features},
+                             {&(Tensor){.type = INGOT_FLOAT64, .data = cell->from_inputs}, 0, l->gates, 1},
+                             .bias = {op_input(call, RECURRENT_BIAS), 2 * direction * l->gates, 0, 1}};
     product_run(&product, call->scratch);
 }
 

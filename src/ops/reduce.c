@@ -2,8 +2,8 @@
 #include "base/arith.h"
 #include "ops/formulas.h"
 #include "ops/geometry.h"
+#include "ops/iterator.h"
 #include "ops/operands.h"
-#include "ops/walk.h"
 
 /* Folds element i of the chunk into total `offset + i * step`. */
 typedef void ReduceLoop(void *totals, int64_t offset, int64_t step, const Chunk *chunk, int64_t count);
@@ -130,7 +130,7 @@ static Status run_reduce(const OpCall *call) {
         domain == DOMAIN_REAL ? reduction->identity : integer_identity(input->type, reduction->identity);
     for (int64_t i = 0; i < count; i++)
         tensor_set_real(&totals, i, identity);
-    for (Walk walk = walk_broadcast(&input->shape, (const Tensor *[]){input, &totals}, 2);
+    for (TensorIterator walk = walk_broadcast(&input->shape, (const Tensor *[]){input, &totals}, 2);
          walk_next(&walk);) {
         Chunk chunk;
         walk_load(&walk, 0, domain, &chunk);

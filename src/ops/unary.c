@@ -1,8 +1,8 @@
 /* Functions of one element: arithmetic, activations, tests and casts. */
 #include "ops/arguments.h"
 #include "ops/formulas.h"
+#include "ops/iterator.h"
 #include "ops/operands.h"
-#include "ops/walk.h"
 
 /* Replaces each element of the chunk; `p` holds the operator's parameters. */
 typedef void UnaryLoop(Chunk *chunk, int64_t count, const double p[2]);
@@ -74,7 +74,7 @@ NATURALS(sign, x > 0)
 
 static void map_elements(const OpCall *call, Domain domain, UnaryLoop *loop, const double parameters[2]) {
     const Tensor *tensors[] = {&call->inputs[0], &call->outputs[0]};
-    for (Walk walk = walk_broadcast(&call->inputs[0].shape, tensors, 2); walk_next(&walk);) {
+    for (TensorIterator walk = walk_broadcast(&call->inputs[0].shape, tensors, 2); walk_next(&walk);) {
         Chunk chunk;
         walk_load(&walk, 0, domain, &chunk);
         if (loop) loop(&chunk, walk.count, parameters);

@@ -24,7 +24,7 @@ static bool is_gate(const Node *node) {
     return reads_data;
 }
 
-bool graph_has_gates(const Graph *graph) {
+bool graph_has_dynamic_nodes(const Graph *graph) {
     FOR_EACH_NODE (node, graph)
         if (is_gate(node)) return true;
     return false;

@@ -12,9 +12,10 @@
  * data. */
 typedef LIST(int64_t) ShapeKey;
 
-bool graph_has_gates(const Graph *graph);
+bool graph_has_dynamic_nodes(const Graph *graph);
 
-/* Overwrites `key`, reusing its memory. `gated` is graph_has_gates(graph); without gates no data is read. */
+/* Overwrites `key`, reusing its memory. `gated` is graph_has_dynamic_nodes(graph); without gates no data is
+ * read. */
 Status specialize_key(const Graph *graph, bool gated, const Tensor *inputs, ShapeKey *key);
 
 /* Makes a copy of `graph` for these inputs, in which every value has a type and a shape, constants are folded

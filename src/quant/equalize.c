@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 /* The samples understate how far a weak channel can go, so each counts as reaching this much further, as a
  * share of the mean channel. */

@@ -7,8 +7,9 @@
 #include "accuracy/scratch.h"
 #include "base/arith.h"
 #include "base/map.h"
+#include "base/os/filesystem.h"
 #include "ops/op.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 enum {
     MOST_HELD_OUT = 64,

@@ -2,7 +2,7 @@
 
 #include "graph/attribute.h"
 #include "graph/elements.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 #define SMALLEST_SCALE 1e-12f
 
@@ -33,7 +33,7 @@ static bool is_one_constant(const Value *value) {
 }
 
 bool grid_of_node(const Node *node, Grid *grid) {
-    if (!node_is_conversion(node)) return false;
+    if (!node_is_qdq(node)) return false;
     const Value *codes = node_input(node, 0), *scale = node_input(node, 1), *zero = node_input(node, 2);
     if (!is_one_constant(scale) || (zero && !is_one_constant(zero))) return false;
     Type type = zero                              ? zero->tensor.type

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/half.h"
-#include "passes/match.h"
-#include "passes/passes.h"
+#include "passes/pipeline.h"
+#include "passes/rewrite/match.h"
 
 enum {
     SMALLEST_NARROWED = 256 /* elements; a Cast node takes room too */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/report.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 #include "passes/specialize.h"
 
 enum {

@@ -23,7 +23,7 @@ static Value *scalar(Graph *graph, Type type, double number) {
 
 static void set_coding(Graph *graph, Node *node, const char *name, float scale, int32_t zero) {
     float numbers[2];
-    Attribute attribute = coding_attribute(name, (Coding){true, zero, scale}, numbers);
+    Attribute attribute = quant_params_attribute(name, (QuantParams){INGOT_UINT8, scale, zero}, numbers);
     assert_ok(attribute_set(graph, node, &attribute));
 }
 
@@ -41,9 +41,10 @@ static Node *add_convolution(Graph *graph, Case c, bool has_weight_zero) {
         c.width % 3 ? random_constant(graph, SHAPE(c.outputs), 1) : NULL,
         [WEIGHT_SCALE_INPUT] = random_constant(
             graph, SHAPE(c.outputs), 0.02f / sqrtf((float)(c.inputs * c.kernel * c.kernel) / (float)groups)),
-        [WEIGHT_ZERO_INPUT] = has_weight_zero ? random_codes(graph, INGOT_INT8, SHAPE(c.outputs)) : NULL,
+        [WEIGHT_ZERO_POINT_INPUT] =
+            has_weight_zero ? random_codes(graph, INGOT_INT8, SHAPE(c.outputs)) : NULL,
         [DATA_SCALE_INPUT] = scalar(graph, INGOT_FLOAT32, 0.021),
-        [DATA_ZERO_INPUT] = scalar(graph, INGOT_UINT8, (double)(c.outputs * 37 % 256))};
+        [DATA_ZERO_POINT_INPUT] = scalar(graph, INGOT_UINT8, (double)(c.outputs * 37 % 256))};
     Node *node = graph_add_node(graph, NULL, INTEGER_CONV, "", inputs, INTEGER_CONV_INPUTS, 1);
     assert_non_null(node);
     assert_ok(attribute_set_int(graph, node, "group", groups));
@@ -73,9 +74,9 @@ static void check_convolution(Case c) {
     if (turn % 3 == 1) use_set(&node->inputs[RESIDUAL_INPUT], random_input(graph, &shape, 1));
     if (turn % 3 == 2) {
         use_set(&node->inputs[RESIDUAL_INPUT], as_input(graph, random_codes(graph, INGOT_UINT8, &shape)));
-        set_coding(graph, node, RESIDUAL_CODING, 0.0113f, 91);
+        set_coding(graph, node, RESIDUAL_QUANT, 0.0113f, 91);
     }
-    if (turn % 5) set_coding(graph, node, RESULT_CODING, 0.0317f, turn % 200);
+    if (turn % 5) set_coding(graph, node, RESULT_QUANT, 0.0317f, turn % 200);
     check_tactics(graph, turn % 5 ? FEW_TIES : ROUGH_SILU);
 }
 
@@ -124,7 +125,7 @@ void extreme_integer_sums(void **state) {
         const Tensor *x = &node_input(node, 0)->tensor, *w = &node_input(node, 1)->tensor;
         memset(x->data, turn % 2 ? 0 : UINT8_MAX, tensor_bytes(x)); /* on Arm, 0 becomes -128 */
         memset(w->data, weights[i], tensor_bytes(w));
-        if (zeros[i]) memset(node_input(node, WEIGHT_ZERO_INPUT)->tensor.data, zeros[i], 20);
+        if (zeros[i]) memset(node_input(node, WEIGHT_ZERO_POINT_INPUT)->tensor.data, zeros[i], 20);
         assert_ok(attribute_set_int(graph, node, "sums", 1));
         check_tactics(graph, EXACT);
     }
@@ -137,7 +138,7 @@ void extreme_winograd_sums(void **state) {
         Graph *graph = graph_create();
         Node *node = add_convolution(graph, (Case){114 + turn / 4, 8, 6, 6, 3, 1}, false);
         const Tensor *x = &node_input(node, 0)->tensor, *w = &node_input(node, 1)->tensor;
-        tensor_set_real(&node_input(node, DATA_ZERO_INPUT)->tensor, 0, turn % 2 ? UINT8_MAX : 0);
+        tensor_set_real(&node_input(node, DATA_ZERO_POINT_INPUT)->tensor, 0, turn % 2 ? UINT8_MAX : 0);
         for (size_t i = 0; i < tensor_bytes(x); i++) /* flat, or a chessboard */
             ((uint8_t *)x->data)[i] = (turn + turn / 2 % 2 * (i + i / 6)) % 2 ? 0 : UINT8_MAX;
         memset(w->data, INT8_MIN, tensor_bytes(w));
@@ -153,7 +154,7 @@ void huge_steps_saturate(void **state) {
         Graph *graph = graph_create();
         Node *node = add_convolution(graph, (Case){20, 20, 3, 5, 3, 1, turn % 2 ? 20 : 1}, false);
         ((float *)node_input(node, turn / 2 ? BIAS_INPUT : WEIGHT_SCALE_INPUT)->tensor.data)[17] = 1e12f;
-        set_coding(graph, node, RESULT_CODING, 0.0317f, 100);
+        set_coding(graph, node, RESULT_QUANT, 0.0317f, 100);
         check_tactics(graph, FEW_TIES);
     }
 }
@@ -206,9 +207,9 @@ void code_arithmetic(void **state) {
         assert_ok(attribute_set_string(graph, node, "op", ops[i % COUNT_OF(ops)]));
         assert_ok(
             epilogue_to_node(graph, node, &(Epilogue){{i % 2 ? ACTIVATION_LEAKY : ACTIVATION_NONE, 0.1f}}));
-        set_coding(graph, node, OPERAND_CODING(0), 0.0171f, 120);
-        if (i % 5) set_coding(graph, node, OPERAND_CODING(1), 0.0093f, 33);
-        set_coding(graph, node, RESULT_CODING, 0.0227f, 101);
+        set_coding(graph, node, OPERAND_QUANT(0), 0.0171f, 120);
+        if (i % 5) set_coding(graph, node, OPERAND_QUANT(1), 0.0093f, 33);
+        set_coding(graph, node, RESULT_QUANT, 0.0227f, 101);
         check_tactics(graph, FEW_TIES);
     }
 }

@@ -40,10 +40,10 @@ static Node *add_integer_conv(Graph *graph, Value *input, const Shape *weights, 
                                           [WEIGHT_SCALE_INPUT] =
                                               random_constant(graph, SHAPE(weights->dims[0]), range / 64),
                                           [DATA_SCALE_INPUT] = scalar(graph, INGOT_FLOAT32, 1),
-                                          [DATA_ZERO_INPUT] = scalar(graph, INGOT_UINT8, 128)};
+                                          [DATA_ZERO_POINT_INPUT] = scalar(graph, INGOT_UINT8, 128)};
     Node *node = graph_add_node(graph, NULL, INTEGER_CONV, "", inputs, INTEGER_CONV_INPUTS, 1);
     float numbers[2];
-    Attribute coding = coding_attribute(RESULT_CODING, (Coding){true, 128, 1}, numbers);
+    Attribute coding = quant_params_attribute(RESULT_QUANT, (QuantParams){INGOT_UINT8, 1, 128}, numbers);
     assert_ok(attribute_set(graph, node, &coding));
     return node;
 }

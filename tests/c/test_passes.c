@@ -9,8 +9,8 @@
 #include "base/random.h"
 #include "graph/copy.h"
 #include "ops/fused.h"
-#include "passes/match.h"
-#include "passes/passes.h"
+#include "passes/pipeline.h"
+#include "passes/rewrite/match.h"
 #include "support.h"
 
 enum {

@@ -9,7 +9,7 @@
 #include "base/arith.h"
 #include "base/os/child.h"
 #include "base/os/file.h"
-#include "base/path.h"
+#include "base/os/filesystem.h"
 #include "ingot_tools.h"
 #include "mutate.h"
 #include "vendors/common/sidecar.h"

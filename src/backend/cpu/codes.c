@@ -8,17 +8,19 @@ typedef struct Codes {
     int input_count;
     Arithmetic arithmetic;
     Activation activation;
-    Coding codings[PLANE_OPERANDS];
+    QuantParams codings[PLANE_OPERANDS];
 } Codes;
 
 static void quantize(const Step *step, const Queue *queue, const Plane *piece) {
-    Coding coding = step_coding(step, queue, 1);
-    KERNELS(code_kernels, step->tactic)->quantize(piece, step->outputs[0].type, coding.scale, coding.zero);
+    QuantParams coding = step_coding(step, queue, 1);
+    KERNELS(code_kernels, step->tactic)
+        ->quantize(piece, step->outputs[0].type, coding.scale, coding.zero_point);
 }
 
 static void dequantize(const Step *step, const Queue *queue, const Plane *piece) {
-    Coding coding = step_coding(step, queue, 1);
-    KERNELS(code_kernels, step->tactic)->dequantize(piece, step->inputs[0].type, coding.scale, coding.zero);
+    QuantParams coding = step_coding(step, queue, 1);
+    KERNELS(code_kernels, step->tactic)
+        ->dequantize(piece, step->inputs[0].type, coding.scale, coding.zero_point);
 }
 
 static void look_up(const Step *step, const Queue *queue, const Plane *piece) {
@@ -57,8 +59,9 @@ static bool recognize(const Node *node, Codes *work) {
                         : strcmp(op, "Sub") == 0 ? ARITHMETIC_SUB
                                                  : ARITHMETIC_ADD,
                         epilogue_from_node(node).activation,
-                        {coding_from_node(node, RESULT_CODING), coding_from_node(node, OPERAND_CODING(0)),
-                         coding_from_node(node, OPERAND_CODING(1))}};
+                        {quant_params_from_node(node, RESULT_QUANT),
+                         quant_params_from_node(node, OPERAND_QUANT(0)),
+                         quant_params_from_node(node, OPERAND_QUANT(1))}};
     }
     return work->pieces.work && shape_count(&node->outputs[0]->tensor.shape) > 0;
 }

@@ -37,8 +37,8 @@ bool conv_from_node(const Node *node, Conv *conv) {
                    coded};
     conv->finish = (Sink){.columns = conv->out_channels,
                           .epilogue = epilogue_from_node(node),
-                          .residual_coding = coding_from_node(node, RESIDUAL_CODING),
-                          .out_coding = coding_from_node(node, RESULT_CODING),
+                          .residual_coding = quant_params_from_node(node, RESIDUAL_QUANT),
+                          .out_coding = quant_params_from_node(node, RESULT_QUANT),
                           .keeps_sums = node->outputs[0]->tensor.type == INGOT_INT32};
     if (coded) {
         conv->largest_scale = largest_size(node_input(node, WEIGHT_SCALE_INPUT));
@@ -102,12 +102,12 @@ static int64_t conv_pixel_stride(const Conv *conv, const View *view) {
 static Gains gains_of(const Conv *conv, const Sink *sink) {
     float inverse = 1 / sink->out_coding.scale,
           residual = sink->residual ? sink->residual_coding.scale * inverse : 0;
-    Gains steps = {sink->input_coding.scale * inverse, inverse, -residual * (float)sink->residual_coding.zero,
-                   residual, .give_steps = true};
+    Gains steps = {sink->input_coding.scale * inverse, inverse,
+                   -residual * (float)sink->residual_coding.zero_point, residual, .give_steps = true};
     float most = fabsf(steps.sum) * conv->largest_scale * 0x1p31f + fabsf(inverse) * conv->largest_bias +
                  fabsf(residual) * 0x1p9f;
-    bool is_linear = sink->out_coding.bytes && sink->epilogue.activation.kind == ACTIVATION_NONE &&
-                     (!sink->residual || sink->residual_coding.bytes);
+    bool is_linear = is_quantized(sink->out_coding) && sink->epilogue.activation.kind == ACTIVATION_NONE &&
+                     (!sink->residual || is_quantized(sink->residual_coding));
     return is_linear && most < 0x1p30f ? steps : (Gains){sink->input_coding.scale, 1, .result = inverse};
 }
 
@@ -133,7 +133,8 @@ Sink conv_sink(const Step *step, const Queue *queue, const Conv *conv, const Ban
 PaddedImage conv_input(const Step *step, const Queue *queue, const Conv *conv, const Band *band,
                        void *zeros) {
     const View *in = &step->inputs[0];
-    memset(zeros, conv->coded ? step_coding(step, queue, DATA_SCALE_INPUT).zero : 0, conv_pixel_bytes(conv));
+    memset(zeros, conv->coded ? step_coding(step, queue, DATA_SCALE_INPUT).zero_point : 0,
+           conv_pixel_bytes(conv));
     return (PaddedImage){band->in,
                          zeros,
                          conv->y.input,

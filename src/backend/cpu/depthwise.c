@@ -22,8 +22,8 @@ static const DepthwiseKernel *kernel_of(const Tactic *tactic) {
 
 static bool suits_dot(const Step *step, const Conv *conv) {
     const WindowAxis *y = &conv->y, *x = &conv->x;
-    return conv->coded && !node_input(step->node, WEIGHT_ZERO_INPUT) && x->kernel == 3 && y->kernel == 3 &&
-           x->stride <= 2 && y->dilation == 1 && x->dilation == 1;
+    return conv->coded && !node_input(step->node, WEIGHT_ZERO_POINT_INPUT) && x->kernel == 3 &&
+           y->kernel == 3 && x->stride <= 2 && y->dilation == 1 && x->dilation == 1;
 }
 
 static bool plan(const Tactic *tactic, const Step *step, Depthwise *depthwise) {

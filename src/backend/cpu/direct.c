@@ -192,7 +192,7 @@ static void locate_in_band(const Step *step, const Queue *queue, Block *block) {
     Band band = band_of_block(step, queue, block);
     block->sink = conv_sink(step, queue, conv, &band, block->first);
     for (int64_t row = 0; row < window_reach(&y, rows); row++)
-        stage_row(step, &band.in, top + row, block->sink.input_coding.zero, staged + row * row_bytes);
+        stage_row(step, &band.in, top + row, block->sink.input_coding.zero_point, staged + row * row_bytes);
     for (int64_t ky = 0; ky < y.kernel; ky++)
         for (int64_t row = 0; row < rows; row++)
             point_along(block->table + ky * height + row * x.output, x.output,

@@ -9,7 +9,7 @@ static float filter_term(const Node *node, int input, int64_t filter) {
 
 void integer_filter(const Node *node, int64_t filter, int16_t *weights, void *terms, int64_t apart) {
     const Tensor *all = &node_input(node, 1)->tensor;
-    const Value *zeros = node_input(node, WEIGHT_ZERO_INPUT);
+    const Value *zeros = node_input(node, WEIGHT_ZERO_POINT_INPUT);
     int64_t count = shape_product(&all->shape, 1, all->shape.rank);
     const int8_t *codes = (const int8_t *)all->data + filter * count;
     int32_t zero = zeros ? ((const int8_t *)zeros->tensor.data)[filter] : 0, sum = 0;
@@ -132,7 +132,7 @@ Status integer_panels_measure(const Step *step, const Conv *conv, int64_t pixel_
         panels->more_bytes = (steps + COLUMN_TERMS) * row_bytes;
         return INGOT_OK;
     }
-    if (node_input(step->node, WEIGHT_ZERO_INPUT) || panels->depth % QUAD != 0 ||
+    if (node_input(step->node, WEIGHT_ZERO_POINT_INPUT) || panels->depth % QUAD != 0 ||
         DOT_KERNELS(integer_tile_kernels, step->tactic)->pair_limit < DOT_ALWAYS_EXACT)
         TRY(pack_panels(step, (Packer){step->node, conv, panels, pixel_depth}, &extras));
     panels->more_bytes = (extras + 1) * (int64_t)sizeof(Stretch) + (extras + COLUMN_TERMS) * row_bytes;
@@ -152,7 +152,7 @@ enum {
 };
 
 bool integer_winograd_is_exact(const Node *node, const Conv *conv) {
-    if (conv->groups > 1 || node_input(node, WEIGHT_ZERO_INPUT)) return false;
+    if (conv->groups > 1 || node_input(node, WEIGHT_ZERO_POINT_INPUT)) return false;
     const int8_t *weights = node_input(node, 1)->tensor.data;
     int64_t length = 9 * conv->in_channels, room = MAX_WINOGRAD_SUM / UINT8_MAX;
     for (int64_t filter = 0; length * -INT8_MIN > room && filter < conv->out_channels; filter++) {

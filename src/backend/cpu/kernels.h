@@ -7,8 +7,8 @@
 #include "ops/window.h"
 #include "simd/isa.h"
 
-static inline int64_t coded_size(Coding coding) {
-    return coding.bytes ? 1 : sizeof(float);
+static inline int64_t coded_size(QuantParams coding) {
+    return is_quantized(coding) ? 1 : sizeof(float);
 }
 
 /* A sum of codes is multiplied by its column's scale and by `sum`. To that comes its column's bias, times
@@ -31,7 +31,7 @@ typedef struct Sink {
     int64_t columns;
     Epilogue epilogue;
     /* For integer kernels, which find their bias with their weights: */
-    Coding input_coding, residual_coding, out_coding;
+    QuantParams input_coding, residual_coding, out_coding;
     Gains gains;
     bool keeps_sums; /* the output is the int32 sums themselves */
 } Sink;
@@ -323,7 +323,7 @@ typedef struct CodeKernels {
     void (*look_up)(const Plane *plane, const uint8_t *table);
     /* Adds, subtracts or multiplies into bytes. An input's column stride may be 0. */
     void (*compute)(const Plane *plane, Arithmetic arithmetic, const Activation *activation,
-                    const Coding *codings);
+                    const QuantParams *codings);
     /* Makes each row, of QUAD columns or fewer, one quad of the output. Any input strides will do. */
     void (*make_quads)(const Plane *plane);
 } CodeKernels;

@@ -78,10 +78,10 @@ static inline float *step_output(const Step *step, const Queue *queue, int64_t o
 }
 
 /* What the step's inputs `scale` and `scale` + 1 hold in this run: a scale and an optional zero point. */
-static inline Coding step_coding(const Step *step, const Queue *queue, int scale) {
+static inline QuantParams step_coding(const Step *step, const Queue *queue, int scale) {
     const View *zero = step_input(step, scale + 1);
     int64_t code = zero ? tensor_get_integer(&(Tensor){zero->type, .data = cpu_data(queue, zero)}, 0) : 0;
-    return (Coding){true, (int32_t)code, *step_floats(step, queue, scale, 0)};
+    return (QuantParams){INGOT_UINT8, *step_floats(step, queue, scale, 0), (int32_t)code};
 }
 
 /* Makes a copy of `*value` the step's state. */

@@ -14,7 +14,7 @@ static bool plan(const Tactic *tactic, const Step *step, Conv *conv) {
     return conv_from_node(step->node, conv) && conv->coded == (tactic->method == &planar8_method.method) &&
            conv->in_channels <= MAX_STEM_CHANNELS && conv->groups == 1 && suits(&conv->y) &&
            suits(&conv->x) && step->inputs[0].strides[3] == 1 &&
-           !(conv->coded && node_input(step->node, WEIGHT_ZERO_INPUT));
+           !(conv->coded && node_input(step->node, WEIGHT_ZERO_POINT_INPUT));
 }
 
 static int64_t vectors_of(const Tactic *tactic, const Conv *conv) {
@@ -70,7 +70,7 @@ static void convolve_band(const Step *step, const Queue *queue, const Band *band
     const Conv *conv = step->state;
     const PlanarKernels *kernels = DOT_KERNELS(planar_kernels, step->tactic);
     Sink sink = conv_sink(step, queue, conv, band, band->first * conv->x.output);
-    const char *zeros = memset(worker->workspace, sink.input_coding.zero, zero_row_bytes(conv));
+    const char *zeros = memset(worker->workspace, sink.input_coding.zero_point, zero_row_bytes(conv));
     int64_t plane_bytes = step->inputs[0].strides[1] * coded_size(sink.input_coding);
     PlanarJob job = {.row_count = KERNEL * conv->in_channels,
                      conv->x.input,

@@ -55,8 +55,9 @@ Status pack_weights(Step *step, const char *format, int64_t bytes,
     const Node *node = step->node;
     uint64_t key = hash_input(node, 1, hash_bytes(format, strlen(format), 0));
     if (node_is(node, INTEGER_CONV))
-        key = hash_input(node, BIAS_INPUT,
-                         hash_input(node, WEIGHT_SCALE_INPUT, hash_input(node, WEIGHT_ZERO_INPUT, key)));
+        key =
+            hash_input(node, BIAS_INPUT,
+                       hash_input(node, WEIGHT_SCALE_INPUT, hash_input(node, WEIGHT_ZERO_POINT_INPUT, key)));
     return weight_cache_get(&step->tactic->device->weights, key, (size_t)bytes, pack, step, &step->packed);
 }
 

@@ -196,8 +196,8 @@ static void look_under(const Winograd *w, Lookahead *ahead, int64_t first, int64
     }
 }
 
-static Area output_patch(const Winograd *w, const void *start, int64_t stride, int64_t columns, Coding coding,
-                         bool to_write) {
+static Area output_patch(const Winograd *w, const void *start, int64_t stride, int64_t columns,
+                         QuantParams coding, bool to_write) {
     int64_t size = w->kernels->size, step = stride * coded_size(coding);
     return (Area){(uintptr_t)start, size, w->conv.x.output * step, size, step, columns * coded_size(coding),
                   to_write};

@@ -45,9 +45,9 @@ bool convolution_from_node(const Node *node, Convolution *conv) {
                           attribute_int(node, "group", 1),
                           is_integer,
                           is_integer,
-                          (float)constant_at(node, DATA_ZERO_INPUT, 0)};
+                          (float)constant_at(node, DATA_ZERO_POINT_INPUT, 0)};
     for (int64_t filter = 0; is_integer && filter < conv->filters; filter++)
-        conv->has_byte_weights &= constant_at(node, WEIGHT_ZERO_INPUT, filter) == 0;
+        conv->has_byte_weights &= constant_at(node, WEIGHT_ZERO_POINT_INPUT, filter) == 0;
     return true;
 }
 
@@ -90,7 +90,7 @@ static void read_filter(const Node *node, const Convolution *conv, int64_t filte
     const Tensor *weights = &node_input(node, 1)->tensor;
     int64_t depth = row->shape.dims[0];
     bool is_matrix = node_is(node, FUSED_MATMUL);
-    float zero = (float)constant_at(node, WEIGHT_ZERO_INPUT, filter), *numbers = row->data;
+    float zero = (float)constant_at(node, WEIGHT_ZERO_POINT_INPUT, filter), *numbers = row->data;
     for (int64_t i = 0; i < depth; i++)
         numbers[i] = weight_at(weights, is_matrix ? i * conv->filters + filter : filter * depth + i) - zero;
 }
@@ -121,7 +121,7 @@ static void upload_integer_factors(Spec *spec, float input_zero, Ending *ending)
            bias = spec_tensor(spec, INGOT_FLOAT32, scales.shape);
     for (int64_t filter = 0; bias.data && filter < filters; filter++) {
         double scale = constant_at(node, DATA_SCALE_INPUT, 0) * constant_at(node, WEIGHT_SCALE_INPUT, filter);
-        double total = -constant_at(node, WEIGHT_ZERO_INPUT, filter) * (double)depth;
+        double total = -constant_at(node, WEIGHT_ZERO_POINT_INPUT, filter) * (double)depth;
         for (int64_t i = 0; i < depth; i++)
             total += weight_at(weights, filter * depth + i);
         tensor_set_real(&scales, filter, scale);
@@ -135,8 +135,8 @@ Ending ending_of_step(Spec *spec, float input_zero) {
     const Step *step = spec->step;
     Ending ending = {.sum_scale = 1,
                      epilogue_from_node(step->node),
-                     coding_from_node(step->node, RESULT_CODING),
-                     coding_from_node(step->node, RESIDUAL_CODING)};
+                     quant_params_from_node(step->node, RESULT_QUANT),
+                     quant_params_from_node(step->node, RESIDUAL_QUANT)};
     if (step_input(step, RESIDUAL_INPUT)) ending.residual = step->inputs[RESIDUAL_INPUT];
     if (node_is(step->node, INTEGER_CONV))
         upload_integer_factors(spec, input_zero, &ending);
@@ -151,9 +151,9 @@ void spec_ending(Spec *spec, const Ending *ending, int axis) {
     spec_operand(spec, "residual", &ending->residual, axis);
     spec_real(spec, "SUM_SCALE", ending->sum_scale);
     spec_integer(spec, "RESIDUAL_FIRST", ending->epilogue.residual_first);
-    spec_integer(spec, "RESIDUAL_ZERO", ending->residual_coding.zero);
+    spec_integer(spec, "RESIDUAL_ZERO", ending->residual_coding.zero_point);
     spec_real(spec, "RESIDUAL_SCALE", ending->residual_coding.scale);
-    spec_integer(spec, "RESULT_ZERO", ending->result_coding.zero);
+    spec_integer(spec, "RESULT_ZERO", ending->result_coding.zero_point);
     spec_real(spec, "RESULT_SCALE", ending->result_coding.scale);
     spec_text(spec, "#define ACTIVATE(x) ");
     spec_activation(spec, &ending->epilogue.activation, "x");

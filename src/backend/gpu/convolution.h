@@ -41,7 +41,7 @@ typedef struct Ending {
     View bias, scales, residual;
     float sum_scale; /* if there are no `scales` */
     Epilogue epilogue;
-    Coding result_coding, residual_coding;
+    QuantParams result_coding, residual_coding;
 } Ending;
 
 /* Of a FusedConv, FusedMatMul or IntegerConv. If the kernel multiplies an integer input as it is, rather than

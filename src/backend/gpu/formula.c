@@ -127,23 +127,24 @@ static void write_text(Spec *spec, const Node *node, const char *text, const flo
 static void write_operand(Spec *spec, const Node *node, int index) {
     static const char *const texts[2][2] = {{"$0", "rounded_product($0 - $a, $b)"},
                                             {"$1", "rounded_product($1 - $a, $b)"}};
-    Coding coding = coding_from_node(node, OPERAND_CODING(index));
-    write_text(spec, node, texts[index][coding.bytes], (float[]){(float)coding.zero, coding.scale});
+    QuantParams coding = quant_params_from_node(node, OPERAND_QUANT(index));
+    write_text(spec, node, texts[index][is_quantized(coding)],
+               (float[]){(float)coding.zero_point, coding.scale});
 }
 
 /* It takes the result's variable through three statements. */
 static void write_integer_arithmetic(Spec *spec, const Node *node, const char *result) {
     const char *op = attribute_string(node, "op", "Add");
     Activation activation = epilogue_from_node(node).activation;
-    Coding coding = coding_from_node(node, RESULT_CODING);
+    QuantParams coding = quant_params_from_node(node, RESULT_QUANT);
     write_operand(spec, node, 0);
     spec_text(spec, " %c ", strcmp(op, "Mul") == 0 ? '*' : strcmp(op, "Sub") == 0 ? '-' : '+');
     write_operand(spec, node, 1);
     spec_text(spec, "; %s = ", result);
     spec_activation(spec, &activation, result);
-    if (!coding.bytes) return;
+    if (!is_quantized(coding)) return;
     spec_text(spec, "; %s = to_level(%s", result, result);
-    write_text(spec, node, " / $a, $b, 0, 255)", (float[]){coding.scale, (float)coding.zero});
+    write_text(spec, node, " / $a, $b, 0, 255)", (float[]){coding.scale, (float)coding.zero_point});
 }
 
 static void write_node(Spec *spec, const Node *node, const char *result) {

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/list.h"
+#include "base/os/filesystem.h"
 
 static Status system_failure(const char *action, const char *path) {
     return FAIL(INGOT_IO_ERROR, "cannot %s %s: %s", action, path, strerror(errno));
@@ -61,36 +62,13 @@ Status file_read(const char *path, Blob **contents) {
     return status;
 }
 
-/* Creates every folder that `path` names before its last slash. */
-static Status make_parents(const char *path) {
-    char folder[PATH_MAX];
-    if (snprintf(folder, sizeof folder, "%s", path) >= (int)sizeof folder) {
-        errno = ENAMETOOLONG;
-        return system_failure("create", path);
-    }
-    for (char *slash = folder; *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        struct stat info;
-        if (mkdir(folder, 0777) != 0 && !(stat(folder, &info) == 0 && S_ISDIR(info.st_mode)))
-            return system_failure("create the folder", folder);
-        *slash = '/';
-    }
-    return INGOT_OK;
-}
-
-Status file_make_folders(const char *path) {
-    char with_slash[PATH_MAX + 1];
-    snprintf(with_slash, sizeof with_slash, "%s/", path);
-    return make_parents(with_slash);
-}
-
 Status file_begin(const char *path, PendingFile *file) {
     *file = (PendingFile){.path = path};
     struct stat existing;
     bool exists = stat(path, &existing) == 0;
     if (exists && !S_ISREG(existing.st_mode))
         return (file->stream = fopen(path, "wbe")) ? INGOT_OK : system_failure("write", path);
-    TRY(make_parents(path));
+    TRY(path_make_parents(path));
 
     /* Renaming onto a link would replace the link, not the file that it leads to. */
     if (!exists || !realpath(path, file->target)) snprintf(file->target, sizeof file->target, "%s", path);
@@ -127,17 +105,9 @@ Status file_write(const char *path, Status (*write)(FILE *stream, void *context)
     return file_finish(&file, write(file.stream, context));
 }
 
-typedef struct Bytes {
-    const void *start;
-    size_t size;
-} Bytes;
-
-static Status write_bytes(FILE *stream, void *context) {
-    const Bytes *bytes = context;
-    if (bytes->size) fwrite(bytes->start, 1, bytes->size, stream);
-    return INGOT_OK;
-}
-
 Status file_write_bytes(const char *path, const void *bytes, size_t size) {
-    return file_write(path, write_bytes, &(Bytes){bytes, size});
+    PendingFile file;
+    TRY(file_begin(path, &file));
+    if (size) fwrite(bytes, 1, size, file.stream);
+    return file_finish(&file, INGOT_OK);
 }

@@ -27,6 +27,3 @@ Status file_begin(const char *path, PendingFile *file);
 
 /* Puts the file in place if `status` is INGOT_OK, and otherwise discards it. Gives the first failure. */
 Status file_finish(PendingFile *file, Status status);
-
-/* Creates a folder and its parents, unless they exist. */
-Status file_make_folders(const char *path);

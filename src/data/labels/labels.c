@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/os/filesystem.h"
 #include "base/report.h"
 #include "data/labels/reader.h"
 #include "media/image/image.h"

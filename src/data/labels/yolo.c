@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/os/filesystem.h"
 #include "base/text.h"
 #include "data/labels/reader.h"
 

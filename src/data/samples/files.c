@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/os/filesystem.h"
 #include "base/text.h"
 #include "data/input_list.h"
 #include "data/samples/samples.h"

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ops/activation.h"
-#include "passes/rules.h"
+#include "passes/canonical/rules.h"
 
 static bool keeps_shape(const Node *node, const Value *x) {
     return holds_floats(x) && same_shape(x, node->outputs[0]);

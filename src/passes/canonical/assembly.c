@@ -2,7 +2,7 @@
  * own, keep any layout, and let a producer write straight into the padded tensor. */
 #include <string.h>
 
-#include "passes/rules.h"
+#include "passes/canonical/rules.h"
 
 enum {
     MAX_RUNS = 16 /* each is a copy of its own */

@@ -2,7 +2,7 @@
  * large one. */
 #include <math.h>
 
-#include "passes/rules.h"
+#include "passes/canonical/rules.h"
 
 /* A constant beyond this factor from 1 could overflow in another order of operations. */
 static const float MODERATE = 1024;

@@ -1,6 +1,6 @@
 /* Gives a Concat the fewest and largest inputs, so that their producers can write them in place. A value that
  * is split and joined again, as in YOLO's C2f block, becomes one input. */
-#include "passes/rules.h"
+#include "passes/canonical/rules.h"
 
 enum {
     MAX_FLATTENED = 64 /* inputs taken over from an inner Concat; keeps a long chain of them linear */

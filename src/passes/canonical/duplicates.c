@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/map.h"
-#include "passes/rules.h"
+#include "passes/canonical/rules.h"
 
 enum {
     SMALL_CONSTANT_BYTES = 128 /* up to here, constants are compared by content; exporters repeat those too */

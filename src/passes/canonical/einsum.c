@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "passes/rules.h"
+#include "passes/canonical/rules.h"
 
 /* A label for each axis: its letter, or under an ellipsis 1, 2, ... counted from the right. */
 typedef struct Term {

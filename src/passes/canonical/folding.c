@@ -1,5 +1,5 @@
 /* What can go without knowing any shape: copies, and work on constants that does not inflate the model. */
-#include "passes/rules.h"
+#include "passes/canonical/rules.h"
 
 enum {
     FREE_GROWTH_BYTES = 16384, /* what folding one node may add to a model */

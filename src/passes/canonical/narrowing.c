@@ -1,7 +1,7 @@
 /* Computes only the rows that are read. A vision transformer classifies by one token, so all the others can
  * skip most of its last block. In a backward sweep, a Slice moves up past each node that only it reads. */
 #include "ops/fused.h"
-#include "passes/rules.h"
+#include "passes/canonical/rules.h"
 
 /* The part of a value that its readers take. */
 typedef struct Rows {

@@ -1,7 +1,7 @@
 /* Removes nodes that, for these shapes and constants, hand on their input. Views do so in view.c. */
 #include <string.h>
 
-#include "passes/rules.h"
+#include "passes/canonical/rules.h"
 
 static void remove_if_same_type(Rewrite *rewrite, Node *node) {
     Value *x = node_input(node, 0);

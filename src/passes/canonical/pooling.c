@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "ops/activation.h"
-#include "passes/padding.h"
-#include "passes/rules.h"
+#include "passes/canonical/rules.h"
+#include "passes/rewrite/padding.h"
 
 static void pool_to_reduction(Rewrite *rewrite, Node *node) {
     static const int64_t spatial_axes[] = {2, 3, 4, 5, 6, 7};

@@ -2,7 +2,7 @@
  * with strides, and shortens chains of them. */
 #include <string.h>
 
-#include "passes/rules.h"
+#include "passes/canonical/rules.h"
 
 /* PyTorch transposes the last two axes of attention's keys with the leading axes merged, which can cost a
  * copy. */

@@ -7,7 +7,7 @@
 #include <math.h>
 
 #include "base/half.h"
-#include "passes/rules.h"
+#include "passes/fuse/rules.h"
 
 enum {
     TERMS = 4,     /* powers 0 to 3 of each variable */

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ops/integer.h"
-#include "passes/rules.h"
+#include "passes/fuse/rules.h"
 
 /* A node that takes (X, weights, bias?) and whose output channels are linear in their own weights and bias.
  * The weights are laid out as [groups][rows][channels / groups][run]. */
@@ -184,7 +184,7 @@ static void fold_into_layer(Rewrite *rewrite, Node *node, const ViewChain *chain
         (affine->count != layer->channels || trace_axis(rewrite, chain, affine->axis) != layer->axis))
         return;
     const Node *source = chain->source;
-    Operands operands = operands_of(source);
+    OperandList operands = operands_of(source);
     Value **weights = &operands.values[weights_input(source)], **bias = &operands.values[BIAS_INPUT];
     if (!only_shifts(affine)) {
         if (!value_is_constant(*weights)) return;

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ops/fused.h"
-#include "passes/rules.h"
+#include "passes/fuse/rules.h"
 
 enum {
     MAX_MASKS = 3,

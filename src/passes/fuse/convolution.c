@@ -1,7 +1,7 @@
 /* Convolutions with one or two spatial axes and constant weights, transposed ones too, become FusedConv. */
 #include "ops/fused.h"
-#include "passes/padding.h"
-#include "passes/rules.h"
+#include "passes/fuse/rules.h"
+#include "passes/rewrite/padding.h"
 
 enum {
     MAX_INFLATION = 16 /* of a transposed convolution's weights, by the zeros that make it an ordinary one */

@@ -1,7 +1,7 @@
 /* Fuses an activation and a residual Add, in either order, into the convolution or product before them. The
  * fused node takes the later one's place, where all of its inputs are ready. */
 #include "ops/integer.h"
-#include "passes/rules.h"
+#include "passes/fuse/rules.h"
 
 enum {
     /* A residual goes backwards through the views, and longer chains than this tend to need a copy for it. */
@@ -19,7 +19,7 @@ static void fuse(Rewrite *rewrite, Node *node, const ViewChain *chain, Value *re
                  const Epilogue *epilogue) {
     const Node *source = chain->source;
     rewrite->name = node_label(source);
-    Operands operands = operands_of(source);
+    OperandList operands = operands_of(source);
     operands.values[RESIDUAL_INPUT] = residual;
     Value *fused = emit_like(rewrite, source, OPERANDS(operands));
     if (fused && succeeded(rewrite, epilogue_to_node(rewrite->graph, fused->producer, epilogue)))

@@ -1,6 +1,6 @@
 /* MatMul and Gemm become FusedMatMul. */
 #include "ops/fused.h"
-#include "passes/rules.h"
+#include "passes/fuse/rules.h"
 
 static Value *emit_row(Rewrite *rewrite, Value *vector) {
     return emit_reshape(rewrite, vector, &(Shape){2, {1, shape_of(vector)->dims[0]}});
@@ -27,7 +27,7 @@ static void lower_gemm(Rewrite *rewrite, Node *node) {
     replace_node(rewrite, node, emit_gemm_tail(rewrite, node, emit_binary(rewrite, FUSED_MATMUL, a, b)));
 }
 
-const Rule product_rules[] = {
+const Rule matmul_rules[] = {
     {"MatMul", lower_matmul},
     {"Gemm", lower_gemm},
     {0},

@@ -1,6 +1,6 @@
 /* Recognizes normalization that is spelled out, and brings group normalization to the kernels that exist.
  * The nodes made here neither scale nor shift; affine.c folds into them the Mul and Add that follow. */
-#include "passes/rules.h"
+#include "passes/fuse/rules.h"
 
 /* What 1 / sqrt(mean((x - mean(x))^2) + epsilon) is made from. */
 typedef struct Moments {

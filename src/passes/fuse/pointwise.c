@@ -3,7 +3,7 @@
 
 #include "ops/fused.h"
 #include "ops/window.h"
-#include "passes/rules.h"
+#include "passes/fuse/rules.h"
 
 enum {
     MAX_PARTS = 16,           /* inputs of a Concat */

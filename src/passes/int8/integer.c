@@ -1,8 +1,8 @@
 /* Convolutions and products of codes with constant weights become IntegerConv, from each of ONNX's three
  * spellings: between DequantizeLinear nodes, QLinear and Integer. */
 #include "passes/int8/qdq.h"
-#include "passes/padding.h"
-#include "passes/rules.h"
+#include "passes/int8/rules.h"
+#include "passes/rewrite/padding.h"
 
 /* What the spellings have in common. Without scales, the result is the sums themselves. */
 typedef struct Layer {
@@ -48,13 +48,13 @@ static Value *emit_layer(Rewrite *rewrite, const Layer *layer, const Window *win
     int64_t filters = shape_of(layer->weights.codes)->dims[0];
     Coded w = emit_as_type(rewrite, layer->weights, INGOT_INT8),
           x = emit_as_type(rewrite, layer->x, INGOT_UINT8);
-    Operands operands = {{x.codes, w.codes, emit_per_filter(rewrite, layer->bias, filters)}};
+    OperandList operands = {{x.codes, w.codes, emit_per_filter(rewrite, layer->bias, filters)}};
     operands.values[WEIGHT_SCALE_INPUT] =
         emit_per_filter(rewrite, w.scale ? w.scale : emit_scalar(rewrite, 1), filters);
-    operands.values[WEIGHT_ZERO_INPUT] =
+    operands.values[WEIGHT_ZERO_POINT_INPUT] =
         is_all_zero(w.zero) ? NULL : emit_per_filter(rewrite, w.zero, filters);
     operands.values[DATA_SCALE_INPUT] = x.scale ? x.scale : emit_scalar(rewrite, 1);
-    operands.values[DATA_ZERO_INPUT] = x.zero;
+    operands.values[DATA_ZERO_POINT_INPUT] = x.zero;
     rewrite->heir = NULL;
     return emit_windowed(rewrite, INTEGER_CONV, OPERANDS(operands), window,
                          ATTRIBUTES(INT_ATTRIBUTE("group", groups), INT_ATTRIBUTE("sums", !x.scale)));
@@ -97,14 +97,14 @@ static Value *emit_explicit(Rewrite *rewrite, const Node *node, const Layer *lay
 }
 
 static void lower_integer(Rewrite *rewrite, Node *node) {
-    const Operands operands = operands_of(node);
+    const OperandList operands = operands_of(node);
     Value *const *in = operands.values;
     Value *sums = emit_explicit(rewrite, node, &(Layer){{in[0], NULL, in[2]}, {in[1], NULL, in[3]}});
     if (sums) replace_node(rewrite, node, sums);
 }
 
 static void lower_qlinear(Rewrite *rewrite, Node *node) {
-    const Operands operands = operands_of(node);
+    const OperandList operands = operands_of(node);
     Value *const *in = operands.values, *bias = node_input(node, 8);
     Layer layer = {{in[0], in[1], in[2]}, {in[3], in[4], in[5]}};
     if (!is_float_constant(in[1]) || !is_float_constant(in[4]) || !holds_floats(in[6])) return;
@@ -126,7 +126,7 @@ static void absorb_cast(Rewrite *rewrite, Node *node) {
         !node_is(chain.source, INTEGER_CONV) || !attribute_int(chain.source, "sums", 0))
         return;
     rewrite->name = node_label(chain.source);
-    Operands operands = operands_of(chain.source);
+    OperandList operands = operands_of(chain.source);
     Value *reals =
         emit_extended(rewrite, chain.source, OPERANDS(operands), ATTRIBUTES(INT_ATTRIBUTE("sums", 0)));
     replace_node(rewrite, node, emit_views(rewrite, &chain, reals));
@@ -142,7 +142,7 @@ static void absorb_factor(Rewrite *rewrite, Node *node) {
             node_input(chain.source, BIAS_INPUT))
             continue;
         rewrite->name = node_label(chain.source);
-        Operands operands = operands_of(chain.source);
+        OperandList operands = operands_of(chain.source);
         Value **scale = &operands.values[DATA_SCALE_INPUT];
         float known;
         *scale = scalar_of(*scale, &known) ? emit_scaled(rewrite, factor, known)

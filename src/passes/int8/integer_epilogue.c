@@ -1,10 +1,10 @@
 /* Takes the conversions around an IntegerConv, or around arithmetic on codes, into it. */
 #include "passes/int8/qdq.h"
-#include "passes/rules.h"
+#include "passes/int8/rules.h"
 
 /* If `*operand` is dequantized, goes back to its codes. */
 static bool take_codes(Rewrite *rewrite, Value **operand, Attribute *attributes, const char *name) {
-    Coding coding;
+    QuantParams coding;
     if (!*operand || !read_dequantized_coding(*operand, &coding)) return false;
     *operand = node_input((*operand)->producer, 0);
     add_coding(rewrite, attributes, name, coding);
@@ -12,20 +12,20 @@ static bool take_codes(Rewrite *rewrite, Value **operand, Attribute *attributes,
 }
 
 static void read_residual_codes(Rewrite *rewrite, Node *node) {
-    Operands operands = operands_of(node);
+    OperandList operands = operands_of(node);
     Attribute attributes[2] = {0};
-    if (take_codes(rewrite, &operands.values[RESIDUAL_INPUT], attributes, RESIDUAL_CODING))
+    if (take_codes(rewrite, &operands.values[RESIDUAL_INPUT], attributes, RESIDUAL_QUANT))
         replace_node(rewrite, node, emit_extended(rewrite, node, OPERANDS(operands), attributes));
 }
 
 /* A clamp whose bounds get the first and the last code does nothing that quantizing does not. */
-static bool saturation_covers(const Activation *activation, Coding coding) {
+static bool saturation_covers(const Activation *activation, QuantParams coding) {
     return activation->kind == ACTIVATION_CLAMP &&
-           activation->alpha / coding.scale < 0.49f - (float)coding.zero &&
-           activation->beta / coding.scale > UINT8_MAX - 0.49f - (float)coding.zero;
+           activation->alpha / coding.scale < 0.49f - (float)coding.zero_point &&
+           activation->beta / coding.scale > UINT8_MAX - 0.49f - (float)coding.zero_point;
 }
 
-static void finish(Rewrite *rewrite, Node *node, Value *codes, Epilogue epilogue, Coding coding) {
+static void finish(Rewrite *rewrite, Node *node, Value *codes, Epilogue epilogue, QuantParams coding) {
     if (!codes) return;
     bool activates_last = epilogue.residual_first || !node_input(codes->producer, RESIDUAL_INPUT);
     if (activates_last && saturation_covers(&epilogue.activation, coding))
@@ -36,11 +36,11 @@ static void finish(Rewrite *rewrite, Node *node, Value *codes, Epilogue epilogue
 
 static void write_codes(Rewrite *rewrite, Node *node) {
     const Node *layer = sole_producer_of(node_input(node, 0), INTEGER_CONV);
-    Coding coding;
+    QuantParams coding;
     if (!layer || !read_coding(node, &coding)) return;
-    Operands operands = operands_of(layer);
+    OperandList operands = operands_of(layer);
     Attribute attributes[2] = {0};
-    add_coding(rewrite, attributes, RESULT_CODING, coding);
+    add_coding(rewrite, attributes, RESULT_QUANT, coding);
     rewrite->name = node_label(layer);
     finish(rewrite, node, emit_extended(rewrite, layer, OPERANDS(operands), attributes),
            epilogue_from_node(layer), coding);
@@ -48,7 +48,7 @@ static void write_codes(Rewrite *rewrite, Node *node) {
 
 static void fuse_arithmetic(Rewrite *rewrite, Node *node) {
     const Node *work = sole_producer(node_input(node, 0));
-    Coding coding;
+    QuantParams coding;
     Epilogue epilogue = {0};
     if (!work || !read_coding(node, &coding)) return;
     if (activation_from_node(work, &epilogue.activation))
@@ -60,9 +60,9 @@ static void fuse_arithmetic(Rewrite *rewrite, Node *node) {
     Value *operands[2] = {node_input(work, 0), node_input(work, 1)};
     bool reads_codes = false;
     for (int i = 0; i < 2; i++)
-        reads_codes |= take_codes(rewrite, &operands[i], attributes, OPERAND_CODING(i));
+        reads_codes |= take_codes(rewrite, &operands[i], attributes, OPERAND_QUANT(i));
     if (!reads_codes || !same_shape(work->outputs[0], node->outputs[0])) return;
-    add_coding(rewrite, attributes, RESULT_CODING, coding);
+    add_coding(rewrite, attributes, RESULT_QUANT, coding);
     rewrite->name = node_label(work);
     finish(rewrite, node, emit(rewrite, INTEGER_ARITHMETIC, operands, 2, attributes), epilogue, coding);
 }

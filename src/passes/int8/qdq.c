@@ -24,7 +24,7 @@ static const Value *codes_of(const Node *node) {
 }
 
 bool converts_whole_tensor(const Node *node) {
-    if (!node_is_conversion(node)) return false;
+    if (!node_is_qdq(node)) return false;
     const Value *scale = node_input(node, SCALE_INPUT);
     const Value *reals = node_is(node, "QuantizeLinear") ? node_input(node, 0) : node->outputs[0];
     return holds_floats(reals) && holds_bytes(codes_of(node)) && holds_floats(scale) &&
@@ -32,17 +32,18 @@ bool converts_whole_tensor(const Node *node) {
            attribute_int(node, "precision", INGOT_FLOAT32) == INGOT_FLOAT32;
 }
 
-bool read_coding(const Node *node, Coding *coding) {
+bool read_coding(const Node *node, QuantParams *coding) {
     if (!converts_whole_tensor(node) || codes_of(node)->tensor.type != INGOT_UINT8) return false;
     const Value *zero = node_input(node, ZERO_INPUT);
     if (zero && !value_is_constant(zero)) return false;
-    *coding = (Coding){true, zero ? (int32_t)tensor_get_integer(&zero->tensor, 0) : 0};
+    *coding =
+        (QuantParams){INGOT_UINT8, .zero_point = zero ? (int32_t)tensor_get_integer(&zero->tensor, 0) : 0};
     /* Kernels multiply by the inverse. */
     return scalar_of(node_input(node, SCALE_INPUT), &coding->scale) && coding->scale > 0 &&
            isnormal(coding->scale) && isnormal(1 / coding->scale);
 }
 
-bool read_dequantized_coding(const Value *value, Coding *coding) {
+bool read_dequantized_coding(const Value *value, QuantParams *coding) {
     return value && node_is(value->producer, "DequantizeLinear") && read_coding(value->producer, coding);
 }
 
@@ -68,9 +69,9 @@ Coded emit_as_type(Rewrite *rewrite, Coded coded, Type type) {
     return coded;
 }
 
-void add_coding(Rewrite *rewrite, Attribute *attributes, const char *name, Coding coding) {
+void add_coding(Rewrite *rewrite, Attribute *attributes, const char *name, QuantParams coding) {
     float *numbers = rewrite_alloc(rewrite, 2, sizeof(float));
     while (attributes->name)
         attributes++;
-    if (numbers) *attributes = coding_attribute(name, coding, numbers);
+    if (numbers) *attributes = quant_params_attribute(name, coding, numbers);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/integer.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 /* The inputs of QuantizeLinear and DequantizeLinear. */
 enum {
@@ -25,10 +25,10 @@ bool read_dequantized(const Value *value, Coded *coded);
 bool converts_whole_tensor(const Node *node);
 
 /* The coding of such a node, if that is for uint8, constant and has a positive scale. */
-bool read_coding(const Node *node, Coding *coding);
+bool read_coding(const Node *node, QuantParams *coding);
 
 /* The same for the node that makes `value`, if that is a DequantizeLinear. */
-bool read_dequantized_coding(const Value *value, Coding *coding);
+bool read_dequantized_coding(const Value *value, QuantParams *coding);
 
 /* The same reals as codes of `type`, which is int8 or uint8. The result has a zero point. */
 Coded emit_as_type(Rewrite *rewrite, Coded coded, Type type);
@@ -40,4 +40,4 @@ Value *emit_other_sign(Rewrite *rewrite, Value *codes);
 Value *emit_byte_table(Rewrite *rewrite, Type type, uint8_t flip);
 
 /* Appends the coding to a list of attributes that has room for it. */
-void add_coding(Rewrite *rewrite, Attribute *attributes, const char *name, Coding coding);
+void add_coding(Rewrite *rewrite, Attribute *attributes, const char *name, QuantParams coding);

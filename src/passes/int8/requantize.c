@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "passes/int8/qdq.h"
-#include "passes/rules.h"
+#include "passes/int8/rules.h"
 
 /* ---- Signs. Kernels know uint8 only; the tables that this adds mostly cancel in pairs. ---- */
 
@@ -82,7 +82,7 @@ static Value *emit_conversion(Rewrite *rewrite, const Node *model, Value *x) {
 static void raise_quantization(Rewrite *rewrite, Node *node) {
     const Node *mover = sole_producer(node_input(node, 0));
     int count = selected_inputs(mover);
-    if (!count || !read_coding(node, &(Coding){0})) return;
+    if (!count || !read_coding(node, &(QuantParams){0})) return;
     if (node_is(mover, "Slice") && !value_only_reader(node_input(mover, 0))) return;
     Value **inputs = copy_inputs(rewrite, mover);
     for (int i = 0; inputs && i < count; i++)
@@ -97,14 +97,14 @@ const Rule raising_rules[] = {
 };
 
 static void lower_dequantization(Rewrite *rewrite, Node *node) {
-    Coding first, other;
+    QuantParams first, other;
     if (!read_dequantized_coding(node_input(node, 0), &first) ||
         inputs_are_constant(node_input(node, 0)->producer))
         return;
     int count = selected_inputs(node);
     for (int i = 1; i < count; i++)
         if (!read_dequantized_coding(node_input(node, i), &other) || other.scale != first.scale ||
-            other.zero != first.zero)
+            other.zero_point != first.zero_point)
             return;
     Value **inputs = count ? copy_inputs(rewrite, node) : NULL;
     if (!inputs) return;
@@ -156,7 +156,7 @@ static bool find_origin(const Node *node, Origins *origins) { // NOLINT(misc-no-
 
 /* The node's result for each of the origin's 256 codes. */
 static Value *emit_table(Rewrite *rewrite, const Node *node) { // NOLINT(misc-no-recursion): as find_origin
-    Operands operands = operands_of(node);
+    OperandList operands = operands_of(node);
     for (int i = 0; i < (node_is(node, LOOKUP) ? 1 : node->input_count); i++) {
         Value **x = &operands.values[i];
         if (!*x) continue;

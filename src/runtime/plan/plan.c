@@ -8,8 +8,8 @@
 #include "backend/schedule.h"
 #include "backend/tactics.h"
 #include "base/report.h"
-#include "passes/items.h"
-#include "passes/passes.h"
+#include "passes/batch_independence.h"
+#include "passes/pipeline.h"
 
 Status device_open(const DeviceSettings *settings, Device **device) {
     if (settings && settings->name && strcasecmp(settings->name, "cpu") != 0)
@@ -51,7 +51,7 @@ static Status consider_items(Plan *plan, const EngineDef *def) {
     if (!forced && choice && strcmp(choice->tactic, TACTIC_ITEMWISE) != 0) return INGOT_OK;
     Graph *item;
     int64_t count;
-    TRY(graph_for_one_item(plan->graph, &item, &count));
+    TRY(graph_for_one_sample(plan->graph, &item, &count));
     if (item && (forced || choice || itemwise_looks_faster(item, count))) {
         graph_destroy(plan->graph);
         plan->graph = item;
@@ -129,7 +129,7 @@ Status plan_run(const Plan *plan, Queue *queue, const Tensor *inputs, const Tens
 }
 
 void stage_init(Stage *stage, const Graph *graph) {
-    *stage = (Stage){.graph = graph, .gated = graph_has_gates(graph)};
+    *stage = (Stage){.graph = graph, .gated = graph_has_dynamic_nodes(graph)};
     pthread_mutex_init(&stage->lock, NULL);
 }
 

@@ -6,8 +6,8 @@
 #include "base/hash.h"
 #include "base/os/clock.h"
 #include "base/report.h"
-#include "passes/items.h"
-#include "passes/passes.h"
+#include "passes/batch_independence.h"
+#include "passes/pipeline.h"
 #include "runtime/plan/ports.h"
 
 enum {
@@ -20,12 +20,12 @@ enum {
 /* A model whose shapes or branches depend on data is beyond the proof. */
 static Status keeps_items_apart(const Graph *model, const Tensor *shapes, bool *apart) {
     *apart = false;
-    if (graph_has_gates(model)) return INGOT_OK;
+    if (graph_has_dynamic_nodes(model)) return INGOT_OK;
     Graph *whole = NULL, *rest = NULL, *item = NULL;
     int64_t count;
     Status status = specialize(model, shapes, &whole, &rest);
     if (status == INGOT_OK && !rest) status = passes_optimize(whole);
-    if (status == INGOT_OK && !rest) status = graph_for_one_item(whole, &item, &count);
+    if (status == INGOT_OK && !rest) status = graph_for_one_sample(whole, &item, &count);
     *apart = item != NULL;
     graph_destroy(item);
     graph_destroy(rest);

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/arith.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "tools/bench/baseline.h"
 #include "tools/bench/report/report.h"

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/os/clock.h"
+#include "base/os/filesystem.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"

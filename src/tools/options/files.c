@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "base/path.h"
+#include "base/os/filesystem.h"
 
 static const char *const file_options[] = {
     "baseline",   "calib",   "config",       "engine",    "engines", "images",       "input",

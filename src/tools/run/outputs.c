@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/os/filesystem.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "tools/run/run.h"

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/os/filesystem.h"
 #include "media/draw/draw.h"
 #include "media/source.h"
 #include "tools/run/result_formats.h"
@@ -20,8 +21,8 @@ Status recorder_start(Recorder *recorder, Call *call, const Decoder *decoder, co
     if (coco && decoder->task == INGOT_TASK_CLASSIFY)
         return FAIL(INGOT_BAD_OPTION, "--save-coco holds objects, and a classifier finds none; use --json");
     TRY(output_names_protect(&recorder->names, sources));
-    if (recorder->draw_folder) TRY(file_make_folders(recorder->draw_folder));
-    if (recorder->label_folder) TRY(file_make_folders(recorder->label_folder));
+    if (recorder->draw_folder) TRY(path_make_folders(recorder->draw_folder));
+    if (recorder->label_folder) TRY(path_make_folders(recorder->label_folder));
     if (!coco) return INGOT_OK;
     TRY(file_begin(coco, &recorder->coco));
     fputc('[', recorder->coco.stream);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/os/filesystem.h"
 #include "tools/inputs.h"
 #include "tools/listing.h"
 

@@ -76,24 +76,26 @@ static void look_up(const Plane *given, const uint8_t *entries) {
 }
 
 /* Four vectors from column `i` on. */
-INLINE void load_reals(Vec four[4], const Plane *plane, int operand, int64_t row, int64_t i, Coding coding) {
+INLINE void load_reals(Vec four[4], const Plane *plane, int operand, int64_t row, int64_t i,
+                       QuantParams coding) {
     const void *in = row_of(plane, operand, row, coded_size(coding));
     FOR_UNROLLED (j, 4) {
         int64_t at = i + (int64_t)j * VEC_LANES;
         VecMask mask = vec_mask(plane->columns - at);
-        if (!coding.bytes)
+        if (!is_quantized(coding))
             four[j] = load_or_splat(in, plane->column_strides[operand], at, mask);
         else if (plane->column_strides[operand] == 0)
-            four[j] = vec_splat((float)(*(const uint8_t *)in - coding.zero) * coding.scale);
+            four[j] = vec_splat((float)(*(const uint8_t *)in - coding.zero_point) * coding.scale);
         else
-            four[j] = vec_from_bits(bytes_widen((const uint8_t *)in + at, mask) - coding.zero) * coding.scale;
+            four[j] =
+                vec_from_bits(bytes_widen((const uint8_t *)in + at, mask) - coding.zero_point) * coding.scale;
     }
 }
 
 static void compute(const Plane *given, Arithmetic arithmetic, const Activation *activation,
-                    const Coding *codings) {
+                    const QuantParams *codings) {
     const Plane plane = *given;
-    const Coding result = codings[0], first = codings[1], second = codings[2];
+    const QuantParams result = codings[0], first = codings[1], second = codings[2];
     float inverse = 1 / result.scale, sign = arithmetic == ARITHMETIC_SUB ? -1 : 1;
     for (int64_t row = 0; row < plane.rows; row++) {
         uint8_t *out = row_of(&plane, 0, row, 1);
@@ -107,7 +109,7 @@ static void compute(const Plane *given, Arithmetic arithmetic, const Activation 
             activate_tile(a, 4, activation, true);
             FOR_UNROLLED (j, 4)
                 codes[j] = vec_round(cap_steps(a[j] * inverse));
-            bytes_store(out + i, bytes_narrow(codes[0], codes[1], codes[2], codes[3], result.zero),
+            bytes_store(out + i, bytes_narrow(codes[0], codes[1], codes[2], codes[3], result.zero_point),
                         plane.columns - i);
         }
     }

@@ -56,7 +56,7 @@ INLINE void find_masks(VecMask *masks, const int vectors, const Sink *sink, Corn
 
 /* Codes count as `coding` says. */
 INLINE void add_residual_as(Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at,
-                            const bool bytes, Coding coding) {
+                            const bool bytes, QuantParams coding) {
     VecMask masks[MAX_TILE_VECTORS];
     find_masks(masks, vectors, sink, at);
     const int64_t size = bytes ? 1 : sizeof(float), stride = sink->residual_stride * size;
@@ -65,7 +65,7 @@ INLINE void add_residual_as(Vec *sums, const int rows, const int vectors, const 
         FOR_UNROLLED (v, vectors) {
             const uint8_t *from = residual + size * v * VEC_LANES;
             Vec *sum = &sums[r * vectors + v];
-            *sum = bytes ? vec_fma(vec_from_bits(bytes_widen(from, masks[v]) - coding.zero),
+            *sum = bytes ? vec_fma(vec_from_bits(bytes_widen(from, masks[v]) - coding.zero_point),
                                    vec_splat(coding.scale), *sum)
                          : *sum + vec_load_masked((const float *)from, masks[v]);
         }
@@ -75,7 +75,7 @@ INLINE void add_residual_as(Vec *sums, const int rows, const int vectors, const 
 
 INLINE void add_residual(Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at,
                          const bool coded) {
-    if (coded && sink->residual_coding.bytes)
+    if (coded && is_quantized(sink->residual_coding))
         add_residual_as(sums, rows, vectors, sink, at, true, sink->residual_coding);
     else
         add_residual_as(sums, rows, vectors, sink, at, false, sink->residual_coding);
@@ -95,7 +95,7 @@ INLINE void store_codes(const Vec *steps, const int rows, const int vectors, con
         VecBits four[4];
         FOR_UNROLLED (j, 4)
             four[j] = vec_round(steps[4 * i + j < count ? 4 * i + j : count - 1]);
-        codes[i] = bytes_narrow(four[0], four[1], four[2], four[3], sink->out_coding.zero);
+        codes[i] = bytes_narrow(four[0], four[1], four[2], four[3], sink->out_coding.zero_point);
     }
     int64_t stride = sink->out_stride, columns = sink->columns - at.column;
     uint8_t *out = (uint8_t *)sink->out + at.row * stride + at.column;
@@ -165,7 +165,7 @@ INLINE void read_terms(Terms *terms, const int vectors, const void *packed, cons
     const Gains *gains = &sink->gains;
     FOR_UNROLLED (v, vectors) {
         const char *lanes = (const char *)packed + v * VEC_BYTES;
-        terms->starts[v] = bits_load(lanes) * (input_offset - sink->input_coding.zero);
+        terms->starts[v] = bits_load(lanes) * (input_offset - sink->input_coding.zero_point);
         terms->scales[v] = (Vec)bits_load(lanes + apart) * gains->sum;
         terms->biases[v] =
             vec_fma((Vec)bits_load(lanes + 2 * apart), vec_splat(gains->bias), vec_splat(gains->offset));
@@ -180,10 +180,10 @@ INLINE void finish_code_sums(Vec *sums, const int rows, const int vectors, const
         sums[i] = vec_fma(sums[i], terms->scales[i % vectors], terms->biases[i % vectors]);
     if (gains->give_steps) {
         if (sink->residual)
-            add_residual_as(sums, rows, vectors, sink, at, true, (Coding){true, 0, gains->residual});
+            add_residual_as(sums, rows, vectors, sink, at, true, (QuantParams){INGOT_UINT8, gains->residual});
     } else {
         apply_epilogue(sums, rows, vectors, sink, at, true);
-        if (!sink->out_coding.bytes) {
+        if (!is_quantized(sink->out_coding)) {
             store_floats(sums, rows, vectors, sink, at);
             return;
         }

@@ -38,10 +38,10 @@ INLINE void add_codes(VecBits *sums, const int span, const int vectors, const ui
 
 /* For a span that reaches past either end of the rows: copies them, from `left` on, into their padding. */
 static void copy_edge(const PlanarJob *job, int64_t left, int64_t reach, float edge[][EDGE_FLOATS]) {
-    const Coding *coding = &job->sink.input_coding;
+    const QuantParams *coding = &job->sink.input_coding;
     int64_t size = coded_size(*coding), begin = max64(left, 0),
             bytes = (min64(left + reach, job->width) - begin) * size;
-    memset(edge, coding->zero, (size_t)job->row_count * sizeof *edge);
+    memset(edge, coding->zero_point, (size_t)job->row_count * sizeof *edge);
     for (int64_t row = 0; bytes > 0 && row < job->row_count; row++)
         memcpy((char *)edge[row] + (begin - left) * size, job->rows[row] + begin * size, (size_t)bytes);
 }

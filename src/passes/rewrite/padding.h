@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/window.h"
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 /* If `*x` is a Pad that adds `fill` around the spatial axes and nothing else, moves `*x` to the Pad's input
  * and adds the amounts to the window's own. */

@@ -4,14 +4,14 @@
 
 #include "graph/graph.h"
 
-typedef struct Probed {
+typedef struct ValueInfo {
     Value *value; /* given; the rest is found */
     Type type;    /* INGOT_NO_TYPE, with an unknown rank, if nothing was found */
     Shape shape;
     const char *batch_name; /* if the first size is the inputs' free first size, the model's name for it */
-} Probed;
+} ValueInfo;
 
 /* `usual`, which may be NULL, has shapes for the inputs that are known to suit the model. Values may depend
  * on nodes that are not `supported`, and then are not found. */
-Status probe_values(const Graph *model, bool (*supported)(const Node *node), const Shape *usual,
-                    Probed *probed, size_t count);
+Status infer_value_info(const Graph *model, bool (*supported)(const Node *node), const Shape *usual,
+                        ValueInfo *probed, size_t count);

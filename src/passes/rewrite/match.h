@@ -1,7 +1,7 @@
 /* Questions that rules ask about values and nodes. Where a value is asked about, NULL gets a no. */
 #pragma once
 
-#include "passes/rewrite.h"
+#include "passes/rewrite/rewrite.h"
 
 static inline const Shape *shape_of(const Value *value) {
     return &value->tensor.shape;
@@ -23,7 +23,7 @@ bool is_float_constant(const Value *value);
 bool scalar_of(const Value *value, float *number);
 
 /* QuantizeLinear or DequantizeLinear. */
-bool node_is_conversion(const Node *node);
+bool node_is_qdq(const Node *node);
 
 bool inputs_are_constant(const Node *node);
 bool only_first_output_is_used(const Node *node);

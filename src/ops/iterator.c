@@ -1,23 +1,24 @@
-#include "ops/walk.h"
+#include "ops/iterator.h"
 
 #include "base/arith.h"
 
-Walk walk_start(const Tensor *const *tensors, int tensor_count) {
-    Walk walk = {.tensor_count = tensor_count, .axis_count = 1, .axes = {{.size = 1}}};
+TensorIterator walk_start(const Tensor *const *tensors, int tensor_count) {
+    TensorIterator walk = {.tensor_count = tensor_count, .axis_count = 1, .axes = {{.size = 1}}};
     for (int t = 0; t < tensor_count; t++)
         walk.tensors[t] = tensors[t];
     return walk;
 }
 
 /* Whether stepping off the end of a new axis is, in every tensor, one step along the axis outside it. */
-static bool continues(const Walk *walk, const struct WalkAxis *outer, int64_t size, const int64_t *strides) {
+static bool continues(const TensorIterator *walk, const struct WalkAxis *outer, int64_t size,
+                      const int64_t *strides) {
     for (int t = 0; t < walk->tensor_count; t++)
         if (outer->strides[t] != size * strides[t]) return false;
     return true;
 }
 
 /* Axes are merged where they can be, which makes runs long. An empty space becomes one empty axis. */
-void walk_add_axis(Walk *walk, int64_t size, const int64_t *strides) {
+void walk_add_axis(TensorIterator *walk, int64_t size, const int64_t *strides) {
     if (size == 0) walk->axis_count = 1, walk->axes[0].size = 0;
     struct WalkAxis *last = &walk->axes[walk->axis_count - 1];
     if (size == 1 || last->size == 0) return;
@@ -30,8 +31,8 @@ void walk_add_axis(Walk *walk, int64_t size, const int64_t *strides) {
         walk->steps[t] = last->strides[t] = strides[t];
 }
 
-Walk walk_broadcast(const Shape *shape, const Tensor *const *tensors, int tensor_count) {
-    Walk walk = walk_start(tensors, tensor_count);
+TensorIterator walk_broadcast(const Shape *shape, const Tensor *const *tensors, int tensor_count) {
+    TensorIterator walk = walk_start(tensors, tensor_count);
     int64_t by_tensor[WALK_MAX_TENSORS][MAX_RANK], strides[WALK_MAX_TENSORS] = {0};
     for (int t = 0; t < tensor_count; t++)
         shape_broadcast_strides(&tensors[t]->shape, shape->rank, by_tensor[t]);
@@ -43,13 +44,13 @@ Walk walk_broadcast(const Shape *shape, const Tensor *const *tensors, int tensor
     return walk;
 }
 
-static void advance(Walk *walk, struct WalkAxis *axis, int64_t distance) {
+static void advance(TensorIterator *walk, struct WalkAxis *axis, int64_t distance) {
     axis->index += distance;
     for (int t = 0; t < walk->tensor_count; t++)
         walk->offsets[t] += distance * axis->strides[t];
 }
 
-bool walk_next(Walk *walk) {
+bool walk_next(TensorIterator *walk) {
     struct WalkAxis *inner = &walk->axes[walk->axis_count - 1];
     advance(walk, inner, walk->count);
     for (struct WalkAxis *axis = inner; axis->index == axis->size; axis--) {

@@ -1,4 +1,4 @@
-#include "passes/padding.h"
+#include "passes/rewrite/padding.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* The builders of rewrite.h. */
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 static Node *add_node(Rewrite *rewrite, const char *op, Value *const *inputs, int input_count) {
     if (rewrite->status != INGOT_OK) return NULL;
@@ -51,8 +51,8 @@ Value *emit_like(Rewrite *rewrite, const Node *model, Value *const *inputs, int 
     return emit_extended(rewrite, model, inputs, input_count, NULL);
 }
 
-Operands operands_of(const Node *node) {
-    Operands operands;
+OperandList operands_of(const Node *node) {
+    OperandList operands;
     for (int i = 0; i < MAX_OPERANDS; i++)
         operands.values[i] = node_input(node, i);
     return operands;

@@ -8,4 +8,4 @@
 /* `graph` is optimized. If all of its inputs start with the same size above 1, and each item of each output
  * depends only on that item of the inputs and on constants that are the same for all, `*item` is a graph for
  * one item and `*count` their number. Otherwise `*item` is NULL. */
-Status graph_for_one_item(const Graph *graph, Graph **item, int64_t *count);
+Status graph_for_one_sample(const Graph *graph, Graph **item, int64_t *count);

@@ -1,4 +1,4 @@
-#include "passes/probe.h"
+#include "passes/shape_inference.h"
 
 #include "base/arith.h"
 #include "graph/copy.h"
@@ -14,7 +14,7 @@ static const Trial trials[] = {{1, 3, 256}, {2, 3, 448}, {1, 3, 64}, {3, 3, 224}
 typedef struct Prober {
     Region region;
     Graph *part; /* what computes the values that can be found, which are its outputs */
-    Probed **probed;
+    ValueInfo **probed;
     Tensor *inputs, *found;
     const Value *batched; /* an input whose first size is free and has a name */
     int successes;
@@ -35,7 +35,7 @@ static Status find_unreachable(Prober *p, bool (*supported)(const Node *), bool 
     return INGOT_OK;
 }
 
-static Status choose_outputs(Prober *p, bool (*supported)(const Node *), Probed *probed, size_t count) {
+static Status choose_outputs(Prober *p, bool (*supported)(const Node *), ValueInfo *probed, size_t count) {
     Graph *part = p->part;
     bool *unreachable;
     TRY(find_unreachable(p, supported, &unreachable));
@@ -43,7 +43,7 @@ static Status choose_outputs(Prober *p, bool (*supported)(const Node *), Probed 
         part->outputs.items[i].value->output_count--;
     part->outputs.count = 0;
     for (size_t i = 0; i < count; i++) {
-        probed[i] = (Probed){probed[i].value, .shape.rank = UNKNOWN};
+        probed[i] = (ValueInfo){probed[i].value, .shape.rank = UNKNOWN};
         if (unreachable[probed[i].value->id]) continue;
         p->probed[part->outputs.count] = &probed[i];
         TRY(graph_add_output(part, "", part->values.items[probed[i].value->id]));
@@ -132,7 +132,7 @@ static Status follow_segments(Prober *p, Type *types) {
     return is_fatal(later) ? later : status;
 }
 
-static void merge(Prober *p, const Tensor *found, int64_t batch, Probed *probed) {
+static void merge(Prober *p, const Tensor *found, int64_t batch, ValueInfo *probed) {
     if (p->successes == 0) {
         probed->type = found->type;
         probed->shape = found->shape;
@@ -200,9 +200,9 @@ static Status hide_inputs(Graph *part) {
     return INGOT_OK;
 }
 
-static Status probe(Prober *p, bool (*supported)(const Node *), const Shape *usual, Probed *probed,
+static Status probe(Prober *p, bool (*supported)(const Node *), const Shape *usual, ValueInfo *probed,
                     size_t count) {
-    TRY_ALLOC(p->probed = REGION_NEW(&p->region, Probed *, count));
+    TRY_ALLOC(p->probed = REGION_NEW(&p->region, ValueInfo *, count));
     TRY_ALLOC(p->inputs = REGION_NEW(&p->region, Tensor, p->part->inputs.count));
     TRY(choose_outputs(p, supported, probed, count));
     TRY(hide_inputs(p->part));
@@ -225,8 +225,8 @@ static Status probe(Prober *p, bool (*supported)(const Node *), const Shape *usu
     return INGOT_OK;
 }
 
-Status probe_values(const Graph *model, bool (*supported)(const Node *node), const Shape *usual,
-                    Probed *probed, size_t count) {
+Status infer_value_info(const Graph *model, bool (*supported)(const Node *node), const Shape *usual,
+                        ValueInfo *probed, size_t count) {
     Prober prober = {0};
     TRY(graph_copy(model, &prober.part));
     Status status = probe(&prober, supported, usual, probed, count);

@@ -1,6 +1,8 @@
-#include "passes/passes.h"
+#include "passes/pipeline.h"
 
-#include "passes/rules.h"
+#include "passes/canonical/rules.h"
+#include "passes/fuse/rules.h"
+#include "passes/int8/rules.h"
 
 Status passes_simplify_model(Graph *model) {
     graph_remove_dead(model);
@@ -40,7 +42,7 @@ Status passes_optimize(Graph *graph) {
 
     /* Scales join weights while a transposed convolution still has its own channels, and before an
      * epilogue comes between the two. */
-    TRY(SWEEP(graph, convolution_rules, product_rules, affine_rules, lone_batch_norm_rules));
+    TRY(SWEEP(graph, convolution_rules, matmul_rules, affine_rules, lone_batch_norm_rules));
     TRY(SWEEP(graph, enlargement_rules, composition_rules));
     TRY(SWEEP(graph, transposed_convolution_rules, view_rules, epilogue_rules));
     TRY(rewrite_graph_backwards(graph, narrowing_rules));

@@ -1,7 +1,7 @@
 /* Follows the batch through the graph. In every value, one axis has the items as its outermost factor: its
  * size is count x something. A node must keep them apart, and is then inferred again with
  * that axis divided. */
-#include "passes/items.h"
+#include "passes/batch_independence.h"
 
 #include <string.h>
 
@@ -226,7 +226,7 @@ static Status prove(Prover *p) {
     return INGOT_OK;
 }
 
-Status graph_for_one_item(const Graph *graph, Graph **item, int64_t *count) {
+Status graph_for_one_sample(const Graph *graph, Graph **item, int64_t *count) {
     *item = NULL;
     Prover p = {graph, .holds = graph->inputs.count > 0};
     for (size_t i = 0; i < graph->inputs.count; i++) {

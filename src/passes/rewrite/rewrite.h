@@ -96,10 +96,10 @@ Value *emit_extended(Rewrite *rewrite, const Node *model, Value *const *inputs, 
 enum {
     MAX_OPERANDS = 8
 };
-typedef struct Operands {
+typedef struct OperandList {
     Value *values[MAX_OPERANDS];
-} Operands;
-Operands operands_of(const Node *node);
+} OperandList;
+OperandList operands_of(const Node *node);
 #define OPERANDS(operands) (operands).values, MAX_OPERANDS
 
 Value *emit_constant(Rewrite *rewrite, const Tensor *tensor); /* zeros if it has no data */

@@ -1,4 +1,4 @@
-#include "passes/match.h"
+#include "passes/rewrite/match.h"
 
 #include <math.h>
 
@@ -17,7 +17,7 @@ bool scalar_of(const Value *value, float *number) {
     return true;
 }
 
-bool node_is_conversion(const Node *node) {
+bool node_is_qdq(const Node *node) {
     return NODE_IS_ANY(node, "QuantizeLinear", "DequantizeLinear");
 }
 

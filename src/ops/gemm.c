@@ -1,4 +1,4 @@
-#include "ops/product.h"
+#include "ops/gemm.h"
 
 #include <string.h>
 
@@ -44,7 +44,7 @@ static void add_times(const Matrix *matrix, double factor, Piece piece, double *
 }
 
 /* The multiplier and the scaled sum are rounded to float32, as in ONNX Runtime. */
-static void requantize(const Product *product, Piece piece, double *sums) {
+static void requantize(const ReferenceGemm *product, Piece piece, double *sums) {
     double left[BLOCK_COLUMNS], right[BLOCK_COLUMNS];
     matrix_load(&product->left_scale, piece.row, piece.column, piece.count, left);
     matrix_load(&product->right_scale, piece.row, piece.column, piece.count, right);
@@ -58,7 +58,7 @@ static void requantize(const Product *product, Piece piece, double *sums) {
     }
 }
 
-static void finish(const Product *product, Piece piece, double *sums) {
+static void finish(const ReferenceGemm *product, Piece piece, double *sums) {
     const Epilogue *epilogue = &product->epilogue;
     if (product->scaled)
         for (int64_t i = 0; i < piece.count; i++)
@@ -77,7 +77,7 @@ static void finish(const Product *product, Piece piece, double *sums) {
 }
 
 /* Fills the last strip with zeros. */
-static void load_right(const Product *product, Piece piece, double *values) {
+static void load_right(const ReferenceGemm *product, Piece piece, double *values) {
     if (product->gather)
         product->gather(product->context, piece.row, piece.column, piece.count, values);
     else
@@ -97,7 +97,8 @@ static void multiply_strip(const double *left, const Blocks *blocks, int64_t dep
     memcpy(sums, strip, sizeof strip);
 }
 
-static void multiply_block(const Product *product, int64_t first_row, int64_t first_column, Blocks *blocks) {
+static void multiply_block(const ReferenceGemm *product, int64_t first_row, int64_t first_column,
+                           Blocks *blocks) {
     int64_t rows = min64(product->rows - first_row, BLOCK_ROWS);
     int64_t columns = min64(product->columns - first_column, BLOCK_COLUMNS);
     memset(blocks->sums, 0, (size_t)rows * sizeof blocks->sums[0]);
@@ -117,7 +118,7 @@ static void multiply_block(const Product *product, int64_t first_row, int64_t fi
         finish(product, (Piece){first_row + i, first_column, columns}, blocks->sums[i]);
 }
 
-void product_run(const Product *product, void *scratch) {
+void product_run(const ReferenceGemm *product, void *scratch) {
     for (int64_t column = 0; column < product->columns; column += BLOCK_COLUMNS)
         for (int64_t row = 0; row < product->rows; row += BLOCK_ROWS)
             multiply_block(product, row, column, scratch);
@@ -171,10 +172,10 @@ Status product_declare(OpCall *call, unsigned plain_types, const Shape *output) 
     return expect_shape(call, in->residual, *output);
 }
 
-Product product_from_call(const OpCall *call) {
+ReferenceGemm product_from_call(const OpCall *call) {
     const ProductInputs *in = product_inputs(call);
-    Product product = {.result_scale = {op_input(call, in->y_scale)},
-                       .result_zero = {op_input(call, in->y_zero)}};
+    ReferenceGemm product = {.result_scale = {op_input(call, in->y_scale)},
+                             .result_zero = {op_input(call, in->y_zero)}};
     if (form_of(call) == PRODUCT_FUSED) product.epilogue = epilogue_from_node(call->node);
     return product;
 }

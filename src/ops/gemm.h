@@ -33,7 +33,7 @@ Matrix matrix_in_stack(const Tensor *tensor, int batch_rank, const int64_t *inde
 /* Reads or writes part of a row of a matrix that is not laid out in memory as one. */
 typedef void RowAccess(const void *context, int64_t row, int64_t column, int64_t count, double *values);
 
-typedef struct Product {
+typedef struct ReferenceGemm {
     int64_t rows, depth, columns;
     Matrix left, right, result; /* rows x depth, depth x columns, rows x columns */
 
@@ -48,11 +48,11 @@ typedef struct Product {
         result_zero;    /* requantization, if there is a result_scale */
     RowAccess *scatter; /* in place of `result` */
     const void *context;
-} Product;
+} ReferenceGemm;
 
 extern const size_t product_scratch_bytes; /* a multiple of 64 */
 
-void product_run(const Product *product, void *scratch);
+void product_run(const ReferenceGemm *product, void *scratch);
 
 /* Convolution and MatMul come in the same four forms, which order their inputs alike. */
 typedef enum ProductForm {
@@ -77,4 +77,4 @@ const ProductInputs *product_inputs(const OpCall *call);
 Status product_declare(OpCall *call, unsigned plain_types, const Shape *output);
 
 /* A product with the node's epilogue and the quantization of its result. */
-Product product_from_call(const OpCall *call);
+ReferenceGemm product_from_call(const OpCall *call);

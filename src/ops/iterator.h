@@ -1,7 +1,7 @@
 /* Visits an index space in runs of at most CHUNK_LENGTH, keeping track of where each run lies in several
  * tensors. This is broadcasting, and with an output among the broadcast tensors it is reduction.
  *
- *     for (Walk walk = walk_broadcast(&shape, tensors, 2); walk_next(&walk);)
+ *     for (TensorIterator walk = walk_broadcast(&shape, tensors, 2); walk_next(&walk);)
  *         walk_load(&walk, 0, domain, &chunk);
  */
 #pragma once
@@ -13,7 +13,7 @@ enum {
     WALK_MAX_TENSORS = 8
 };
 
-typedef struct Walk {
+typedef struct TensorIterator {
     /* The present run. */
     int64_t count, offsets[WALK_MAX_TENSORS], steps[WALK_MAX_TENSORS];
 
@@ -22,23 +22,23 @@ typedef struct Walk {
     struct WalkAxis {
         int64_t size, index, strides[WALK_MAX_TENSORS];
     } axes[WALK_MAX_AXES];
-} Walk;
+} TensorIterator;
 
 /* Over `shape`, to which each of the tensors can be broadcast. */
-Walk walk_broadcast(const Shape *shape, const Tensor *const *tensors, int tensor_count);
+TensorIterator walk_broadcast(const Shape *shape, const Tensor *const *tensors, int tensor_count);
 
 /* Over any space: start, then add its axes from the outermost inwards, with one stride for each tensor. */
-Walk walk_start(const Tensor *const *tensors, int tensor_count);
-void walk_add_axis(Walk *walk, int64_t size, const int64_t *strides);
+TensorIterator walk_start(const Tensor *const *tensors, int tensor_count);
+void walk_add_axis(TensorIterator *walk, int64_t size, const int64_t *strides);
 
 /* Moves to the first run, then to each next one; false after the last. */
-bool walk_next(Walk *walk);
+bool walk_next(TensorIterator *walk);
 
-static inline void walk_load(const Walk *walk, int tensor, Domain domain, Chunk *chunk) {
+static inline void walk_load(const TensorIterator *walk, int tensor, Domain domain, Chunk *chunk) {
     chunk_load(walk->tensors[tensor], walk->offsets[tensor], walk->steps[tensor], walk->count, domain, chunk);
 }
 
-static inline void walk_store(const Walk *walk, int tensor, Domain domain, const Chunk *chunk) {
+static inline void walk_store(const TensorIterator *walk, int tensor, Domain domain, const Chunk *chunk) {
     chunk_store(walk->tensors[tensor], walk->offsets[tensor], walk->steps[tensor], walk->count, domain,
                 chunk);
 }

@@ -1,4 +1,4 @@
-#include "passes/rewrite.h"
+#include "passes/rewrite/rewrite.h"
 
 #include <string.h>
 

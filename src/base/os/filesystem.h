@@ -1,0 +1,32 @@
+/* Questions about the file system, and creating, listing and removing folders. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "base/path.h"
+
+bool path_is_folder(const char *path);
+
+/* Both exist and are one file, by whatever links. */
+bool path_same_file(const char *a, const char *b);
+
+/* Create a folder, or the one that `path` lies in, and those above it, unless they exist. */
+Status path_make_folders(const char *folder);
+Status path_make_parents(const char *path);
+
+/* Fails if file_write is bound to, so that long work need not come first. Creates nothing. */
+Status path_check_writable(const char *path);
+
+/* Appends the files directly in `folder` that `wanted` accepts, hidden ones apart, in the order of their
+ * names, where frame2 comes before frame10. The text lies in `region`. */
+Status path_list_folder(const char *folder, bool (*wanted)(const char *path), Region *region, Paths *paths);
+
+/* The same, followed by the files of each folder below it. Links are followed, but not in circles. */
+Status path_list_tree(const char *folder, bool (*wanted)(const char *path), Region *region, Paths *paths);
+
+/* Creates an empty folder in TMPDIR, or else in /tmp, and gives its absolute path. */
+Status path_make_temporary_folder(char folder[PATH_MAX]);
+
+/* Removes a folder with all that it holds, as far as it can. Links are not followed. */
+void path_remove_tree(const char *folder);
