@@ -21,7 +21,7 @@ tidy() {
 
 # Between them, these files hold or include all the code that is only for Arm.
 tidy_for_arm() {
-    "$clang_tidy" --quiet src/base/os/machine.c src/base/os/pool.c src/backend/cpu/kernels/dot/tile.c -- \
+    "$clang_tidy" --quiet src/base/os/machine.c src/base/os/pool.c src/backend/cpu/kernels/dot/gemm_int8.c -- \
         --target=aarch64-linux-gnu -std=c11 -Wall -Wextra -Wno-missing-field-initializers -Werror \
         -fno-caret-diagnostics -D_GNU_SOURCE -Iinclude -Isrc -DSIMD_NEON "$@"
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "backend/cpu/cpu.h"
-#include "backend/cpu/methods.h"
+#include "backend/cpu/methods/methods.h"
 #include "backend/describe.h"
 #include "backend/tactics.h"
 #include "base/arith.h"

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/gpu/cuda_compiler.h"
+#include "backend/gpu/drivers/cuda_compiler.h"
 #include "backend/gpu/gpu.h"
 #include "backend/tactics.h"
 #include "build/compile.h"

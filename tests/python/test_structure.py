@@ -54,7 +54,7 @@ def test_each_layer_includes_only_those_below_it():
         ("graph/graph.c", "graph/../ops/op.h"),
         ("cli/main.c", "base/status.h"),
         ("tools/run.c", "cli/print.h"),
-        ("backend/gpu/conv.c", "backend/cpu/conv.h"),
+        ("backend/gpu/conv.c", "backend/cpu/methods/conv.h"),
     ],
 )
 def test_the_layer_rule_refuses(source, header):

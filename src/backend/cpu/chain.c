@@ -7,7 +7,7 @@
  * Every pixel is computed as it would be alone, so chaining never changes a result. */
 #include "backend/cpu/chain.h"
 
-#include "backend/cpu/conv.h"
+#include "backend/cpu/methods/conv.h"
 #include "base/os/clock.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include "backend/cpu/chain.h"
 #include "backend/cpu/cpu.h"
-#include "backend/cpu/methods.h"
+#include "backend/cpu/methods/methods.h"
 #include "base/os/clock.h"
 
 static const CpuMethod *const methods[] = {

@@ -4,11 +4,9 @@
 #include <strings.h>
 
 #include "backend/describe.h"
-#include "backend/gpu/frames.h"
-#include "backend/gpu/methods.h"
-#include "backend/gpu/passes.h"
-#include "base/hash.h"
-#include "base/report.h"
+#include "backend/gpu/methods/methods.h"
+#include "backend/gpu/passes/passes.h"
+#include "backend/gpu/preprocess.h"
 
 enum {
     IDLE_KERNELS = 1024, /* enough for a tuning, and for the shapes that come round again */
@@ -59,38 +57,6 @@ const GpuInfo *gpu_info(const Device *device) {
 
 /* ---- Constants ---- */
 
-typedef struct Upload {
-    GpuDevice *gpu;
-    const void *data;
-    size_t bytes;
-} Upload;
-
-static Status make_constant(void *context, void **item) {
-    const Upload *upload = context;
-    Driver *driver = upload->gpu->driver;
-    GpuMemory *memory;
-    TRY(driver->calls->allocate(driver, upload->bytes, &memory));
-    pthread_mutex_lock(&upload->gpu->errand_lock);
-    Status status =
-        driver->calls->upload(upload->gpu->errands, (Address){memory}, upload->data, upload->bytes);
-    Status finished = driver->calls->finish(upload->gpu->errands);
-    pthread_mutex_unlock(&upload->gpu->errand_lock);
-    if (status == INGOT_OK) status = finished;
-    if (status == INGOT_OK)
-        *item = memory;
-    else
-        driver->calls->free(driver, memory);
-    return status;
-}
-
-Status gpu_get_constant(GpuDevice *gpu, const void *data, size_t bytes, GpuMemory **memory) {
-    void *item;
-    TRY(store_get(&gpu->constants, hash_bytes(data, bytes, bytes), make_constant, &(Upload){gpu, data, bytes},
-                  &item));
-    *memory = item;
-    return INGOT_OK;
-}
-
 static void destroy_constant(void *driver, void *memory) {
     ((Driver *)driver)->calls->free(driver, memory);
 }
@@ -130,17 +96,6 @@ static void choose_layout(const Device *device, const Node *node, const View *in
     (void)device;
     for (size_t i = 0; node_suits_kernels(node) && i < COUNT_OF(methods); i++)
         if (methods[i].method->lay_out(node, inputs, wanted)) return;
-}
-
-void gpu_warn_once(GpuDevice *gpu, const char *message) {
-    uint64_t hash = hash_bytes(message, strlen(message), 0);
-    pthread_mutex_lock(&gpu->warning_lock);
-    bool is_new = true;
-    for (size_t i = 0; i < gpu->warnings.count; i++)
-        is_new &= gpu->warnings.items[i] != hash;
-    if (is_new) report_warning("%s", message);
-    if (is_new) (void)LIST_PUSH(&gpu->warnings, hash); /* at worst it is given again */
-    pthread_mutex_unlock(&gpu->warning_lock);
 }
 
 static const char *fallback_reason(const Device *device, const Step *step) {

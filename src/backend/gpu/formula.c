@@ -1,10 +1,10 @@
-/* Elementwise operators as expressions in a kernel's C, in which every value is a float. */
+#include "backend/gpu/formula.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "backend/gpu/methods.h"
-#include "backend/gpu/passes.h"
+#include "base/arith.h"
 #include "ops/integer.h"
 
 typedef struct Formula {

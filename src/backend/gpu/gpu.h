@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "backend/gpu/driver.h"
+#include "backend/gpu/drivers/driver.h"
 
 /* The kinds of driver; NULL past the end. */
 const DriverKind *gpu_driver_at(size_t index);

@@ -2,7 +2,7 @@
  * and all that have been ordered are compiled together, on all cores. */
 #pragma once
 
-#include "backend/gpu/device.h"
+#include "backend/gpu/resources.h"
 
 typedef struct Program {
     uint64_t key; /* of the source, the device and its driver */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "backend/gpu/frames.h"
+#include "backend/gpu/preprocess.h"
 #include "backend/schedule.h"
 #include "base/arith.h"
 #include "base/hash.h"

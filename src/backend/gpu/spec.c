@@ -188,3 +188,10 @@ int64_t lanes_for(int64_t length, Type type) {
     length |= WIDEST_ACCESS / (int64_t)ingot_type_size(type);
     return length & -length;
 }
+
+bool node_suits_kernels(const Node *node) {
+    for (int i = 1; i < node->output_count; i++)
+        if (value_is_used(node->outputs[i])) return false;
+    return node_input(node, 0) && shape_count(&node_input(node, 0)->tensor.shape) > 0 &&
+           shape_count(&node->outputs[0]->tensor.shape) > 0 && node->input_count <= MAX_OPERANDS;
+}

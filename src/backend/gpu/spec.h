@@ -99,3 +99,17 @@ void spec_delegate(Spec *spec, const Delegation *delegation, const View *views);
 
 /* The most lanes, up to 16 bytes of `type`, that divide `length`. */
 int64_t lanes_for(int64_t length, Type type);
+
+/* ---- What kernels can take ---- */
+
+/* A single result, no empty tensor, and no more inputs than a kernel has operands. */
+bool node_suits_kernels(const Node *node);
+
+/* Kernels compute in float32, so these are the types that they can take without loss. */
+static inline bool type_fits_float(Type type) {
+    return type == INGOT_FLOAT32 || (ingot_type_size(type) == 1 || ingot_type_size(type) == 2);
+}
+
+static inline bool holds_reals(const Value *value) {
+    return value->tensor.type == INGOT_FLOAT32 || value->tensor.type == INGOT_FLOAT16;
+}

@@ -8,7 +8,7 @@
 #include <cuda.h>
 #include <stdbool.h>
 
-#include "backend/gpu/driver.h"
+#include "backend/gpu/drivers/driver.h"
 
 /* ---- For tests ---- */
 

@@ -1,7 +1,7 @@
 /* Depthwise convolution: one vector of channels, and a span of neighbouring outputs, at a time.
  *
  * Codes are widened to floats, in which their sums are still exact; see MAX_DEPTHWISE_TAPS. */
-#include "backend/cpu/kernels/tile.h"
+#include "backend/cpu/kernels/gemm.h"
 
 enum {
     MAX_SPAN = 8,

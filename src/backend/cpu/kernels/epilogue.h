@@ -2,8 +2,8 @@
  * registers. `coded` is a constant that says whether the sink's codings need a look. */
 #pragma once
 
-#include "backend/cpu/kernels.h"
-#include "backend/cpu/kernels/functions.h"
+#include "backend/cpu/kernels/kernels.h"
+#include "backend/cpu/kernels/vec_math.h"
 
 enum {
     MAX_TILE_VECTORS = 5,

@@ -1,6 +1,6 @@
 /* Pooling, resizing and sampling all make each output pixel from a few whole input pixels. */
-#include "backend/cpu/kernels.h"
-#include "backend/cpu/kernels/functions.h"
+#include "backend/cpu/kernels/kernels.h"
+#include "backend/cpu/kernels/vec_math.h"
 
 enum {
     GROUP = 4,

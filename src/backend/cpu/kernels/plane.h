@@ -1,7 +1,7 @@
 /* Loops over a plane. */
 #pragma once
 
-#include "backend/cpu/kernels.h"
+#include "backend/cpu/kernels/kernels.h"
 #include "simd/vec.h"
 
 INLINE float *plane_row(const Plane *plane, int operand, int64_t row) {

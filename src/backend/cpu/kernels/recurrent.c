@@ -1,6 +1,6 @@
 /* One step of a recurrent cell, once both shares of its gates are known. */
-#include "backend/cpu/kernels/functions.h"
 #include "backend/cpu/kernels/plane.h"
+#include "backend/cpu/kernels/vec_math.h"
 
 INLINE Vec gate_sum(const CellJob *job, int64_t gate, int64_t i, VecMask mask) {
     int64_t at = gate * job->units + i;

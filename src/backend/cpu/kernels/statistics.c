@@ -1,8 +1,8 @@
 /* Softmax, normalization and reductions. */
 #include <math.h>
 
-#include "backend/cpu/kernels/functions.h"
 #include "backend/cpu/kernels/plane.h"
+#include "backend/cpu/kernels/vec_math.h"
 
 /* `v` in the first `count` lanes, and `filler` in the others. */
 INLINE Vec first_lanes_or(Vec v, int64_t count, float filler) {

@@ -4,7 +4,7 @@
  * the pixels of one column of the window are first interleaved, which gives each channel a quad of rows. The
  * window then slides along the row: each column is interleaved once, and added to every output that overlaps
  * it. A larger window would need a second quad, and gains nothing. */
-#include "backend/cpu/kernels/tile.h"
+#include "backend/cpu/kernels/gemm.h"
 
 #if DOT_PAIR_LIMIT == DOT_ALWAYS_EXACT
 

@@ -3,7 +3,7 @@
  * The tiles of tile.c find each output's inputs through a table, and this layer has too few to pay for that.
  * Here a span of neighbouring outputs slides along the image's own rows. Codes go a quad at a time, of which
  * the last has no weight. */
-#include "backend/cpu/kernels/tile.h"
+#include "backend/cpu/kernels/gemm.h"
 
 enum {
     KERNEL = 3,

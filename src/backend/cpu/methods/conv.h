@@ -1,0 +1,76 @@
+/* What the convolution methods share. */
+#pragma once
+
+#include <string.h>
+
+#include "backend/cpu/methods/gemm.h"
+
+typedef struct Conv {
+    WindowAxis y, x;
+    int64_t items, in_channels, out_channels, groups;
+    bool coded;            /* an IntegerConv */
+    bool items_are_pixels; /* a batch of 1x1 maps, which is described as one item with a row of them */
+    Sink finish;           /* the parts of its sink that are the same in every run */
+    float largest_scale, largest_bias; /* of coded filters, in size */
+} Conv;
+
+/* False unless the node is a FusedConv or an IntegerConv that the fast kernels can run. */
+bool conv_from_node(const Node *node, Conv *conv);
+
+static inline bool conv_is_depthwise(const Conv *conv) {
+    return conv->groups > 1 && conv->groups == conv->in_channels && conv->groups == conv->out_channels;
+}
+
+/* Channels last for the input, the residual and the output. */
+void conv_want_pixels(const Node *node, Access *wanted);
+
+/* Narrow groups are merged, with zeros between them, until they fill the tile. */
+Panels conv_panels(const Conv *conv, const Tile *tile);
+
+/* Writes one of conv_panels() as [ky][kx][input channel][column], into zeroed memory. */
+void conv_pack_panel(const Step *step, const Conv *conv, const Panels *panels, int64_t panel, float *packed);
+
+/* For all output channels, at a pixel of the band, which is counted from the item's first. */
+Sink conv_sink(const Step *step, const Queue *queue, const Conv *conv, const Band *band, int64_t pixel);
+
+/* One item's input, channels last, seen through the padding. */
+typedef struct PaddedImage {
+    Rows rows;
+    const char *zeros;
+    int64_t height, width, pixel_bytes, top, left;
+} PaddedImage;
+
+/* `zeros` is a pixel's worth of workspace, which this fills with what stands for zero. */
+PaddedImage conv_input(const Step *step, const Queue *queue, const Conv *conv, const Band *band, void *zeros);
+
+static inline size_t conv_pixel_bytes(const Conv *conv) {
+    return (size_t)conv->in_channels * (conv->coded ? 1 : sizeof(float));
+}
+
+/* A layer with few channels would notice if this made one entry at a time. */
+static inline void point_along(const void **entries, int64_t count, const char *first, int64_t step) {
+    typedef uintptr_t Pair __attribute__((vector_size(2 * sizeof(uintptr_t))));
+    Pair low = {(uintptr_t)first, (uintptr_t)first + (size_t)step}, high = low + 2 * (size_t)step;
+    int64_t i = 0;
+    for (; i + 4 <= count; i += 4, low += 4 * (size_t)step, high += 4 * (size_t)step) {
+        memcpy(entries + i, &low, sizeof low);
+        memcpy(entries + i + 2, &high, sizeof high);
+    }
+    for (; i < count; i++)
+        entries[i] = first + i * step;
+}
+
+/* Points `count` entries at every `step`-th pixel from (y, x) rightwards. Positions count from the padding's
+ * corner. */
+static inline void padded_row(const PaddedImage *image, int64_t y, int64_t x, int64_t step, int64_t count,
+                              const void **entries) {
+    const PaddedImage in = *image;
+    y -= in.top;
+    x -= in.left;
+    const char *row = y >= 0 && y < in.height ? row_at(&in.rows, y) : NULL;
+    for (; count > 0 && (x < 0 || !row); count--, x += step)
+        *entries++ = in.zeros;
+    while (count > 0 && x + (count - 1) * step >= in.width)
+        entries[--count] = in.zeros;
+    if (count > 0) point_along(entries, count, row + x * in.pixel_bytes, step * in.pixel_bytes);
+}

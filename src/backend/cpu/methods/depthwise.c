@@ -1,0 +1,150 @@
+/* Depthwise convolution. The padded input under a band of output rows becomes a table of pixel pointers, so
+ * that the kernel has no edges to think about. */
+#include "backend/cpu/methods/int8_packing.h"
+
+enum {
+    BAND_ROWS = 4
+};
+
+typedef struct Depthwise {
+    Conv conv;
+    int64_t table_width;
+    size_t zeros_at, workspace_bytes; /* the table comes first */
+} Depthwise;
+
+static bool uses_dot(const Tactic *tactic) {
+    return tactic->method == &depthwise8_method.method;
+}
+
+static const DepthwiseKernel *kernel_of(const Tactic *tactic) {
+    return uses_dot(tactic) ? DOT_KERNELS(dot_depthwise_kernel, tactic) : tactic->variant;
+}
+
+static bool suits_dot(const Step *step, const Conv *conv) {
+    const WindowAxis *y = &conv->y, *x = &conv->x;
+    return conv->coded && !node_input(step->node, WEIGHT_ZERO_POINT_INPUT) && x->kernel == 3 &&
+           y->kernel == 3 && x->stride <= 2 && y->dilation == 1 && x->dilation == 1;
+}
+
+static bool plan(const Tactic *tactic, const Step *step, Depthwise *depthwise) {
+    const DepthwiseKernel *kernel = kernel_of(tactic);
+    if (!conv_from_node(step->node, &depthwise->conv) || !conv_is_depthwise(&depthwise->conv)) return false;
+    const Conv *conv = &depthwise->conv;
+    if (conv->finish.keeps_sums || (conv->coded && conv->y.kernel * conv->x.kernel > MAX_DEPTHWISE_TAPS))
+        return false;
+    if (uses_dot(tactic) && !suits_dot(step, conv)) return false;
+    depthwise->table_width = window_reach(&conv->x, round_up(conv->x.output, kernel->span));
+    if (depthwise->table_width > MAX_ELEMENTS / window_reach(&conv->y, BAND_ROWS)) return false;
+    depthwise->workspace_bytes = 0;
+    carve(&depthwise->workspace_bytes, window_reach(&conv->y, BAND_ROWS) * depthwise->table_width,
+          sizeof(void *));
+    depthwise->zeros_at = carve(&depthwise->workspace_bytes, 1, conv_pixel_bytes(conv));
+    return true;
+}
+
+/* The dot product is quicker, but works on at least two vectors of channels. */
+static double column_cost(const Tactic *tactic, const Conv *conv) {
+    int64_t vectors = divide_up(conv->groups, KERNELS(tile_kernels, tactic)->lanes);
+    return uses_dot(tactic) ? (double)round_up(vectors, 2) * 0.75 : (double)vectors;
+}
+
+static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
+    Depthwise depthwise;
+    if (!plan(tactic, step, &depthwise)) return false;
+    *cost = (Cost){(double)depthwise.table_width * column_cost(tactic, &depthwise.conv),
+                   depthwise.workspace_bytes};
+    return true;
+}
+
+static int64_t floats_per_channel(const Conv *conv) {
+    return conv->y.kernel * conv->x.kernel + (conv->coded ? COLUMN_TERMS : 0);
+}
+
+static Status pack(const void *context, void *packed) {
+    const Step *step = context;
+    const Conv *conv = &((const Depthwise *)step->state)->conv;
+    int64_t lanes = KERNELS(tile_kernels, step->tactic)->lanes, taps = conv->y.kernel * conv->x.kernel;
+    for (int64_t c = 0; c < conv->groups; c++) {
+        float *lane = (float *)packed + c / lanes * lanes * floats_per_channel(conv) + c % lanes;
+        if (!conv->coded) {
+            for (int64_t tap = 0; tap < taps; tap++)
+                lane[tap * lanes] = ((const float *)node_input(step->node, 1)->tensor.data)[c * taps + tap];
+            continue;
+        }
+        int16_t filter[MAX_DEPTHWISE_TAPS];
+        integer_filter(step->node, c, filter, lane, lanes);
+        for (int64_t tap = 0; tap < taps; tap++)
+            lane[(COLUMN_TERMS + tap) * lanes] = filter[tap];
+    }
+    return INGOT_OK;
+}
+
+static Status pack_quads(const void *context, void *packed) {
+    const Step *step = context;
+    const Conv *conv = &((const Depthwise *)step->state)->conv;
+    int64_t width = (int64_t)QUAD * KERNELS(tile_kernels, step->tactic)->lanes;
+    for (int64_t c = 0; c < conv->groups; c++) {
+        int32_t *lane = (int32_t *)packed + c / width * width * DOT_DEPTHWISE_ROWS + c % width;
+        int16_t filter[MAX_DEPTHWISE_TAPS];
+        integer_filter(step->node, c, filter, lane, width);
+        for (int64_t tap = 0; tap < 9; tap++)
+            ((int8_t *)&lane[(COLUMN_TERMS + tap % 3) * width])[tap / 3] = (int8_t)filter[tap];
+    }
+    return INGOT_OK;
+}
+
+static Status prepare(Step *step) {
+    Depthwise depthwise;
+    plan(step->tactic, step, &depthwise);
+    TRY(KEEP_STATE(step, &depthwise));
+    const Conv *conv = &depthwise.conv;
+    int64_t lanes = KERNELS(tile_kernels, step->tactic)->lanes;
+    if (uses_dot(step->tactic))
+        return pack_weights(step, "depthwise8",
+                            round_up(conv->groups, QUAD * lanes) * DOT_DEPTHWISE_ROWS * QUAD, pack_quads);
+    return pack_weights(step, "depthwise",
+                        round_up(conv->groups, lanes) * floats_per_channel(conv) * (int64_t)sizeof(float),
+                        pack);
+}
+
+static bool is_plain_three(const WindowAxis *axis) {
+    return axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1;
+}
+
+static bool overflows_cache(const Conv *conv, int64_t pixels) {
+    return !conv->coded && (size_t)pixels * conv_pixel_bytes(conv) > machine()->l2_bytes * 3 / 4;
+}
+
+static void convolve_band(const Step *step, const Queue *queue, const Band *band, Worker *worker) {
+    const Depthwise *depthwise = step->state;
+    const DepthwiseKernel *kernel = kernel_of(step->tactic);
+    const Conv *conv = &depthwise->conv;
+    const void **table = worker->workspace;
+    int64_t width = depthwise->table_width;
+    bool cold = !band->warm_in && overflows_cache(conv, conv->y.input * conv->x.input),
+         cold_sink = cold || (!band->warm_out && overflows_cache(conv, conv->y.output * conv->x.output));
+    /* Two rows share their loads, but make more streams than come well from beyond L2. */
+    int together = !cold && is_plain_three(&conv->y) && is_plain_three(&conv->x) ? kernel->max_rows : 1;
+    PaddedImage image = conv_input(step, queue, conv, band, WORKSPACE_AT(worker, depthwise->zeros_at));
+    for (int64_t first = band->first; first < band->end; first += BAND_ROWS) {
+        int64_t rows = min64(BAND_ROWS, band->end - first);
+        for (int64_t y = 0; y < window_reach(&conv->y, rows); y++)
+            padded_row(&image, first * conv->y.stride + y, 0, 1, width, table + y * width);
+        Sink sink = conv_sink(step, queue, conv, band, first * conv->x.output);
+        for (int64_t y = 0; y < rows; y += together)
+            (conv->coded ? kernel->convolve_codes : kernel->convolve_floats)(&(DepthwiseJob){
+                table + y * conv->y.stride * width, width, blob_data(step->packed), &conv->y, &conv->x,
+                sink_from(&sink, y * conv->x.output, 0), cold ? (size_t)image.pixel_bytes : 0, cold_sink,
+                (int)min64(together, rows - y)});
+    }
+}
+
+static const WindowAxis *vertical(const Step *step) {
+    return &((const Depthwise *)step->state)->conv.y;
+}
+
+static const BandCalls bands = {vertical, convolve_band};
+const CpuMethod depthwise_method = {
+    {"depthwise", applies, prepare, enqueue_bands}, NULL, PER_DEPTHWISE_KERNEL, &bands};
+const CpuMethod depthwise8_method = {
+    {"depthwise8", applies, prepare, enqueue_bands}, NULL, ONE_TACTIC, &bands, EXACT_DOT};

@@ -1,0 +1,251 @@
+/* Convolution as a product whose rows are output pixels.
+ *
+ * `direct` points each tap of each pixel at its input, or at zeros. That is too slow for a network's first
+ * layer, where a tap has three channels and the input is usually planar. So `stem` first copies a band of
+ * rows into padded, channels-last form, in which a whole row of the window is one tap. `direct8` and `stem8`
+ * do the same for codes, and `direct16` and `stem16` for codes that they widen. */
+#include <string.h>
+
+#include "backend/cpu/methods/copy.h"
+#include "backend/cpu/methods/int8_packing.h"
+#include "backend/cpu/methods/paired.h"
+
+typedef struct Direct {
+    Product product;
+    Conv conv;
+    int64_t pixel_depth; /* the elements of an input pixel that a panel has weights for */
+} Direct;
+
+static Status pack_panels(const void *context, void *packed) {
+    const Step *step = context;
+    const Direct *direct = step->state;
+    const Panels *panels = &direct->product.panels;
+    if (direct->conv.coded)
+        return integer_panels_pack(step, &direct->conv, direct->pixel_depth, panels, packed);
+    for (int64_t panel = 0; panel < panels_count(panels); panel++)
+        conv_pack_panel(step, &direct->conv, panels, panel,
+                        (float *)((char *)packed + panel * panel_bytes(panels)));
+    return panels->tile->kind == TILE_PAIRED ? paired_finish_packing(panels, packed) : INGOT_OK;
+}
+
+static Status keep_and_pack(Step *step, Direct *direct) {
+    Panels *panels = &direct->product.panels;
+    if (direct->conv.coded) TRY(integer_panels_measure(step, &direct->conv, direct->pixel_depth, panels));
+    TRY(KEEP_STATE(step, direct));
+    const char *format = region_format(&step->memory, "%s %d %ld", step->tactic->method->name,
+                                       panels->tile->columns, (long)direct->conv.groups);
+    return pack_weights(step, format, packed_bytes(panels), pack_panels);
+}
+
+static bool start_product(const Tactic *tactic, const Step *step, Direct *direct) {
+    const Tile *tile = tactic->variant;
+    Conv *conv = &direct->conv;
+    if (!conv_from_node(step->node, conv) || conv_is_depthwise(conv) || conv->coded != takes_codes(tile))
+        return false;
+    direct->product = (Product){NULL, conv_panels(conv, tile), conv->items, conv->y.output * conv->x.output};
+    direct->pixel_depth = direct->product.panels.depth;
+    /* Two kinds of tile round differently. Where the pixels are the batch, its size would sway the choice,
+     * and with that an item's result. */
+    if (tile->kind != TILE_PAIRED && tile->kind != TILE_COLUMN) return true;
+    return direct->product.rows > 1 && !conv->items_are_pixels &&
+           (tile->kind == TILE_COLUMN || paired_plan(step, &direct->product.panels));
+}
+
+static bool tile_can_read(const Panels *panels) {
+    if (panels->tile->kind == TILE_COLUMN)
+        return panels->columns <= panels->tile->rows / 4 /* each reads the input again */;
+    if (panels->tile->kind == TILE_WORDS) return panels->groups == 1 && panels->depth >= WORDS_AT_A_TIME;
+    return panels->tile->kind != TILE_CODES || panels->depth >= QUAD;
+}
+
+static Band band_of_block(const Step *step, const Queue *queue, const Block *block) {
+    return block->band ? *block->band : whole_band(step, queue, block->item);
+}
+
+static const WindowAxis *vertical(const Step *step) {
+    return &((const Direct *)step->state)->conv.y;
+}
+
+static void convolve_band(const Step *step, const Queue *queue, const Band *band, Worker *worker) {
+    int64_t width = ((const Direct *)step->state)->conv.x.output;
+    multiply_band(step, queue, band, band->first * width, (band->end - band->first) * width, worker);
+}
+
+static const BandCalls bands = {vertical, convolve_band};
+
+/* ---- Direct ---- */
+
+static void locate_pixels(const Step *step, const Queue *queue, Block *block) {
+    const Direct *direct = step->state;
+    const WindowAxis *y = &direct->conv.y, *x = &direct->conv.x;
+    Band band = band_of_block(step, queue, block);
+    PaddedImage image = conv_input(step, queue, &direct->conv, &band, block->scratch);
+    int64_t height = table_height(block->rows, direct->product.panels.tile), out_y = block->first / x->output,
+            out_x = block->first % x->output;
+    for (int64_t done = 0, count; done < block->rows; done += count, out_y++, out_x = 0) {
+        count = min64(x->output - out_x, block->rows - done);
+        for (int64_t ky = 0; ky < y->kernel; ky++)
+            for (int64_t kx = 0; kx < x->kernel; kx++)
+                padded_row(&image, out_y * y->stride + ky * y->dilation, out_x * x->stride + kx * x->dilation,
+                           x->stride, count, block->table + (ky * x->kernel + kx) * height + done);
+    }
+    /* What the next block reads for the first time is mostly the input after this block's last tap. */
+    const void *last = block->table[(direct->product.panels.taps - 1) * height + block->rows - 1];
+    if (!band.warm_in && last != image.zeros &&
+        image.pixel_bytes <= 2 * (int64_t)conv_pixel_bytes(&direct->conv)) {
+        block->ahead = last;
+        block->ahead_bytes = (size_t)(block->rows * x->stride * image.pixel_bytes);
+    }
+    block->sink = conv_sink(step, queue, &direct->conv, &band, block->first);
+}
+
+static bool plan_direct(const Tactic *tactic, const Step *step, Direct *direct) {
+    if (!start_product(tactic, step, direct) || !view_allows(&step->inputs[0], PIXELS)) return false;
+    const Conv *conv = &direct->conv;
+    if (!tile_can_read(&direct->product.panels)) return false;
+    int64_t new_pixels = min64(conv->y.stride, conv->y.kernel) * min64(conv->x.stride, conv->x.kernel);
+    direct->product.locate = locate_pixels;
+    direct->product.scratch_bytes = conv_pixel_bytes(conv);
+    direct->product.block_rows = product_block_rows(&direct->product, new_pixels * conv->in_channels);
+    return true;
+}
+
+static bool direct_lay_out(const Node *node, const View *inputs, Access *wanted) {
+    (void)inputs;
+    if (!conv_from_node(node, &(Conv){0})) return false;
+    conv_want_pixels(node, wanted);
+    return true;
+}
+
+static bool direct_applies(const Tactic *tactic, const Step *step, Cost *cost) {
+    Direct direct;
+    if (!plan_direct(tactic, step, &direct)) return false;
+    *cost = product_cost(tactic, &direct.product);
+    return true;
+}
+
+static Status direct_prepare(Step *step) {
+    Direct direct;
+    plan_direct(step->tactic, step, &direct);
+    return keep_and_pack(step, &direct);
+}
+
+const CpuMethod direct_method = {
+    {"direct", direct_applies, direct_prepare, enqueue_product}, direct_lay_out, PER_TILE, &bands};
+const CpuMethod paired_direct_method = {
+    {"paired", direct_applies, direct_prepare, enqueue_product}, NULL, PER_PAIRED_TILE, &bands};
+const CpuMethod column_method = {
+    {"column", direct_applies, direct_prepare, enqueue_product}, NULL, PER_COLUMN_TILE, &bands};
+const CpuMethod direct8_method = {
+    {"direct8", direct_applies, direct_prepare, enqueue_product}, NULL, PER_INTEGER_TILE, &bands};
+
+const CpuMethod direct16_method = {{"direct16", direct_applies, direct_prepare, enqueue_product},
+                                   NULL,
+                                   PER_WORD_TILE,
+                                   &bands,
+                                   SATURATING_DOT};
+
+/* ---- Stem ---- */
+
+enum {
+    BAND_PIXELS = 512
+};
+
+static bool is_stem(const Conv *conv) {
+    return conv->in_channels <= MAX_STEM_CHANNELS && conv->groups == 1 && conv->x.dilation == 1;
+}
+
+/* Codes are staged a quad to a pixel. */
+static int64_t staged_pixel_bytes(const Conv *conv) {
+    return conv->coded ? QUAD : (int64_t)conv_pixel_bytes(conv);
+}
+
+static void stage_row(const Step *step, const Rows *input, int64_t in_y, int zero, char *staged) {
+    const Conv *conv = &((const Direct *)step->state)->conv;
+    const int64_t *strides = step->inputs[0].strides;
+    int64_t channels = conv->in_channels, width = window_reach(&conv->x, conv->x.output),
+            pixel = staged_pixel_bytes(conv);
+    int64_t left = min64(conv->x.pad_begin, width),
+            real = in_y >= 0 && in_y < conv->y.input ? min64(conv->x.input, width - left) : 0;
+    memset(staged, zero, (size_t)(left * pixel));
+    memset(staged + (left + real) * pixel, zero, (size_t)((width - left - real) * pixel));
+    if (real == 0) return;
+    Plane plane = {real,
+                   channels,
+                   {staged + left * pixel, row_at(input, in_y)},
+                   {channels, strides[conv->items_are_pixels ? 0 : 3]},
+                   {1, strides[1]}};
+    if (conv->coded)
+        KERNELS(code_kernels, step->tactic)->make_quads(&plane);
+    else
+        copy_plane(KERNELS(elementwise_kernels, step->tactic), &plane, sizeof(float));
+}
+
+static void locate_in_band(const Step *step, const Queue *queue, Block *block) {
+    const Conv *conv = &((const Direct *)step->state)->conv;
+    const WindowAxis y = conv->y, x = conv->x;
+    int64_t height = table_height(block->rows, step->tactic->variant);
+    int64_t rows = block->rows / x.output, top = block->first / x.output * y.stride - y.pad_begin;
+    int64_t row_bytes = window_reach(&x, x.output) * staged_pixel_bytes(conv),
+            step_bytes = x.stride * staged_pixel_bytes(conv);
+    char *staged = block->scratch;
+    Band band = band_of_block(step, queue, block);
+    block->sink = conv_sink(step, queue, conv, &band, block->first);
+    for (int64_t row = 0; row < window_reach(&y, rows); row++)
+        stage_row(step, &band.in, top + row, block->sink.input_coding.zero_point, staged + row * row_bytes);
+    for (int64_t ky = 0; ky < y.kernel; ky++)
+        for (int64_t row = 0; row < rows; row++)
+            point_along(block->table + ky * height + row * x.output, x.output,
+                        staged + (row * y.stride + ky * y.dilation) * row_bytes, step_bytes);
+}
+
+static bool plan_stem(const Tactic *tactic, const Step *step, Direct *direct) {
+    if (!start_product(tactic, step, direct) || !is_stem(&direct->conv)) return false;
+    const Conv *conv = &direct->conv;
+    Product *product = &direct->product;
+    /* Bands overlap by the window's height less its stride, so a band is several times that tall. */
+    int64_t overlap = window_reach(&conv->y, 1) - conv->y.stride;
+    int64_t rows = min64(max64(divide_up(BAND_PIXELS, conv->x.output), 4 * overlap / conv->y.stride),
+                         conv->y.output),
+            band_pixels;
+    if (!CHECKED_MUL(window_reach(&conv->y, rows), window_reach(&conv->x, conv->x.output), &band_pixels) ||
+        band_pixels > MAX_ELEMENTS)
+        return false;
+    product->locate = locate_in_band;
+    product->panels.taps = conv->y.kernel;
+    if (conv->coded) direct->pixel_depth = QUAD;
+    product->panels.depth = conv->x.kernel * direct->pixel_depth;
+    product->block_rows = rows * conv->x.output;
+    product->scratch_bytes = (size_t)(band_pixels * staged_pixel_bytes(conv));
+    return tile_can_read(&product->panels);
+}
+
+static bool stem_lay_out(const Node *node, const View *inputs, Access *wanted) {
+    (void)inputs;
+    Conv conv;
+    if (!conv_from_node(node, &conv) || !is_stem(&conv)) return false;
+    conv_want_pixels(node, wanted);
+    wanted[0] = ANY_LAYOUT;
+    return true;
+}
+
+static bool stem_applies(const Tactic *tactic, const Step *step, Cost *cost) {
+    Direct direct;
+    if (!plan_stem(tactic, step, &direct)) return false;
+    *cost = product_cost(tactic, &direct.product);
+    return true;
+}
+
+static Status stem_prepare(Step *step) {
+    Direct direct;
+    plan_stem(step->tactic, step, &direct);
+    return keep_and_pack(step, &direct);
+}
+
+const CpuMethod stem_method = {
+    {"stem", stem_applies, stem_prepare, enqueue_product}, stem_lay_out, PER_TILE, &bands};
+
+const CpuMethod stem8_method = {
+    {"stem8", stem_applies, stem_prepare, enqueue_product}, NULL, PER_INTEGER_TILE, &bands};
+const CpuMethod stem16_method = {
+    {"stem16", stem_applies, stem_prepare, enqueue_product}, NULL, PER_WORD_TILE, &bands, SATURATING_DOT};

@@ -1,0 +1,118 @@
+/* Running a matrix product in cache-sized blocks. Direct convolution and MatMul differ only in where they
+ * find their rows.
+ *
+ * The right-hand matrix is cut into panels as wide as the register tile. A block of rows meets every panel
+ * before the next block starts, so the inputs are read from memory once, and the panels once per block. */
+#pragma once
+
+#include "backend/cpu/methods/methods.h"
+
+/* Group g multiplies columns [g * depth, (g + 1) * depth) of each tap of the rows. */
+typedef struct Panels {
+    const Tile *tile;
+    int64_t groups, taps;
+    int64_t depth, columns; /* of one group */
+    int64_t more_bytes;     /* that a panel holds besides its regular steps; see kernels.h */
+} Panels;
+
+static inline int64_t panels_per_group(const Panels *panels) {
+    return divide_up(panels->columns, panels->tile->columns);
+}
+
+static inline int64_t panels_count(const Panels *panels) {
+    return panels->groups * panels_per_group(panels);
+}
+
+static inline int64_t panel_floats(const Panels *panels) {
+    return panels->taps * panels->depth * panels->tile->columns;
+}
+
+static inline int64_t panels_floats(const Panels *panels) {
+    return panels_count(panels) * panel_floats(panels);
+}
+
+static inline bool takes_codes(const Tile *tile) {
+    return tile->kind == TILE_CODES || tile->kind == TILE_WORDS;
+}
+
+/* Of a packed weight. */
+static inline int64_t element_size(const Tile *tile) {
+    return tile->kind == TILE_CODES ? 1 : tile->kind == TILE_WORDS ? sizeof(int16_t) : sizeof(float);
+}
+
+static inline int64_t panel_bytes(const Panels *panels) {
+    int64_t size = element_size(panels->tile);
+    return panels->taps * (panels->depth * size / QUAD * QUAD) * panels->tile->columns + panels->more_bytes;
+}
+
+/* Of all panels, and of what comes after them. */
+int64_t packed_bytes(const Panels *panels);
+
+/* The part of a sink for all columns that one panel fills. */
+Sink panel_sink(const Panels *panels, const Sink *sink, int64_t panel);
+
+/* Fills all panels from a strided matrix of `depth` x `columns`. */
+void panels_pack(const Tactic *tactic, const Panels *panels, float *packed, const float *matrix,
+                 int64_t depth_stride, int64_t column_stride);
+
+/* Sets step->packed. `format` names all that the packing depends on besides the node's weights and, for
+ * codes, their bias, scales and zero points. */
+Status pack_weights(Step *step, const char *format, int64_t bytes,
+                    Status (*pack)(const void *step, void *packed));
+
+/* Whether the node's float weights are all whole numbers. Such a layer counts, as over a mask, and what reads
+ * it may compare or truncate. Ordinary sums are then exact, whereas Winograd's shortcuts would round. */
+bool has_whole_weights(const Node *node);
+
+/* The expected cost of multiplying `rows` rows by all panels. */
+double panels_cycles(const Tactic *tactic, const Panels *panels, int64_t rows);
+
+/* For a matrix of `depth` x `columns`, with the tile that is expected to be best for `rows` rows. */
+Panels fastest_panels(const Tactic *tactic, int64_t depth, int64_t columns, int64_t rows);
+
+/* For a product that fits the cache: the plane's output becomes its input times the panels, plus `bias`,
+ * which may be NULL. `table` has room for table_height() entries. */
+void panels_multiply(const Panels *panels, const float *packed, const float *bias, const Plane *plane,
+                     const void **table);
+
+/* From one tap's entries to the next. */
+static inline int64_t table_height(int64_t rows, const Tile *tile) {
+    return round_up(rows, tile->rows);
+}
+
+/* Repeats a table's last row up to a whole number of tiles. */
+void table_pad(const void **table, int64_t rows, int64_t taps, const Tile *tile);
+
+/* Some rows of one item, ready to multiply. */
+typedef struct Block {
+    int64_t item, first, rows;
+    const void **table;
+    void *scratch;       /* Product.scratch_bytes, for `locate` */
+    const Band *band;    /* that the rows belong to, in a chain; otherwise NULL */
+    Sink sink;           /* at the block's first row */
+    const float *matrix; /* the right-hand matrix, if it is not constant */
+    const void *ahead;   /* input that the next block will read; may be NULL */
+    size_t ahead_bytes;
+} Block;
+
+typedef struct Product {
+    /* Fills the rest of a block whose first six members are set. */
+    void (*locate)(const Step *step, const Queue *queue, Block *block);
+    Panels panels;
+    int64_t items, rows, block_rows;
+    size_t scratch_bytes;
+    bool packs_as_it_runs;
+    int64_t depth_stride, column_stride; /* of the matrix that is then packed */
+} Product;
+
+/* The height of a block, for rows that each read `row_elements` elements of input. */
+int64_t product_block_rows(const Product *product, int64_t row_elements);
+
+Cost product_cost(const Tactic *tactic, const Product *product);
+
+/* The `enqueue` of a method whose state begins with a Product. */
+Status enqueue_product(const Step *step, Queue *queue);
+
+/* Multiplies `count` rows from `first` on, which make up the band, on this thread alone. */
+void multiply_band(const Step *step, const Queue *queue, const Band *band, int64_t first, int64_t count,
+                   Worker *worker);

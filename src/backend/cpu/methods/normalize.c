@@ -1,0 +1,157 @@
+/* Softmax, layer norm and instance norm: each needs statistics of a whole row or column before
+ * it can write. */
+#include "backend/cpu/methods/plane_loop.h"
+
+static bool is_float_op(const Node *node, const char *op) {
+    return node_is(node, op) && is_float_work(node);
+}
+
+static int input_rank(const Node *node) {
+    return node_input(node, 0)->tensor.shape.rank;
+}
+
+/* The shape rule has checked it. */
+static int axis_of(const Node *node) {
+    int axis = (int)attribute_int(node, "axis", -1);
+    return axis < 0 ? axis + input_rank(node) : axis;
+}
+
+static bool lay_out_along(const Node *node, Access access, Access *wanted) {
+    wanted[0] = wanted[node->input_count] = access;
+    return true;
+}
+
+static Status prepare_rows(Step *step, void (*work)(const Step *, const Queue *, const Plane *)) {
+    int axis = axis_of(step->node);
+    Pieces pieces = {work, {&step->outputs[0], &step->inputs[0]}};
+    pieces.columns = walk_axis(axis, pieces.operands, 2);
+    pieces.planes = walk_over(~AXIS_BIT(axis), pieces.operands, 2);
+    pieces.rows = walk_take_innermost(&pieces.planes);
+    return KEEP_STATE(step, &pieces);
+}
+
+static Normalization normalization_of(const Step *step, const Queue *queue, int64_t first, int64_t stride) {
+    return (Normalization){attribute_float(step->node, "epsilon", 1e-5f), step_floats(step, queue, 1, first),
+                           step_floats(step, queue, 2, first), stride};
+}
+
+/* ---- Softmax ---- */
+
+static bool softmax_lay_out(const Node *node, const View *inputs, Access *wanted) {
+    (void)inputs;
+    return is_float_op(node, "Softmax") && lay_out_along(node, ALONG(axis_of(node)), wanted);
+}
+
+static bool softmax_applies(const Tactic *tactic, const Step *step, Cost *cost) {
+    (void)tactic, (void)cost;
+    return is_float_op(step->node, "Softmax");
+}
+
+static void softmax_piece(const Step *step, const Queue *queue, const Plane *piece) {
+    (void)queue;
+    KERNELS(statistics_kernels, step->tactic)->softmax(piece, 1);
+}
+
+static Status softmax_prepare(Step *step) {
+    return prepare_rows(step, softmax_piece);
+}
+
+const CpuMethod softmax_method = {{"softmax", softmax_applies, softmax_prepare, enqueue_pieces},
+                                  softmax_lay_out};
+
+/* ---- Layer norm over the last axis ---- */
+
+static bool is_layer_norm(const Node *node) {
+    if (!is_float_op(node, "LayerNormalization") || axis_of(node) != input_rank(node) - 1) return false;
+    int64_t length = node_input(node, 0)->tensor.shape.dims[axis_of(node)];
+    for (int i = 1; i < node->input_count; i++) {
+        const Tensor *factors = node_input(node, i) ? &node_input(node, i)->tensor : NULL;
+        if (factors && (factors->type != INGOT_FLOAT32 || shape_count(&factors->shape) != length ||
+                        factors->shape.rank == 0 || factors->shape.dims[factors->shape.rank - 1] != length))
+            return false;
+    }
+    return true;
+}
+
+static bool layer_norm_lay_out(const Node *node, const View *inputs, Access *wanted) {
+    (void)inputs;
+    return is_layer_norm(node) && lay_out_along(node, ALONG(axis_of(node)), wanted);
+}
+
+static bool layer_norm_applies(const Tactic *tactic, const Step *step, Cost *cost) {
+    (void)tactic, (void)cost;
+    return is_layer_norm(step->node);
+}
+
+static void layer_norm_piece(const Step *step, const Queue *queue, const Plane *piece) {
+    Normalization normalization = normalization_of(step, queue, 0, 1);
+    KERNELS(statistics_kernels, step->tactic)->normalize_rows(piece, &normalization);
+}
+
+static Status layer_norm_prepare(Step *step) {
+    return prepare_rows(step, layer_norm_piece);
+}
+
+const CpuMethod layer_norm_method = {{"layernorm", layer_norm_applies, layer_norm_prepare, enqueue_pieces},
+                                     layer_norm_lay_out};
+
+/* ---- Instance norm: down an image's columns, or along the rows of N x C x L (group norm) ---- */
+
+enum {
+    CHANNELS_PER_UNIT = 16
+};
+
+static bool is_instance_norm(const Node *node) {
+    return is_float_op(node, "InstanceNormalization") && (input_rank(node) == 3 || input_rank(node) == 4) &&
+           node_input(node, 1)->tensor.type == INGOT_FLOAT32 &&
+           node_input(node, 2)->tensor.type == INGOT_FLOAT32;
+}
+
+static bool instance_norm_lay_out(const Node *node, const View *inputs, Access *wanted) {
+    (void)inputs;
+    return is_instance_norm(node) && lay_out_along(node, input_rank(node) == 4 ? PIXELS : ALONG(2), wanted);
+}
+
+static bool instance_norm_applies(const Tactic *tactic, const Step *step, Cost *cost) {
+    (void)tactic, (void)cost;
+    return is_instance_norm(step->node);
+}
+
+static int64_t unit_channels(const Step *step) {
+    return step->inputs[0].shape.rank == 4 ? CHANNELS_PER_UNIT : 1;
+}
+
+static void instance_norm_range(const Step *step, const Queue *queue, int64_t begin, int64_t end,
+                                Worker *worker) {
+    (void)worker;
+    const StatisticsKernels *kernels = KERNELS(statistics_kernels, step->tactic);
+    const View *in = &step->inputs[0], *out = &step->outputs[0];
+    int64_t channels = in->shape.dims[1], per_item = divide_up(channels, unit_channels(step));
+    int64_t length = shape_product(&in->shape, 2, in->shape.rank);
+    for (int64_t unit = begin; unit < end; unit++) {
+        int64_t item = unit / per_item, channel = unit % per_item * unit_channels(step);
+        Plane plane = {
+            1,
+            length,
+            {step_output(step, queue, item * out->strides[0] + channel * out->strides[1]),
+             (float *)step_floats(step, queue, 0, item * in->strides[0] + channel * in->strides[1])}};
+        Normalization normalization = normalization_of(step, queue, channel, in->shape.rank == 4);
+        if (in->shape.rank == 3) {
+            kernels->normalize_rows(&plane, &normalization);
+            continue;
+        }
+        plane = (Plane){length,
+                        min64(CHANNELS_PER_UNIT, channels - channel),
+                        {plane.data[0], plane.data[1]},
+                        {view_pixel_stride(out), view_pixel_stride(in)}};
+        kernels->normalize_columns(&plane, &normalization);
+    }
+}
+
+static Status instance_norm_enqueue(const Step *step, Queue *queue) {
+    const int64_t *dims = step->inputs[0].shape.dims;
+    return cpu_parallel(step, queue, instance_norm_range, dims[0] * divide_up(dims[1], unit_channels(step)));
+}
+
+const CpuMethod instance_norm_method = {{"instancenorm", instance_norm_applies, NULL, instance_norm_enqueue},
+                                        instance_norm_lay_out};

@@ -1,0 +1,314 @@
+/* 3x3 convolution by Winograd's method; kernels/winograd.c and winograd_codes.c have the mathematics.
+ *
+ * The output is cut into patches of 2x2 or 4x4. For a block of patches that fits L2, the inputs are
+ * transformed once. Then, panel by panel, each of the 16, 36 or 81 positions is an ordinary product of
+ * patches x channels, and the sums are transformed back and finished while they are still in cache.
+ *
+ * With a dilation d, every d-th pixel makes up an undilated image of its own, so a patch just takes its
+ * pixels d apart. */
+#include "backend/cpu/methods/int8_packing.h"
+
+enum {
+    MAX_SPAN = 9,
+    MIN_CHANNELS = 8
+};
+
+typedef struct Winograd {
+    Conv conv;
+    const WinogradKernels *kernels;
+    Panels panels; /* of one position */
+    int64_t positions, filter_positions;
+    int64_t across, patches, block_patches; /* of one item */
+    int64_t channel_floats;                 /* of a transformed patch at one position */
+    int64_t position_floats;                /* of a panel's weights for one position */
+    int64_t term_floats;                    /* before a panel's weights */
+    int64_t input_plane, sum_plane;         /* from one position to the next */
+    size_t table_at, zeros_at, inputs_at, sums_at, workspace_bytes;
+} Winograd;
+
+/* A power of two between positions would put them all in one set of the cache. */
+static int64_t odd_cache_lines(int64_t floats) {
+    const int64_t line = MEMORY_ALIGNMENT / sizeof(float);
+    return (divide_up(floats, line) | 1) * line;
+}
+
+static int64_t whole_panel_floats(const Winograd *w) {
+    return w->term_floats + w->filter_positions * w->position_floats;
+}
+
+static int64_t weight_floats(const Winograd *w) {
+    return panels_count(&w->panels) * whole_panel_floats(w);
+}
+
+/* A block's transformed inputs and sums share L2 with the weights. If those are too large to stay, each block
+ * streams them again, and taller blocks pay that less often. */
+static int64_t choose_block(const Winograd *w) {
+    int64_t l2 = (int64_t)machine()->l2_bytes, position_bytes = w->positions * (int64_t)sizeof(float);
+    int64_t weight_bytes = weight_floats(w) * (int64_t)sizeof(float);
+    int64_t patch_bytes = position_bytes * (w->channel_floats + w->panels.tile->columns),
+            tile_rows = w->panels.tile->rows;
+    int64_t most = weight_bytes <= l2 / 4
+                       ? max64(l2 / 8 / patch_bytes, tile_rows)
+                       : max64(l2 / 2 / patch_bytes, 25 * w->filter_positions / w->positions);
+    return round_up(divide_up(w->patches, divide_up(w->patches, most)), tile_rows);
+}
+
+static const WinogradKernels *kernels_of(const Tactic *tactic) {
+    if (tactic->method == &winograd2_method.method) return KERNELS(winograd2_kernels, tactic);
+    if (tactic->method == &winograd4_method.method) return KERNELS(winograd4_kernels, tactic);
+    if (tactic->method == &winograd16_method.method) return KERNELS(winograd16_kernels, tactic);
+    return KERNELS(winograd4s2_kernels, tactic);
+}
+
+static bool suits(const WinogradKernels *kernels, const WindowAxis *axis) {
+    return axis->kernel == 3 && axis->stride == kernels->stride && (axis->dilation == 1 || axis->stride == 1);
+}
+
+/* Along one axis, `dilation` neighbouring patches interleave to cover a stretch of size
+ * x dilation outputs. */
+static int64_t patch_count(const WindowAxis *axis, int64_t size) {
+    int64_t stretch = size * axis->dilation;
+    return axis->output / stretch * axis->dilation + min64(axis->output % stretch, axis->dilation);
+}
+
+static int64_t patch_start(const WindowAxis *axis, int64_t size, int64_t patch) {
+    return patch / axis->dilation * size * axis->dilation + patch % axis->dilation;
+}
+
+/* How many of the patch's outputs lie in the image. */
+static int patch_length(const WindowAxis *axis, int64_t size, int64_t start) {
+    return (int)min64(size, divide_up(axis->output - start, axis->dilation));
+}
+
+static bool can_run(const WinogradKernels *kernels, const Node *node, const Conv *conv) {
+    return !conv_is_depthwise(conv) && suits(kernels, &conv->y) && suits(kernels, &conv->x) &&
+           conv->y.dilation == conv->x.dilation && conv->in_channels >= MIN_CHANNELS &&
+           (conv->coded ? integer_winograd_is_exact(node, conv) : !has_whole_weights(node));
+}
+
+static void plan_workspace(Winograd *w) {
+    int64_t sums = w->block_patches * w->panels.tile->columns;
+    w->input_plane = odd_cache_lines(w->block_patches * w->channel_floats);
+    w->sum_plane = odd_cache_lines(sums + 1); /* a last half vector is read whole */
+    w->table_at = carve(&w->workspace_bytes, w->block_patches, sizeof(float *));
+    w->zeros_at = carve(&w->workspace_bytes, w->conv.in_channels, sizeof(float));
+    w->inputs_at = carve(&w->workspace_bytes, w->positions * w->input_plane, sizeof(float));
+    w->sums_at = carve(&w->workspace_bytes, w->positions * w->sum_plane, sizeof(float));
+}
+
+static bool plan(const Tactic *tactic, const Step *step, Winograd *w) {
+    *w = (Winograd){.kernels = kernels_of(tactic)};
+    const Conv *conv = &w->conv;
+    const Tile *tile = tactic->variant;
+    if (!conv_from_node(step->node, &w->conv) || conv->coded != takes_codes(tile) ||
+        !can_run(w->kernels, step->node, conv))
+        return false;
+    w->panels = conv_panels(conv, tile);
+    w->panels.taps = 1;
+    w->positions = (int64_t)w->kernels->span * w->kernels->span;
+    w->filter_positions = (int64_t)w->kernels->filters * w->kernels->filters;
+    w->across = patch_count(&conv->x, w->kernels->size);
+    w->patches = w->across * patch_count(&conv->y, w->kernels->size);
+    int64_t lanes = KERNELS(tile_kernels, tactic)->lanes,
+            steps = conv->coded ? words_steps(conv->in_channels) : conv->in_channels;
+    w->channel_floats = round_up(steps, lanes);
+    w->position_floats = conv->coded ? steps * tile->columns : panel_floats(&w->panels);
+    w->term_floats = conv->coded ? COLUMN_TERMS * tile->columns : 0;
+    w->block_patches = choose_block(w);
+    plan_workspace(w);
+    return w->position_floats % lanes == 0; /* weights are transformed in whole vectors */
+}
+
+static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
+    Winograd w;
+    if (!plan(tactic, step, &w)) return false;
+    /* A transform's cost per vector and position, which at stride 2 no longer fit the registers; and the
+     * floats of weights that arrive from memory in the time of a multiply-add, which is shorter for a short
+     * vector. Codes count fewer, as their weights grow eightfold. */
+    const double lanes = KERNELS(tile_kernels, tactic)->lanes,
+                 transform_cycles = w.kernels->stride == 1 ? 5 : 8,
+                 streamed_floats = w.conv.coded  ? 1.5
+                                   : lanes == 16 ? 2.5
+                                                 : 1.25;
+    double vectors = (double)(w.channel_floats + w.conv.out_channels) / lanes;
+    cost->cycles = (double)w.positions * (panels_cycles(tactic, &w.panels, w.patches) +
+                                          (double)w.patches * vectors * transform_cycles) +
+                   (double)weight_floats(&w) / streamed_floats;
+    cost->thread_bytes = w.workspace_bytes;
+    return true;
+}
+
+/* As [panel][position][input channel][column]. */
+static Status pack(const void *context, void *packed) {
+    const Step *step = context;
+    const Winograd *w = step->state;
+    if (w->conv.coded) return integer_winograd_pack(step, &w->conv, w->panels.tile->columns, packed);
+    int64_t floats = w->position_floats;
+    for (int64_t panel = 0; panel < panels_count(&w->panels); panel++) {
+        float *taps = memory_alloc_zeroed(9 * (size_t)floats, sizeof(float));
+        TRY_ALLOC(taps);
+        conv_pack_panel(step, &w->conv, &w->panels, panel, taps);
+        w->kernels->transform_weights(taps, floats, (float *)packed + panel * w->filter_positions * floats,
+                                      floats);
+        memory_free(taps);
+    }
+    return INGOT_OK;
+}
+
+static Status prepare(Step *step) {
+    Winograd w;
+    plan(step->tactic, step, &w);
+    TRY(KEEP_STATE(step, &w));
+    const char *format = region_format(&step->memory, "%s %d %ld", step->tactic->method->name,
+                                       w.panels.tile->columns, (long)w.conv.groups);
+    return pack_weights(step, format, weight_floats(&w) * (int64_t)sizeof(float), pack);
+}
+
+static void transform_inputs(const Winograd *w, const PaddedImage *image, int64_t first, int64_t count,
+                             const Worker *worker) {
+    const void **table = WORKSPACE_AT(worker, w->table_at), *pixels[MAX_SPAN * MAX_SPAN];
+    float *inputs = WORKSPACE_AT(worker, w->inputs_at);
+    const WindowAxis *y = &w->conv.y, *x = &w->conv.x;
+    int64_t size = w->kernels->size, span = w->kernels->span;
+    for (int64_t i = 0; i < count; i++, inputs += w->channel_floats) {
+        int64_t top = patch_start(y, size, (first + i) / w->across) * y->stride;
+        int64_t left = patch_start(x, size, (first + i) % w->across) * x->stride;
+        for (int64_t row = 0; row < span; row++)
+            padded_row(image, top + row * y->dilation, left, x->dilation, span, pixels + row * span);
+        w->kernels->transform_input(pixels, w->conv.in_channels, inputs, w->input_plane);
+        table[i] = inputs;
+    }
+    table_pad(table, count, 1, w->panels.tile);
+}
+
+/* Adds what lies under the patches from `first` up to `end`. `patch` is the first patch's part of the map. */
+static void look_under(const Winograd *w, Lookahead *ahead, int64_t first, int64_t end, Area patch,
+                       int64_t height) {
+    if ((size_t)(height * patch.row_step) <= machine()->l2_bytes / 4 || w->conv.x.dilation > 1) return;
+    for (int64_t count; first < end; first += count) {
+        int64_t top = first / w->across * patch.rows, left = first % w->across;
+        count = min64(end - first, w->across - left);
+        Area area = patch;
+        area.start += (size_t)(top * patch.row_step + left * patch.pixels * patch.pixel_step);
+        area.rows = min64(patch.rows, height - top);
+        area.pixels *= count;
+        lookahead_add(ahead, area);
+    }
+}
+
+static Area output_patch(const Winograd *w, const void *start, int64_t stride, int64_t columns,
+                         QuantParams coding, bool to_write) {
+    int64_t size = w->kernels->size, step = stride * coded_size(coding);
+    return (Area){(uintptr_t)start, size, w->conv.x.output * step, size, step, columns * coded_size(coding),
+                  to_write};
+}
+
+/* The transforms would wait for a large map. So while a panel is multiplied, its outputs and residuals are
+ * fetched, and its share of the next block's new inputs. */
+static void look_ahead(const Winograd *w, const PaddedImage *image, const Sink *sink, int64_t first,
+                       int64_t count, int64_t panel, Lookahead *ahead) {
+    int64_t panels = panels_count(&w->panels), next = first + count,
+            side = (int64_t)w->kernels->size * w->kernels->stride;
+    int64_t shared_rows = w->kernels->span - side - image->top; /* with the patches above */
+    Area input = {(uintptr_t)image->rows.start + (size_t)(shared_rows * image->rows.row_bytes),
+                  side,
+                  image->rows.row_bytes,
+                  side,
+                  image->pixel_bytes,
+                  (int64_t)conv_pixel_bytes(&w->conv)};
+    ahead->count = 0;
+    ahead->lines = ahead->pixel = 0;
+    look_under(w, ahead, next + count * panel / panels,
+               min64(next + count * (panel + 1) / panels, w->patches), input, image->height);
+    look_under(w, ahead, first, next,
+               output_patch(w, sink->out, sink->out_stride, sink->columns, sink->out_coding, true),
+               w->conv.y.output);
+    if (sink->residual)
+        look_under(w, ahead, first, next,
+                   output_patch(w, sink->residual, sink->residual_stride, sink->columns,
+                                sink->residual_coding, false),
+                   w->conv.y.output);
+}
+
+/* A word tile looks for its terms in front of each position. With this sink, what it finds does not count. */
+static void multiply_positions(const Step *step, const float *weights, int64_t panel, int64_t count,
+                               Lookahead *ahead, const Worker *worker) {
+    const Winograd *w = step->state;
+    const Panels *panels = &w->panels;
+    int64_t floats = w->position_floats, width = panels->tile->columns, span = w->kernels->span,
+            filters = w->kernels->filters;
+    int64_t group_offset = panel / panels_per_group(panels) * panels->depth,
+            lines = divide_up(ahead->lines, w->positions);
+    float *sums = WORKSPACE_AT(worker, w->sums_at);
+    TileJob job = {WORKSPACE_AT(worker, w->table_at),
+                   weights,
+                   count,
+                   1,
+                   panels->depth,
+                   .sink = {.out_stride = width, .columns = width, .keeps_sums = true},
+                   .ahead_bytes = (size_t)floats * sizeof(float)};
+    for (int64_t top = 0; top < filters; top++) {
+        for (int64_t left = 0; left < filters; left++, job.panel = (const float *)job.panel + floats) {
+            job.ahead = (uintptr_t)job.panel + job.ahead_bytes;
+            for (int64_t y = top; y < (top + 1 < filters ? top + 1 : span); y++) {
+                for (int64_t x = left; x < (left + 1 < filters ? left + 1 : span); x++) {
+                    job.offset = group_offset + (y * span + x) * w->input_plane;
+                    job.sink.out = sums + (y * span + x) * w->sum_plane;
+                    if (lines > 0) KERNELS(lookahead_kernels, step->tactic)->fetch(ahead, lines);
+                    panels->tile->multiply(&job);
+                }
+            }
+        }
+    }
+}
+
+static void transform_outputs(const Winograd *w, const float *weights, const Sink *sink, int64_t first,
+                              int64_t count, const Worker *worker) {
+    const WindowAxis *y = &w->conv.y, *x = &w->conv.x;
+    int64_t size = w->kernels->size;
+    PatchJob job = {WORKSPACE_AT(worker, w->sums_at), weights, w->sum_plane, x->output, .sink = *sink};
+    job.sink.out_stride *= x->dilation;
+    job.sink.residual_stride *= x->dilation;
+    for (int64_t i = 0; i < count; i++, job.sums += w->panels.tile->columns) {
+        int64_t top = patch_start(y, size, (first + i) / w->across),
+                left = patch_start(x, size, (first + i) % w->across);
+        Sink corner = sink_from(sink, top * x->output + left, 0);
+        job.sink.out = corner.out;
+        job.sink.residual = corner.residual;
+        job.height = patch_length(y, size, top);
+        job.width = patch_length(x, size, left);
+        w->kernels->transform_output(&job);
+    }
+}
+
+/* A unit is one block times one panel. */
+static void convolve_range(const Step *step, const Queue *queue, int64_t begin, int64_t end, Worker *worker) {
+    const Winograd *w = step->state;
+    int64_t panels = panels_count(&w->panels), per_item = divide_up(w->patches, w->block_patches);
+    for (int64_t unit = begin; unit < end; unit++) {
+        int64_t block = unit / panels, panel = unit % panels;
+        Band band = whole_band(step, queue, block / per_item);
+        int64_t first = block % per_item * w->block_patches,
+                count = min64(w->block_patches, w->patches - first);
+        PaddedImage image = conv_input(step, queue, &w->conv, &band, WORKSPACE_AT(worker, w->zeros_at));
+        if (worker->holds != block) transform_inputs(w, &image, first, count, worker);
+        worker->holds = block;
+        const float *weights = (const float *)blob_data(step->packed) + panel * whole_panel_floats(w);
+        Sink whole = conv_sink(step, queue, &w->conv, &band, 0), sink = panel_sink(&w->panels, &whole, panel);
+        Lookahead ahead;
+        look_ahead(w, &image, &sink, first, count, panel, &ahead);
+        multiply_positions(step, weights, panel, count, &ahead, worker);
+        transform_outputs(w, weights, &sink, first, count, worker);
+    }
+}
+
+static Status enqueue(const Step *step, Queue *queue) {
+    const Winograd *w = step->state;
+    return cpu_parallel(step, queue, convolve_range,
+                        w->conv.items * divide_up(w->patches, w->block_patches) * panels_count(&w->panels));
+}
+
+const CpuMethod winograd2_method = {{"winograd2", applies, prepare, enqueue}, NULL, PER_TILE};
+const CpuMethod winograd4_method = {{"winograd4", applies, prepare, enqueue}, NULL, PER_TILE};
+const CpuMethod winograd4s2_method = {{"winograd4s2", applies, prepare, enqueue}, NULL, PER_TILE};
+const CpuMethod winograd16_method = {{"winograd16", applies, prepare, enqueue}, NULL, PER_WORD_TILE};

@@ -1,0 +1,167 @@
+/* Matrix products by cuBLASLt. Its matrices are column-major, so each of its columns is one of Ingot's
+ * pixels, and it computes out = transpose(weights) in + residual. */
+#include "backend/gpu/drivers/driver.h"
+
+#ifdef HAVE_CUDA
+#include "backend/gpu/drivers/cuda_api.h"
+
+#ifdef HAVE_CUBLASLT
+#include <cublasLt.h>
+#include <pthread.h>
+
+/* clang-format off */
+#define CUBLASLT_FUNCTIONS(X) \
+    X(cublasLtCreate) X(cublasLtDestroy) X(cublasLtMatrixLayoutCreate) X(cublasLtMatrixLayoutDestroy) \
+    X(cublasLtMatmulDescCreate) X(cublasLtMatmulDescSetAttribute) X(cublasLtMatmulDescDestroy) \
+    X(cublasLtMatmulPreferenceCreate) X(cublasLtMatmulPreferenceSetAttribute) \
+    X(cublasLtMatmulPreferenceDestroy) X(cublasLtMatmulAlgoGetHeuristic) X(cublasLtMatmul)
+/* clang-format on */
+
+enum {
+    OFFERED_BYTES = 32 << 20, /* what NVIDIA advises for Hopper; earlier GPUs use less */
+    OPERAND_ALIGNMENT = 16
+};
+
+static struct { CUBLASLT_FUNCTIONS(POINTER_TO) } lt;
+static Library library;
+
+/* A library of a later CUDA than the driver's would load, and then not run. */
+static void load_library(void) {
+    static const char *const files[] = {"libcublasLt.so.13", "libcublasLt.so.12", "libcublasLt.so.11", NULL};
+#define SYMBOL(function) SYMBOL_IN(lt, function)
+    const Symbol symbols[] = {CUBLASLT_FUNCTIONS(SYMBOL)};
+    int version = 0;
+    cu.cuDriverGetVersion(&version);
+    library_load(&library, files + 13 - clamp64(version / 1000, 11, 13), symbols, COUNT_OF(symbols));
+}
+
+static Status find(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_library);
+    if (library.handle) return INGOT_OK;
+    return FAIL(INGOT_UNSUPPORTED,
+                "cuBLASLt did not load (%s); install the CUDA toolkit, and put the library's folder in "
+                "LD_LIBRARY_PATH",
+                library.error);
+}
+
+static Status check(cublasStatus_t code) {
+    if (code == CUBLAS_STATUS_SUCCESS) return INGOT_OK;
+    return FAIL(INGOT_IO_ERROR, "cuBLASLt failed with status %d; --tactics -cublaslt does without it",
+                (int)code);
+}
+
+static Status open_handle(void **handle) {
+    cublasLtHandle_t made;
+    cublasStatus_t code = lt.cublasLtCreate(&made);
+    if (code != CUBLAS_STATUS_SUCCESS)
+        return FAIL(INGOT_IO_ERROR,
+                    "cuBLASLt did not start (status %d); check that it suits this GPU and driver, and that "
+                    "the GPU has memory to spare",
+                    (int)code);
+    *handle = made;
+    return INGOT_OK;
+}
+
+static void close_handle(void *handle) {
+    lt.cublasLtDestroy(handle);
+}
+
+/* They are made for each call, which a recorded graph no longer makes. */
+typedef struct Descriptors {
+    cublasLtMatrixLayout_t weights, in, residual, out;
+    cublasLtMatmulDesc_t product;
+    cublasLtMatmulPreference_t preference;
+    cublasLtMatmulHeuristicResult_t choice;
+} Descriptors;
+
+static Status describe_matrices(const Delegation *d, Descriptors *all) {
+    cudaDataType type = d->type == INGOT_FLOAT16 ? CUDA_R_16F : CUDA_R_32F;
+    uint64_t pixels = (uint64_t)(d->items * d->y.output * d->x.output), channels = (uint64_t)d->channels,
+             filters = (uint64_t)d->filters;
+    TRY(check(lt.cublasLtMatrixLayoutCreate(&all->weights, type, channels, filters, d->channels)));
+    TRY(check(lt.cublasLtMatrixLayoutCreate(&all->in, type, channels, pixels, d->in_pitch)));
+    TRY(check(lt.cublasLtMatrixLayoutCreate(&all->residual, type, filters, pixels, d->residual_pitch)));
+    return check(lt.cublasLtMatrixLayoutCreate(&all->out, type, filters, pixels, d->out_pitch));
+}
+
+#define SET(setter, descriptor, attribute, value)                                                            \
+    check(lt.setter(descriptor, attribute, &(value), sizeof(value)))
+
+static Status describe_product(const Delegation *d, const void *bias, cublasLtMatmulDesc_t *product) {
+    bool rounds = d->type == INGOT_FLOAT32 && d->allows_tf32;
+    const int32_t transposed = CUBLAS_OP_T;
+    const uint32_t epilogue = d->rectifies ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
+    TRY(check(lt.cublasLtMatmulDescCreate(product, rounds ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+                                          CUDA_R_32F)));
+    TRY(SET(cublasLtMatmulDescSetAttribute, *product, CUBLASLT_MATMUL_DESC_TRANSA, transposed));
+    if (!d->has_bias) return INGOT_OK;
+    TRY(SET(cublasLtMatmulDescSetAttribute, *product, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue));
+    return SET(cublasLtMatmulDescSetAttribute, *product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
+}
+
+/* Left alone, it would assume an alignment of 256 bytes, and might add partial sums in float16. */
+static Status describe_preference(uint64_t workspace_bytes, cublasLtMatmulPreference_t *preference) {
+    static const cublasLtMatmulPreferenceAttributes_t alignments[] = {
+        CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+        CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES};
+    const uint32_t alignment = OPERAND_ALIGNMENT, reduction = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    TRY(check(lt.cublasLtMatmulPreferenceCreate(preference)));
+    for (size_t i = 0; i < COUNT_OF(alignments); i++)
+        TRY(SET(cublasLtMatmulPreferenceSetAttribute, *preference, alignments[i], alignment));
+    TRY(SET(cublasLtMatmulPreferenceSetAttribute, *preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+            reduction));
+    return SET(cublasLtMatmulPreferenceSetAttribute, *preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+               workspace_bytes);
+}
+
+static Status choose(void *handle, const Delegation *d, const void *bias, size_t workspace_bytes,
+                     Descriptors *all) {
+    int found = 0;
+    TRY(describe_matrices(d, all));
+    TRY(describe_product(d, bias, &all->product));
+    TRY(describe_preference(workspace_bytes, &all->preference));
+    TRY(check(lt.cublasLtMatmulAlgoGetHeuristic(handle, all->product, all->weights, all->in, all->residual,
+                                                all->out, all->preference, 1, &all->choice, &found)));
+    return check(found ? all->choice.state : CUBLAS_STATUS_NOT_SUPPORTED);
+}
+
+static Status release(const Descriptors *all, Status status) {
+    const cublasLtMatrixLayout_t layouts[] = {all->weights, all->in, all->residual, all->out};
+    for (size_t i = 0; i < COUNT_OF(layouts); i++)
+        if (layouts[i]) lt.cublasLtMatrixLayoutDestroy(layouts[i]);
+    if (all->product) lt.cublasLtMatmulDescDestroy(all->product);
+    if (all->preference) lt.cublasLtMatmulPreferenceDestroy(all->preference);
+    return status;
+}
+
+/* The choice looks only at the alignment of the bias, and a null one is as aligned as a real one. */
+static Status measure(void *handle, Delegation *d) {
+    Descriptors all = {0};
+    Status status = choose(handle, d, NULL, OFFERED_BYTES, &all);
+    d->workspace_bytes = all.choice.workspaceSize;
+    return release(&all, status);
+}
+
+static Status run(void *handle, CUstream stream, const Delegation *d, void *const *data) {
+    const float one = 1, residual_share = d->has_residual ? 1 : 0;
+    Descriptors all = {0};
+    Status status = choose(handle, d, data[DELEGATED_BIAS], d->workspace_bytes, &all);
+    if (status == INGOT_OK)
+        status = check(lt.cublasLtMatmul(
+            handle, all.product, &one, data[DELEGATED_WEIGHTS], all.weights, data[DELEGATED_IN], all.in,
+            &residual_share, data[DELEGATED_RESIDUAL], all.residual, data[DELEGATED_OUT], all.out,
+            &all.choice.algo, data[DELEGATED_WORKSPACE], d->workspace_bytes, stream));
+    return release(&all, status);
+}
+
+const CudaDelegate cublaslt_delegate = {find, open_handle, close_handle, measure, run};
+#else
+static Status find(void) {
+    return FAIL(INGOT_UNSUPPORTED,
+                "this build of Ingot has no cuBLASLt; install its headers and build Ingot again");
+}
+
+const CudaDelegate cublaslt_delegate = {find};
+#endif
+#endif

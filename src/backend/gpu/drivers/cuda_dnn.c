@@ -1,0 +1,160 @@
+/* Convolutions by cuDNN 8 or 9, with the one algorithm for which it fuses a bias without an activation. */
+#include "backend/gpu/drivers/driver.h"
+
+#ifdef HAVE_CUDA
+#include "backend/gpu/drivers/cuda_api.h"
+
+#ifdef HAVE_CUDNN
+#include <cudnn.h>
+#include <pthread.h>
+
+/* clang-format off */
+#define CUDNN_FUNCTIONS(X) \
+    X(cudnnGetErrorString) X(cudnnCreate) X(cudnnDestroy) X(cudnnSetStream) \
+    X(cudnnCreateTensorDescriptor) X(cudnnSetTensor4dDescriptor) X(cudnnDestroyTensorDescriptor) \
+    X(cudnnCreateFilterDescriptor) X(cudnnSetFilter4dDescriptor) X(cudnnDestroyFilterDescriptor) \
+    X(cudnnCreateConvolutionDescriptor) X(cudnnSetConvolution2dDescriptor) X(cudnnSetConvolutionGroupCount) \
+    X(cudnnSetConvolutionMathType) X(cudnnDestroyConvolutionDescriptor) \
+    X(cudnnCreateActivationDescriptor) X(cudnnSetActivationDescriptor) X(cudnnDestroyActivationDescriptor) \
+    X(cudnnGetConvolutionForwardWorkspaceSize) X(cudnnConvolutionForward) \
+    X(cudnnConvolutionBiasActivationForward)
+/* clang-format on */
+
+#define ALGORITHM CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM
+
+static struct { CUDNN_FUNCTIONS(POINTER_TO) } dnn;
+static Library library;
+
+static void load_library(void) {
+#define SYMBOL(function) SYMBOL_IN(dnn, function)
+    const Symbol symbols[] = {CUDNN_FUNCTIONS(SYMBOL)};
+    library_load(&library, (const char *[]){"libcudnn.so.9", "libcudnn.so.8", NULL}, symbols,
+                 COUNT_OF(symbols));
+}
+
+static Status find(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_library);
+    if (library.handle) return INGOT_OK;
+    return FAIL(INGOT_UNSUPPORTED,
+                "cuDNN did not load (%s); install it, and put the library's folder in LD_LIBRARY_PATH",
+                library.error);
+}
+
+static Status check(cudnnStatus_t code) {
+    if (code == CUDNN_STATUS_SUCCESS) return INGOT_OK;
+    return FAIL(INGOT_IO_ERROR, "cuDNN failed: %s; --tactics -cudnn does without it",
+                dnn.cudnnGetErrorString(code));
+}
+
+static Status open_handle(void **handle) {
+    cudnnHandle_t made;
+    cudnnStatus_t code = dnn.cudnnCreate(&made);
+    if (code != CUDNN_STATUS_SUCCESS)
+        return FAIL(INGOT_IO_ERROR,
+                    "cuDNN did not start (%s); check that it suits this GPU and driver, and that the GPU has "
+                    "memory to spare",
+                    dnn.cudnnGetErrorString(code));
+    *handle = made;
+    return INGOT_OK;
+}
+
+static void close_handle(void *handle) {
+    dnn.cudnnDestroy(handle);
+}
+
+/* They are made for each call, which a recorded graph no longer makes. */
+typedef struct Descriptors {
+    cudnnTensorDescriptor_t in, out, bias;
+    cudnnFilterDescriptor_t weights;
+    cudnnConvolutionDescriptor_t convolution;
+    cudnnActivationDescriptor_t activation;
+} Descriptors;
+
+static Status describe_images(cudnnTensorDescriptor_t *tensor, cudnnDataType_t type, int64_t items,
+                              int64_t channels, int64_t height, int64_t width) {
+    TRY(check(dnn.cudnnCreateTensorDescriptor(tensor)));
+    return check(dnn.cudnnSetTensor4dDescriptor(*tensor, CUDNN_TENSOR_NHWC, type, (int)items, (int)channels,
+                                                (int)height, (int)width));
+}
+
+/* The default kind of arithmetic allows TF32, but no conversion to float16. */
+static Status describe_convolution(const Delegation *d, cudnnConvolutionDescriptor_t *convolution) {
+    cudnnMathType_t math = d->type == INGOT_FLOAT16 ? CUDNN_TENSOR_OP_MATH
+                           : d->allows_tf32         ? CUDNN_DEFAULT_MATH
+                                                    : CUDNN_FMA_MATH;
+    TRY(check(dnn.cudnnCreateConvolutionDescriptor(convolution)));
+    TRY(check(dnn.cudnnSetConvolution2dDescriptor(
+        *convolution, (int)d->y.pad_begin, (int)d->x.pad_begin, (int)d->y.stride, (int)d->x.stride,
+        (int)d->y.dilation, (int)d->x.dilation, CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT)));
+    TRY(check(dnn.cudnnSetConvolutionGroupCount(*convolution, (int)d->groups)));
+    return check(dnn.cudnnSetConvolutionMathType(*convolution, math));
+}
+
+static Status describe(const Delegation *d, Descriptors *all) {
+    cudnnDataType_t type = d->type == INGOT_FLOAT16 ? CUDNN_DATA_HALF : CUDNN_DATA_FLOAT;
+    TRY(describe_images(&all->in, type, d->items, d->channels, d->y.input, d->x.input));
+    TRY(describe_images(&all->out, type, d->items, d->filters, d->y.output, d->x.output));
+    TRY(describe_images(&all->bias, type, 1, d->filters, 1, 1));
+    TRY(describe_convolution(d, &all->convolution));
+    TRY(check(dnn.cudnnCreateFilterDescriptor(&all->weights)));
+    TRY(check(dnn.cudnnSetFilter4dDescriptor(all->weights, type, CUDNN_TENSOR_NHWC, (int)d->filters,
+                                             (int)(d->channels / d->groups), (int)d->y.kernel,
+                                             (int)d->x.kernel)));
+    TRY(check(dnn.cudnnCreateActivationDescriptor(&all->activation)));
+    return check(dnn.cudnnSetActivationDescriptor(
+        all->activation, d->rectifies ? CUDNN_ACTIVATION_RELU : CUDNN_ACTIVATION_IDENTITY,
+        CUDNN_NOT_PROPAGATE_NAN, 0));
+}
+
+static Status release(const Descriptors *all, Status status) {
+    if (all->in) dnn.cudnnDestroyTensorDescriptor(all->in);
+    if (all->out) dnn.cudnnDestroyTensorDescriptor(all->out);
+    if (all->bias) dnn.cudnnDestroyTensorDescriptor(all->bias);
+    if (all->weights) dnn.cudnnDestroyFilterDescriptor(all->weights);
+    if (all->convolution) dnn.cudnnDestroyConvolutionDescriptor(all->convolution);
+    if (all->activation) dnn.cudnnDestroyActivationDescriptor(all->activation);
+    return status;
+}
+
+static Status measure(void *handle, Delegation *d) {
+    Descriptors all = {0};
+    Status status = describe(d, &all);
+    if (status == INGOT_OK)
+        status = check(dnn.cudnnGetConvolutionForwardWorkspaceSize(
+            handle, all.in, all.weights, all.convolution, all.out, ALGORITHM, &d->workspace_bytes));
+    return release(&all, status);
+}
+
+static cudnnStatus_t convolve(void *handle, const Delegation *d, const Descriptors *all, void *const *data) {
+    const float one = 1, residual_share = d->has_residual ? 1 : 0;
+    if (!d->has_bias)
+        return dnn.cudnnConvolutionForward(handle, &one, all->in, data[DELEGATED_IN], all->weights,
+                                           data[DELEGATED_WEIGHTS], all->convolution, ALGORITHM,
+                                           data[DELEGATED_WORKSPACE], d->workspace_bytes, &residual_share,
+                                           all->out, data[DELEGATED_OUT]);
+    return dnn.cudnnConvolutionBiasActivationForward(
+        handle, &one, all->in, data[DELEGATED_IN], all->weights, data[DELEGATED_WEIGHTS], all->convolution,
+        ALGORITHM, data[DELEGATED_WORKSPACE], d->workspace_bytes, &residual_share, all->out,
+        data[DELEGATED_RESIDUAL], all->bias, data[DELEGATED_BIAS], all->activation, all->out,
+        data[DELEGATED_OUT]);
+}
+
+static Status run(void *handle, CUstream stream, const Delegation *d, void *const *data) {
+    Descriptors all = {0};
+    Status status = describe(d, &all);
+    if (status == INGOT_OK) status = check(dnn.cudnnSetStream(handle, stream));
+    if (status == INGOT_OK) status = check(convolve(handle, d, &all, data));
+    return release(&all, status);
+}
+
+const CudaDelegate cudnn_delegate = {find, open_handle, close_handle, measure, run};
+#else
+static Status find(void) {
+    return FAIL(INGOT_UNSUPPORTED,
+                "this build of Ingot has no cuDNN; install its headers and build Ingot again");
+}
+
+const CudaDelegate cudnn_delegate = {find};
+#endif
+#endif

@@ -1,0 +1,290 @@
+/* CUDA streams. A copy runs in the background, beside other streams' kernels, only from and to pinned memory.
+ * So a caller's ordinary memory passes through a pinned block that each stream keeps. */
+#include "backend/gpu/drivers/driver.h"
+
+#ifdef HAVE_CUDA
+#include <string.h>
+
+#include "backend/gpu/drivers/cuda_api.h"
+#include "base/arith.h"
+#include "base/list.h"
+
+enum {
+    PIECE_BYTES = 1 << 20, /* the device fetches one piece while the host stages the next */
+    MAX_PINNED_BYTES = 256 << 20
+};
+
+/* A download that the host completes once the device has finished. */
+typedef struct Arrival {
+    void *to;
+    const void *from;
+    size_t bytes;
+} Arrival;
+
+typedef struct Stream {
+    const Cuda *cuda;
+    CUstream stream;
+    CUevent done, caller_ready;
+    LIST(CUevent) marks;
+    char *pinned;
+    size_t pinned_bytes, staged_bytes;
+    LIST(Arrival) arrivals;
+    void *handles[DELEGATE_COUNT];
+} Stream;
+
+static const CudaDelegate *const delegates[DELEGATE_COUNT] = {&cudnn_delegate, &cublaslt_delegate};
+
+static CUdeviceptr address_of(const void *pointer) {
+    return (CUdeviceptr)(uintptr_t)pointer;
+}
+
+/* ---- Life ---- */
+
+/* The stream is independent of the default one, and a wait for `done` sleeps instead of spinning. */
+static Status create_handles(Stream *stream) {
+    static const char action[] = "to make a stream";
+    CUstream made;
+    CUevent done, ready;
+    TRY(cuda_check(cu.cuStreamCreate(&made, CU_STREAM_NON_BLOCKING), action));
+    stream->stream = made;
+    TRY(cuda_check(cu.cuEventCreate(&done, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING), action));
+    stream->done = done;
+    TRY(cuda_check(cu.cuEventCreate(&ready, CU_EVENT_DISABLE_TIMING), action));
+    stream->caller_ready = ready;
+    return INGOT_OK;
+}
+
+Status cuda_stream_create(Driver *driver, GpuStream **created) {
+    Stream *stream = memory_alloc_zeroed(1, sizeof(Stream));
+    TRY_ALLOC(stream);
+    stream->cuda = (Cuda *)driver;
+    Status status = IN_CONTEXT(stream->cuda, create_handles(stream));
+    if (status == INGOT_OK)
+        *created = (GpuStream *)stream;
+    else
+        cuda_stream_destroy((GpuStream *)stream);
+    return status;
+}
+
+void cuda_stream_destroy(GpuStream *handle) {
+    Stream *stream = (Stream *)handle;
+    if (stream->stream && cuda_enter(stream->cuda)) {
+        cu.cuStreamSynchronize(stream->stream);
+        for (size_t i = 0; i < stream->marks.count; i++)
+            cu.cuEventDestroy(stream->marks.items[i]);
+        for (int i = 0; i < DELEGATE_COUNT; i++)
+            if (stream->handles[i]) delegates[i]->close(stream->handles[i]);
+        if (stream->done) cu.cuEventDestroy(stream->done);
+        if (stream->caller_ready) cu.cuEventDestroy(stream->caller_ready);
+        if (stream->pinned) cu.cuMemFreeHost(stream->pinned);
+        cu.cuStreamDestroy(stream->stream);
+        cuda_leave(INGOT_OK);
+    }
+    LIST_FREE(&stream->marks);
+    LIST_FREE(&stream->arrivals);
+    memory_free(stream);
+}
+
+/* ---- Waiting ---- */
+
+static Status sleep_until_idle(const Stream *stream) {
+    CUresult code = cu.cuEventRecord(stream->done, stream->stream);
+    if (code == CUDA_SUCCESS) code = cu.cuEventSynchronize(stream->done);
+    if (code != CUDA_SUCCESS) cu.cuStreamSynchronize(stream->stream);
+    return cuda_check(code, "to run its stream");
+}
+
+Status cuda_finish(GpuStream *handle) {
+    Stream *stream = (Stream *)handle;
+    Status status = IN_CONTEXT(stream->cuda, sleep_until_idle(stream));
+    for (size_t i = 0; status == INGOT_OK && i < stream->arrivals.count; i++)
+        memcpy(stream->arrivals.items[i].to, stream->arrivals.items[i].from, stream->arrivals.items[i].bytes);
+    stream->arrivals.count = stream->staged_bytes = 0;
+    return status;
+}
+
+/* ---- Copies ---- */
+
+/* When the block is full it is emptied, and doubles, so that a later run of the same size need not wait. */
+static Status stage(Stream *stream, size_t bytes, char **room) {
+    if (stream->staged_bytes + bytes > stream->pinned_bytes) {
+        size_t larger = (size_t)clamp64(2 * (int64_t)stream->pinned_bytes, PIECE_BYTES, MAX_PINNED_BYTES);
+        TRY(cuda_finish((GpuStream *)stream));
+        if (larger > stream->pinned_bytes) {
+            void *pinned;
+            TRY(cuda_check(cu.cuMemHostAlloc(&pinned, larger, 0), "to pin host memory"));
+            if (stream->pinned) cu.cuMemFreeHost(stream->pinned);
+            stream->pinned = pinned;
+            stream->pinned_bytes = larger;
+        }
+    }
+    *room = stream->pinned + stream->staged_bytes;
+    stream->staged_bytes += (size_t)round_up((int64_t)bytes, MEMORY_ALIGNMENT);
+    return INGOT_OK;
+}
+
+static Status copy(const Stream *stream, CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    return cuda_check(cu.cuMemcpyAsync(to, from, bytes, stream->stream), "to start a copy");
+}
+
+/* The type is 0 for memory that CUDA does not know. */
+static Status find_memory_type(const void *pointer, unsigned *type) {
+    CUpointer_attribute question = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    *type = 0;
+    return cuda_check(cu.cuPointerGetAttributes(1, &question, (void *[]){type}, address_of(pointer)),
+                      "to examine a tensor's memory");
+}
+
+/* Memory that cannot be examined is not for the host to touch either. */
+bool cuda_holds(Driver *driver, const void *pointer) {
+    unsigned type;
+    return IN_CONTEXT((Cuda *)driver, find_memory_type(pointer, &type)) != INGOT_OK ||
+           type == CU_MEMORYTYPE_DEVICE;
+}
+
+/* Memory on a device, or pinned by the caller, needs no staging. What the caller has queued on the default
+ * stream, where PyTorch and CuPy work unless told otherwise, comes first. */
+static Status meet_callers_memory(const Stream *stream, const void *pointer, bool *is_reachable) {
+    static const char action[] = "to wait for the default stream";
+    unsigned type;
+    TRY(find_memory_type(pointer, &type));
+    *is_reachable = type != 0;
+    if (!*is_reachable) return INGOT_OK;
+    TRY(cuda_check(cu.cuEventRecord(stream->caller_ready, CU_STREAM_LEGACY), action));
+    return cuda_check(cu.cuStreamWaitEvent(stream->stream, stream->caller_ready, 0), action);
+}
+
+static Status transfer(Stream *stream, CUdeviceptr device, char *callers, size_t bytes, bool uploads) {
+    bool is_reachable;
+    TRY(meet_callers_memory(stream, callers, &is_reachable));
+    if (is_reachable)
+        return uploads ? copy(stream, device, address_of(callers), bytes)
+                       : copy(stream, address_of(callers), device, bytes);
+    for (size_t done = 0; done < bytes; done += PIECE_BYTES) {
+        size_t piece = (size_t)min64((int64_t)(bytes - done), PIECE_BYTES);
+        char *room;
+        TRY(stage(stream, piece, &room));
+        if (uploads) {
+            TRY(copy(stream, device + done, address_of(memcpy(room, callers + done, piece)), piece));
+        } else {
+            TRY(copy(stream, address_of(room), device + done, piece));
+            TRY(LIST_PUSH(&stream->arrivals, (Arrival){callers + done, room, piece}));
+        }
+    }
+    return INGOT_OK;
+}
+
+Status cuda_upload(GpuStream *handle, Address to, const void *from, size_t bytes) {
+    Stream *stream = (Stream *)handle;
+    return IN_CONTEXT(stream->cuda, transfer(stream, cuda_address(to), (char *)from, bytes, true));
+}
+
+Status cuda_download(GpuStream *handle, void *to, Address from, size_t bytes) {
+    Stream *stream = (Stream *)handle;
+    return IN_CONTEXT(stream->cuda, transfer(stream, cuda_address(from), to, bytes, false));
+}
+
+/* ---- Kernels and their times ---- */
+
+Status cuda_launch(GpuStream *handle, const KernelCall *call) {
+    const Stream *stream = (Stream *)handle;
+    CUdeviceptr addresses[MAX_OPERANDS];
+    void *arguments[MAX_OPERANDS + 1];
+    for (int i = 0; i < call->operand_count; i++) {
+        addresses[i] = cuda_address(call->operands[i]);
+        arguments[i] = &addresses[i];
+    }
+    arguments[call->operand_count] = (void *)&call->count;
+    CUfunction function = ((const CudaKernel *)call->kernel)->function;
+    return IN_CONTEXT(stream->cuda, cuda_check(cu.cuLaunchKernel(function, call->blocks, 1, 1, call->threads,
+                                                                 1, 1, 0, stream->stream, arguments, NULL),
+                                               "to launch a kernel"));
+}
+
+static Status record_mark(Stream *stream, size_t index) {
+    if (index == stream->marks.count) {
+        TRY(LIST_RESERVE(&stream->marks, index + 1));
+        TRY(cuda_check(cu.cuEventCreate(&stream->marks.items[index], CU_EVENT_DEFAULT), "to make an event"));
+        stream->marks.count++;
+    }
+    return cuda_check(cu.cuEventRecord(stream->marks.items[index], stream->stream), "to note the time");
+}
+
+Status cuda_mark(GpuStream *handle, size_t index) {
+    Stream *stream = (Stream *)handle;
+    return IN_CONTEXT(stream->cuda, record_mark(stream, index));
+}
+
+Status cuda_interval(GpuStream *handle, size_t index, double *time_ms) {
+    const Stream *stream = (Stream *)handle;
+    const CUevent *marks = stream->marks.items + index;
+    float elapsed_ms = 0;
+    TRY(IN_CONTEXT(stream->cuda,
+                   cuda_check(cu.cuEventElapsedTime(&elapsed_ms, marks[0], marks[1]), "to tell the time")));
+    *time_ms = elapsed_ms;
+    return INGOT_OK;
+}
+
+/* ---- NVIDIA's libraries ---- */
+
+/* On a stream that runs a schedule, the handle is made in the first run, which is never recorded. */
+Status cuda_start_delegate(GpuStream *handle, Delegate delegate) {
+    Stream *stream = (Stream *)handle;
+    if (stream->handles[delegate]) return INGOT_OK;
+    TRY(delegates[delegate]->find());
+    return IN_CONTEXT(stream->cuda, delegates[delegate]->open(&stream->handles[delegate]));
+}
+
+Status cuda_measure_delegation(GpuStream *handle, Delegation *delegation) {
+    Stream *stream = (Stream *)handle;
+    Delegate delegate = delegation->delegate;
+    return IN_CONTEXT(stream->cuda, delegates[delegate]->measure(stream->handles[delegate], delegation));
+}
+
+Status cuda_delegate(GpuStream *handle, const Delegation *delegation, const Address *operands) {
+    Stream *stream = (Stream *)handle;
+    Delegate delegate = delegation->delegate;
+    void *pointers[DELEGATED_OPERANDS];
+    for (int i = 0; i < DELEGATED_OPERANDS; i++)
+        pointers[i] = (void *)(uintptr_t)cuda_address(operands[i]);
+    TRY(cuda_start_delegate(handle, delegate));
+    return IN_CONTEXT(stream->cuda, delegates[delegate]->run(stream->handles[delegate], stream->stream,
+                                                             delegation, pointers));
+}
+
+/* ---- Graphs ---- */
+
+/* Other streams go on allocating and waiting meanwhile, which the default mode of capture would forbid them.
+ * A capture is ended even if its work fails, or the stream would be of no further use. */
+static Status capture(const Stream *stream, Status (*work)(void *), void *context, GpuGraph **recorded) {
+    TRY(cuda_check(cu.cuStreamBeginCapture(stream->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL),
+                   "to begin a graph"));
+    Status status = work(context);
+    CUgraph graph = NULL;
+    CUgraphExec executable;
+    CUresult code = cu.cuStreamEndCapture(stream->stream, &graph);
+    if (status == INGOT_OK) status = cuda_check(code, "to end a graph");
+    if (status == INGOT_OK)
+        status = cuda_check(cu.cuGraphInstantiateWithFlags(&executable, graph, 0), "to prepare a graph");
+    if (status == INGOT_OK) *recorded = (GpuGraph *)executable;
+    if (graph) cu.cuGraphDestroy(graph);
+    return status;
+}
+
+Status cuda_record(GpuStream *handle, Status (*work)(void *), void *context, GpuGraph **graph) {
+    const Stream *stream = (Stream *)handle;
+    return IN_CONTEXT(stream->cuda, capture(stream, work, context, graph));
+}
+
+Status cuda_replay(GpuStream *handle, GpuGraph *graph) {
+    const Stream *stream = (Stream *)handle;
+    return IN_CONTEXT(stream->cuda,
+                      cuda_check(cu.cuGraphLaunch((CUgraphExec)graph, stream->stream), "to launch a graph"));
+}
+
+void cuda_forget(GpuStream *handle, GpuGraph *graph) {
+    if (!cuda_enter(((Stream *)handle)->cuda)) return;
+    cu.cuGraphExecDestroy((CUgraphExec)graph);
+    cuda_leave(INGOT_OK);
+}
+#endif

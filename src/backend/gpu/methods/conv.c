@@ -1,0 +1,161 @@
+#include "backend/gpu/methods/conv.h"
+
+#include "backend/gpu/methods/weight_rounding.h"
+#include "base/half.h"
+
+enum {
+    MAX_REACH = 1 << 12,
+    MIN_PACKED_CHANNELS = 8
+};
+
+bool window_is_modest(const Window *window) {
+    for (int i = 0; i < window->rank; i++) {
+        const WindowAxis *axis = &window->axes[i];
+        if (axis->stride > MAX_REACH || axis->dilation > MAX_REACH / axis->kernel ||
+            axis->pad_begin > MAX_REACH || axis->pad_end > MAX_REACH)
+            return false;
+    }
+    return window->rank == 2;
+}
+
+/* Element `index` of a constant input, or 0 if that is left out. */
+static double constant_at(const Node *node, int input, int64_t index) {
+    return node_input(node, input) ? tensor_get_real(&node_input(node, input)->tensor, index) : 0;
+}
+
+static bool has_constant_codings(const Node *node) {
+    for (int i = BIAS_INPUT; i < node->input_count; i++)
+        if (i != RESIDUAL_INPUT && node_input(node, i) && !value_is_constant(node_input(node, i)))
+            return false;
+    return !attribute_int(node, "sums", 0);
+}
+
+bool convolution_from_node(const Node *node, Convolution *conv) {
+    bool is_integer = node_is(node, INTEGER_CONV);
+    if (is_integer ? !has_constant_codings(node) : !node_is(node, FUSED_CONV)) return false;
+    const Shape *input = &node_input(node, 0)->tensor.shape, *weights = &node_input(node, 1)->tensor.shape;
+    Window window;
+    if (!value_is_constant(node_input(node, 1)) ||
+        window_from_node(node, input, weights, &window) != INGOT_OK || !window_is_modest(&window))
+        return false;
+    *conv = (Convolution){window.axes[0],
+                          window.axes[1],
+                          input->dims[1],
+                          weights->dims[0],
+                          attribute_int(node, "group", 1),
+                          is_integer,
+                          is_integer,
+                          (float)constant_at(node, DATA_ZERO_POINT_INPUT, 0)};
+    for (int64_t filter = 0; is_integer && filter < conv->filters; filter++)
+        conv->has_byte_weights &= constant_at(node, WEIGHT_ZERO_POINT_INPUT, filter) == 0;
+    return true;
+}
+
+bool convolution_lay_out(const Node *node, const View *inputs, Access *wanted) {
+    (void)inputs;
+    Convolution conv;
+    if (!convolution_from_node(node, &conv)) return false;
+    wanted[0] = conv.channels < MIN_PACKED_CHANNELS ? ANY_LAYOUT : ALONG(1);
+    if (node_input(node, RESIDUAL_INPUT)) wanted[RESIDUAL_INPUT] = ANY_LAYOUT;
+    wanted[node->input_count] = ALONG(1);
+    return true;
+}
+
+void spec_window(Spec *spec, const WindowAxis *y, const WindowAxis *x) {
+    static const char *const names[2][6] = {
+        {"HEIGHT", "KERNEL_HEIGHT", "STRIDE_Y", "DILATION_Y", "PAD_TOP", "PAD_BOTTOM"},
+        {"WIDTH", "KERNEL_WIDTH", "STRIDE_X", "DILATION_X", "PAD_LEFT", "PAD_RIGHT"}};
+    for (int i = 0; i < 2; i++) {
+        const WindowAxis *axis = i == 0 ? y : x;
+        int64_t values[] = {axis->input,    axis->kernel,    axis->stride,
+                            axis->dilation, axis->pad_begin, axis->pad_end};
+        for (size_t j = 0; j < COUNT_OF(values); j++)
+            spec_integer(spec, names[i][j], values[j]);
+    }
+}
+
+static float weight_at(const Tensor *weights, int64_t index) {
+    return weights->type == INGOT_INT8 ? (float)((const int8_t *)weights->data)[index]
+                                       : ((const float *)weights->data)[index];
+}
+
+static void set_weight(const Tensor *packed, int64_t index, float weight) {
+    if (packed->type == INGOT_FLOAT32) ((float *)packed->data)[index] = weight;
+    if (packed->type == INGOT_FLOAT16) ((uint16_t *)packed->data)[index] = half_from_float(weight);
+    if (packed->type == INGOT_INT8) ((int8_t *)packed->data)[index] = (int8_t)weight;
+}
+
+/* As [channel][tap], which is a convolution's own order. A matrix is [channel][filter]. */
+static void read_filter(const Node *node, const Convolution *conv, int64_t filter, const Tensor *row) {
+    const Tensor *weights = &node_input(node, 1)->tensor;
+    int64_t depth = row->shape.dims[0];
+    bool is_matrix = node_is(node, FUSED_MATMUL);
+    float zero = (float)constant_at(node, WEIGHT_ZERO_POINT_INPUT, filter), *numbers = row->data;
+    for (int64_t i = 0; i < depth; i++)
+        numbers[i] = weight_at(weights, is_matrix ? i * conv->filters + filter : filter * depth + i) - zero;
+}
+
+View spec_weights(Spec *spec, const Convolution *conv, Type type, Shape shape, WeightStrides strides,
+                  View *scales) {
+    int64_t channels = conv->channels / conv->groups, taps = conv->y.kernel * conv->x.kernel;
+    Tensor packed = spec_tensor(spec, type, shape),
+           row = spec_tensor(spec, INGOT_FLOAT32, (Shape){1, {channels * taps}}),
+           filter_scales = spec_tensor(spec, INGOT_FLOAT32, (Shape){1, {conv->filters}});
+    for (int64_t filter = 0; filter_scales.data && filter < conv->filters; filter++) {
+        read_filter(spec->step->node, conv, filter, &row);
+        if (scales) tensor_set_real(&filter_scales, filter, round_filter(row.data, channels, taps));
+        for (int64_t channel = 0; channel < channels; channel++)
+            for (int64_t tap = 0; tap < taps; tap++)
+                set_weight(&packed, filter * strides.filter + channel * strides.channel + tap * strides.tap,
+                           ((const float *)row.data)[channel * taps + tap]);
+    }
+    if (scales) *scales = spec_upload(spec, &filter_scales);
+    return spec_upload(spec, &packed);
+}
+
+static void upload_integer_factors(Spec *spec, float input_zero, Ending *ending) {
+    const Node *node = spec->step->node;
+    const Tensor *weights = &node_input(node, 1)->tensor;
+    int64_t filters = weights->shape.dims[0], depth = shape_count(&weights->shape) / filters;
+    Tensor scales = spec_tensor(spec, INGOT_FLOAT32, (Shape){1, {filters}}),
+           bias = spec_tensor(spec, INGOT_FLOAT32, scales.shape);
+    for (int64_t filter = 0; bias.data && filter < filters; filter++) {
+        double scale = constant_at(node, DATA_SCALE_INPUT, 0) * constant_at(node, WEIGHT_SCALE_INPUT, filter);
+        double total = -constant_at(node, WEIGHT_ZERO_POINT_INPUT, filter) * (double)depth;
+        for (int64_t i = 0; i < depth; i++)
+            total += weight_at(weights, filter * depth + i);
+        tensor_set_real(&scales, filter, scale);
+        tensor_set_real(&bias, filter, constant_at(node, BIAS_INPUT, filter) - input_zero * total * scale);
+    }
+    ending->scales = spec_upload(spec, &scales);
+    ending->bias = spec_upload(spec, &bias);
+}
+
+Ending ending_of_step(Spec *spec, float input_zero) {
+    const Step *step = spec->step;
+    Ending ending = {.sum_scale = 1,
+                     epilogue_from_node(step->node),
+                     quant_params_from_node(step->node, RESULT_QUANT),
+                     quant_params_from_node(step->node, RESIDUAL_QUANT)};
+    if (step_input(step, RESIDUAL_INPUT)) ending.residual = step->inputs[RESIDUAL_INPUT];
+    if (node_is(step->node, INTEGER_CONV))
+        upload_integer_factors(spec, input_zero, &ending);
+    else if (step_input(step, BIAS_INPUT))
+        ending.bias = step->inputs[BIAS_INPUT];
+    return ending;
+}
+
+void spec_ending(Spec *spec, const Ending *ending, int axis) {
+    spec_operand(spec, "bias", &ending->bias, 0);
+    spec_operand(spec, "scales", &ending->scales, 0);
+    spec_operand(spec, "residual", &ending->residual, axis);
+    spec_real(spec, "SUM_SCALE", ending->sum_scale);
+    spec_integer(spec, "RESIDUAL_FIRST", ending->epilogue.residual_first);
+    spec_integer(spec, "RESIDUAL_ZERO", ending->residual_coding.zero_point);
+    spec_real(spec, "RESIDUAL_SCALE", ending->residual_coding.scale);
+    spec_integer(spec, "RESULT_ZERO", ending->result_coding.zero_point);
+    spec_real(spec, "RESULT_SCALE", ending->result_coding.scale);
+    spec_text(spec, "#define ACTIVATE(x) ");
+    spec_activation(spec, &ending->epilogue.activation, "x");
+    spec_text(spec, "\n");
+}

@@ -1,0 +1,40 @@
+/* The GPU's methods, and what they share. device.c turns this list into tactics. */
+#pragma once
+
+#include "backend/gpu/queue.h"
+#include "base/arith.h"
+
+/* A tactic's `variant` points to a struct that begins with this. */
+typedef struct Variant {
+    const char *name;
+} Variant;
+
+typedef struct GpuMethod {
+    Method method;
+    /* As DeviceCalls.choose_layout; false if the method does not run this node. The first that does, decides.
+     * It is asked only about nodes that have one result and no empty one. */
+    bool (*lay_out)(const Node *node, const View *inputs, Access *wanted);
+    /* Whether the tactic runs a step that has passed `lay_out`, and at what cost. NULL: always. */
+    bool (*estimate)(const Tactic *tactic, const Step *step, Cost *cost);
+    void (*specify)(Spec *spec);
+    /* The variants, up to NULL. May itself be NULL, for a method that is one tactic. */
+    const Variant *(*variant_at)(size_t index);
+} GpuMethod;
+
+#define GPU_METHOD(name, ...)                                                                                \
+    { name, gpu_applies, gpu_prepare, gpu_enqueue, .unprepare = gpu_unprepare, __VA_ARGS__ }
+
+bool gpu_applies(const Tactic *tactic, const Step *step, Cost *cost);
+Status gpu_prepare(Step *step);
+void gpu_unprepare(Step *step);
+
+extern const GpuMethod gpu_depthwise_method, tiled_method, mma_method, mma_twin_method,
+    tiled_attention_method, mma_attention_method, gpu_pooling_method, gpu_resize_method,
+    gpu_grid_sample_method, statistics_method, transpose_method, map_method, cudnn_method, cublaslt_method;
+
+/* Runs any step on the CPU, with its plain kernel. */
+extern const Method host_method;
+
+static inline const GpuDevice *gpu_of(const Tactic *tactic) {
+    return (const GpuDevice *)tactic->device;
+}

@@ -1,0 +1,98 @@
+/* Runs a step on the CPU with its plain kernel: the oracle for every other tactic, and the fallback for
+ * operators that have none. Unlike other tactics, it allocates as it runs. */
+#include "backend/gpu/methods/methods.h"
+#include "backend/gpu/passes/passes.h"
+
+/* Plain kernels know float16 only in Cast. */
+static Type plain_type(const Node *node, Type type) {
+    return type == INGOT_FLOAT16 && !node_is(node, "Cast") ? INGOT_FLOAT32 : type;
+}
+
+static Status make_tensor(Region *region, Type type, const Shape *shape, Tensor *tensor) {
+    *tensor = (Tensor){type, *shape};
+    TRY_ALLOC(tensor->data = region_alloc(region, 1, tensor_bytes(tensor)));
+    return INGOT_OK;
+}
+
+static Status convert(Region *region, Type type, Tensor *tensor) {
+    Tensor given = *tensor;
+    if (given.type == type) return INGOT_OK;
+    TRY(make_tensor(region, type, &given.shape, tensor));
+    for (int64_t i = 0, count = shape_count(&given.shape); i < count; i++)
+        tensor_set_real(tensor, i, tensor_get_real(&given, i));
+    return INGOT_OK;
+}
+
+/* Gives the outputs their types, shapes and data. */
+static Status run_node(Region *region, const Node *node, const Tensor *inputs, Tensor *outputs) {
+    const Op *op = op_find(node->op);
+    OpCall call = {node, inputs, outputs, node->scratch_bytes};
+    if (node_can_infer(node)) TRY(op_infer(op, &call));
+    TRY_ALLOC(call.scratch = memory_alloc(1, call.scratch_bytes));
+    Status status = INGOT_OK;
+    for (int i = 0; status == INGOT_OK && i < node->output_count; i++) {
+        const Tensor *declared = &node->outputs[i]->tensor;
+        status = make_tensor(region, plain_type(node, declared->type), &declared->shape, &outputs[i]);
+    }
+    if (status == INGOT_OK) status = op_run(op, &call);
+    memory_free(call.scratch);
+    return status;
+}
+
+static Status run_body(Region *region, const Graph *body, const Tensor *inputs, Tensor *output) {
+    Tensor *values = REGION_NEW(region, Tensor, body->values.count);
+    TRY_ALLOC(values);
+    for (size_t id = 0; id < body->values.count; id++)
+        values[id] = body->values.items[id]->tensor;
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        const Value *input = body->inputs.items[i];
+        values[input->id] = inputs[i];
+        TRY(convert(region, input->tensor.type, &values[input->id]));
+    }
+    FOR_EACH_NODE (link, body) {
+        Tensor operands[MAX_OPERANDS] = {0};
+        for (int i = 0; i < link->input_count; i++)
+            if (node_input(link, i)) operands[i] = values[node_input(link, i)->id];
+        TRY(run_node(region, link, operands, &values[link->outputs[0]->id]));
+    }
+    *output = values[body->outputs.items[0].value->id];
+    return INGOT_OK;
+}
+
+static Status run_step(Region *region, const Step *step, Queue *queue) {
+    const Node *node = step->node;
+    Tensor *inputs = REGION_NEW(region, Tensor, (size_t)node->input_count + (size_t)node->output_count);
+    TRY_ALLOC(inputs);
+    Tensor *outputs = inputs + node->input_count;
+    for (int i = 0; i < node->input_count; i++) {
+        if (!step_input(step, i)) continue;
+        TRY(make_tensor(region, step->inputs[i].type, &step->inputs[i].shape, &inputs[i]));
+        TRY(gpu_queue_read(queue, &step->inputs[i], inputs[i].data));
+        TRY(convert(region, plain_type(node, inputs[i].type), &inputs[i]));
+    }
+    if (node_is(node, COPY_OP))
+        outputs[0] = inputs[0];
+    else if (node_is(node, CHAIN_OP))
+        TRY(run_body(region, attribute_graph(node, "body"), inputs, outputs));
+    else
+        TRY(run_node(region, node, inputs, outputs));
+    for (int i = 0; i < node->output_count; i++) {
+        TRY(convert(region, step->outputs[i].type, &outputs[i]));
+        TRY(gpu_queue_write(queue, &step->outputs[i], outputs[i].data));
+    }
+    return INGOT_OK;
+}
+
+static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
+    (void)tactic, (void)step, (void)cost;
+    return true;
+}
+
+static Status enqueue(const Step *step, Queue *queue) {
+    Region region = {0};
+    Status status = run_step(&region, step, queue);
+    region_free(&region);
+    return status;
+}
+
+const Method host_method = {"cpu", applies, NULL, enqueue, .plain = true};

@@ -1,0 +1,18 @@
+/* What a graph goes through before it runs on a GPU. */
+#pragma once
+
+#include "backend/gpu/spec.h"
+
+/* Elementwise operators in a row. The attribute "body" is a graph of them, from this node's inputs to its
+ * output. Its values keep the model's types, whatever the node's operands are stored as. */
+#define CHAIN_OP "ingot.Elementwise"
+
+enum {
+    MAX_CHAIN_INPUTS = WALK_OPERANDS - 1
+};
+
+/* Puts every elementwise operator that has a formula into a chain, if only one of its own. */
+Status form_chains(Graph *graph);
+
+/* Makes float16 the type of each value for which that is safe. Kernels convert as they load and store. */
+Status narrow_to_halves(Graph *graph);

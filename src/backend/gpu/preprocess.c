@@ -1,0 +1,126 @@
+#include "backend/gpu/preprocess.h"
+
+#include "backend/gpu/kernels/preprocess_params.h"
+#include "base/arith.h"
+#include "vision/frame.h"
+#include "vision/preprocess/taps.h"
+#include "vision/preprocess/yuv.h"
+
+/* A plane goes in one copy, gaps and all, unless that would put a frame beyond the kernel's 32-bit indices.
+ */
+#define MAX_PLANE_SPAN ((size_t)1 << 29)
+
+/* Where each format keeps red, green and blue, or Y, U and V. */
+typedef struct Packing {
+    int plane, byte, step, x_shift;
+} Packing;
+
+static const struct {
+    bool is_yuv;
+    Packing components[3];
+} formats[] = {
+    [INGOT_PIXELS_RGB] = {false, {{0, 0, 3}, {0, 1, 3}, {0, 2, 3}}},
+    [INGOT_PIXELS_BGR] = {false, {{0, 2, 3}, {0, 1, 3}, {0, 0, 3}}},
+    [INGOT_PIXELS_RGBA] = {false, {{0, 0, 4}, {0, 1, 4}, {0, 2, 4}}},
+    [INGOT_PIXELS_GRAY] = {false, {{0, 0, 1}, {0, 0, 1}, {0, 0, 1}}},
+    [INGOT_PIXELS_NV12] = {true, {{0, 0, 1}, {1, 0, 2, 1}, {1, 1, 2, 1}}},
+    [INGOT_PIXELS_NV21] = {true, {{0, 0, 1}, {1, 1, 2, 1}, {1, 0, 2, 1}}},
+    [INGOT_PIXELS_I420] = {true, {{0, 0, 1}, {1, 0, 1, 1}, {2, 0, 1, 1}}},
+    [INGOT_PIXELS_YUYV] = {true, {{0, 0, 2}, {0, 1, 4, 1}, {0, 3, 4, 1}}},
+    [INGOT_PIXELS_YUV444] = {true, {{0, 0, 3}, {0, 1, 3}, {0, 2, 3}}},
+};
+
+void spec_recipe(Spec *spec) {
+    View bytes = view_packed(INGOT_UINT8, &(Shape){1, {1}}, order_row_major(), WORKSPACE_BUFFER);
+    spec_operand(spec, "out", &bytes, 0);
+    spec_operand(spec, "order", &bytes, 0);
+    spec_operand(spec, "frame", &bytes, 0);
+    spec_integer(spec, "YUV_BITS", YUV_BITS);
+    spec_integer(spec, "FILTER_BITS", FILTER_BITS);
+    spec_integer(spec, "GRAY_BITS", GRAY_BITS);
+    spec_integer(spec, "GRAY_RED", GRAY_RED);
+    spec_integer(spec, "GRAY_GREEN", GRAY_GREEN);
+    spec_integer(spec, "GRAY_BLUE", GRAY_BLUE);
+    spec_launch(spec, "recipe", FILES("preprocess_params.h", "preprocess.cl"), geometry_of_threads(1));
+}
+
+static int64_t words_of(const Taps *taps) {
+    return taps->count * (2 + taps->width);
+}
+
+/* Puts the taps' arrays `start` words into the order. */
+static OrderAxis fill_axis(Order *order, int64_t start, Taps taps, const AxisPlacement *span,
+                           Interpolation interpolation, bool horizontal) {
+    OrderAxis axis = {
+        (int)span->frame, (int)span->input, (int)taps.start,           (int)taps.count,
+        (int)taps.width,  (int)start,       (int)(start + taps.count), (int)(start + 2 * taps.count)};
+    taps.first = (int32_t *)order + axis.first;
+    taps.used = (int32_t *)order + axis.used;
+    taps.weights = (int32_t *)order + axis.weights;
+    taps_fill(&taps, span, interpolation, horizontal);
+    return axis;
+}
+
+static void place_planes(const ingot_frame *frame, Shipment *shipment) {
+    shipment->plane_count = frame_plane_count(frame->format);
+    for (int i = 0; i < shipment->plane_count; i++) {
+        PlaneCopy *plane = &shipment->planes[i];
+        *plane = (PlaneCopy){frame->planes[i], frame->pitches[i], frame_row_bytes(frame, i),
+                             (size_t)(i == 0 ? frame->height : divide_up(frame->height, 2)),
+                             (size_t)round_up((int64_t)shipment->bytes, MEMORY_ALIGNMENT)};
+        plane->pitch =
+            plane->from_pitch <= MAX_PLANE_SPAN / plane->rows ? plane->from_pitch : plane->row_bytes;
+        shipment->bytes = plane->offset + (plane->rows - 1) * plane->pitch + plane->row_bytes;
+    }
+}
+
+/* Places are counted from the first plane. */
+static Order describe_pixels(const ingot_frame *frame, const PlaneCopy *planes) {
+    YuvMatrix m = yuv_matrices[frame->color];
+    Order order = {
+        .is_yuv = formats[frame->format].is_yuv, m.black, m.luma, m.red_v, m.green_u, m.green_v, m.blue_u};
+    for (int c = 0; c < 3; c++) {
+        Packing at = formats[frame->format].components[c];
+        order.components[c] = (Component){(int)(planes[at.plane].offset - planes[0].offset) + at.byte,
+                                          at.step, at.x_shift, (int)planes[at.plane].pitch, at.plane > 0};
+    }
+    return order;
+}
+
+Status shipment_pack(const Preprocess *job, Region *region, Shipment *shipment) {
+    const Recipe *recipe = job->recipe;
+    const Placement *placement = &job->placement;
+    Taps y = taps_measure(&placement->y, recipe->interpolation),
+         x = taps_measure(&placement->x, recipe->interpolation);
+    int64_t head = sizeof(Order) / sizeof(int32_t), words = head + words_of(&y) + words_of(&x);
+    if (words > INT32_MAX || placement->y.input * placement->x.input > INT32_MAX - BLOCK_THREADS)
+        return FAIL(INGOT_UNSUPPORTED, "the frame or the input is too large for a GPU; use --device cpu");
+    Order *order = (Order *)REGION_NEW(region, int32_t, (size_t)words);
+    TRY_ALLOC(order);
+    *shipment = (Shipment){order, (size_t)words * sizeof(int32_t), (size_t)words * sizeof(int32_t)};
+    place_planes(&job->frame, shipment);
+    *order = describe_pixels(&job->frame, shipment->planes);
+    order->is_filter = is_filter(recipe->interpolation);
+    order->y = fill_axis(order, head, y, &placement->y, recipe->interpolation, false);
+    order->x = fill_axis(order, head + words_of(&y), x, &placement->x, recipe->interpolation, true);
+    order->channels = recipe->color == MODEL_GRAY ? 1 : 3;
+    order->is_reversed = recipe->color == MODEL_BGR;
+    order->is_planar = recipe->layout == LAYOUT_NCHW;
+    order->element_bytes = (int)ingot_type_size(job->type);
+    for (int c = 0; c < order->channels; c++)
+        preprocess_levels(job, c, order->levels[c], &order->levels[c][PADDING_LEVEL]);
+    return INGOT_OK;
+}
+
+Status shipment_send(const Shipment *shipment, const DriverCalls *calls, GpuStream *stream, GpuMemory *to) {
+    TRY(calls->upload(stream, (Address){to}, shipment->order, shipment->order_bytes));
+    for (const PlaneCopy *plane = shipment->planes; plane < shipment->planes + shipment->plane_count;
+         plane++) {
+        size_t together = plane->pitch == plane->from_pitch ? plane->rows : 1;
+        for (size_t row = 0; row < plane->rows; row += together)
+            TRY(calls->upload(stream, (Address){to, plane->offset + row * plane->pitch},
+                              plane->from + row * plane->from_pitch,
+                              (together - 1) * plane->pitch + plane->row_bytes));
+    }
+    return INGOT_OK;
+}
