@@ -6,45 +6,23 @@
 /* Far beyond any real pitch, and small enough that no offset overflows. */
 #define MAX_PITCH ((size_t)INT32_MAX)
 
-enum {
-    CACHE_LINE = 64
-};
-
-int frame_plane_count(ingot_pixel_format format) {
-    if (format == INGOT_PIXELS_I420) return 3;
-    return format == INGOT_PIXELS_NV12 || format == INGOT_PIXELS_NV21 ? 2 : 1;
-}
-
-size_t frame_row_bytes(const ingot_frame *frame, int plane) {
-    size_t width = (size_t)frame->width, pairs = (width + 1) / 2;
-    switch (frame->format) {
-    case INGOT_PIXELS_GRAY: return width;
-    case INGOT_PIXELS_RGBA: return 4 * width;
-    case INGOT_PIXELS_NV12:
-    case INGOT_PIXELS_NV21: return plane == 0 ? width : 2 * pairs;
-    case INGOT_PIXELS_I420: return plane == 0 ? width : pairs;
-    case INGOT_PIXELS_YUYV: return 4 * pairs;
-    default: return 3 * width;
-    }
-}
-
 /* Cameras that pad the luma rows pad the chroma rows in proportion. */
-static size_t default_pitch(const ingot_frame *frame, int plane) {
+static size_t default_pitch(const ingot_frame *frame, int plane, size_t row_bytes) {
     size_t pitch = plane == 0 ? 0 : frame->pitches[plane - 1];
-    if (plane == 1 && frame->format == INGOT_PIXELS_I420) pitch = (pitch + 1) / 2;
-    return pitch > frame_row_bytes(frame, plane) ? pitch : frame_row_bytes(frame, plane);
+    if (plane == 1 && pixel_formats[frame->format].plane_count == 3) pitch = (pitch + 1) / 2;
+    return pitch > row_bytes ? pitch : row_bytes;
 }
 
 static Status resolve_plane(ingot_frame *frame, int plane) {
-    if (frame->pitches[plane] == 0) frame->pitches[plane] = default_pitch(frame, plane);
-    if (frame->pitches[plane] < frame_row_bytes(frame, plane) || frame->pitches[plane] > MAX_PITCH)
+    size_t row_bytes = plane_row_bytes(frame->format, plane, frame->width);
+    if (frame->pitches[plane] == 0) frame->pitches[plane] = default_pitch(frame, plane, row_bytes);
+    if (frame->pitches[plane] < row_bytes || frame->pitches[plane] > MAX_PITCH)
         return FAIL(INGOT_BAD_INPUT,
                     "plane %d of the %s frame has a pitch of %zu bytes, but its rows take %zu", plane,
-                    name_of(&pixel_format_names, frame->format), frame->pitches[plane],
-                    frame_row_bytes(frame, plane));
+                    name_of(&pixel_format_names, frame->format), frame->pitches[plane], row_bytes);
     if (frame->planes[plane]) return INGOT_OK;
     if (plane == 0) return FAIL(INGOT_BAD_INPUT, "the frame has no pixels: its first plane is NULL");
-    size_t rows_before = (size_t)(plane == 1 ? frame->height : divide_up(frame->height, 2));
+    size_t rows_before = plane_rows(frame->format, plane - 1, frame->height);
     frame->planes[plane] = frame->planes[plane - 1] + rows_before * frame->pitches[plane - 1];
     return INGOT_OK;
 }
@@ -58,7 +36,7 @@ Status frame_check_size(int32_t height, int32_t width) {
 }
 
 Status frame_resolve(const ingot_frame *frame, ingot_color default_color, ingot_frame *resolved) {
-    if ((unsigned)frame->format >= (unsigned)pixel_format_names.count)
+    if ((unsigned)frame->format >= COUNT_OF(pixel_formats))
         return FAIL(INGOT_BAD_INPUT, "%d is not a pixel format", (int)frame->format);
     if ((unsigned)frame->color >= (unsigned)color_names.count)
         return FAIL(INGOT_BAD_INPUT, "%d is not a colour matrix and range", (int)frame->color);
@@ -69,38 +47,30 @@ Status frame_resolve(const ingot_frame *frame, ingot_color default_color, ingot_
     TRY(frame_check_size(frame->height, frame->width));
     *resolved = *frame;
     if (frame->color == INGOT_COLOR_OF_ENGINE) resolved->color = default_color;
-    for (int plane = 0; plane < frame_plane_count(frame->format); plane++)
+    for (int plane = 0; plane < pixel_formats[frame->format].plane_count; plane++)
         TRY(resolve_plane(resolved, plane));
     return INGOT_OK;
-}
-
-void frame_prefetch_row(const ingot_frame *frame, int64_t y) {
-    for (int plane = 0; plane < frame_plane_count(frame->format); plane++) {
-        const uint8_t *row = frame->planes[plane] + (size_t)(plane == 0 ? y : y / 2) * frame->pitches[plane];
-        for (size_t at = 0, end = frame_row_bytes(frame, plane); at < end; at += CACHE_LINE)
-            __builtin_prefetch(row + at, 0, 2);
-    }
 }
 
 /* ---- Frames as tensors ---- */
 
 Shape frame_shape(ingot_pixel_format format, bool batched, int64_t batch, int64_t height, int64_t width) {
+    const PixelFormat *layout = &pixel_formats[format];
     Shape shape = {0};
     if (batched) shape.dims[shape.rank++] = batch;
-    shape.dims[shape.rank++] = frame_plane_count(format) > 1 && height != UNKNOWN ? height / 2 * 3 : height;
+    shape.dims[shape.rank++] = layout->plane_count > 1 && height != UNKNOWN ? height / 2 * 3 : height;
     shape.dims[shape.rank++] = width;
-    if (frame_plane_count(format) == 1 && format != INGOT_PIXELS_GRAY)
-        shape.dims[shape.rank++] = (int64_t)frame_row_bytes(&(ingot_frame){format, 1, 2}, 0) / 2;
+    if (layout->pixel_bytes > 1) shape.dims[shape.rank++] = layout->pixel_bytes;
     return shape;
 }
 
 Status frame_check_tensor_size(ingot_pixel_format format, int64_t height, int64_t width) {
     if (frame_check_size((int32_t)min64(height, INT32_MAX), (int32_t)min64(width, INT32_MAX)) != INGOT_OK)
         return INGOT_BAD_OPTION;
-    bool halves_rows = frame_plane_count(format) > 1;
-    if ((halves_rows && height % 2) || ((halves_rows || format == INGOT_PIXELS_YUYV) && width % 2))
+    const PixelFormat *layout = &pixel_formats[format];
+    if ((layout->y_shift && height % 2) || (layout->x_shift && width % 2))
         return FAIL(INGOT_BAD_OPTION, "as a tensor, a frame in %s has an even %s, and this one is %dx%d",
-                    name_of(&pixel_format_names, format), halves_rows ? "height and width" : "width",
+                    name_of(&pixel_format_names, format), layout->y_shift ? "height and width" : "width",
                     (int)height, (int)width);
     return INGOT_OK;
 }
@@ -109,7 +79,7 @@ Status frames_of_shape(ingot_pixel_format format, const Shape *shape, ingot_fram
     Shape form = frame_shape(format, false, 0, UNKNOWN, UNKNOWN);
     int rank =
         shape->rank - (format == INGOT_PIXELS_GRAY && shape->rank > 2 && shape->dims[shape->rank - 1] == 1);
-    bool planar = frame_plane_count(format) > 1, batched = rank == form.rank + 1;
+    bool planar = pixel_formats[format].plane_count > 1, batched = rank == form.rank + 1;
     const int64_t *dims = shape->dims + batched;
     if ((rank != form.rank && !batched) || (form.rank == 3 && dims[2] != form.dims[2]) ||
         (planar && dims[0] % 3) || shape_count(shape) == 0) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/tensor.h"
+#include "vision/pixel_format.h"
 
 enum {
     FRAME_MAX_PIXELS = 200 * 1000 * 1000
@@ -13,13 +14,6 @@ Status frame_resolve(const ingot_frame *frame, ingot_color default_color, ingot_
 
 /* Just the check of the size. */
 Status frame_check_size(int32_t height, int32_t width);
-
-/* Planes after the first have half as many rows. A row's bytes do not count the gap after it. */
-int frame_plane_count(ingot_pixel_format format);
-size_t frame_row_bytes(const ingot_frame *frame, int plane);
-
-/* Asks for row `y` of a resolved frame to be brought into the cache. */
-void frame_prefetch_row(const ingot_frame *frame, int64_t y);
 
 /* ---- Frames as uint8 tensors: [H, W, C], or [H, W] in grey, or [H * 3 / 2, W] with planes of chroma ---- */
 

@@ -62,12 +62,13 @@ static OrderAxis fill_axis(Order *order, int64_t start, Taps taps, const AxisPla
 }
 
 static void place_planes(const ingot_frame *frame, Shipment *shipment) {
-    shipment->plane_count = frame_plane_count(frame->format);
+    shipment->plane_count = pixel_formats[frame->format].plane_count;
     for (int i = 0; i < shipment->plane_count; i++) {
         PlaneCopy *plane = &shipment->planes[i];
-        *plane = (PlaneCopy){frame->planes[i], frame->pitches[i], frame_row_bytes(frame, i),
-                             (size_t)(i == 0 ? frame->height : divide_up(frame->height, 2)),
-                             (size_t)round_up((int64_t)shipment->bytes, MEMORY_ALIGNMENT)};
+        *plane =
+            (PlaneCopy){frame->planes[i], frame->pitches[i], plane_row_bytes(frame->format, i, frame->width),
+                        (size_t)(i == 0 ? frame->height : divide_up(frame->height, 2)),
+                        (size_t)round_up((int64_t)shipment->bytes, MEMORY_ALIGNMENT)};
         plane->pitch =
             plane->from_pitch <= MAX_PLANE_SPAN / plane->rows ? plane->from_pitch : plane->row_bytes;
         shipment->bytes = plane->offset + (plane->rows - 1) * plane->pitch + plane->row_bytes;

@@ -13,10 +13,9 @@ static ingot_port model_port(const Value *input, const InputSpec *spec) {
     return port;
 }
 
-/* Both sizes are 2 where pixels come in pairs. */
+/* The pixels that share one chroma sample. */
 static FrameSize smallest_frame(ingot_pixel_format format) {
-    bool planar = frame_plane_count(format) > 1;
-    return (FrameSize){planar ? 2 : 1, planar || format == INGOT_PIXELS_YUYV ? 2 : 1};
+    return (FrameSize){1 << pixel_formats[format].y_shift, 1 << pixel_formats[format].x_shift};
 }
 
 FrameSize ports_usual_frame_size(const InputSpec *spec) {

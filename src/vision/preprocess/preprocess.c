@@ -5,11 +5,12 @@
 #include "base/arith.h"
 #include "base/half.h"
 #include "base/memory.h"
-#include "vision/frame.h"
+#include "vision/pixel_format.h"
 #include "vision/preprocess/rows.h"
 
 enum {
-    BAND_ROWS = 16 /* of the input, in one task */
+    BAND_ROWS = 16, /* of the input, in one task */
+    CACHE_LINE = 64
 };
 
 /* One thread's rows. */
@@ -127,16 +128,24 @@ static const void *narrowed_row(const Pass *pass, const Worker *worker, int64_t 
 
 /* The usual camera case: shrinking 1080p to 640 keeps one pixel in three. */
 static bool picks_before_converting(const Pass *pass) {
-    ingot_pixel_format format = pass->job->frame.format;
     return pass->only_picks && pass->channel_count == 3 && pass->end - pass->begin >= 2 * pass->x.count &&
-           (format == INGOT_PIXELS_NV12 || format == INGOT_PIXELS_NV21);
+           pixel_formats[pass->job->frame.format].plane_count == 2;
+}
+
+static void prefetch_frame_row(const ingot_frame *frame, int64_t y) {
+    for (int plane = 0; plane < pixel_formats[frame->format].plane_count; plane++) {
+        const uint8_t *row = frame_row(frame, plane, y);
+        for (size_t at = 0, end = plane_row_bytes(frame->format, plane, frame->width); at < end;
+             at += CACHE_LINE)
+            __builtin_prefetch(row + at, 0, 2);
+    }
 }
 
 /* A new frame is in no cache, and the processor does not foresee which rows shrinking will skip. */
 static void prefetch_for_row(const Pass *pass, int64_t i) {
     if (i >= pass->y.count || is_filter(pass->job->recipe->interpolation)) return;
     for (int64_t k = 0; k < (pass->only_picks ? 1 : pass->y.used[i]); k++)
-        frame_prefetch_row(&pass->job->frame, clamp64(pass->y.first[i] + k, 0, pass->job->frame.height - 1));
+        prefetch_frame_row(&pass->job->frame, clamp64(pass->y.first[i] + k, 0, pass->job->frame.height - 1));
 }
 
 /* Leaves visible row `i` of the resized picture in the worker's result. */

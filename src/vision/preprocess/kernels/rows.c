@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "simd/vec.h"
+#include "vision/pixel_format.h"
 #include "vision/preprocess/yuv.h"
 
 static inline uint32_t saturate(int32_t x) {
@@ -22,51 +23,41 @@ static inline Pixel from_yuv(YuvMatrix m, int32_t y, int32_t u, int32_t v) {
                 saturate((luma + m.blue_u * (u - 128)) >> YUV_BITS));
 }
 
-/* Inlined so that the steps are constants. Two pixels share each chroma sample. */
-INLINE void convert_pairs(YuvMatrix m, const uint8_t *y, int y_step, const uint8_t *u, const uint8_t *v,
-                          int chroma_step, int64_t begin, int64_t end, Pixel *restrict out) {
+/* Inlined for each format, so that the offsets and steps are constants. */
+INLINE void convert_as(ingot_pixel_format format, const ingot_frame *frame, int64_t y, int64_t begin,
+                       int64_t end, Pixel *restrict out) {
+    const PixelFormat *layout = &pixel_formats[format];
+    const PixelComponent *at = layout->components;
+    const uint8_t *a = frame_row(frame, at[0].plane, y) + at[0].offset;
+    const uint8_t *b = frame_row(frame, at[1].plane, y) + at[1].offset;
+    const uint8_t *c = frame_row(frame, at[2].plane, y) + at[2].offset;
+    int64_t step = at[0].step, chroma_step = at[1].step;
+    YuvMatrix m = yuv_matrices[frame->color];
+    if (!layout->x_shift) {
+        for (int64_t i = begin; i < end; i++)
+            out[i] = layout->is_yuv ? from_yuv(m, a[i * step], b[i * step], c[i * step])
+                                    : pack(a[i * step], b[i * step], c[i * step]);
+        return;
+    }
     for (int64_t i = begin / 2; i < end / 2; i++) {
-        out[2 * i] = from_yuv(m, y[2 * i * y_step], u[i * chroma_step], v[i * chroma_step]);
-        out[2 * i + 1] = from_yuv(m, y[(2 * i + 1) * y_step], u[i * chroma_step], v[i * chroma_step]);
+        out[2 * i] = from_yuv(m, a[2 * i * step], b[i * chroma_step], c[i * chroma_step]);
+        out[2 * i + 1] = from_yuv(m, a[(2 * i + 1) * step], b[i * chroma_step], c[i * chroma_step]);
     }
     if (end % 2)
-        out[end - 1] = from_yuv(m, y[(end - 1) * y_step], u[end / 2 * chroma_step], v[end / 2 * chroma_step]);
-}
-
-INLINE void convert_packed(const uint8_t *row, int step, int red, int green, int blue, int64_t begin,
-                           int64_t end, Pixel *restrict out) {
-    for (int64_t i = begin; i < end; i++)
-        out[i] = pack(row[i * step + red], row[i * step + green], row[i * step + blue]);
-}
-
-static const uint8_t *row_of(const ingot_frame *frame, int plane, int64_t y) {
-    return frame->planes[plane] + (size_t)(plane == 0 ? y : y / 2) * frame->pitches[plane];
+        out[end - 1] = from_yuv(m, a[(end - 1) * step], b[end / 2 * chroma_step], c[end / 2 * chroma_step]);
 }
 
 static void convert(const ingot_frame *frame, int64_t y, int64_t begin, int64_t end, Pixel *restrict out) {
-    const uint8_t *row = row_of(frame, 0, y), *chroma;
-    YuvMatrix m = yuv_matrices[frame->color];
     switch (frame->format) {
-    case INGOT_PIXELS_RGB: convert_packed(row, 3, 0, 1, 2, begin, end, out); break;
-    case INGOT_PIXELS_BGR: convert_packed(row, 3, 2, 1, 0, begin, end, out); break;
-    case INGOT_PIXELS_RGBA: convert_packed(row, 4, 0, 1, 2, begin, end, out); break;
-    case INGOT_PIXELS_GRAY: convert_packed(row, 1, 0, 0, 0, begin, end, out); break;
-    case INGOT_PIXELS_NV12:
-        chroma = row_of(frame, 1, y);
-        convert_pairs(m, row, 1, chroma, chroma + 1, 2, begin, end, out);
-        break;
-    case INGOT_PIXELS_NV21:
-        chroma = row_of(frame, 1, y);
-        convert_pairs(m, row, 1, chroma + 1, chroma, 2, begin, end, out);
-        break;
-    case INGOT_PIXELS_I420:
-        convert_pairs(m, row, 1, row_of(frame, 1, y), row_of(frame, 2, y), 1, begin, end, out);
-        break;
-    case INGOT_PIXELS_YUYV: convert_pairs(m, row, 2, row + 1, row + 3, 4, begin, end, out); break;
-    case INGOT_PIXELS_YUV444:
-        for (int64_t i = begin; i < end; i++)
-            out[i] = from_yuv(m, row[3 * i], row[3 * i + 1], row[3 * i + 2]);
-        break;
+    case INGOT_PIXELS_RGB: convert_as(INGOT_PIXELS_RGB, frame, y, begin, end, out); break;
+    case INGOT_PIXELS_BGR: convert_as(INGOT_PIXELS_BGR, frame, y, begin, end, out); break;
+    case INGOT_PIXELS_RGBA: convert_as(INGOT_PIXELS_RGBA, frame, y, begin, end, out); break;
+    case INGOT_PIXELS_GRAY: convert_as(INGOT_PIXELS_GRAY, frame, y, begin, end, out); break;
+    case INGOT_PIXELS_NV12: convert_as(INGOT_PIXELS_NV12, frame, y, begin, end, out); break;
+    case INGOT_PIXELS_NV21: convert_as(INGOT_PIXELS_NV21, frame, y, begin, end, out); break;
+    case INGOT_PIXELS_I420: convert_as(INGOT_PIXELS_I420, frame, y, begin, end, out); break;
+    case INGOT_PIXELS_YUYV: convert_as(INGOT_PIXELS_YUYV, frame, y, begin, end, out); break;
+    case INGOT_PIXELS_YUV444: convert_as(INGOT_PIXELS_YUV444, frame, y, begin, end, out); break;
     }
 }
 
@@ -102,7 +93,7 @@ static void gather_thirds(const uint8_t *luma, const uint8_t *chroma, int64_t pa
 /* Gathers Y, U and V as the three bytes of each pixel, then converts them where they are. */
 static void pick_semiplanar(const ingot_frame *frame, int64_t y, const int32_t *columns, int64_t count,
                             Pixel *restrict out) {
-    const uint8_t *luma = row_of(frame, 0, y), *chroma = row_of(frame, 1, y);
+    const uint8_t *luma = frame_row(frame, 0, y), *chroma = frame_row(frame, 1, y);
     /* Steps differ by one at most, so the ends tell whether all are 3. */
     bool by_thirds = columns[0] == 1 && columns[count - 1] == 3 * count - 2 && frame->width >= 3 * count;
     int64_t pairs = by_thirds ? count / 2 : 0;
@@ -110,7 +101,7 @@ static void pick_semiplanar(const ingot_frame *frame, int64_t y, const int32_t *
     for (int64_t i = 2 * pairs; i < count; i++)
         out[i] = two_bytes(chroma + (columns[i] & ~1)) | (uint32_t)luma[columns[i]] << 16;
     YuvMatrix m = yuv_matrices[frame->color];
-    int u_shift = frame->format == INGOT_PIXELS_NV12 ? 0 : 8;
+    int u_shift = 8 * pixel_formats[frame->format].components[1].offset;
     for (int64_t i = 0; i < count; i++) {
         int32_t yuv = (int32_t)out[i];
         out[i] = from_yuv(m, yuv >> 16, yuv >> u_shift & 255, yuv >> (8 - u_shift) & 255);
