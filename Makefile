@@ -3,7 +3,7 @@ BUILD ?= build
 WERROR ?= OFF
 CONFIGURE = cmake -S . -G Ninja -DINGOT_WERROR=$(WERROR) --log-level=WARNING
 PYTHON = INGOT_LIBRARY=$(abspath $(BUILD))/libingot.so INGOT_COMMAND=$(abspath $(BUILD))/ingot \
-	PYTHONPATH=$(CURDIR)/python:$(CURDIR)/bench .venv/bin/python
+	PYTHONPATH=$(CURDIR)/python:$(CURDIR):$(CURDIR)/scripts .venv/bin/python
 
 .PHONY: all setup deb arm demo race gpu-check gpu-kit models limits soak fuzz test test-c test-sanitized test-threads test-python test-arm vendor-test promises lint format clean
 .NOTPARALLEL:
@@ -64,7 +64,7 @@ fuzz: all
 	@scripts/setup.sh test fuzz
 	CC=clang $(CONFIGURE) -B $(BUILD)-fuzz -DINGOT_TESTS=ON -DINGOT_FUZZ=ON -DINGOT_SANITIZE=address,undefined
 	cmake --build $(BUILD)-fuzz --target fuzz_targets
-	$(PYTHON) tests/python/fuzz_seeds.py $(BUILD)-fuzz/seeds
+	$(PYTHON) tests/fuzz/seeds.py $(BUILD)-fuzz/seeds
 	scripts/fuzz.sh $(BUILD)-fuzz $(FUZZ_SECONDS) $(TARGETS)
 
 test: test-c test-sanitized test-threads test-python
@@ -86,13 +86,13 @@ test-python: $(BUILD)/tests
 test-arm: $(BUILD)/tests
 	$(MAKE) arm BUILD=$(BUILD)-test ARM_OPTIONS="-DINGOT_TESTS=ON -DCMAKE_C_FLAGS_RELEASE='-Og -DNDEBUG'"
 	cmake --build $(BUILD)-test-arm --target test_kernels test_vision
-	INGOT_ARM_BUILD=$(BUILD)-test-arm $(PYTHON) -m pytest -n $$(nproc) --maxprocesses 4 tests/python/test_arm.py
+	INGOT_ARM_BUILD=$(BUILD)-test-arm $(PYTHON) -m pytest -n $$(nproc) --maxprocesses 4 tests/backend/cpu/test_arm.py
 
 # The vendors' real compilers; see docs/vendors.md. Tests of those that are left out of VENDORS are skipped.
 VENDORS ?= qnn tensorrt-rtx horizon
 vendor-test: $(BUILD)/tests
 	@scripts/vendor-tools.sh $(BUILD)-vendors $(VENDORS)
-	INGOT_VENDOR_TOOLS=$(abspath $(BUILD))-vendors $(PYTHON) -m pytest tests/python/test_real_*.py $(OPTIONS)
+	INGOT_VENDOR_TOOLS=$(abspath $(BUILD))-vendors $(PYTHON) -m pytest tests/vendors/test_real_*.py $(OPTIONS)
 
 .PHONY: $(BUILD)/tests
 $(BUILD)/tests:
@@ -102,7 +102,7 @@ $(BUILD)/tests:
 
 # Adds new functions, flags and JSON keys to the list of those that may never go; see docs/contributing.md.
 promises: $(BUILD)/tests
-	$(PYTHON) tests/python/public_names.py
+	$(PYTHON) tests/compatibility/public_names.py
 
 lint:
 	@scripts/setup.sh build test lint arm

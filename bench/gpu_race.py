@@ -20,9 +20,8 @@ import torch
 from torch import Tensor
 
 import ingot
-from matching import HALF_TOLERANCE, Run, float_mismatches
+from oracle import HALF_TOLERANCE, Run, float_mismatches, onnx_runtime
 from pictures import picture
-from reference import onnx_runtime
 from torch_graph import folded, translate
 
 Runner = Callable[[], Sequence[Tensor]]  # runs on the input that it was made for, and waits

@@ -23,7 +23,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from matching import Array
+from oracle import Array
 from peer_quantizers import import_nncf, quantize_for_openvino
 
 COMMAND = os.environ.get("INGOT_COMMAND", str(Path(__file__).resolve().parents[1] / "build/ingot"))

@@ -16,7 +16,7 @@ import numpy as np
 import ultralytics
 
 import ingot
-from matching import Array
+from oracle import Array
 
 CONFIDENCE = 0.25
 TOLERANCES = [2, 2, 2, 2, 0.02, 0]  # of corners in pixels, score and class

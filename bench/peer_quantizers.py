@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from matching import Run
+from oracle import Run
 
 MIN_LAYER_WEIGHTS = 64  # a YOLO head's decoding has a convolution with 16
 

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import onnx
 
-from matching import Run
+from oracle import Run, Runner, session_runner
 from peer_quantizers import quantize_for_onnx_runtime, quantize_for_openvino
-from reference import Runner, session_runner
 
 
 def _onnx_runtime(model: Path, example: Run, threads: int) -> Runner:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from matching import Array
+from oracle import Array
 
 
 def picture(shape: Sequence[int], generator: np.random.Generator) -> Array:

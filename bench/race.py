@@ -36,11 +36,10 @@ import numpy as np
 import onnx
 
 import ingot
-from matching import Array, Run
+from oracle import Array, Reference, Run, Runner
 from peers import PEERS
 from pictures import picture
 from race_report import Row, Times, chart, summary, table_header, table_row
-from reference import Reference, Runner
 
 TEST_INPUTS = 4
 WARM_UP_RUNS = 3

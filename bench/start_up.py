@@ -16,10 +16,9 @@ from statistics import median
 import onnxruntime
 
 import ingot
-from matching import Run
+from oracle import Run, session_runner
 from race import positive, random_inputs
 from race_report import table_line
-from reference import session_runner
 
 LATER_RUNS = 4  # a runtime may settle on its buffers only after the first
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from statistics import median
 
 import ingot
-from matching import Run
+from oracle import Run
 from peers import PEERS, compile_with_openvino
 from race import random_inputs
 

@@ -1,13 +1,11 @@
-# Each tests/c/test_*.c is a cmocka program; the other files there are shared by all of them.
+# Each test_*.c under tests/ is a cmocka program of that name. They all link the C files of tests/support.
 enable_testing()
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-sources_in(support_sources tests/c)
-set(test_sources ${support_sources})
-list(FILTER test_sources INCLUDE REGEX "/test_[^/]*$")
-list(FILTER support_sources EXCLUDE REGEX "/test_[^/]*$")
+sources_in(support_sources tests/support)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/test_*.c)
 
 add_library(test_support STATIC ${support_sources})
-target_include_directories(test_support PUBLIC src tests/c)
+target_include_directories(test_support PUBLIC src tests/support)
 target_link_libraries(test_support PUBLIC ingot_static PkgConfig::CMOCKA)
 target_compile_definitions(test_support PUBLIC TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")
 
@@ -22,9 +20,10 @@ endforeach()
 # For `make test-threads`. Only the runtime and the portable kernels are compiled again.
 set(wide_kernels ${runtime_parts})
 list(FILTER wide_kernels EXCLUDE REGEX "runtime_objects|kernels_portable")
-add_executable(streams_under_tsan EXCLUDE_FROM_ALL tests/c/test_streams.c tests/c/support.c ${runtime_sources}
-               ${kernel_sources} ${dot_sources} ${wide_kernels})
-target_include_directories(streams_under_tsan PRIVATE $<TARGET_PROPERTY:runtime_objects,INCLUDE_DIRECTORIES>)
+add_executable(streams_under_tsan EXCLUDE_FROM_ALL tests/runtime/test_streams.c tests/support/support.c
+               ${runtime_sources} ${kernel_sources} ${dot_sources} ${wide_kernels})
+target_include_directories(streams_under_tsan PRIVATE $<TARGET_PROPERTY:runtime_objects,INCLUDE_DIRECTORIES>
+                           tests/support)
 target_compile_definitions(streams_under_tsan PRIVATE SIMD_PORTABLE
                            $<TARGET_PROPERTY:runtime_objects,COMPILE_DEFINITIONS>)
 target_compile_options(streams_under_tsan PRIVATE -fsanitize=thread -O1 -g1)
@@ -42,18 +41,18 @@ foreach(source IN LISTS example_sources)
     set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY examples)
 endforeach()
 
-# Writes docs/operators.md; tests/python/test_operator_page.py fails when that page is stale.
+# Writes docs/operators.md; tests/ops/test_operator_page.py fails when that page is stale.
 add_executable(operator_page scripts/operator_page.c)
 target_include_directories(operator_page PRIVATE src)
 target_link_libraries(operator_page PRIVATE ingot_static)
 
-# For tests/python/test_cuda_*.py: NVIDIA's four libraries as one test double, and a front for the real NVRTC.
+# For tests/backend/gpu/test_cuda_*.py: NVIDIA's four libraries as one test double, and a front for the real NVRTC.
 if(have_CUDA AND NOT INGOT_SANITIZE)
-    sources_in(double_sources tests/cuda/double)
+    sources_in(double_sources tests/backend/gpu/cuda/double)
     add_library(cuda_double MODULE ${double_sources})
     set_target_properties(cuda_double PROPERTIES C_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY tests)
     target_link_options(cuda_double PRIVATE -Wl,--exclude-libs,ALL -Wl,-Bsymbolic)
-    add_executable(compile_for_cuda tests/cuda/compile_for_cuda.c)
+    add_executable(compile_for_cuda tests/backend/gpu/cuda/compile_for_cuda.c)
     set_target_properties(compile_for_cuda PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
     foreach(target cuda_double compile_for_cuda)
         target_include_directories(${target} PRIVATE src)

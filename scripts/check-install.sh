@@ -1,6 +1,6 @@
 #!/bin/sh
 # Proves that pip gives a module and a command that work away from the checkout: from a wheel of the working tree,
-# and from the last commit by its git URL. tests/python/test_install.py does the same for CMake.
+# and from the last commit by its git URL. tests/project/test_install.py does the same for CMake.
 set -eu
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)

@@ -34,11 +34,11 @@ stage() {
 }
 
 start=$(date +%s)
-stage "kernels and models" "$python" -m pytest -q -n 4 tests/python/test_gpu_kernels.py tests/python/test_gpu_models.py
+stage "kernels and models" "$python" -m pytest -q -n 4 tests/backend/gpu/test_gpu_kernels.py tests/backend/gpu/test_gpu_models.py
 if command -v compute-sanitizer >/dev/null; then
     for tool in memcheck racecheck; do
         stage "$tool" env INGOT_GPU_TESTS=quick compute-sanitizer --tool "$tool" --error-exitcode 1 \
-            "$python" -m pytest -q tests/python/test_gpu_kernels.py -k "not libraries"
+            "$python" -m pytest -q tests/backend/gpu/test_gpu_kernels.py -k "not libraries"
     done
 else
     echo "==== compute-sanitizer is not on the PATH, so it is skipped"

@@ -13,8 +13,8 @@ c_files() {
 
 # A kernel is checked once for each instruction set, since that is how often the build compiles it.
 tidy() {
-    unbuilt=^tests/cuda/
-    ! grep -q /tests/cuda/ "$1/compile_commands.json" || unbuilt='^$'
+    unbuilt=^tests/backend/gpu/cuda/
+    ! grep -q /tests/backend/gpu/cuda/ "$1/compile_commands.json" || unbuilt='^$'
     c_files '*.c' | grep -v "$unbuilt" |
         xargs -n 1 -P "$(nproc)" "$clang_tidy" -p "$1" --quiet --extra-arg=-fno-caret-diagnostics
 }

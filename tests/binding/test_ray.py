@@ -1,0 +1,94 @@
+"""ingot.ray on a real Ray, which runs on this machine's loopback address."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx.helper import make_node
+from PIL import Image
+
+import ingot
+from tests.support import save_model
+
+# Ray reads these as it is imported. Despite its name, the first keeps it to loopback on Linux too.
+os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
+ray = pytest.importorskip("ray")
+predict = pytest.importorskip("ingot.ray").predict
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _cluster():
+    # A short path, for Ray's sockets.
+    with (
+        tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True) as home,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        # Without this file, Ray queries the clouds' metadata addresses, even with usage statistics off.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        patch.setenv("HOME", home)
+        patch.setenv("RAY_worker_niceness", "0")  # or other tests starve its workers
+        patch.setenv("PYTHONPATH", str(Path(ingot.__file__).parents[1]), prepend=os.pathsep)
+        ray.init(
+            address="local",
+            num_cpus=3,
+            num_gpus=0,
+            include_dashboard=False,
+            object_store_memory=200 << 20,
+            _temp_dir=home,
+        )
+        ray.data.DataContext.get_current().enable_progress_bars = False
+        yield
+        ray.shutdown()
+
+
+@pytest.fixture
+def images(tmp_path):
+    """Of several sizes, in colour, grey and with alpha. The first is black."""
+    generator = np.random.default_rng(0)
+    (tmp_path / "images").mkdir()
+    for i in range(12):
+        pixels = generator.integers(0, 1 + 20 * i, (20 + i, 40 - i, 3), np.uint8)
+        Image.fromarray(pixels).convert(["RGB", "L", "RGBA"][i % 3]).save(tmp_path / f"images/{i:02}.png")
+    return sorted(map(str, (tmp_path / "images").iterdir()))
+
+
+@pytest.fixture
+def model(tmp_path):
+    """A YOLO head whose two scores follow the image's brightness."""
+    boxes, scores = np.zeros((2, 1, 6, 84), np.float32)
+    boxes[0, :4, :2] = [[20, 50], [30, 30], [10, 8], [20, 8]]
+    scores[0, 4, 0], scores[0, 5, 1] = 2, 1
+    nodes = [
+        make_node("ReduceMean", ["images"], ["mean"], keepdims=0),
+        make_node("Mul", ["scores", "mean"], ["scaled"]),
+        make_node("Add", ["boxes", "scaled"], ["head"]),
+    ]
+    weights = {"boxes": boxes, "scores": scores}
+    return save_model(tmp_path / "yolo.onnx", nodes, {"images": (1, 3, 64, 64)}, ["head"], weights)
+
+
+def test_a_pool_of_actors_finds_what_the_engine_finds_here(model, images):
+    engine = ingot.load(model, task="detect", resize="stretch")
+    model.unlink()  # the engine itself travels
+    dataset = ray.data.read_images(images, include_paths=True, override_num_blocks=2)
+    rows = predict(engine, dataset, actors=2, batch_size=3, conf=0.2).take_all()
+    assert sorted(row["path"] for row in rows) == images
+    assert {len(row["detections"]) for row in rows} == {0, 1, 2}
+    for row in rows:
+        assert set(row) == {"path", "detections"}
+        assert row["detections"] == [
+            {"class": found.class_id, "label": found.label, "score": found.score, "box": list(found.box)}
+            for found in engine.predict(row["path"], conf=0.2).detections
+        ]
+
+
+def test_paths_in_and_raw_outputs_out(model, images, tmp_path):
+    ingot.build(model, tmp_path / "raw.ingot", resize="stretch", effort=0)
+    dataset = ray.data.from_items([{"file": path} for path in images], override_num_blocks=1)
+    rows = predict(tmp_path / "raw.ingot", dataset, column="file").take_all()
+    engine = ingot.load(tmp_path / "raw.ingot")
+    assert sorted(row["file"] for row in rows) == images
+    for row in rows:
+        np.testing.assert_array_equal(row["head"], engine.predict(row["file"]).outputs["head"])

@@ -1,0 +1,91 @@
+"""Fixtures for all Python tests. Plain helper functions are in tests/support."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+
+# Set before any test imports the packages that read them.
+os.environ.setdefault("INGOT_LIBRARY", str(ROOT / "build/libingot.so"))
+os.environ.setdefault("INGOT_COMMAND", str(ROOT / "build/ingot"))
+os.environ.update(ORT_DISABLE_TELEMETRY="1", YOLO_OFFLINE="true", HF_HUB_DISABLE_TELEMETRY="1")
+
+# A shell starts background jobs with Ctrl-C ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+pytest.register_assert_rewrite("tests.support")
+
+# What each instruction set needs, in the words of /proc/cpuinfo; the best comes last.
+CPU_FLAGS = {
+    "portable": set(),
+    "avx2": {"avx2", "fma"},
+    "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
+    "neon": {"asimd"},
+}
+# These differ from the others only in their integer kernels.
+DOT_FLAGS = {
+    "avxvnni": {"avx2", "fma", "avx_vnni"},
+    "avx512vnni": {*CPU_FLAGS["avx512"], "avx512_vnni"},
+    "neondot": {"asimddp"},
+}
+
+
+@pytest.fixture(scope="session")
+def command():
+    """command("run", path, ...) runs `ingot`, checks its exit status and returns the finished process."""
+    program = Path(os.environ["INGOT_COMMAND"]).resolve()
+
+    def run(*arguments, status=0, **options):
+        line = [program, *(a if isinstance(a, bytes) else str(a) for a in arguments)]
+        process = subprocess.run(
+            line, capture_output=True, text=True, errors="replace", check=False, **{"timeout": 600, **options}
+        )
+        assert status is None or process.returncode == status, process.stderr
+        return process
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of models and images that is kept outside the repository. Skips the test without it."""
+    folder = Path(os.environ.get("INGOT_TEST_DATA") or ROOT.parent / "shared/data").resolve()
+    if not (folder / "models").is_dir():
+        pytest.skip("no test data: set INGOT_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def vendor_tools():
+    """vendor_tools("qnn") is the environment with that vendor's real compiler. Skips the test without it."""
+
+    def find(vendor):
+        folder = os.environ.get("INGOT_VENDOR_TOOLS")
+        if not folder or not (Path(folder) / vendor).is_dir():
+            pytest.skip(f"the real {vendor} tools are for `make vendor-test`")
+        return Path(folder).resolve() / vendor
+
+    return find
+
+
+def force_instruction_set(name, monkeypatch):
+    if not (CPU_FLAGS | DOT_FLAGS)[name] <= set(Path("/proc/cpuinfo").read_text().split()):
+        pytest.skip(f"this processor lacks {name}")
+    monkeypatch.setenv("INGOT_ISA", name)
+    return name
+
+
+@pytest.fixture(params=CPU_FLAGS)
+def isa(request, monkeypatch):
+    """Repeats a test for each instruction set that this processor has. Engines made in the test use it."""
+    return force_instruction_set(request.param, monkeypatch)
+
+
+@pytest.fixture(params=CPU_FLAGS | DOT_FLAGS)
+def integer_isa(request, monkeypatch):
+    """The same, with the sets that add only an integer dot product."""
+    return force_instruction_set(request.param, monkeypatch)

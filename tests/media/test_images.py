@@ -1,0 +1,137 @@
+"""Image files against Pillow."""
+
+import ctypes
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+import ingot
+from ingot._frames import borrow_frame
+from tests.support.images import KINDS, picture
+
+
+def read(path):
+    borrowed = borrow_frame(path, "rgb", None, "cpu", copy=False)
+    height, width = borrowed.frame.height, borrowed.frame.width
+    pixels = ctypes.string_at(borrowed.frame.planes[0], height * width * 3)
+    return np.frombuffer(pixels, np.uint8).reshape(height, width, 3)
+
+
+def as_pillow_shows(path):
+    with Image.open(path) as stored:
+        image = ImageOps.exif_transpose(stored)
+    if image.mode.startswith("I"):  # converting would clip 16 bits of grey to white
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return np.asarray(image.convert("RGB"))
+
+
+def skip_if_not_built(kind):
+    if kind in ("WEBP", "TIFF") and kind not in str(ingot.doctor()).upper():
+        pytest.skip(f"this build does not read {kind}")
+
+
+@pytest.mark.filterwarnings("ignore:Palette images with Transparency")
+@pytest.mark.parametrize(("kind", "mode", "options"), KINDS)
+def test_each_kind_is_known_by_its_content(tmp_path, kind, mode, options):
+    skip_if_not_built(kind)
+    path = tmp_path / "picture.JPG"
+    picture(mode).save(path, kind, **options)
+    np.testing.assert_array_equal(read(path), as_pillow_shows(path))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation(tmp_path, kind, orientation):
+    skip_if_not_built(kind)
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    picture().save(tmp_path / "turned", kind, exif=exif)
+    picture().save(tmp_path / "plain", kind)
+    expected = Image.fromarray(read(tmp_path / "plain"))
+    expected.getexif()[0x0112] = orientation
+    np.testing.assert_array_equal(read(tmp_path / "turned"), ImageOps.exif_transpose(expected))
+
+
+@pytest.mark.filterwarnings("ignore:Palette images with Transparency")
+def test_the_shared_images(data):
+    paths = [path for path in (data / "images").rglob("*.*") if path.is_file()]
+    assert len(paths) > 40
+    for path in paths:
+        np.testing.assert_array_equal(read(path), as_pillow_shows(path), err_msg=str(path))
+
+
+def bmp(width, height, bits, compression, extra, pixels):
+    header = struct.pack("<IiiHHIIiiII", 40, width, height, 1, bits, compression, len(pixels), 0, 0, 0, 0)
+    start = 14 + len(header) + len(extra)
+    return b"BM" + struct.pack("<III", start + len(pixels), 0, start) + header + extra + pixels
+
+
+PALETTE = bytes(np.random.default_rng(1).integers(0, 256, 1024, np.uint8))
+RARE_FILES = {
+    "runs of 8 bits": bmp(5, 2, 8, 1, PALETTE, bytes([2, 7, 0, 3, 1, 2, 3, 0, 0, 0, 5, 9, 0, 1])),
+    "runs of 4 bits": bmp(7, 2, 4, 2, PALETTE[:64], bytes([3, 0x12, 0, 4, 0x34, 0x56, 0, 0, 7, 0x9A, 0, 1])),
+    "top-down 5-6-5": bmp(4, -8, 16, 3, struct.pack("<III", 0xF800, 0x7E0, 0x1F), PALETTE[:64]),
+    "5-5-5": bmp(4, 8, 16, 0, b"", PALETTE[:64]),
+    "text bitmap": b"P1 3 2\n101\n0 1 0\n",
+    "text grey": b"P2\n# a comment\n3 1 15\n0 7 15\n",
+    "text colour": b"P3 1 2 255 1 2 3 250 251 252\n",
+}
+
+
+@pytest.mark.parametrize("name", RARE_FILES)
+def test_kinds_that_pillow_does_not_write(tmp_path, name):
+    (tmp_path / "rare").write_bytes(RARE_FILES[name])
+    np.testing.assert_array_equal(read(tmp_path / "rare"), as_pillow_shows(tmp_path / "rare"))
+
+
+def encoded(kind, mode="RGB", **options):
+    file = io.BytesIO()
+    picture(mode).save(file, kind, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(("kind", "mode", "options"), KINDS)
+def test_a_file_cut_short_is_named_and_nothing_is_printed(tmp_path, capfd, kind, mode, options):
+    whole, path = encoded(kind, mode, **options), tmp_path / "cut.img"
+    for size in range(0, len(whole) * 9 // 10, max(len(whole) // 40, 1)):
+        path.write_bytes(whole[:size])
+        with pytest.raises(ingot.IngotError, match=r"cut\.img"):
+            read(path)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_damage_inside_the_pixels_is_an_error(tmp_path):
+    jpeg, png = encoded("JPEG"), encoded("PNG")
+    for damaged in (jpeg[:-200] + jpeg[-2:], png[:200] + bytes(4) + png[204:]):
+        (tmp_path / "damaged").write_bytes(damaged)
+        with pytest.raises(ingot.FileFormatError, match="damaged: cannot read"):
+            read(tmp_path / "damaged")
+
+
+def test_more_than_200_megapixels_are_refused(tmp_path):
+    png, jpeg = encoded("PNG"), encoded("JPEG")
+    header = b"IHDR" + struct.pack(">II", 20000, 20000) + png[24:29]
+    size_at = jpeg.index(b"\xff\xc0") + 5
+    for huge in (
+        png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:],
+        jpeg[:size_at] + struct.pack(">HH", 20000, 20000) + jpeg[size_at + 4 :],
+        bmp(20000, 20000, 24, 0, b"", b""),
+        b"P6 20000 20000 255 ",
+    ):
+        (tmp_path / "huge").write_bytes(huge)
+        with pytest.raises(ingot.UnsupportedError, match=r"huge.*20000x20000.*200 megapixels"):
+            read(tmp_path / "huge")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b"", "empty"), (b"<!DOCTYPE html>", "web page"), (b"GIF89a", "GIF"), (b"hello", "not an image")],
+)
+def test_other_files_are_told_apart(tmp_path, content, message):
+    (tmp_path / "a.jpg").write_bytes(content)
+    with pytest.raises(ingot.IngotError, match=rf"a\.jpg.*{message}"):
+        read(tmp_path / "a.jpg")

@@ -1,0 +1,1 @@
+"""The right answers, and what it means to match them. It uses nothing of Ingot's."""
