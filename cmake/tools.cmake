@@ -24,7 +24,14 @@ pkg_check_modules(FFMPEG libavformat>=58.29 libavcodec libavutil libswscale)
 list(APPEND tool_libraries ${CMAKE_DL_LIBS})
 
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
-list(APPEND tool_libraries PkgConfig::YAML)
+pkg_check_modules(ICU REQUIRED IMPORTED_TARGET icu-uc)
+list(APPEND tool_libraries PkgConfig::YAML PkgConfig::ICU)
+if(INGOT_STATIC)
+    # ICU is written in C++. Unicode's own encodings need none of its 30 MB of tables, so those are left out.
+    string(REGEX MATCH "^[0-9]+" icu_major ${ICU_VERSION})
+    list(APPEND tool_libraries stdc++ m)
+    add_link_options(-Wl,--defsym=icudt${icu_major}_dat=0)
+endif()
 
 sources_under(tool_sources media data accuracy quant build vendors tools)
 list(APPEND tool_sources src/edit/edits.c src/edit/cut_points.c)

@@ -8,6 +8,7 @@
 #include "base/os/file.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "data/text_file.h"
 
 enum {
     LONGEST_STEM = 200, /* leaves room within the 255 bytes of a file's name */

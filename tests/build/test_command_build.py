@@ -216,6 +216,12 @@ def test_metadata_gives_size_task_recipe_and_names(built, tmp_path, spell):
     assert result["inputs"][0]["recipe"]["resize"] == "crop"
 
 
+@pytest.mark.parametrize("kind", [list, tuple])
+def test_names_in_metadata_may_be_a_sequence(built, tmp_path, kind):
+    names = ["(a): b # c", "C:\\new\\", "007\xa0\u200b"]
+    assert built(classifier(tmp_path, metadata=ultralytics(repr(kind(names)))))["names"] == names
+
+
 @pytest.mark.parametrize(
     "metadata", [ultralytics("{0: 'cut"), ultralytics("{0: 'a', 7: 'b'}"), ultralytics("['a']", "detect")]
 )
@@ -231,6 +237,8 @@ def test_metadata_that_does_not_fit_is_a_warning(command, tmp_path, metadata):
         ("n.txt", "red, warm\nno\nblé".encode()),
         ("n.txt", "\ufeff red, warm \r\n\r\nno\r\nblé\r\n\r\n".encode()),
         ("n.names", "red, warm\rno\rblé\r".encode("utf-16")),
+        ("n.txt", "\ufeffred, warm\r\nno\r\nblé".encode("utf-16-be")),
+        ("n.txt", b"{0:'red, warm',\t1:\"no\",\r\n2:'bl\\xe9',}"),
         ("n.txt", "{0: 'red, warm',\n 1: 'no',\n 2: 'blé'}\n".encode()),
         ("n.json", b'["red, warm", "no", "bl\\u00e9"]'),
         ("n.JSON", '{"depth": 3, "id2label": {"2": "blé", "0": "red, warm", "1": "no"}}'.encode()),
@@ -252,6 +260,9 @@ def test_names_files(built, tmp_path, name, content):
     [
         ("n.txt", b"a\nb\nbl\xe9\n", 0, "not in UTF-8"),
         ("n.txt", b"\n \n", 1, "no class names"),
+        ("n.txt", "a\nb\nc".encode("utf-16-le"), 1, "not a text file"),
+        ("n.txt", b"{0: 'a', 1: 'b, 2: 'c'}", 1, "not a Python list or dict"),
+        ("n.yaml", b"names:\n  0: a\n  1: b\n  1: c\n", 1, "line 4 gives a key twice"),
         ("n.txt", b"a\0b", 1, "not a text file"),
         ("n.txt", b"a\nb\n", 2, "1x3"),
         ("n.json", b'{"0": "a", "1": "b", "3": "c"}', 1, "class 2 has no name"),

@@ -8,6 +8,7 @@
 #include "data/class_names.h"
 #include "data/input_list.h"
 #include "data/labels/labels.h"
+#include "data/text_file.h"
 #include "mutate.h"
 #include "tools/bench/baseline.h"
 #include "tools/measure/frame_list.h"

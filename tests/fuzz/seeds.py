@@ -179,7 +179,7 @@ def texts():
         "names.txt": ["cat\r\nn01440764 tench, Tinca\n", "0: cat\n1: dog"],
         "names.json": [["a", "\udce9"], {"id2label": {"0": "a", "1": "b"}}, {"0": ["n01", "tench"]}],
         "names.yaml": ["nc: 2\nnames: [a, 'b']", "base: &n\n  0: a\n  1: b\nnames: *n"],
-        "names.py": [r"""{0: 'a\'\x41\101', 1: "\ud83d\udc08\U0001f408\\", 2: 7}""", "['a', 'b']"],
+        "names.py": [r"""{0: 'a\'\x41"', 1: "\u732b\U0001f408\\", 2: 7}""", "['a', 'b']"],
         "classes.txt": ['"images/dog/a b.png", dog\r\n7.jpg 0\n', "file,label\n7;1", "0\n1\n"],
         "coco.json": [coco],
         "yolo/dog/a b.txt": ["1 .5 .5 .2 .2\n0 0 0 1 0 1 1\n"],

@@ -269,7 +269,7 @@ static void assert_takes_damage(Status (*parse)(const char *, size_t, Region *),
 
 static void parsers_take_damage(void **state) {
     (void)state;
-    static const char names[] = "{0: 'a\\'\\x41\\101', 1: \"\\ud83d\\udc08\\U0001f408\\\\\", 2: 7}";
+    static const char names[] = "{0: 'a\\'\\x41\"', 1: \"\\u732b\\U0001f408\\\\\", 2: 7}";
     static const char options[] =
         "{\"model\": \"\\udce9\xe9\\ud83d\\udc08\\\\\", \"shape\": {\"x\": [1, null]}, "
         "\"batch\": \"(1, 2)\", \"workspace\": \"1KiB\"}";

@@ -6,6 +6,7 @@
 #include "base/arith.h"
 #include "base/text.h"
 #include "data/labels/reader.h"
+#include "data/text_file.h"
 #include "media/image/image.h"
 
 static const char separators[] = " \t,;\"";

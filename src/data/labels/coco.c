@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "data/labels/reader.h"
+#include "data/text_file.h"
 
 typedef struct CocoImage {
     FoundImage *found; /* NULL if it is not in the folder */
@@ -159,7 +159,7 @@ static Status read_text(CocoReader *coco, const char *text, json_t **root) {
         return FAIL(INGOT_BAD_FILE,
                     "the labels of objects are a COCO JSON file or a folder of YOLO text files, "
                     "and this is neither");
-    TRY(text_parse_json(text, root));
+    TRY(json_parse(text, root));
     return read_root(coco, *root);
 }
 

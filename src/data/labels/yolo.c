@@ -6,6 +6,7 @@
 #include "base/os/filesystem.h"
 #include "base/text.h"
 #include "data/labels/reader.h"
+#include "data/text_file.h"
 
 #define SLACK 0.01 /* how far rounding may take a coordinate out of the image */
 

@@ -5,7 +5,7 @@
 
 #include "base/path.h"
 #include "base/report.h"
-#include "base/text.h"
+#include "data/text_file.h"
 
 enum {
     DEFAULT_TOLERANCE_PERCENT = 5,

@@ -8,6 +8,7 @@
 #include "base/os/file.h"
 #include "base/text.h"
 #include "data/input_list.h"
+#include "data/text_file.h"
 
 static const char blanks[] = " \t";
 

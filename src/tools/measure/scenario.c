@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "data/text_file.h"
 
 /* The items of an option that repeats, with room for `extra` more and a NULL. */
 static const char **option_items(Call *call, const char *name, size_t extra) {
@@ -116,10 +116,8 @@ static Status read_commands(Call *call, json_t *json, Scenario *scenario) {
 }
 
 static Status read_file(Call *call, const char *path, Scenario *scenario) {
-    char *text;
     json_t *json;
-    TRY(text_read(path, &call->region, &text));
-    TRY_IN(text_parse_json(text, &json), "%s", path);
+    TRY(json_read(path, &json));
     Status status = read_commands(call, json, scenario);
     json_decref(json);
     return status == INGOT_OK ? status : FAIL_IN(status, "%s", path);

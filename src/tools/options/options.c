@@ -6,6 +6,8 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "data/class_names.h"
+#include "data/text_file.h"
+#include "tools/options/json_text.h"
 
 static Status no_memory(void) {
     return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");

@@ -1,0 +1,50 @@
+#include "data/text_file.h"
+
+#include <string.h>
+#include <unicode/ucnv.h>
+
+#include "base/os/file.h"
+#include "base/report.h"
+#include "base/text.h"
+
+static Status decode_text(const char *bytes, size_t size, Region *region, char **text) {
+    if (size >= INT32_MAX) return FAIL(INGOT_UNSUPPORTED, "a text file must be smaller than 2 GiB");
+    UErrorCode error = U_ZERO_ERROR;
+    int32_t mark;
+    const char *marked = ucnv_detectUnicodeSignature(bytes, (int32_t)size, &mark, &error);
+    const char *encoding = marked ? marked : "UTF-8";
+    int32_t count = (int32_t)size - mark;
+    int32_t length = ucnv_convert("UTF-8", encoding, NULL, 0, bytes + mark, count, &(UErrorCode){0});
+    TRY_ALLOC(*text = region_alloc(region, (size_t)(uint32_t)length + 1, 1));
+    ucnv_convert("UTF-8", encoding, *text, length, bytes + mark, count, &error);
+    if (U_FAILURE(error) || strlen(*text) != (size_t)length)
+        return FAIL(INGOT_BAD_FILE, "this is not a text file in UTF-8");
+    return INGOT_OK;
+}
+
+Status text_read(const char *path, Region *region, char **text) {
+    Blob *contents;
+    TRY(file_read(path, &contents));
+    Status status = decode_text(blob_data(contents), blob_size(contents), region, text);
+    blob_release(contents);
+    TRY_IN(status, "%s", path);
+    if (strstr(*text, REPLACEMENT_CHARACTER))
+        report_warning("%s is not in UTF-8, so some letters will be lost; save it as UTF-8", path);
+    return INGOT_OK;
+}
+
+Status json_parse(const char *text, json_t **json) {
+    json_error_t error;
+    if ((*json = json_loads(text, JSON_REJECT_DUPLICATES, &error))) return INGOT_OK;
+    return FAIL(INGOT_BAD_FILE, "not valid JSON at line %d, column %d: %s", error.line, error.column,
+                error.text);
+}
+
+Status json_read(const char *path, json_t **json) {
+    Region region = {0};
+    char *text;
+    Status status = text_read(path, &region, &text);
+    if (status == INGOT_OK && (status = json_parse(text, json)) != INGOT_OK) prefix_message("%s", path);
+    region_free(&region);
+    return status;
+}

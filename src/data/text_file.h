@@ -1,0 +1,16 @@
+/* Text and JSON files, as any editor saves them. Failures name the file. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/region.h"
+
+/* Reads a file in UTF-8, or in the encoding that its byte-order mark names, into `region` as UTF-8 without
+ * the mark. Bytes that are not in that encoding become U+FFFD, with a warning. */
+Status text_read(const char *path, Region *region, char **text);
+
+/* Reads an array or an object, in which no key may come twice. The caller releases it. */
+Status json_read(const char *path, json_t **json);
+
+/* The same for text in memory. The caller names it in a failure. */
+Status json_parse(const char *text, json_t **json);
