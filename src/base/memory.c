@@ -4,10 +4,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/arith.h"
-#include "base/os/machine.h"
 #include "base/sanitizer.h"
 
 /* Sits just before each block. Aligning by hand lets malloc reuse a freed block of the same size, which
@@ -67,7 +65,7 @@ void memory_lift(MemoryBound *bound) {
 
 size_t memory_limit(void) {
     size_t chosen = limit;
-    return chosen ? chosen : machine()->memory_bytes;
+    return chosen ? chosen : system_memory_bytes();
 }
 
 size_t memory_in_use(void) {
@@ -105,8 +103,7 @@ void *memory_alloc(size_t count, size_t size) {
         return NULL;
     }
     char *block = start + overhead - (uintptr_t)(start + overhead) % alignment;
-    if (alignment == HUGE_PAGE)
-        madvise(block, bytes, MADV_HUGEPAGE); /* only advice, so a refusal is no failure */
+    if (alignment == HUGE_PAGE) system_advise_huge_pages(block, bytes);
     ((Header *)block)[-1] = (Header){start, bytes};
     ASAN_POISON_MEMORY_REGION(block + bytes, (size_t)(start + overhead - block));
     return block;

@@ -31,6 +31,10 @@ size_t memory_in_use(void);
  * Returns how many successes the previous call had left, negative if its failure has happened. */
 long memory_fail_after(long successes);
 
+/* All that the allocator needs to know of the operating system. os/machine.c defines them. */
+size_t system_memory_bytes(void);
+void system_advise_huge_pages(void *block, size_t bytes);
+
 /* Reference-counted bytes, for data that several graphs or plans share. */
 typedef struct Blob Blob;
 

@@ -7,6 +7,10 @@ const char *path_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
+int path_folder_length(const char *path) {
+    return (int)(path_name(path) - path);
+}
+
 int path_stem_length(const char *path) {
     const char *name = path_name(path), *dot = strrchr(name, '.');
     return (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name));

@@ -115,23 +115,19 @@ Status attribute_set(Graph *graph, Node *node, const Attribute *attribute) {
 }
 
 Status attribute_set_int(Graph *graph, Node *node, const char *name, int64_t value) {
-    return attribute_set(graph, node,
-                         &(Attribute){.name = name, .kind = ATTRIBUTE_INT, .count = 1, .ints = &value});
+    return attribute_set(graph, node, &(Attribute)INT_ATTRIBUTE(name, value));
 }
 
 Status attribute_set_float(Graph *graph, Node *node, const char *name, float value) {
-    return attribute_set(graph, node,
-                         &(Attribute){.name = name, .kind = ATTRIBUTE_FLOAT, .count = 1, .floats = &value});
+    return attribute_set(graph, node, &(Attribute)FLOAT_ATTRIBUTE(name, value));
 }
 
 Status attribute_set_string(Graph *graph, Node *node, const char *name, const char *value) {
-    return attribute_set(graph, node,
-                         &(Attribute){.name = name, .kind = ATTRIBUTE_STRING, .count = 1, .strings = &value});
+    return attribute_set(graph, node, &(Attribute)STRING_ATTRIBUTE(name, value));
 }
 
 Status attribute_set_ints(Graph *graph, Node *node, const char *name, const int64_t *values, size_t count) {
-    return attribute_set(graph, node,
-                         &(Attribute){.name = name, .kind = ATTRIBUTE_INTS, .count = count, .ints = values});
+    return attribute_set(graph, node, &(Attribute)INTS_ATTRIBUTE(name, values, count));
 }
 
 Status attribute_copy_all(Graph *graph, Node *node, const Node *source) {

@@ -33,6 +33,14 @@ struct Attribute {
     Attribute *next;
 };
 
+/* Initializers for an Attribute. What they point to lasts until the end of the enclosing block. */
+// clang-format off
+#define INT_ATTRIBUTE(name, value) {name, ATTRIBUTE_INT, 1, .ints = &(int64_t){value}}
+#define FLOAT_ATTRIBUTE(name, value) {name, ATTRIBUTE_FLOAT, 1, .floats = &(float){value}}
+#define STRING_ATTRIBUTE(name, value) {name, ATTRIBUTE_STRING, 1, .strings = &(const char *){value}}
+#define INTS_ATTRIBUTE(name, values, count) {name, ATTRIBUTE_INTS, (size_t)(count), .ints = (values)}
+// clang-format on
+
 const Attribute *attribute_find(const Node *node, const char *name); /* NULL if absent */
 
 int64_t attribute_int(const Node *node, const char *name, int64_t fallback);

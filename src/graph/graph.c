@@ -60,6 +60,13 @@ void value_set_constant(Value *value, const Tensor *tensor, Blob *blob) {
     blob_release(previous);
 }
 
+void value_release_if_unused(Value *value) {
+    if (value_is_used(value)) return;
+    blob_release(value->blob);
+    value->blob = NULL;
+    value->tensor.data = NULL;
+}
+
 Status graph_add_output(Graph *graph, const char *name, Value *value) {
     TRY_ALLOC(name = copy_text(graph, name));
     TRY(LIST_PUSH(&graph->outputs, (GraphOutput){name, value, value->tensor.type, value->tensor.shape}));
@@ -71,6 +78,11 @@ void graph_set_output(Graph *graph, size_t index, Value *value) {
     graph->outputs.items[index].value->output_count--;
     graph->outputs.items[index].value = value;
     value->output_count++;
+}
+
+void graph_clear_outputs(Graph *graph) {
+    while (graph->outputs.count)
+        graph->outputs.items[--graph->outputs.count].value->output_count--;
 }
 
 /* A later entry hides an earlier one with the same key. */
@@ -219,7 +231,7 @@ void graph_remove_node(Graph *graph, Node *node) {
     node->removed = true;
 }
 
-static bool is_needed(const Node *node) {
+bool node_is_needed(const Node *node) {
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i]->producer == node && value_is_used(node->outputs[i])) return true;
     return false;
@@ -227,12 +239,7 @@ static bool is_needed(const Node *node) {
 
 void graph_remove_dead(Graph *graph) {
     FOR_EACH_NODE_BACKWARDS (node, graph)
-        if (!is_needed(node)) graph_remove_node(graph, node);
-    for (size_t i = 0; i < graph->values.count; i++) {
-        Value *value = graph->values.items[i];
-        if (value_is_used(value)) continue;
-        blob_release(value->blob);
-        value->blob = NULL;
-        value->tensor.data = NULL;
-    }
+        if (!node_is_needed(node)) graph_remove_node(graph, node);
+    for (size_t i = 0; i < graph->values.count; i++)
+        value_release_if_unused(graph->values.items[i]);
 }

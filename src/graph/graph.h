@@ -107,9 +107,13 @@ Value *graph_add_float(Graph *graph, float number);                          /* 
 /* Makes `value` a constant whose data lies in `blob`, and takes a reference to that. */
 void value_set_constant(Value *value, const Tensor *tensor, Blob *blob);
 
+/* Gives up a constant's data if nothing reads it any more. */
+void value_release_if_unused(Value *value);
+
 /* Declares the output with the value's present type and shape. */
 Status graph_add_output(Graph *graph, const char *name, Value *value);
 void graph_set_output(Graph *graph, size_t index, Value *value);
+void graph_clear_outputs(Graph *graph);
 
 Status graph_set_metadata(Graph *graph, const char *key, const char *value);
 const char *graph_metadata(const Graph *graph, const char *key); /* NULL if absent */
@@ -142,6 +146,9 @@ bool node_is(const Node *node, const char *op);
 /* `ops` ends in NULL. */
 bool node_is_any(const Node *node, const char *const *ops);
 #define NODE_IS_ANY(node, ...) node_is_any(node, (const char *const[]){__VA_ARGS__, NULL})
+
+/* One of its outputs is used. */
+bool node_is_needed(const Node *node);
 
 /* The node's name, or else that of its first output. */
 const char *node_label(const Node *node);

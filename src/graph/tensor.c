@@ -101,6 +101,14 @@ Status shape_broadcast(const Shape *a, const Shape *b, Shape *result) {
     return INGOT_OK;
 }
 
+bool shape_broadcasts_to(const Shape *shape, const Shape *target) {
+    for (int distance = 1; distance <= shape->rank; distance++) {
+        int64_t dim = dim_from_end(shape, distance);
+        if (dim != 1 && dim != dim_from_end(target, distance)) return false;
+    }
+    return shape->rank <= target->rank;
+}
+
 void shape_broadcast_strides(const Shape *shape, int rank, int64_t strides[MAX_RANK]) {
     int64_t stride = 1;
     for (int distance = 1; distance <= rank; distance++) {

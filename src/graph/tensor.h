@@ -40,6 +40,9 @@ bool shape_next_index(const Shape *shape, int64_t index[MAX_RANK]);
 /* NumPy's broadcasting rule. `result` may be `a` or `b`. */
 Status shape_broadcast(const Shape *a, const Shape *b, Shape *result);
 
+/* Broadcasting `shape` with `target` gives `target`. */
+bool shape_broadcasts_to(const Shape *shape, const Shape *target);
+
 /* The strides that read a dense tensor of `shape` as if it had been broadcast to `rank` dimensions. */
 void shape_broadcast_strides(const Shape *shape, int rank, int64_t strides[MAX_RANK]);
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "onnx/wire.h"
 
 /* Reads a model file and its side files. Failures name the file; unsupported nodes are listed together. */
 Status onnx_read(const char *path, Graph **graph);
@@ -32,7 +33,7 @@ typedef struct OnnxWeight {
 } OnnxWeight;
 
 typedef struct OnnxEncoding {
-    LIST(uint8_t) model;
+    ByteList model;
     LIST(OnnxWeight) weights; /* by rising offset; they point into the graph */
     uint64_t weights_size;
 } OnnxEncoding;

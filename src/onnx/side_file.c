@@ -8,6 +8,7 @@
 
 #include "base/arith.h"
 #include "base/os/file.h"
+#include "base/path.h"
 #include "onnx/reader.h"
 
 typedef struct External {
@@ -35,12 +36,6 @@ static Status read_external(Reader *reader, Bytes tensor, External *external) {
     return *external->location ? INGOT_OK : FAIL(INGOT_BAD_FILE, "its external data has no location");
 }
 
-/* Of the part up to and including the last slash. */
-static int folder_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash - path + 1) : 0;
-}
-
 /* Whether the path is absolute, or climbs above where it starts. */
 static bool escapes(const char *location) {
     int64_t depth = *location == '/' ? -1 : 0;
@@ -58,7 +53,7 @@ static bool escapes(const char *location) {
 /* Whether a path without links lies in the folder of `file`, or below it. */
 static bool lies_beside(const char *real_path, const char *file) {
     char folder[PATH_MAX + 2], real_folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s.", folder_length(file), file);
+    snprintf(folder, sizeof folder, "%.*s.", path_folder_length(file), file);
     if (!realpath(folder, real_folder)) return false;
     size_t length = strlen(real_folder);
     return strncmp(real_path, real_folder, length) == 0 && (length == 1 || real_path[length] == '/');
@@ -78,7 +73,7 @@ static Status locate(Reader *reader, const External *external, size_t size, cons
     char real_model[PATH_MAX] = "", beside_target[2 * PATH_MAX];
     if (escapes(external->location)) return refuse_outside(external->location);
     if (!realpath(reader->path, real_model)) snprintf(real_model, sizeof real_model, "%s", reader->path);
-    snprintf(beside_target, sizeof beside_target, "%.*s%s", folder_length(real_model), real_model,
+    snprintf(beside_target, sizeof beside_target, "%.*s%s", path_folder_length(real_model), real_model,
              external->location);
     if (!realpath(path, real_path) && (errno != ENOENT || !realpath(beside_target, real_path)))
         return FAIL(INGOT_IO_ERROR,
@@ -114,8 +109,8 @@ Status side_file_find(Reader *reader, Bytes tensor, size_t size, Blob **blob, co
     *blob = reader->blob;
     if (reader->path) {
         char real_path[PATH_MAX];
-        TRY_ALLOC(
-            path = region_format(&reader->region, "%.*s%s", folder_length(reader->path), reader->path, path));
+        TRY_ALLOC(path = region_format(&reader->region, "%.*s%s", path_folder_length(reader->path),
+                                       reader->path, path));
         TRY(locate(reader, &external, size, path, real_path));
         TRY(load(reader, real_path, blob));
         file = (Bytes){blob_data(*blob), blob_size(*blob)};

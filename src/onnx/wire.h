@@ -65,8 +65,10 @@ Status wire_count_numbers(WireNumbers numbers, size_t *count);
 
 /* ---- Writing. After a failure nothing more is written, so check `status` once, at the end. ---- */
 
+typedef LIST(uint8_t) ByteList;
+
 typedef struct WireWriter {
-    LIST(uint8_t) bytes;
+    ByteList bytes;
     Status status;
 } WireWriter;
 

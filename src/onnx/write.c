@@ -309,9 +309,7 @@ Status onnx_encode_at(const Graph *graph, int opset, const char *weights_locatio
     *encoding = (OnnxEncoding){0};
     Writer writer = {.weights_location = weights_location, .encoding = encoding};
     Status status = write_model(&writer, graph, opset);
-    encoding->model.items = writer.wire.bytes.items;
-    encoding->model.count = writer.wire.bytes.count;
-    encoding->model.capacity = writer.wire.bytes.capacity;
+    encoding->model = writer.wire.bytes;
     map_free(&writer.value_names);
     map_free(&writer.node_names);
     region_free(&writer.region);

@@ -1,8 +1,7 @@
 /* A model as a file for other tools, which are the more likely to take it the older its opset is. */
-#include <string.h>
-
 #include "base/arith.h"
 #include "base/os/file.h"
+#include "base/path.h"
 #include "base/report.h"
 #include "onnx/onnx.h"
 #include "ops/op.h"
@@ -60,8 +59,7 @@ static Status write_weights(FILE *stream, void *context) {
 /* Encoding with a side file copies no weights, so it is a cheap way to learn the size. */
 static Status write_files(const Graph *graph, const char *path, uint64_t largest_file, OnnxFile *file,
                           OnnxEncoding *encoding) {
-    const char *slash = strrchr(file->side_file, '/');
-    TRY(onnx_encode_at(graph, file->opset, slash ? slash + 1 : file->side_file, encoding));
+    TRY(onnx_encode_at(graph, file->opset, path_name(file->side_file), encoding));
     if (encoding->model.count + encoding->weights_size > largest_file) {
         TRY(file_write(file->side_file, write_weights, encoding));
     } else {

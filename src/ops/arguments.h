@@ -24,6 +24,11 @@ Status read_dimensions(const Tensor *tensor, const char *what, Shape *shape);
 Status axes_from_integers(const int64_t *integers, size_t count, int rank, AxisList *axes);
 Status read_axes(const Tensor *tensor, int rank, AxisList *axes);
 
+/* The attribute `axis`, as an axis of the first input. */
+static inline Status read_axis(const OpCall *call, int64_t fallback, int *axis) {
+    return op_axis(attribute_int(call->node, "axis", fallback), call->inputs[0].shape.rank, axis);
+}
+
 /* 0 to count - 1. */
 AxisList leading_axes(int count);
 

@@ -94,11 +94,6 @@ INTEGERS(or, a | b)
 INTEGERS(xor, a ^ b)
 // clang-format on
 
-#define EXACT(name)                                                                                          \
-    { name##_reals, name##_integers, name##_naturals }
-#define WRAPPING(name)                                                                                       \
-    { name##_reals, name##_naturals, name##_naturals }
-
 /* result = function(left, right), or just `left` if `right` is NULL. `left` may be `result`. */
 static void combine(BinaryLoop *const loops[DOMAIN_COUNT], const Tensor *left, const Tensor *right,
                     const Tensor *result) {

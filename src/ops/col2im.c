@@ -1,5 +1,6 @@
 /* Col2Im: adds each sliding block, given as a column, to its place in an image. */
 #include "base/arith.h"
+#include "graph/elements.h"
 #include "ops/arguments.h"
 #include "ops/strided.h"
 
@@ -76,10 +77,8 @@ static int64_t place_of(const Folding *folding, int64_t plane, const int64_t *bl
 }
 
 static void add_element(const Tensor *output, int64_t to, const Tensor *input, int64_t from) {
-    if (input->type == INGOT_FLOAT32)
-        ((float *)output->data)[to] += ((const float *)input->data)[from];
-    else if (type_is_float(input->type))
-        tensor_set_real(output, to, tensor_get_real(output, to) + tensor_get_real(input, from));
+    if (type_is_float(input->type))
+        set_real_at(output, to, real_at(output, to) + real_at(input, from));
     else
         tensor_set_integer(
             output, to,

@@ -1,30 +1,13 @@
-/* Einsum: for every value of all the labels together, the product of the inputs is added to the output. */
+/* The reference kernel adds the product of the inputs to the output for every value of all the labels. */
+#include "ops/einsum.h"
+
 #include <string.h>
 
 #include "base/arith.h"
-#include "ops/iterator.h"
 #include "ops/operands.h"
-
-/* Labels are numbered in the order of an implicit output: the axes under an ellipsis, then A-Z, then a-z. */
-enum {
-    FIRST_CAPITAL = MAX_RANK,
-    FIRST_SMALL = FIRST_CAPITAL + 26,
-    LABEL_COUNT = FIRST_SMALL + 26,
-    MAX_FACTORS = WALK_MAX_TENSORS - 1
-};
 
 /* Hours of work, which nothing else bounds when there are many inputs. */
 #define MAX_PRODUCTS ((int64_t)1 << 42)
-
-typedef struct Term {
-    int rank, labels[MAX_RANK];
-} Term;
-
-typedef struct Equation {
-    Term terms[WALK_MAX_TENSORS]; /* of the inputs, then of the output */
-    int64_t sizes[LABEL_COUNT];
-    int uses[LABEL_COUNT]; /* among the inputs */
-} Equation;
 
 static int letter_label(char letter) {
     if (letter >= 'A' && letter <= 'Z') return FIRST_CAPITAL + letter - 'A';
@@ -104,7 +87,7 @@ static Status parse_equation(const OpCall *call, const char *text, Equation *equ
     return INGOT_OK;
 }
 
-static Status read_equation(const OpCall *call, Equation *equation) {
+Status einsum_equation(const OpCall *call, Equation *equation) {
     const char *text = attribute_string(call->node, "equation", "");
     TRY_IN(parse_equation(call, text, equation), "the equation '%s'", text);
     int labels = 0;
@@ -122,7 +105,7 @@ static Status read_equation(const OpCall *call, Equation *equation) {
 static Status infer_einsum(OpCall *call) {
     Equation equation;
     TRY(expect_same_type(call, 0, call->node->input_count, NUMBER_TYPES));
-    TRY(read_equation(call, &equation));
+    TRY(einsum_equation(call, &equation));
     const Term *term = &equation.terms[call->node->input_count];
     Shape output = {term->rank};
     for (int axis = 0; axis < term->rank; axis++)
@@ -177,7 +160,7 @@ ADD_PRODUCTS(add_wrapping_products, DOMAIN_NATURAL, uint64_t, naturals)
 static Status run_einsum(const OpCall *call) {
     const Tensor *output = &call->outputs[0], *tensors[WALK_MAX_TENSORS];
     Equation equation;
-    TRY(read_equation(call, &equation));
+    TRY(einsum_equation(call, &equation));
     bool real = type_is_float(output->type);
     Tensor sums = {real ? INGOT_FLOAT64 : INGOT_UINT64, output->shape, call->scratch};
     memset(sums.data, 0, tensor_bytes(&sums));
@@ -186,10 +169,7 @@ static Status run_einsum(const OpCall *call) {
         tensors[i] = i < count ? &call->inputs[i] : &sums;
     for (TensorIterator walk = walk_labels(&equation, tensors, count + 1); walk_next(&walk);)
         (real ? add_real_products : add_wrapping_products)(&walk);
-    if (real)
-        store_reals(output, 0, 1, shape_count(&output->shape), sums.data);
-    else
-        store_integers(output, 0, 1, shape_count(&output->shape), sums.data);
+    store_wide(output, 0, 1, shape_count(&output->shape), domain_of(sums.type), sums.data);
     return INGOT_OK;
 }
 

@@ -13,6 +13,10 @@ Epilogue epilogue_from_node(const Node *node) {
     return epilogue;
 }
 
+bool has_epilogue(const Node *node) {
+    return node_input(node, RESIDUAL_INPUT) || epilogue_from_node(node).activation.kind != ACTIVATION_NONE;
+}
+
 Status epilogue_to_node(Graph *graph, Node *node, const Epilogue *epilogue) {
     TRY(attribute_set_string(graph, node, "activation", activation_name(epilogue->activation.kind)));
     TRY(attribute_set_float(graph, node, "activation_alpha", epilogue->activation.alpha));

@@ -30,5 +30,6 @@ typedef struct Epilogue {
 /* An epilogue is kept in the node's attributes; without them it does nothing. */
 #define EPILOGUE_ATTRIBUTES                                                                                  \
     "activation:string activation_alpha:float activation_beta:float residual_first:int"
+bool has_epilogue(const Node *node); /* an activation or a residual */
 Epilogue epilogue_from_node(const Node *node);
 Status epilogue_to_node(Graph *graph, Node *node, const Epilogue *epilogue);

@@ -18,10 +18,6 @@ static inline Status checked_index(const Tensor *indices, int64_t i, const Shape
     return INGOT_OK;
 }
 
-static Status data_axis(const OpCall *call, int *axis) {
-    return op_axis(attribute_int(call->node, "axis", 0), call->inputs[0].shape.rank, axis);
-}
-
 /* Appends dimensions `begin` to `end` - 1 of `source`. */
 static Status append_dimensions(Shape *shape, const Shape *source, int begin, int end) {
     TRY(shape_check(&(Shape){.rank = shape->rank + end - begin}));
@@ -35,7 +31,7 @@ static Status append_dimensions(Shape *shape, const Shape *source, int begin, in
 static Status infer_gather(OpCall *call) {
     const Shape *data = &call->inputs[0].shape, *indices = &call->inputs[1].shape;
     int axis;
-    TRY(data_axis(call, &axis));
+    TRY(read_axis(call, 0, &axis));
     TRY(expect_type(call, 1, INDEX_TYPES));
     call->outputs[0].type = call->inputs[0].type;
     TRY(append_dimensions(&call->outputs[0].shape, data, 0, axis));
@@ -46,7 +42,7 @@ static Status infer_gather(OpCall *call) {
 static Status run_gather(const OpCall *call) {
     const Tensor *data = &call->inputs[0], *indices = &call->inputs[1];
     int axis;
-    TRY(data_axis(call, &axis));
+    TRY(read_axis(call, 0, &axis));
     int64_t outer = shape_product(&data->shape, 0, axis), count = shape_count(&indices->shape);
     int64_t run =
         shape_product(&data->shape, axis + 1, data->shape.rank) * (int64_t)ingot_type_size(data->type);
@@ -74,7 +70,7 @@ typedef struct Places {
 static Status infer_element_places(OpCall *call, Shape *picked) {
     const Shape *data = &call->inputs[0].shape, *indices = &call->inputs[1].shape;
     int axis;
-    TRY(data_axis(call, &axis));
+    TRY(read_axis(call, 0, &axis));
     TRY(expect_type(call, 1, INDEX_TYPES));
     bool fits = indices->rank == data->rank;
     for (int i = 0; fits && i < data->rank; i++)
@@ -91,7 +87,7 @@ static Status find_element_places(const OpCall *call, Places *places) {
     const Tensor *indices = &call->inputs[1];
     const Shape *data = &call->inputs[0].shape;
     int axis, last = data->rank - 1;
-    TRY(data_axis(call, &axis));
+    TRY(read_axis(call, 0, &axis));
     *places = (Places){shape_count(&indices->shape), 1, call->scratch};
     int64_t strides[MAX_RANK], row[MAX_RANK] = {0};
     shape_strides(data, strides);

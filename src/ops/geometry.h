@@ -21,9 +21,18 @@ Status pad_amounts(const OpCall *call, int64_t before[MAX_RANK], int64_t after[M
 /* Reduce*: which of the input's axes are reduced. */
 Status reduce_axes(const OpCall *call, bool reduced[MAX_RANK]);
 
+enum {
+    RESIZE_ROI_INPUT = 1,
+    RESIZE_SCALES_INPUT,
+    RESIZE_SIZES_INPUT
+};
+
+/* Its coordinate_transformation_mode is tf_crop_and_resize, whose outputs may lie outside the input. */
+bool resize_crops(const Node *node);
+
 /* Resize is separable: along one axis, output i is the sum over t < taps of
  * weights[i * taps + t] * input[indices[i * taps + t]], with every index in range.
- * Not for tf_crop_and_resize, whose outputs may lie outside the input. The tables live in `region`. */
+ * Not for one that crops. The tables live in `region`. */
 typedef struct ResizeTaps {
     int64_t taps; /* 1 for nearest-neighbour, and for an axis that does not change */
     const int64_t *indices;

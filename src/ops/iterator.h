@@ -35,10 +35,9 @@ void walk_add_axis(TensorIterator *walk, int64_t size, const int64_t *strides);
 bool walk_next(TensorIterator *walk);
 
 static inline void walk_load(const TensorIterator *walk, int tensor, Domain domain, Chunk *chunk) {
-    chunk_load(walk->tensors[tensor], walk->offsets[tensor], walk->steps[tensor], walk->count, domain, chunk);
+    load_wide(walk->tensors[tensor], walk->offsets[tensor], walk->steps[tensor], walk->count, domain, chunk);
 }
 
 static inline void walk_store(const TensorIterator *walk, int tensor, Domain domain, const Chunk *chunk) {
-    chunk_store(walk->tensors[tensor], walk->offsets[tensor], walk->steps[tensor], walk->count, domain,
-                chunk);
+    store_wide(walk->tensors[tensor], walk->offsets[tensor], walk->steps[tensor], walk->count, domain, chunk);
 }

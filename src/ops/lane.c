@@ -1,13 +1,10 @@
 /* Operators that work on each lane along one axis: the softmaxes, LpNormalization, ArgMax and CumSum. */
 #include <inttypes.h>
 
+#include "ops/arguments.h"
 #include "ops/formulas.h"
 #include "ops/operands.h"
 #include "ops/wide.h"
-
-static Status read_axis(const OpCall *call, int64_t fallback, int *axis) {
-    return op_axis(attribute_int(call->node, "axis", fallback), call->inputs[0].shape.rank, axis);
-}
 
 /* ---- Functions from a lane of reals to another ---- */
 
@@ -88,13 +85,6 @@ static Status run_lanes(const OpCall *call) {
 
 /* ---- ArgMax and ArgMin ---- */
 
-static void load_lane(const Tensor *tensor, const Lanes *lanes, int64_t lane, void *values) {
-    if (type_is_float(tensor->type))
-        load_reals(tensor, lane_offset(lanes, lane), lanes->step, lanes->length, values);
-    else
-        load_integers(tensor, lane_offset(lanes, lane), lanes->step, lanes->length, values);
-}
-
 static inline bool is_less(Domain domain, const void *values, int64_t i, int64_t j) {
     if (domain == DOMAIN_REAL) return ((const double *)values)[i] < ((const double *)values)[j];
     if (domain == DOMAIN_INTEGER) return ((const int64_t *)values)[i] < ((const int64_t *)values)[j];
@@ -126,7 +116,8 @@ static Status run_arg(const OpCall *call) {
     bool is_max = node_is(call->node, "ArgMax"),
          backwards = attribute_int(call->node, "select_last_index", 0);
     for (int64_t lane = 0; lane < lanes.count; lane++) {
-        load_lane(&call->inputs[0], &lanes, lane, call->scratch);
+        load_wide(&call->inputs[0], lane_offset(&lanes, lane), lanes.step, lanes.length, domain,
+                  call->scratch);
         int64_t best = backwards ? lanes.length - 1 : 0;
         for (int64_t n = 1; n < lanes.length; n++) {
             int64_t i = backwards ? lanes.length - 1 - n : n;

@@ -121,14 +121,10 @@ static Status run_space_to_depth(const OpCall *call) {
 
 /* ---- Concat and Split ---- */
 
-static Status joint_axis(const OpCall *call, int *axis) {
-    return op_axis(attribute_int(call->node, "axis", 0), call->inputs[0].shape.rank, axis);
-}
-
 static Status infer_concat(OpCall *call) {
     if (!attribute_find(call->node, "axis")) return FAIL(INGOT_BAD_FILE, "the attribute 'axis' is missing");
     int axis;
-    TRY(joint_axis(call, &axis));
+    TRY(read_axis(call, 0, &axis));
     const Tensor *first = &call->inputs[0];
     Tensor *output = &call->outputs[0];
     *output = (Tensor){first->type, first->shape};
@@ -148,7 +144,7 @@ static Status infer_concat(OpCall *call) {
 
 static Status run_concat(const OpCall *call) {
     int axis;
-    TRY(joint_axis(call, &axis));
+    TRY(read_axis(call, 0, &axis));
     const Tensor *whole = &call->outputs[0];
     int64_t strides[MAX_RANK], position = 0;
     shape_strides(&whole->shape, strides);
@@ -163,10 +159,9 @@ static Status run_concat(const OpCall *call) {
 }
 
 static Status infer_split(OpCall *call) {
-    const Tensor *input = &call->inputs[0], *sizes = op_input(call, 1);
+    const Tensor *input = &call->inputs[0], *sizes = op_nonempty_input(call, 1);
     int axis, parts = call->node->output_count;
-    TRY(joint_axis(call, &axis));
-    if (sizes && shape_count(&sizes->shape) == 0) sizes = NULL;
+    TRY(read_axis(call, 0, &axis));
     if (sizes) TRY(expect_type(call, 1, INDEX_TYPES));
     int64_t wanted = sizes ? shape_count(&sizes->shape) : attribute_int(call->node, "num_outputs", parts);
     if (wanted != parts)
@@ -187,7 +182,7 @@ static Status infer_split(OpCall *call) {
 
 static Status run_split(const OpCall *call) {
     int axis;
-    TRY(joint_axis(call, &axis));
+    TRY(read_axis(call, 0, &axis));
     const Tensor *whole = &call->inputs[0];
     int64_t strides[MAX_RANK], position = 0;
     shape_strides(&whole->shape, strides);

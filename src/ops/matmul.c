@@ -64,10 +64,9 @@ static Shape as_column(const Tensor *parameter) {
 static Status check_parameter(const OpCall *call, int input, const Shape *factor, bool on_left) {
     const Tensor *parameter = op_input(call, input);
     if (!parameter) return INGOT_OK;
-    Shape given = on_left ? as_column(parameter) : parameter->shape, allowed = *factor, joint;
+    Shape given = on_left ? as_column(parameter) : parameter->shape, allowed = *factor;
     allowed.dims[allowed.rank - (on_left ? 1 : 2)] = 1;
-    if (shape_broadcast(&given, &allowed, &joint) == INGOT_OK && shape_equal(&joint, &allowed))
-        return INGOT_OK;
+    if (shape_broadcasts_to(&given, &allowed)) return INGOT_OK;
     return FAIL(INGOT_BAD_INPUT, "input %d has shape %s, which does not suit a matrix of shape %s", input,
                 SHAPE_TEXT(&parameter->shape), SHAPE_TEXT(factor));
 }

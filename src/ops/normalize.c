@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/arith.h"
+#include "ops/arguments.h"
 #include "ops/iterator.h"
 #include "ops/operands.h"
 
@@ -150,7 +151,7 @@ static Status infer_layer(OpCall *call) {
     int axis;
     Type stash;
     TRY(declare_like_input(call, 1));
-    TRY(op_axis(attribute_int(call->node, "axis", -1), input->rank, &axis));
+    TRY(read_axis(call, -1, &axis));
     TRY(expect_type_attribute(call->node, "stash_type", INGOT_FLOAT32, FLOAT_TYPES | 1u << INGOT_FLOAT16,
                               &stash));
     TRY(expect_broadcasts_to(call, 1, input));
@@ -164,7 +165,7 @@ static Status infer_layer(OpCall *call) {
 
 static Status run_layer(const OpCall *call) {
     int axis;
-    TRY(op_axis(attribute_int(call->node, "axis", -1), call->inputs[0].shape.rank, &axis));
+    TRY(read_axis(call, -1, &axis));
     Tensor no_bias = {.type = INGOT_FLOAT64, .data = &(double){0}};
     Normalization n = {.input = call->inputs[0],
                        .scale = call->inputs[1],

@@ -43,9 +43,7 @@ Status expect_one_element(const OpCall *call, int input) {
 
 Status expect_broadcasts_to(const OpCall *call, int input, const Shape *shape) {
     const Tensor *tensor = op_input(call, input);
-    Shape joint;
-    if (!tensor || (shape_broadcast(&tensor->shape, shape, &joint) == INGOT_OK && shape_equal(&joint, shape)))
-        return INGOT_OK;
+    if (!tensor || shape_broadcasts_to(&tensor->shape, shape)) return INGOT_OK;
     return FAIL(INGOT_BAD_INPUT, "input %d has shape %s, which cannot be broadcast to %s", input,
                 SHAPE_TEXT(&tensor->shape), SHAPE_TEXT(shape));
 }

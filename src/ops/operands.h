@@ -35,6 +35,12 @@ static inline const void *op_variant(const OpCall *call) {
     return op_find(call->node->op)->variant;
 }
 
+/* op_input, for an input in whose place exporters may write an empty tensor. */
+static inline const Tensor *op_nonempty_input(const OpCall *call, int index) {
+    const Tensor *input = op_input(call, index);
+    return input && shape_count(&input->shape) > 0 ? input : NULL;
+}
+
 /* NULL past the node's last output. */
 static inline Tensor *op_output(const OpCall *call, int index) {
     return index < call->node->output_count ? &call->outputs[index] : NULL;

@@ -53,17 +53,11 @@ static Status read_padding(const OpCall *call, Padding *padding) {
     return INGOT_OK;
 }
 
-/* Some exporters write an empty tensor for a value that they leave out. */
-static const Tensor *constant_value(const OpCall *call) {
-    const Tensor *value = op_input(call, 2);
-    return value && shape_count(&value->shape) > 0 ? value : NULL;
-}
-
 static Status infer_pad(OpCall *call) {
     const Tensor *input = &call->inputs[0];
     Padding padding;
     TRY(read_padding(call, &padding));
-    if (constant_value(call)) {
+    if (op_nonempty_input(call, 2)) {
         TRY(expect_one_element(call, 2));
         TRY(expect_type(call, 2, 1u << input->type));
     }
@@ -106,7 +100,7 @@ static void fill_borders(const Padding *padding, const Tensor *output, int axis)
 }
 
 static Status run_pad(const OpCall *call) {
-    const Tensor *input = &call->inputs[0], *output = &call->outputs[0], *value = constant_value(call);
+    const Tensor *input = &call->inputs[0], *output = &call->outputs[0], *value = op_nonempty_input(call, 2);
     Padding padding;
     TRY(read_padding(call, &padding));
     if (padding.mode == PAD_CONSTANT) tensor_fill(output, value ? value->data : NULL);

@@ -4,6 +4,7 @@
 #include "base/arith.h"
 #include "base/half.h"
 #include "graph/elements.h"
+#include "ops/arguments.h"
 #include "ops/formulas.h"
 #include "ops/operands.h"
 #include "ops/wide.h"
@@ -32,7 +33,7 @@ static Status read_granularity(const OpCall *call, Granularity *g) {
         return expect_one_element(call, ZERO_POINT);
     }
     int axis;
-    TRY(op_axis(attribute_int(call->node, "axis", 1), data->rank, &axis));
+    TRY(read_axis(call, 1, &axis));
     int64_t block = attribute_int(call->node, "block_size", 0);
     if (block < 0) return FAIL(INGOT_BAD_FILE, "the attribute 'block_size' cannot be %" PRId64, block);
     *g = (Granularity){shape_product(data, 0, axis), data->dims[axis],

@@ -1,5 +1,6 @@
 /* Reductions over any set of axes, and global pooling. */
 #include "base/arith.h"
+#include "graph/elements.h"
 #include "ops/formulas.h"
 #include "ops/geometry.h"
 #include "ops/iterator.h"
@@ -101,10 +102,7 @@ static Status infer_reduce(OpCall *call) {
 }
 
 static double integer_identity(Type type, double identity) {
-    if (type == INGOT_BOOL) return identity > 0;
-    bool is_signed = type == INGOT_INT8 || type == INGOT_INT16 || type == INGOT_INT32 || type == INGOT_INT64;
-    double end = ldexp(1, 8 * (int)ingot_type_size(type) - is_signed);
-    return real_clamp(identity, is_signed ? -end : 0, end - 1);
+    return type == INGOT_BOOL ? identity > 0 : type_saturate(type, identity);
 }
 
 static void finish_total(const Reduction *reduction, const Tensor *totals, int64_t i, int64_t terms) {
@@ -138,17 +136,10 @@ static Status run_reduce(const OpCall *call) {
     }
     for (int64_t i = 0; reduction->finish != FINISH_NONE && i < count; i++)
         finish_total(reduction, &totals, i, terms);
-    if (domain == DOMAIN_REAL)
-        store_reals(output, 0, 1, count, totals.data);
-    else
-        store_integers(output, 0, 1, count, totals.data);
+    store_wide(output, 0, 1, count, domain, totals.data);
     return INGOT_OK;
 }
 
-#define EXACT(name)                                                                                          \
-    { name##_reals, name##_integers, name##_naturals }
-#define WRAPPING(name)                                                                                       \
-    { name##_reals, name##_naturals, name##_naturals }
 #define REDUCE(name, ...)                                                                                    \
     {                                                                                                        \
         name, 1, 2, 1, "keepdims:int noop_with_empty_axes:int", infer_reduce, run_reduce, READS(1),          \

@@ -5,9 +5,11 @@
 #include <inttypes.h>
 
 #include "base/arith.h"
+#include "graph/elements.h"
 #include "ops/arguments.h"
 #include "ops/geometry.h"
 #include "ops/interpolation.h"
+#include "ops/operands.h"
 #include "ops/strided.h"
 
 enum {
@@ -46,12 +48,6 @@ enum {
 static const char *const policies[] = {"stretch", "not_larger", "not_smaller", NULL};
 
 enum {
-    ROI_INPUT = 1,
-    SCALES_INPUT = 2,
-    SIZES_INPUT = 3
-};
-
-enum {
     OUTSIDE = -1 /* the index of an output that a crop puts outside the input */
 };
 
@@ -71,10 +67,8 @@ typedef struct Resize {
 
 /* ---- Attributes and sizes ---- */
 
-/* Exporters write an empty tensor for an input that they leave out. */
-static const Tensor *given_input(const OpCall *call, int index) {
-    const Tensor *input = op_input(call, index);
-    return input && shape_count(&input->shape) > 0 ? input : NULL;
+bool resize_crops(const Node *node) {
+    return strcmp(attribute_string(node, "coordinate_transformation_mode", ""), transforms[TF_CROP]) == 0;
 }
 
 static Status read_attributes(const Node *node, int rank, Resize *resize) {
@@ -133,7 +127,8 @@ static Status apply_sizes(const Tensor *sizes, Resize *resize) {
 /* Everything but the crop, which only the kernel needs. */
 static Status read_resize(const OpCall *call, Resize *resize) {
     const Shape *input = &call->inputs[0].shape;
-    const Tensor *scales = given_input(call, SCALES_INPUT), *sizes = given_input(call, SIZES_INPUT);
+    const Tensor *scales = op_nonempty_input(call, RESIZE_SCALES_INPUT),
+                 *sizes = op_nonempty_input(call, RESIZE_SIZES_INPUT);
     TRY(read_attributes(call->node, input->rank, resize));
     for (int i = 0; i < input->rank; i++)
         resize->axes[i] = (ResizeAxis){input->dims[i], input->dims[i], .scale = 1, .crop_end = 1};
@@ -151,7 +146,7 @@ static Status read_resize(const OpCall *call, Resize *resize) {
 }
 
 static void read_crop(const OpCall *call, Resize *resize) {
-    const Tensor *roi = given_input(call, ROI_INPUT);
+    const Tensor *roi = op_nonempty_input(call, RESIZE_ROI_INPUT);
     for (int i = 0; roi && resize->transform == TF_CROP && i < resize->listed.count; i++) {
         ResizeAxis *axis = &resize->axes[resize->listed.items[i]];
         axis->crop_begin = (float)tensor_get_real(roi, i);
@@ -267,7 +262,7 @@ static size_t all_table_entries(const Resize *resize, int rank) {
 }
 
 static Status infer_resize(OpCall *call) {
-    const Tensor *input = &call->inputs[0], *roi = given_input(call, ROI_INPUT);
+    const Tensor *input = &call->inputs[0], *roi = op_nonempty_input(call, RESIZE_ROI_INPUT);
     int rank = input->shape.rank;
     Resize resize;
     TRY(read_resize(call, &resize));
@@ -296,18 +291,8 @@ typedef struct Resampler {
 
 /* Integers are rounded and saturated. */
 static void store_sample(const Tensor *output, int64_t i, double value) {
-    if (output->type == INGOT_FLOAT32) {
-        ((float *)output->data)[i] = (float)value;
-        return;
-    }
-    int bits = 8 * (int)ingot_type_size(output->type);
-    if (!type_is_float(output->type)) {
-        bool is_signed = output->type == INGOT_INT8 || output->type == INGOT_INT16 ||
-                         output->type == INGOT_INT32 || output->type == INGOT_INT64;
-        double limit = ldexp(1, bits - is_signed);
-        value = fmin(fmax(nearbyint(value), is_signed ? -limit : 0), limit - 1);
-    }
-    tensor_set_real(output, i, value);
+    set_real_at(output, i,
+                type_is_float(output->type) ? value : type_saturate(output->type, nearbyint(value)));
 }
 
 static bool row_is_outside(const Resampler *resampler) {
@@ -356,9 +341,7 @@ static void blend_rows(const Resampler *resampler) {
         double weight;
         int64_t first = source_row(resampler, tap, &weight);
         for (int64_t x = 0; x < width; x++)
-            resampler->blend[x] +=
-                weight * (input->type == INGOT_FLOAT32 ? ((const float *)input->data)[first + x]
-                                                       : tensor_get_real(input, first + x));
+            resampler->blend[x] += weight * real_at(input, first + x);
     } while (shape_next_index(&taps, tap));
 }
 
@@ -415,8 +398,7 @@ static bool taps_are_identity(const ResizeTaps *taps, int64_t inputs, int64_t ou
 }
 
 Status resize_image_taps(Region *region, const Node *node, ResizeTaps taps[2], bool *found) {
-    *found = node_can_infer(node) &&
-             strcmp(attribute_string(node, "coordinate_transformation_mode", ""), "tf_crop_and_resize") != 0;
+    *found = node_can_infer(node) && !resize_crops(node);
     OpCall call;
     if (*found) TRY(op_call_from_node(region, node, &call));
     for (int axis = 0; *found && axis < 4; axis++) {
@@ -432,6 +414,6 @@ OP_FAMILY(resize) = {
     {"Resize", 1, 4, 1,
      "antialias:int axes:ints coordinate_transformation_mode:string cubic_coeff_a:float exclude_outside:int "
      "extrapolation_value:float keep_aspect_ratio_policy:string mode:string nearest_mode:string",
-     infer_resize, run_resize, READS(SCALES_INPUT) | READS(SIZES_INPUT)},
+     infer_resize, run_resize, READS(RESIZE_SCALES_INPUT) | READS(RESIZE_SIZES_INPUT)},
     {0},
 };

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/arith.h"
+#include "graph/elements.h"
 #include "ops/arguments.h"
 #include "ops/interpolation.h"
 #include "ops/operands.h"
@@ -12,17 +13,6 @@ typedef struct Tap {
     int64_t offset; /* within one channel */
     double weight;
 } Tap;
-
-static inline double load(const Tensor *tensor, int64_t i) {
-    return tensor->type == INGOT_FLOAT32 ? ((const float *)tensor->data)[i] : tensor_get_real(tensor, i);
-}
-
-static inline void store(const Tensor *tensor, int64_t i, double value) {
-    if (tensor->type == INGOT_FLOAT32)
-        ((float *)tensor->data)[i] = (float)value;
-    else
-        tensor_set_real(tensor, i, value);
-}
 
 /* ---- GridSample ---- */
 
@@ -137,7 +127,7 @@ static int find_point_taps(const Sampler *sampler, int64_t point, Tap *taps) {
     for (int axis = 0; axis < sampler->axes; axis++) {
         int64_t length = sampler->image->shape.dims[2 + axis];
         Tap along[MAX_AXIS_TAPS];
-        int width = find_axis_taps(sampler, load(sampler->grid, (point + 1) * sampler->axes - 1 - axis),
+        int width = find_axis_taps(sampler, real_at(sampler->grid, (point + 1) * sampler->axes - 1 - axis),
                                    length, along);
         for (int i = count - 1; i >= 0; i--) { /* backwards, so that the list can grow in place */
             Tap outer = taps[i];
@@ -155,8 +145,8 @@ static void sample_channel(const Tensor *image, int64_t from, const TapTile *til
     for (int64_t p = 0, t = 0; p < points; p++) {
         double sum = 0;
         for (; t < tile->ends[p]; t++)
-            sum += tile->taps[t].weight * load(image, from + tile->taps[t].offset);
-        store(output, to + p, sum);
+            sum += tile->taps[t].weight * real_at(image, from + tile->taps[t].offset);
+        set_real_at(output, to + p, sum);
     }
 }
 
@@ -227,10 +217,10 @@ static Status run_affine_grid(const OpCall *call) {
         for (int i = 0; i < axes; i++)
             unit[i] = unit_coordinate(point[axes - i], points.dims[axes - i], align_corners);
         for (int64_t row = point[0] * axes; row < (point[0] + 1) * axes; row++) {
-            double sum = load(theta, row * (axes + 1) + axes);
+            double sum = real_at(theta, row * (axes + 1) + axes);
             for (int i = 0; i < axes; i++)
-                sum += load(theta, row * (axes + 1) + i) * unit[i];
-            store(output, to++, sum);
+                sum += real_at(theta, row * (axes + 1) + i) * unit[i];
+            set_real_at(output, to++, sum);
         }
     } while (shape_next_index(&points, point));
     return INGOT_OK;
@@ -333,7 +323,7 @@ static double pool_bin(const RoiAlign *roi, const Tensor *image, int64_t plane) 
     for (const Tap *row = y->taps; row < y->taps + y->tap_count; row++) {
         int64_t first = (plane * y->pixels + row->offset) * x->pixels;
         for (const Tap *column = x->taps; column < x->taps + x->tap_count; column++) {
-            double term = row->weight * column->weight * load(image, first + column->offset);
+            double term = row->weight * column->weight * real_at(image, first + column->offset);
             sum += term;
             maximum = term > maximum ? term : maximum;
         }
@@ -348,14 +338,14 @@ static Status align_box(const OpCall *call, RoiAlign *roi, int64_t box) {
     if (item < 0 || item >= image->shape.dims[0])
         return FAIL(INGOT_BAD_INPUT, "the batch index %" PRId64 " is out of range for %s", item,
                     SHAPE_TEXT(&image->shape));
-    TRY(place_box(roi, &roi->x, load(boxes, box * 4), load(boxes, box * 4 + 2)));
-    TRY(place_box(roi, &roi->y, load(boxes, box * 4 + 1), load(boxes, box * 4 + 3)));
+    TRY(place_box(roi, &roi->x, real_at(boxes, box * 4), real_at(boxes, box * 4 + 2)));
+    TRY(place_box(roi, &roi->y, real_at(boxes, box * 4 + 1), real_at(boxes, box * 4 + 3)));
     for (int64_t bin = 0; bin < bins; bin++) {
         find_bin_taps(&roi->y, bin / roi->x.bins);
         find_bin_taps(&roi->x, bin % roi->x.bins);
         for (int64_t channel = 0; channel < channels; channel++)
-            store(&call->outputs[0], (box * channels + channel) * bins + bin,
-                  pool_bin(roi, image, item * channels + channel));
+            set_real_at(&call->outputs[0], (box * channels + channel) * bins + bin,
+                        pool_bin(roi, image, item * channels + channel));
     }
     return INGOT_OK;
 }

@@ -5,6 +5,7 @@
 
 #include "base/arith.h"
 #include "base/memory.h"
+#include "graph/elements.h"
 #include "ops/arguments.h"
 #include "ops/operands.h"
 #include "ops/strided.h"
@@ -112,8 +113,7 @@ static uint64_t sort_key(const Tensor *tensor, int64_t i) {
     const uint64_t sign = (uint64_t)1 << 63;
     if (tensor->type != INGOT_FLOAT32 && !type_is_float(tensor->type))
         return (uint64_t)tensor_get_integer(tensor, i) ^ (tensor->type == INGOT_UINT64 ? 0 : sign);
-    double value =
-        tensor->type == INGOT_FLOAT32 ? ((const float *)tensor->data)[i] : tensor_get_real(tensor, i);
+    double value = real_at(tensor, i);
     if (isnan(value)) return UINT64_MAX;
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
@@ -149,14 +149,10 @@ static void rank_first(Ranked *items, int64_t count, int64_t k) {
 
 /* ---- TopK ---- */
 
-static Status top_k_axis(const OpCall *call, int *axis) {
-    return op_axis(attribute_int(call->node, "axis", -1), call->inputs[0].shape.rank, axis);
-}
-
 static Status infer_top_k(OpCall *call) {
     Shape shape = call->inputs[0].shape;
     int axis;
-    TRY(top_k_axis(call, &axis));
+    TRY(read_axis(call, -1, &axis));
     TRY(expect_type(call, 1, INDEX_TYPES));
     TRY(expect_one_element(call, 1));
     int64_t k = index_at(&call->inputs[1], 0);
@@ -175,7 +171,7 @@ static Status run_top_k(const OpCall *call) {
     const Tensor *input = &call->inputs[0], *values = &call->outputs[0];
     int64_t *indices = call->node->output_count > 1 ? call->outputs[1].data : NULL;
     int axis;
-    TRY(top_k_axis(call, &axis));
+    TRY(read_axis(call, -1, &axis));
     Lanes sources = lanes_along(&input->shape, axis), targets = lanes_along(&values->shape, axis);
     int64_t size = (int64_t)ingot_type_size(input->type);
     uint64_t reverse = attribute_int(call->node, "largest", 1) ? 0 : UINT64_MAX;

@@ -66,8 +66,8 @@ void store_reals(const Tensor *tensor, int64_t offset, int64_t step, int64_t cou
     }
 }
 
-void load_integers(const Tensor *tensor, int64_t offset, int64_t step, int64_t count,
-                   int64_t *restrict values) {
+static void load_integers(const Tensor *tensor, int64_t offset, int64_t step, int64_t count,
+                          int64_t *restrict values) {
     switch (tensor->type) {
         INTEGER_CASES(LOAD) // NOLINT(bugprone-signed-char-misuse): int8 is a number
     default:
@@ -76,8 +76,8 @@ void load_integers(const Tensor *tensor, int64_t offset, int64_t step, int64_t c
     }
 }
 
-void store_integers(const Tensor *tensor, int64_t offset, int64_t step, int64_t count,
-                    const int64_t *restrict values) {
+static void store_integers(const Tensor *tensor, int64_t offset, int64_t step, int64_t count,
+                           const int64_t *restrict values) {
     switch (tensor->type) {
         FLOAT_CASES(STORE)
         INTEGER_CASES(STORE)
@@ -87,18 +87,18 @@ void store_integers(const Tensor *tensor, int64_t offset, int64_t step, int64_t 
     }
 }
 
-void chunk_load(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, Domain domain,
-                Chunk *chunk) {
+void load_wide(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, Domain domain,
+               void *values) {
     if (domain == DOMAIN_REAL)
-        load_reals(tensor, offset, step, count, chunk->reals);
+        load_reals(tensor, offset, step, count, values);
     else
-        load_integers(tensor, offset, step, count, chunk->integers);
+        load_integers(tensor, offset, step, count, values);
 }
 
-void chunk_store(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, Domain domain,
-                 const Chunk *chunk) {
+void store_wide(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, Domain domain,
+                const void *values) {
     if (domain == DOMAIN_REAL)
-        store_reals(tensor, offset, step, count, chunk->reals);
+        store_reals(tensor, offset, step, count, values);
     else
-        store_integers(tensor, offset, step, count, chunk->integers);
+        store_integers(tensor, offset, step, count, values);
 }

@@ -9,8 +9,6 @@
  * and its kin. */
 void load_reals(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, double *values);
 void store_reals(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, const double *values);
-void load_integers(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, int64_t *values);
-void store_integers(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, const int64_t *values);
 
 /* The wide type in which an operator computes. */
 typedef enum Domain {
@@ -39,10 +37,19 @@ typedef union Chunk {
     uint64_t naturals[CHUNK_LENGTH];
 } Chunk;
 
-void chunk_load(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, Domain domain,
-                Chunk *chunk);
-void chunk_store(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, Domain domain,
-                 const Chunk *chunk);
+/* As load_reals and store_reals, in any domain. `values` is a Chunk, or a longer array of the domain's type.
+ */
+void load_wide(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, Domain domain,
+               void *values);
+void store_wide(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, Domain domain,
+                const void *values);
+
+/* A function for each Domain, from loops called NAME_reals and so on. Wrapping arithmetic is the same with
+ * and without a sign. */
+// clang-format off
+#define EXACT(name) {name##_reals, name##_integers, name##_naturals}
+#define WRAPPING(name) {name##_reals, name##_naturals, name##_naturals}
+// clang-format on
 
 /* A tensor seen as the one-dimensional lanes that run along one axis. */
 typedef struct Lanes {

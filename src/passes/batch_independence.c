@@ -5,15 +5,9 @@
 
 #include <string.h>
 
-#include "base/arith.h"
 #include "graph/copy.h"
-#include "ops/geometry.h"
 #include "ops/integer.h"
-
-enum {
-    RESIZE_SCALES = 2,
-    RESIZE_SIZES = 3
-};
+#include "passes/rewrite/match.h"
 
 typedef struct Prover {
     const Graph *whole;
@@ -62,7 +56,7 @@ static Aligned describe(const Node *node) {
 
 static const Shape *whole_shape(const Prover *p, const Value *value) {
     return value->id < p->whole->values.count ? &p->whole->values.items[value->id]->tensor.shape
-                                              : &value->tensor.shape;
+                                              : shape_of(value);
 }
 
 /* A constant that has been expanded to the batch shrinks back, if it is the same for every item. */
@@ -111,7 +105,7 @@ static Status follow_aligned(Prover *p, Node *node, int *axis) {
         if (node_is(node, FUSED_MATMUL) && i == 1 && *axis == output->rank - 2)
             p->holds = value_is_constant(input);
         else if (value_is_constant(input))
-            TRY(share_constant(p, &node->inputs[i], *axis - (output->rank - input->tensor.shape.rank)));
+            TRY(share_constant(p, &node->inputs[i], *axis - (output->rank - rank_of(input))));
     }
     return INGOT_OK;
 }
@@ -119,19 +113,16 @@ static Status follow_aligned(Prover *p, Node *node, int *axis) {
 /* Whether the node's attributes and parameters leave `axis` alone.
  * `original` is its twin in the whole graph. */
 static Status check_untouched(Prover *p, const Node *original, int axis) {
-    int rank = original->outputs[0]->tensor.shape.rank, worked_on = (int)attribute_int(original, "axis", -1);
-    if (worked_on < 0) worked_on += rank;
+    int worked_on = axis_of(original, -1, rank_of(original->outputs[0]));
     if (node_is(original, "Softmax") || node_is(original, "Concat")) p->holds = worked_on != axis;
     if (node_is(original, "LayerNormalization")) p->holds = worked_on > axis;
-    if (node_is(original, "QuantizeLinear") || node_is(original, "DequantizeLinear"))
-        p->holds = shape_count(&node_input(original, 1)->tensor.shape) == 1;
+    if (node_is_qdq(original)) p->holds = shape_count(shape_of(node_input(original, 1))) == 1;
     if (node_is(original, "Resize")) {
-        const Value *scales = node_input(original, RESIZE_SCALES);
+        const Value *scales = node_input(original, RESIZE_SCALES_INPUT);
         p->holds =
             !attribute_find(original, "axes") && !attribute_find(original, "keep_aspect_ratio_policy") &&
-            strcmp(attribute_string(original, "coordinate_transformation_mode", ""), "tf_crop_and_resize") !=
-                0 &&
-            (!scales || shape_count(&scales->tensor.shape) == 0 || tensor_get_real(&scales->tensor, 0) == 1);
+            !resize_crops(original) &&
+            (!scales || shape_count(shape_of(scales)) == 0 || tensor_get_real(&scales->tensor, 0) == 1);
     }
     if (node_is(original, "Slice")) {
         OpCall call;
@@ -179,10 +170,10 @@ static Status find_axis(Prover *p, Node *node, const Node *original, int *axis) 
         return p->holds ? check_untouched(p, original, *axis) : INGOT_OK;
     }
     if (*axis < 0) return INGOT_OK;
-    if (node_is(node, "Transpose")) return axis_after_transpose(original, input->tensor.shape.rank, axis);
+    if (node_is(node, "Transpose")) return axis_after_transpose(original, rank_of(input), axis);
     if (strncmp(node->op, "Reduce", strlen("Reduce")) == 0) return axis_after_reduction(p, original, axis);
     *axis = node_is(node, "Reshape")
-                ? axis_after_reshape(&input->tensor.shape, &original->outputs[0]->tensor.shape, *axis)
+                ? axis_after_reshape(shape_of(input), shape_of(original->outputs[0]), *axis)
                 : -1;
     return INGOT_OK;
 }
@@ -196,9 +187,9 @@ static Status divide_node(Prover *p, Node *node, const Node *original) {
     shape.dims[axis] /= p->count;
     p->axes[node->outputs[0]->id] = axis;
 
-    const Value *sizes = node_is(node, "Resize") ? node_input(node, RESIZE_SIZES) : NULL;
-    int shape_input = sizes && shape_count(&sizes->tensor.shape) > 0
-                          ? RESIZE_SIZES
+    const Value *sizes = node_is(node, "Resize") ? node_input(node, RESIZE_SIZES_INPUT) : NULL;
+    int shape_input = sizes && shape_count(shape_of(sizes)) > 0
+                          ? RESIZE_SIZES_INPUT
                           : node_is(node, "Reshape") || node_is(node, "Expand");
     if (shape_input) {
         Value *dims = graph_add_integers(p->item, shape.dims, shape.rank);
@@ -206,7 +197,7 @@ static Status divide_node(Prover *p, Node *node, const Node *original) {
         use_set(&node->inputs[shape_input], dims);
     }
     Status status = node_infer(node);
-    p->holds = status == INGOT_OK && shape_equal(&node->outputs[0]->tensor.shape, &shape);
+    p->holds = status == INGOT_OK && shape_equal(shape_of(node->outputs[0]), &shape);
     return status == INGOT_OUT_OF_MEMORY ? status : INGOT_OK;
 }
 

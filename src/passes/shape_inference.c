@@ -39,9 +39,7 @@ static Status choose_outputs(Prober *p, bool (*supported)(const Node *), ValueIn
     Graph *part = p->part;
     bool *unreachable;
     TRY(find_unreachable(p, supported, &unreachable));
-    for (size_t i = 0; i < part->outputs.count; i++)
-        part->outputs.items[i].value->output_count--;
-    part->outputs.count = 0;
+    graph_clear_outputs(part);
     for (size_t i = 0; i < count; i++) {
         probed[i] = (ValueInfo){probed[i].value, .shape.rank = UNKNOWN};
         if (unreachable[probed[i].value->id]) continue;
@@ -97,9 +95,8 @@ static void read_segment(Prober *p, const Graph *graph, bool is_first, Type *typ
 static Status make_up_inputs(Region *region, const Graph *segment, Tensor **inputs) {
     TRY_ALLOC(*inputs = REGION_NEW(region, Tensor, segment->outputs.count));
     for (size_t i = 0; i < segment->outputs.count; i++) {
-        Tensor *input = &(*inputs)[i];
-        *input = segment->outputs.items[i].value->tensor;
-        TRY_ALLOC(input->data = region_alloc(region, tensor_bytes(input), 1));
+        Tensor *input = &(*inputs)[i], *declared = &segment->outputs.items[i].value->tensor;
+        TRY(tensor_create(region, declared->type, &declared->shape, input));
         for (int64_t k = 0, count = shape_count(&input->shape); k < count; k++)
             tensor_set_integer(input, k, 1);
     }

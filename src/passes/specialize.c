@@ -2,7 +2,7 @@
 
 #include "base/report.h"
 #include "graph/copy.h"
-#include "ops/op.h"
+#include "passes/rewrite/match.h"
 
 /* ---- Gates ---- */
 
@@ -102,15 +102,8 @@ typedef struct Specializer {
     bool has_rest;
 } Specializer;
 
-static bool all_inputs_constant(const Node *node) {
-    for (int i = 0; i < node->input_count; i++)
-        if (node_input(node, i) && !value_is_constant(node_input(node, i))) return false;
-    return true;
-}
-
 static bool is_weight_input(const Use *use) {
-    return use == &use->node->inputs[1] &&
-           (node_is(use->node, "Conv") || node_is(use->node, "MatMul") || node_is(use->node, "Gemm"));
+    return use == &use->node->inputs[1] && NODE_IS_ANY(use->node, "Conv", "MatMul", "Gemm");
 }
 
 /* An integer kernel may want the codes. */
@@ -157,7 +150,7 @@ static Status check_constants_fit(Specializer *s) {
 
 static Status infer_or_fold(Graph *graph, Node *node) {
     const Op *op = op_find(node->op);
-    if ((all_inputs_constant(node) && !dequantizes_weights(node)) || (op->flags & OP_SHAPE_ONLY))
+    if ((inputs_are_constant(node) && !dequantizes_weights(node)) || (op->flags & OP_SHAPE_ONLY))
         return node_fold(graph, node);
     return node_infer(node);
 }
@@ -264,9 +257,8 @@ static bool is_known(const Value *value) {
 static Status divide(Graph *segment, Graph *rest) {
     FOR_EACH_NODE (node, rest)
         if (is_known(node->outputs[0])) graph_remove_node(rest, node);
-    for (size_t i = 0; i < segment->outputs.count; i++)
-        segment->outputs.items[i].value->output_count--;
-    segment->outputs.count = rest->inputs.count = 0;
+    graph_clear_outputs(segment);
+    rest->inputs.count = 0;
     for (size_t id = 0; id < rest->values.count; id++) {
         Value *value = rest->values.items[id];
         if (!is_graph_input(value) || !value_is_used(value)) continue;

@@ -72,11 +72,10 @@ Status file_begin(const char *path, PendingFile *file) {
 
     /* Renaming onto a link would replace the link, not the file that it leads to. */
     if (!exists || !realpath(path, file->target)) snprintf(file->target, sizeof file->target, "%s", path);
-    const char *slash = strrchr(file->target, '/');
     static atomic_uint serial;
     do {
         snprintf(file->temporary, sizeof file->temporary, "%.*s.ingot-%ld-%u.tmp",
-                 slash ? (int)(slash - file->target + 1) : 0, file->target, (long)getpid(), serial++);
+                 path_folder_length(file->target), file->target, (long)getpid(), serial++);
         file->stream = fopen(file->temporary, "wbxe");
     } while (!file->stream && errno == EEXIST);
     if (!file->stream) return system_failure("write", path);

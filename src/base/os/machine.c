@@ -7,9 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/arith.h"
+#include "base/memory.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -189,6 +191,14 @@ const Machine *machine(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, detect);
     return &detected;
+}
+
+size_t system_memory_bytes(void) {
+    return machine()->memory_bytes;
+}
+
+void system_advise_huge_pages(void *block, size_t bytes) {
+    madvise(block, bytes, MADV_HUGEPAGE); /* only advice, so a refusal is no failure */
 }
 
 const char *isa_name(Isa isa) {

@@ -8,19 +8,12 @@ enum {
     MAX_RUNS = 16 /* each is a copy of its own */
 };
 
-/* The positions start, start + step, and so on along an axis. A step of 0 repeats one. */
-typedef struct Run {
-    int64_t start, step, count;
-} Run;
-
-static Value *emit_run(Rewrite *rewrite, Value *x, int axis, Run run) {
+/* As emit_range, but a step of 0 repeats one position. */
+static Value *emit_run(Rewrite *rewrite, Value *x, AxisRange run) {
     Shape shape = *shape_of(x);
-    shape.dims[axis] = run.count;
-    SliceGeometry slice = whole_slice(&shape);
-    slice.starts[axis] = run.start;
-    slice.steps[axis] = run.step;
-    if (run.step == 0) slice.shape.dims[axis] = 1;
-    return emit_expand(rewrite, emit_slice(rewrite, x, &slice), &shape);
+    shape.dims[run.axis] = run.count;
+    if (run.step == 0) run.count = 1;
+    return emit_expand(rewrite, emit_range(rewrite, x, run), &shape);
 }
 
 /* ---- Pad ---- */
@@ -46,10 +39,10 @@ static Value *emit_border(Rewrite *rewrite, Value *x, const Borders *borders, in
     int64_t size = shape.dims[axis], width = (leading ? borders->before : borders->after)[axis];
     shape.dims[axis] = width;
     if (has_mode(borders, "constant")) return emit_expand(rewrite, borders->fill, &shape);
-    Run run = {leading ? 0 : size - 1, 0, width};
-    if (has_mode(borders, "reflect")) run = (Run){leading ? width : size - 2, -1, width};
-    if (has_mode(borders, "wrap")) run = (Run){leading ? size - width : 0, 1, width};
-    return emit_run(rewrite, x, axis, run);
+    AxisRange run = {axis, leading ? 0 : size - 1, 0, width};
+    if (has_mode(borders, "reflect")) run = (AxisRange){axis, leading ? width : size - 2, -1, width};
+    if (has_mode(borders, "wrap")) run = (AxisRange){axis, leading ? size - width : 0, 1, width};
+    return emit_run(rewrite, x, run);
 }
 
 static Value *emit_fill(Rewrite *rewrite, const Node *pad) {
@@ -59,11 +52,8 @@ static Value *emit_fill(Rewrite *rewrite, const Node *pad) {
 }
 
 static void assemble_pad(Rewrite *rewrite, Node *node) {
-    OpCall call;
     Borders borders = {.mode = attribute_string(node, "mode", "constant")};
-    if (!rewrite_call(rewrite, node, &call) ||
-        !succeeded(rewrite, pad_amounts(&call, borders.before, borders.after)))
-        return;
+    if (!read_pads(rewrite, node, borders.before, borders.after)) return;
     Value *x = node_input(node, 0);
     SliceGeometry kept = whole_slice(shape_of(x));
     for (int axis = 0; axis < rank_of(x); axis++) {
@@ -91,7 +81,7 @@ static void assemble_pad(Rewrite *rewrite, Node *node) {
 /* Expands a new axis before `axis`, and merges the two. */
 static Value *emit_repeated(Rewrite *rewrite, Value *x, int axis, int64_t times) {
     if (times == 1) return x;
-    if (shape_of(x)->dims[axis] == 1) return emit_run(rewrite, x, axis, (Run){0, 0, times});
+    if (shape_of(x)->dims[axis] == 1) return emit_run(rewrite, x, (AxisRange){axis, 0, 0, times});
     Shape merged = *shape_of(x), split = {merged.rank + 1};
     for (int i = 0; i < merged.rank; i++)
         split.dims[i + (i >= axis)] = merged.dims[i];
@@ -114,18 +104,18 @@ static void assemble_tile(Rewrite *rewrite, Node *node) {
 /* ---- Gather ---- */
 
 /* Gives 0 if there are too many runs, or an index is out of range, which the Gather itself reports. */
-static int find_runs(const Value *indices, int64_t size, Run runs[MAX_RUNS]) {
+static int find_runs(const Value *indices, int axis, int64_t size, AxisRange runs[MAX_RUNS]) {
     int count = 0;
     for (int64_t i = 0, total = shape_count(shape_of(indices)); i < total; i++) {
         int64_t index = tensor_get_integer(&indices->tensor, i);
         if (index < -size || index >= size) return 0;
         if (index < 0) index += size;
-        Run *last = count ? &runs[count - 1] : NULL;
+        AxisRange *last = count ? &runs[count - 1] : NULL;
         if (last && last->count == 1) last->step = index - last->start;
         if (last && index == last->start + last->count * last->step)
             last->count++;
         else if (count < MAX_RUNS)
-            runs[count++] = (Run){index, 1, 1};
+            runs[count++] = (AxisRange){axis, index, 1, 1};
         else
             return 0;
     }
@@ -135,11 +125,11 @@ static int find_runs(const Value *indices, int64_t size, Run runs[MAX_RUNS]) {
 static void assemble_gather(Rewrite *rewrite, Node *node) {
     Value *x = node_input(node, 0), *indices = node_input(node, 1), *parts[MAX_RUNS];
     if (!value_is_constant(indices)) return;
-    Run runs[MAX_RUNS];
-    int axis = axis_of(node, 0, rank_of(x)), count = find_runs(indices, shape_of(x)->dims[axis], runs);
+    AxisRange runs[MAX_RUNS];
+    int axis = axis_of(node, 0, rank_of(x)), count = find_runs(indices, axis, shape_of(x)->dims[axis], runs);
     if (count == 0) return;
     for (int i = 0; i < count; i++)
-        parts[i] = emit_run(rewrite, x, axis, runs[i]);
+        parts[i] = emit_run(rewrite, x, runs[i]);
     Value *joined = emit_concat(rewrite, parts, count, axis);
     replace_node(rewrite, node, emit_reshape(rewrite, joined, shape_of(node->outputs[0])));
 }

@@ -48,13 +48,6 @@ static bool is_moderate_constant(const Value *value) {
     return true;
 }
 
-static bool broadcasts_to(const Value *a, const Value *b) {
-    int offset = rank_of(b) - rank_of(a);
-    for (int i = 0; offset >= 0 && i < rank_of(a); i++)
-        if (shape_of(a)->dims[i] != 1 && shape_of(a)->dims[i] != shape_of(b)->dims[offset + i]) return false;
-    return offset >= 0;
-}
-
 /* (x / n) * c = x / (n / c), as in cosine attention. */
 static void scale_divisor(Rewrite *rewrite, Node *node) {
     int slot = value_is_constant(node_input(node, 0)) ? 1 : 0;
@@ -62,7 +55,9 @@ static void scale_divisor(Rewrite *rewrite, Node *node) {
     if (!division) return;
     Value *x = node_input(division, 0), *divisor = node_input(division, 1),
           *factor = node_input(node, 1 - slot);
-    if (!is_smaller(divisor, x) || !broadcasts_to(factor, divisor) || !is_moderate_constant(factor)) return;
+    if (!is_smaller(divisor, x) || !shape_broadcasts_to(shape_of(factor), shape_of(divisor)) ||
+        !is_moderate_constant(factor))
+        return;
     divisor = emit_binary(rewrite, "Div", divisor, factor);
     replace_node(rewrite, node, emit_binary(rewrite, "Div", x, divisor));
 }

@@ -3,14 +3,8 @@
 #include "ops/fused.h"
 #include "passes/canonical/rules.h"
 
-/* The part of a value that its readers take. */
-typedef struct Rows {
-    int axis;
-    int64_t start, step, count;
-} Rows;
-
 /* For a Slice that narrows exactly one axis. */
-static bool read_rows(Rewrite *rewrite, const Node *node, Rows *rows) {
+static bool read_rows(Rewrite *rewrite, const Node *node, AxisRange *rows) {
     SliceGeometry slice;
     if (!node_is(node, "Slice") || !node_can_infer(node) || !holds_floats(node->outputs[0]) ||
         !read_slice(rewrite, node, &slice))
@@ -18,7 +12,7 @@ static bool read_rows(Rewrite *rewrite, const Node *node, Rows *rows) {
     int narrowed = 0;
     for (int axis = 0; axis < slice.shape.rank; axis++) {
         if (slice.shape.dims[axis] < shape_of(node_input(node, 0))->dims[axis]) {
-            *rows = (Rows){axis, slice.starts[axis], slice.steps[axis], slice.shape.dims[axis]};
+            *rows = (AxisRange){axis, slice.starts[axis], slice.steps[axis], slice.shape.dims[axis]};
             narrowed++;
         } else if (slice.steps[axis] != 1) {
             return false;
@@ -27,10 +21,10 @@ static bool read_rows(Rewrite *rewrite, const Node *node, Rows *rows) {
     return narrowed == 1;
 }
 
-static bool all_read_same_rows(Rewrite *rewrite, const Value *value, Rows *rows) {
+static bool all_read_same_rows(Rewrite *rewrite, const Value *value, AxisRange *rows) {
     if (value->output_count || !value->uses || !read_rows(rewrite, value->uses->node, rows)) return false;
     FOR_EACH_USE (use, value) {
-        Rows other;
+        AxisRange other;
         if (!read_rows(rewrite, use->node, &other) || other.axis != rows->axis ||
             other.start != rows->start || other.step != rows->step || other.count != rows->count)
             return false;
@@ -39,15 +33,11 @@ static bool all_read_same_rows(Rewrite *rewrite, const Value *value, Rows *rows)
 }
 
 /* An `x` that is broadcast along the axis stays whole. The Slice bears the name of what it may move past. */
-static Value *emit_rows(Rewrite *rewrite, Value *x, int axis, const Rows *rows) {
+static Value *emit_rows(Rewrite *rewrite, Value *x, int axis, const AxisRange *rows) {
     if (axis < 0 || shape_of(x)->dims[axis] == 1) return x;
-    SliceGeometry slice = whole_slice(shape_of(x));
-    slice.starts[axis] = rows->start;
-    slice.steps[axis] = rows->step;
-    slice.shape.dims[axis] = rows->count;
     const char *name = rewrite->name;
     if (x->producer) rewrite->name = node_label(x->producer);
-    x = emit_slice(rewrite, x, &slice);
+    x = emit_range(rewrite, x, (AxisRange){axis, rows->start, rows->step, rows->count});
     rewrite->name = name;
     return x;
 }
@@ -59,14 +49,13 @@ static unsigned rowwise_inputs(const Node *node, int axis) {
     if (node_is(node, FUSED_MATMUL) || node_is(node, FUSED_ATTENTION))
         return axis == rank - 2 ? 1u | 1u << RESIDUAL_INPUT : 0; /* attention has its mask there */
     if (node_is(node, "LayerNormalization")) return axis < axis_of(node, -1, rank) ? 7u : 0;
-    if (node_is(node, "Add") || node_is(node, "Sub") || node_is(node, "Mul") || node_is(node, "Div"))
-        return 3u;
+    if (NODE_IS_ANY(node, "Add", "Sub", "Mul", "Div")) return 3u;
     return activation_from_node(node, &activation) && same_shape(node_input(node, 0), node->outputs[0]);
 }
 
 /* These give the node for only `rows` of its output, or NULL. */
 
-static Value *emit_narrow_work(Rewrite *rewrite, const Node *node, const Rows *rows) {
+static Value *emit_narrow_work(Rewrite *rewrite, const Node *node, const AxisRange *rows) {
     unsigned rowwise = rowwise_inputs(node, rows->axis);
     if (!rowwise) return NULL;
     Value *inputs[RESIDUAL_INPUT + 1];
@@ -78,7 +67,7 @@ static Value *emit_narrow_work(Rewrite *rewrite, const Node *node, const Rows *r
     return emit_like(rewrite, node, inputs, RESIDUAL_INPUT + 1);
 }
 
-static Value *emit_narrow_view(Rewrite *rewrite, Node *view, const Rows *rows) {
+static Value *emit_narrow_view(Rewrite *rewrite, Node *view, const AxisRange *rows) {
     int axis = trace_axis(rewrite, &(ViewChain){.views = {view}, .count = 1}, rows->axis);
     if (axis == UNKNOWN) return NULL;
     Value *x = emit_rows(rewrite, node_input(view, 0), axis, rows);
@@ -90,16 +79,16 @@ static Value *emit_narrow_view(Rewrite *rewrite, Node *view, const Rows *rows) {
 
 static void narrow(Rewrite *rewrite, Node *node) {
     Value *whole = node->outputs[0];
-    Rows rows;
+    AxisRange rows;
     if (!holds_floats(whole) || !only_first_output_is_used(node) ||
         !all_read_same_rows(rewrite, whole, &rows))
         return;
     Value *part =
         node_is_view(node) ? emit_narrow_view(rewrite, node, &rows) : emit_narrow_work(rewrite, node, &rows);
     if (!part || !part->producer) return;
-    const Node *twin = part->producer;
+    const Node *narrowed = part->producer;
     while (whole->uses && rewrite->status == INGOT_OK)
-        replace_node(rewrite, whole->uses->node, twin->outputs[0]);
+        replace_node(rewrite, whole->uses->node, narrowed->outputs[0]);
 }
 
 const Rule narrowing_rules[] = {

@@ -1,6 +1,4 @@
 /* Removes nodes that, for these shapes and constants, hand on their input. Views do so in view.c. */
-#include <string.h>
-
 #include "passes/canonical/rules.h"
 
 static void remove_if_same_type(Rewrite *rewrite, Node *node) {
@@ -15,13 +13,6 @@ static void remove_if_same_shape(Rewrite *rewrite, Node *node) {
 
 static void remove_if_alone(Rewrite *rewrite, Node *node) {
     if (node->input_count == 1) replace_node(rewrite, node, node_input(node, 0));
-}
-
-static bool is_filled_with(const Value *value, double number) {
-    if (!value_is_constant(value)) return false;
-    for (int64_t i = 0, count = shape_count(shape_of(value)); i < count; i++)
-        if (tensor_get_real(&value->tensor, i) != number) return false;
-    return true;
 }
 
 static void remove_neutral(Rewrite *rewrite, Node *node) {
@@ -51,8 +42,8 @@ static bool taps_copy(const ResizeTaps *taps, int64_t size) {
 static void remove_resize(Rewrite *rewrite, Node *node) {
     Value *x = node_input(node, 0);
     OpCall call;
-    if (!holds_floats(x) || !same_shape(x, node->outputs[0]) || !rewrite_call(rewrite, node, &call)) return;
-    if (strcmp(attribute_string(node, "coordinate_transformation_mode", ""), "tf_crop_and_resize") == 0)
+    if (!holds_floats(x) || !same_shape(x, node->outputs[0]) || resize_crops(node) ||
+        !rewrite_call(rewrite, node, &call))
         return;
     for (int axis = 0; axis < rank_of(x); axis++) {
         ResizeTaps taps;

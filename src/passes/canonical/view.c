@@ -92,9 +92,8 @@ static void split_to_slices(Rewrite *rewrite, Node *node) {
 
 /* For a Pad that adds nothing, and may crop. */
 static void pad_to_slice(Rewrite *rewrite, Node *node) {
-    OpCall call;
     int64_t before[MAX_RANK], after[MAX_RANK];
-    if (!rewrite_call(rewrite, node, &call) || !succeeded(rewrite, pad_amounts(&call, before, after))) return;
+    if (!read_pads(rewrite, node, before, after)) return;
     SliceGeometry slice = whole_slice(shape_of(node->outputs[0]));
     for (int axis = 0; axis < slice.shape.rank; axis++) {
         if (before[axis] > 0 || after[axis] > 0) return;

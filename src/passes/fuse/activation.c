@@ -29,10 +29,6 @@ typedef struct Expression {
     bool has_fine_constant; /* one that float16 could not hold */
 } Expression;
 
-static bool is_arithmetic(const Node *node) {
-    return node_is(node, "Add") || node_is(node, "Sub") || node_is(node, "Mul") || node_is(node, "Div");
-}
-
 static bool multiply(const Polynomial *a, const Polynomial *b, Polynomial *product) {
     for (int m = 0; m < TERMS * TERMS; m++) {
         for (int n = 0; a->at[m / TERMS][m % TERMS] != 0 && n < TERMS * TERMS; n++) {
@@ -58,7 +54,8 @@ static bool expand_value(Expression *expression, Value *value, Polynomial *resul
         result->at[0][0] = number;
         return isfinite(number);
     }
-    if (is_arithmetic(sole_producer(value))) return expand_node(expression, value->producer, result);
+    if (NODE_IS_ANY(sole_producer(value), "Add", "Sub", "Mul", "Div"))
+        return expand_node(expression, value->producer, result);
     for (int i = 0; i < 2; i++) {
         if (!expression->variables[i]) expression->variables[i] = value;
         if (expression->variables[i] != value) continue;

@@ -82,8 +82,7 @@ static bool describe_weights(const Rewrite *rewrite, const Node *node, Layer *la
 static bool describe_layer(const Rewrite *rewrite, const Node *node, Layer *layer) {
     if (!describe_weights(rewrite, node, layer)) return false;
     if (!rewrite->typed && !value_is_constant(node_input(node, 1))) return false;
-    if (node_input(node, RESIDUAL_INPUT) || epilogue_from_node(node).activation.kind != ACTIVATION_NONE)
-        return false;
+    if (has_epilogue(node)) return false;
     const Value *bias = node_input(node, BIAS_INPUT);
     if (!bias) return true;
     return is_float_constant(bias) && rank_of(bias) > 0 && shape_count(shape_of(bias)) == layer->channels &&

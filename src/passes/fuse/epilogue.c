@@ -11,8 +11,7 @@ enum {
 
 static bool trace_fused(const Rewrite *rewrite, const Value *value, ViewChain *chain) {
     return holds_floats(value) && trace_views(rewrite, value, chain) &&
-           (node_is(chain->source, FUSED_CONV) || node_is(chain->source, FUSED_MATMUL) ||
-            node_is(chain->source, INTEGER_CONV));
+           NODE_IS_ANY(chain->source, FUSED_CONV, FUSED_MATMUL, INTEGER_CONV);
 }
 
 static void fuse(Rewrite *rewrite, Node *node, const ViewChain *chain, Value *residual,

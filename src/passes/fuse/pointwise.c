@@ -11,14 +11,10 @@ enum {
     MAX_COMPOSITION = 1 << 26 /* multiplications to compose two layers' weights, paid for each plan */
 };
 
-static bool is_linear(const Node *layer) {
-    return !node_input(layer, RESIDUAL_INPUT) && epilogue_from_node(layer).activation.kind == ACTIVATION_NONE;
-}
-
 static bool is_pointwise(Rewrite *rewrite, const Node *conv) {
     const Shape *weights = shape_of(node_input(conv, 1));
     Window window;
-    if (!is_linear(conv) || attribute_int(conv, "group", 1) != 1 ||
+    if (has_epilogue(conv) || attribute_int(conv, "group", 1) != 1 ||
         !succeeded(rewrite, window_from_node(conv, shape_of(node_input(conv, 0)), weights, &window)))
         return false;
     for (int i = 0; i < window.rank; i++) {
@@ -49,7 +45,7 @@ static const Tensor *given(const Value *value) {
 
 /* TensorFlow's modes may shift channels, or fill with a constant. */
 static bool treats_channels_alike(const Node *resize) {
-    const Tensor *scales = given(node_input(resize, 2));
+    const Tensor *scales = given(node_input(resize, RESIZE_SCALES_INPUT));
     int entry = channel_entry(resize);
     return strncmp(attribute_string(resize, "coordinate_transformation_mode", ""), "tf_", 3) != 0 &&
            strcmp(attribute_string(resize, "keep_aspect_ratio_policy", "stretch"), "stretch") == 0 &&
@@ -67,7 +63,7 @@ static const Node *enlargement_of(const Value *part, int64_t outputs) {
 }
 
 static Value *emit_resized(Rewrite *rewrite, const Node *resize, Value *x) {
-    Value *sizes = node_input(resize, 3);
+    Value *sizes = node_input(resize, RESIZE_SIZES_INPUT);
     if (x && given(sizes) && channel_entry(resize) != UNKNOWN) {
         int64_t entries[MAX_RANK];
         int count = (int)shape_count(shape_of(sizes));
@@ -76,15 +72,9 @@ static Value *emit_resized(Rewrite *rewrite, const Node *resize, Value *x) {
         entries[channel_entry(resize)] = shape_of(x)->dims[1];
         sizes = emit_integers(rewrite, entries, count);
     }
-    return emit_like(rewrite, resize, INPUTS(x, node_input(resize, 1), node_input(resize, 2), sizes));
-}
-
-/* The weights for `part`, whose channels start at `first` among all. */
-static Value *emit_share(Rewrite *rewrite, Value *weights, const Value *part, int64_t first) {
-    SliceGeometry share = whole_slice(shape_of(weights));
-    share.starts[1] = first;
-    share.shape.dims[1] = shape_of(part)->dims[1];
-    return emit_slice(rewrite, weights, &share);
+    return emit_like(
+        rewrite, resize,
+        INPUTS(x, node_input(resize, RESIZE_ROI_INPUT), node_input(resize, RESIZE_SCALES_INPUT), sizes));
 }
 
 static Value *emit_sum(Rewrite *rewrite, Value *sum, Value *term) {
@@ -99,7 +89,7 @@ static Value *emit_split_convolution(Rewrite *rewrite, const Node *conv, Value *
     int kept_count = 0;
     int64_t first = 0;
     for (int i = 0; i < count; first += shape_of(parts[i++])->dims[1]) {
-        Value *share = emit_share(rewrite, weights, parts[i], first);
+        Value *share = emit_range(rewrite, weights, (AxisRange){1, first, 1, shape_of(parts[i])->dims[1]});
         const Node *resize = enlargement_of(parts[i], shape_of(weights)->dims[0]);
         if (resize) {
             bool last = i == count - 1 && kept_count == 0;
@@ -160,7 +150,7 @@ static void compose_with_layer(Rewrite *rewrite, Node *node) {
     ViewChain chain;
     if (!same_shape(node_input(node, 0), node->outputs[0]) || !is_pointwise(rewrite, node) ||
         !trace_views(rewrite, node_input(node, 0), &chain) || mixed_axis(chain.source) == UNKNOWN ||
-        !is_linear(chain.source) || trace_axis(rewrite, &chain, 1) != mixed_axis(chain.source))
+        has_epilogue(chain.source) || trace_axis(rewrite, &chain, 1) != mixed_axis(chain.source))
         return;
     const Node *layer = chain.source;
     Value *weights = node_input(layer, 1), *bias = node_input(node, BIAS_INPUT);

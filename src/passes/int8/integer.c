@@ -36,12 +36,6 @@ static Value *emit_per_filter(Rewrite *rewrite, Value *value, int64_t filters) {
     return emit_expand(rewrite, value, &(Shape){1, {filters}});
 }
 
-static bool is_all_zero(const Value *value) {
-    for (int64_t i = 0; value && i < shape_count(shape_of(value)); i++)
-        if (tensor_get_integer(&value->tensor, i) != 0) return false;
-    return true;
-}
-
 /* For codes and weights that have four axes. */
 static Value *emit_layer(Rewrite *rewrite, const Layer *layer, const Window *window, int64_t groups) {
     if (rewrite->status != INGOT_OK) return NULL;
@@ -52,7 +46,7 @@ static Value *emit_layer(Rewrite *rewrite, const Layer *layer, const Window *win
     operands.values[WEIGHT_SCALE_INPUT] =
         emit_per_filter(rewrite, w.scale ? w.scale : emit_scalar(rewrite, 1), filters);
     operands.values[WEIGHT_ZERO_POINT_INPUT] =
-        is_all_zero(w.zero) ? NULL : emit_per_filter(rewrite, w.zero, filters);
+        is_filled_with(w.zero, 0) ? NULL : emit_per_filter(rewrite, w.zero, filters);
     operands.values[DATA_SCALE_INPUT] = x.scale ? x.scale : emit_scalar(rewrite, 1);
     operands.values[DATA_ZERO_POINT_INPUT] = x.zero;
     rewrite->heir = NULL;

@@ -51,11 +51,8 @@ static void fuse_arithmetic(Rewrite *rewrite, Node *node) {
     QuantParams coding;
     Epilogue epilogue = {0};
     if (!work || !read_coding(node, &coding)) return;
-    if (activation_from_node(work, &epilogue.activation))
-        work = sole_producer(node_input(work, 0));
-    else
-        epilogue = (Epilogue){0};
-    if (!node_is(work, "Add") && !node_is(work, "Sub") && !node_is(work, "Mul")) return;
+    if (activation_from_node(work, &epilogue.activation)) work = sole_producer(node_input(work, 0));
+    if (!NODE_IS_ANY(work, "Add", "Sub", "Mul")) return;
     Attribute attributes[5] = {STRING_ATTRIBUTE("op", work->op)};
     Value *operands[2] = {node_input(work, 0), node_input(work, 1)};
     bool reads_codes = false;

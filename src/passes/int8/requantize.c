@@ -60,9 +60,7 @@ static int selected_inputs(const Node *node) {
         return 0;
     if (node_is(node, "Concat")) return node->input_count;
     if (node_is(node, "Resize"))
-        return strcmp(attribute_string(node, "mode", "nearest"), "nearest") == 0 &&
-               strcmp(attribute_string(node, "coordinate_transformation_mode", ""), "tf_crop_and_resize") !=
-                   0;
+        return strcmp(attribute_string(node, "mode", "nearest"), "nearest") == 0 && !resize_crops(node);
     return node_is_view(node) || node_is(node, "MaxPool");
 }
 

@@ -145,6 +145,14 @@ Value *emit_slice(Rewrite *rewrite, Value *x, const SliceGeometry *slice) {
     return emit(rewrite, "Slice", inputs, 5, NULL);
 }
 
+Value *emit_range(Rewrite *rewrite, Value *x, AxisRange range) {
+    SliceGeometry slice = whole_slice(shape_of(x));
+    slice.starts[range.axis] = range.start;
+    slice.steps[range.axis] = range.step;
+    slice.shape.dims[range.axis] = range.count;
+    return emit_slice(rewrite, x, &slice);
+}
+
 Value *emit_concat(Rewrite *rewrite, Value *const *parts, int count, int axis) {
     if (count == 1) return parts[0];
     return emit(rewrite, "Concat", parts, count, ATTRIBUTES(INT_ATTRIBUTE("axis", axis)));

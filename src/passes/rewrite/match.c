@@ -17,6 +17,13 @@ bool scalar_of(const Value *value, float *number) {
     return true;
 }
 
+bool is_filled_with(const Value *value, double number) {
+    if (!value_is_constant(value)) return false;
+    for (int64_t i = 0, count = shape_count(shape_of(value)); i < count; i++)
+        if (tensor_get_real(&value->tensor, i) != number) return false;
+    return true;
+}
+
 bool node_is_qdq(const Node *node) {
     return NODE_IS_ANY(node, "QuantizeLinear", "DequantizeLinear");
 }
@@ -89,6 +96,11 @@ bool read_slice(Rewrite *rewrite, const Node *node, SliceGeometry *slice) {
     return true;
 }
 
+bool read_pads(Rewrite *rewrite, const Node *node, int64_t before[MAX_RANK], int64_t after[MAX_RANK]) {
+    OpCall call;
+    return rewrite_call(rewrite, node, &call) && succeeded(rewrite, pad_amounts(&call, before, after));
+}
+
 bool swaps_last_axes(Rewrite *rewrite, const Node *transpose) {
     int permutation[MAX_RANK], rank = rank_of(transpose->outputs[0]);
     if (rank < 2 || !read_permutation(rewrite, transpose, permutation)) return false;
@@ -98,7 +110,7 @@ bool swaps_last_axes(Rewrite *rewrite, const Node *transpose) {
 }
 
 bool node_is_view(const Node *node) {
-    return node_is(node, "Reshape") || node_is(node, "Transpose") || node_is(node, "Slice");
+    return NODE_IS_ANY(node, "Reshape", "Transpose", "Slice");
 }
 
 bool trace_views(const Rewrite *rewrite, const Value *value, ViewChain *chain) {
@@ -141,9 +153,9 @@ int trace_axis(Rewrite *rewrite, const ViewChain *chain, int axis) {
 Value *emit_views(Rewrite *rewrite, const ViewChain *chain, Value *x) {
     for (int i = chain->count - 1; i >= 0; i--) {
         const Node *view = chain->views[i];
-        x = emit_like(
-            rewrite, view,
-            INPUTS(x, node_input(view, 1), node_input(view, 2), node_input(view, 3), node_input(view, 4)));
+        OperandList operands = operands_of(view);
+        operands.values[0] = x;
+        x = emit_like(rewrite, view, OPERANDS(operands));
     }
     return x;
 }

@@ -22,6 +22,9 @@ bool is_float_constant(const Value *value);
 /* It is a float32 constant with one element, of any rank. */
 bool scalar_of(const Value *value, float *number);
 
+/* It is a constant of any type, all of whose elements are `number`. */
+bool is_filled_with(const Value *value, double number);
+
 /* QuantizeLinear or DequantizeLinear. */
 bool node_is_qdq(const Node *node);
 
@@ -52,7 +55,9 @@ bool match_scalar_affine(const Node *node, ScalarAffine *affine);
 /* An axis attribute, counted from the start. For typed graphs, where it has been checked. */
 int axis_of(const Node *node, int fallback, int rank);
 
-/* The geometry of a Transpose; and of a Slice, with a step of 1 wherever the step does not matter. */
+/* The geometry of a Pad, a Transpose and a Slice, the last with a step of 1 wherever the step does not
+ * matter. */
+bool read_pads(Rewrite *rewrite, const Node *node, int64_t before[MAX_RANK], int64_t after[MAX_RANK]);
 bool read_permutation(Rewrite *rewrite, const Node *node, int permutation[MAX_RANK]);
 bool read_slice(Rewrite *rewrite, const Node *node, SliceGeometry *slice);
 

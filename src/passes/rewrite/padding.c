@@ -9,10 +9,8 @@ bool absorb_padding(Rewrite *rewrite, Value **x, float fill, Window *window) {
         !holds_floats(node_input(pad, 0)) ||
         (node_input(pad, 2) && !scalar_of(node_input(pad, 2), &actual)) || actual != fill)
         return false;
-    OpCall call;
     int64_t before[MAX_RANK], after[MAX_RANK];
-    if (!rewrite_call(rewrite, pad, &call) || !succeeded(rewrite, pad_amounts(&call, before, after)))
-        return false;
+    if (!read_pads(rewrite, pad, before, after)) return false;
     for (int axis = 0; axis < 2 + window->rank; axis++)
         if (axis < 2 ? before[axis] || after[axis] : before[axis] < 0 || after[axis] < 0) return false;
     for (int i = 0; i < window->rank; i++) {

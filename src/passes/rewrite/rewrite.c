@@ -83,20 +83,7 @@ static void inherit(Rewrite *rewrite, Node *node) {
     }
 }
 
-static bool is_needed(const Node *node) {
-    for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i]->producer == node && value_is_used(node->outputs[i])) return true;
-    return false;
-}
-
 /* Frees weights as soon as a rule has superseded them, which keeps the peak near one copy of the model. */
-static void release_if_unused(Value *value) {
-    if (!value->blob || value_is_used(value)) return;
-    blob_release(value->blob);
-    value->blob = NULL;
-    value->tensor.data = NULL;
-}
-
 void retire_node(Rewrite *rewrite, Node *node) {
     LIST(Node *) pending = {0};
     while (node && rewrite->status == INGOT_OK) {
@@ -105,8 +92,8 @@ void retire_node(Rewrite *rewrite, Node *node) {
             Value *input = node_input(node, i);
             if (!input) continue;
             use_set(&node->inputs[i], NULL);
-            release_if_unused(input);
-            if (input->producer && !is_needed(input->producer))
+            value_release_if_unused(input);
+            if (input->producer && !node_is_needed(input->producer))
                 succeeded(rewrite, LIST_PUSH(&pending, input->producer));
         }
         graph_remove_node(rewrite->graph, node);

@@ -58,26 +58,6 @@ void replace_node(Rewrite *rewrite, Node *node, Value *value);
 
 #define INPUTS(...) (Value *[]){__VA_ARGS__}, (int)COUNT_OF(((Value *[]){__VA_ARGS__}))
 #define ATTRIBUTES(...) ((const Attribute[]){__VA_ARGS__, {0}})
-#define INT_ATTRIBUTE(name, value)                                                                           \
-    {                                                                                                        \
-        name, ATTRIBUTE_INT, 1, .ints = &(int64_t) {                                                         \
-            value                                                                                            \
-        }                                                                                                    \
-    }
-#define INTS_ATTRIBUTE(name, values, count)                                                                  \
-    { name, ATTRIBUTE_INTS, (size_t)(count), .ints = (values) }
-#define FLOAT_ATTRIBUTE(name, value)                                                                         \
-    {                                                                                                        \
-        name, ATTRIBUTE_FLOAT, 1, .floats = &(float) {                                                       \
-            value                                                                                            \
-        }                                                                                                    \
-    }
-#define STRING_ATTRIBUTE(name, value)                                                                        \
-    {                                                                                                        \
-        name, ATTRIBUTE_STRING, 1, .strings = &(const char *) {                                              \
-            value                                                                                            \
-        }                                                                                                    \
-    }
 
 /* emit(rewrite, "Softmax", INPUTS(x), ATTRIBUTES(INT_ATTRIBUTE("axis", 1))); `attributes` may be NULL. */
 Value *emit(Rewrite *rewrite, const char *op, Value *const *inputs, int input_count,
@@ -108,6 +88,12 @@ Value *emit_zero(Rewrite *rewrite, Type type);
 Value *emit_integers(Rewrite *rewrite, const int64_t *integers, int count);
 Value *emit_filled(Rewrite *rewrite, const Shape *shape, float number); /* the caller may overwrite it */
 
+/* The positions start, start + step, and so on along an axis. */
+typedef struct AxisRange {
+    int axis;
+    int64_t start, step, count;
+} AxisRange;
+
 /* These give `x` itself where they would change nothing. */
 Value *emit_scaled(Rewrite *rewrite, Value *x, float factor);
 Value *emit_reshape(Rewrite *rewrite, Value *x, const Shape *shape);
@@ -115,6 +101,7 @@ Value *emit_expand(Rewrite *rewrite, Value *x, const Shape *shape);
 Value *emit_transpose(Rewrite *rewrite, Value *x, const int *permutation);
 Value *emit_swap(Rewrite *rewrite, Value *x); /* transposes the last two axes */
 Value *emit_slice(Rewrite *rewrite, Value *x, const SliceGeometry *slice);
+Value *emit_range(Rewrite *rewrite, Value *x, AxisRange range); /* a Slice along one axis */
 Value *emit_concat(Rewrite *rewrite, Value *const *parts, int count, int axis);
 
 /* The slice that takes everything, to be narrowed. */
