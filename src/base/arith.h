@@ -1,4 +1,4 @@
-/* Small integer helpers. Sizes that come from a file or a caller go through the checked ones. */
+/* Small integer helpers. Sizes that come from a file or a caller go through the overflow-checked ones. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* IEEE 754 half precision, held in 16-bit integers. */
+/* IEEE 754 half precision (fp16), held in 16-bit integers. */
 #pragma once
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* The median of an array of doubles. */
 #pragma once
 
 #include <stdlib.h>

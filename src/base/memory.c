@@ -10,10 +10,10 @@
 
 /* Sits just before each block. Aligning by hand lets malloc reuse a freed block of the same size, which
  * glibc's aligned_alloc does not: every run's outputs would land on fresh pages. */
-typedef struct Header {
+typedef struct BlockHeader {
     void *start;
     size_t size;
-} Header;
+} BlockHeader;
 
 /* Large blocks lie on huge pages, which stream from memory much faster, above all in a virtual machine. */
 enum {
@@ -95,7 +95,7 @@ void *memory_alloc(size_t count, size_t size) {
     }
     bool injected = successes_left >= 0 && atomic_fetch_sub(&successes_left, 1) == 0;
     size_t alignment = bytes >= MIN_HUGE_BLOCK ? HUGE_PAGE : MEMORY_ALIGNMENT,
-           overhead = sizeof(Header) + alignment;
+           overhead = sizeof(BlockHeader) + alignment;
     char *start = injected ? NULL : malloc(bytes + overhead);
     if (!start) {
         in_use -= bytes;
@@ -104,7 +104,7 @@ void *memory_alloc(size_t count, size_t size) {
     }
     char *block = start + overhead - (uintptr_t)(start + overhead) % alignment;
     if (alignment == HUGE_PAGE) system_advise_huge_pages(block, bytes);
-    ((Header *)block)[-1] = (Header){start, bytes};
+    ((BlockHeader *)block)[-1] = (BlockHeader){start, bytes};
     ASAN_POISON_MEMORY_REGION(block + bytes, (size_t)(start + overhead - block));
     return block;
 }
@@ -116,7 +116,7 @@ void *memory_alloc_zeroed(size_t count, size_t size) {
 
 void memory_free(void *block) {
     if (!block) return;
-    Header header = ((Header *)block)[-1];
+    BlockHeader header = ((BlockHeader *)block)[-1];
     in_use -= header.size;
     free(header.start);
 }

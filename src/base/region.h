@@ -1,4 +1,4 @@
-/* A region hands out many small blocks and frees them together, which keeps error paths short.
+/* A region is a bump allocator: its blocks are freed together, which keeps error paths short.
  * A zeroed Region is empty. Every function gives NULL, with the message set, when memory runs out. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* How long work talks to its caller: notes, warnings, progress and cancellation. */
+/* Logging, progress and cancellation: how long work talks to its caller. */
 #pragma once
 
 #include "base/status.h"

@@ -24,38 +24,38 @@ static Status copy_origins(Graph *graph, Node *node, const Node *source) {
     return INGOT_OK;
 }
 
-/* `twins` maps the ids of the source's values to values of `graph`. */
-static Status copy_node(Graph *graph, Node *position, const Node *source, Value *const *twins) {
+/* `copies` maps the ids of the source's values to values of `graph`. */
+static Status copy_node(Graph *graph, Node *position, const Node *source, Value *const *copies) {
     Node *node = graph_add_node(graph, position, source->op, source->name, NULL, 0, 0);
     TRY_ALLOC(node);
     for (int i = source->input_count - 1; i >= 0; i--) /* the last first, so that the slots grow once */
-        TRY(node_set_input(graph, node, i, node_input(source, i) ? twins[node_input(source, i)->id] : NULL));
+        TRY(node_set_input(graph, node, i, node_input(source, i) ? copies[node_input(source, i)->id] : NULL));
     TRY_ALLOC(node->outputs = REGION_NEW(&graph->region, Value *, (size_t)source->output_count));
     node->output_count = source->output_count;
     for (int i = 0; i < source->output_count; i++) {
-        node->outputs[i] = twins[source->outputs[i]->id];
+        node->outputs[i] = copies[source->outputs[i]->id];
         node->outputs[i]->producer = node;
     }
     TRY(attribute_copy_all(graph, node, source));
     return copy_origins(graph, node, source);
 }
 
-/* Copies the values that have no twin yet, and all nodes. */
-static Status copy_body(Graph *graph, Node *position, const Graph *source, Value **twins) {
+/* Copies the values that have no copy yet, and all nodes. */
+static Status copy_body(Graph *graph, Node *position, const Graph *source, Value **copies) {
     for (size_t i = 0; i < source->values.count; i++)
-        if (!twins[i]) TRY(copy_value(graph, source->values.items[i], &twins[i]));
+        if (!copies[i]) TRY(copy_value(graph, source->values.items[i], &copies[i]));
     FOR_EACH_NODE (node, source)
-        TRY(copy_node(graph, position, node, twins));
+        TRY(copy_node(graph, position, node, copies));
     return INGOT_OK;
 }
 
-static Status copy_interface(Graph *graph, const Graph *source, Value *const *twins) {
+static Status copy_interface(Graph *graph, const Graph *source, Value *const *copies) {
     graph->later_opset = source->later_opset;
     for (size_t i = 0; i < source->inputs.count; i++)
-        TRY(LIST_PUSH(&graph->inputs, twins[source->inputs.items[i]->id]));
+        TRY(LIST_PUSH(&graph->inputs, copies[source->inputs.items[i]->id]));
     for (size_t i = 0; i < source->outputs.count; i++) {
         const GraphOutput *output = &source->outputs.items[i];
-        TRY(graph_add_output(graph, output->name, twins[output->value->id]));
+        TRY(graph_add_output(graph, output->name, copies[output->value->id]));
         graph->outputs.items[i].type = output->type;
         graph->outputs.items[i].shape = output->shape;
     }
@@ -66,10 +66,10 @@ static Status copy_interface(Graph *graph, const Graph *source, Value *const *tw
 
 Status graph_copy(const Graph *source, Graph **copy) {
     Graph *graph = graph_create();
-    Value **twins = memory_alloc_zeroed(source->values.count, sizeof(Value *));
-    Status status = graph && twins ? copy_body(graph, NULL, source, twins) : INGOT_OUT_OF_MEMORY;
-    if (status == INGOT_OK) status = copy_interface(graph, source, twins);
-    memory_free(twins);
+    Value **copies = memory_alloc_zeroed(source->values.count, sizeof(Value *));
+    Status status = graph && copies ? copy_body(graph, NULL, source, copies) : INGOT_OUT_OF_MEMORY;
+    if (status == INGOT_OK) status = copy_interface(graph, source, copies);
+    memory_free(copies);
     if (status == INGOT_OK)
         *copy = graph;
     else
@@ -79,13 +79,13 @@ Status graph_copy(const Graph *source, Graph **copy) {
 
 Status graph_inline(Graph *graph, Node *position, const Graph *body, Value *const *arguments,
                     Value **results) {
-    Value **twins = memory_alloc_zeroed(body->values.count, sizeof(Value *));
-    TRY_ALLOC(twins);
+    Value **copies = memory_alloc_zeroed(body->values.count, sizeof(Value *));
+    TRY_ALLOC(copies);
     for (size_t i = 0; i < body->inputs.count; i++)
-        twins[body->inputs.items[i]->id] = arguments[i];
-    Status status = copy_body(graph, position, body, twins);
+        copies[body->inputs.items[i]->id] = arguments[i];
+    Status status = copy_body(graph, position, body, copies);
     for (size_t i = 0; status == INGOT_OK && i < body->outputs.count; i++)
-        results[i] = twins[body->outputs.items[i].value->id];
-    memory_free(twins);
+        results[i] = copies[body->outputs.items[i].value->id];
+    memory_free(copies);
     return status;
 }

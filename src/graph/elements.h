@@ -1,4 +1,4 @@
-/* What elements can hold, inline for the loops over them. */
+/* The ranges of element types, saturation, and access to single elements; inline, for the loops over them. */
 #pragma once
 
 #include <math.h>

@@ -1,4 +1,4 @@
-/* The graph: values, the nodes between them, and the edits that passes are made of.
+/* The graph IR: values, the nodes between them, and the edits that passes are made of.
  *
  * Nodes are kept in an order in which they can run. Values and nodes belong to their graph, and stay readable
  * after they have been removed, until it is destroyed. Functions that return a pointer give NULL when memory
@@ -52,7 +52,7 @@ struct Node {
     int input_count, output_count;
     Attribute *attributes;
     Origin *absorbed, *last_absorbed; /* the nodes that were fused into this one */
-    size_t scratch_bytes; /* for a node whose shapes depend on data: what its plain kernel asked for */
+    size_t scratch_bytes; /* of a dynamic node (passes/specialize.h): what its shape rule asked for */
     Node *previous, *next;
     bool removed;
 };

@@ -7,7 +7,7 @@ enum {
     MAX_ATTRIBUTES = 256 /* of one node, which keeps them in a list */
 };
 
-Status resolve_attribute(const Scope *scope, Bytes proto, Bytes *resolved) {
+Status resolve_attribute(const OnnxScope *scope, Bytes proto, Bytes *resolved) {
     Bytes reference = wire_bytes(proto, ATTR_REFERENCE);
     *resolved = proto;
     if (reference.size == 0) return INGOT_OK;
@@ -29,7 +29,7 @@ static int64_t kind_of(Bytes proto) {
 }
 
 /* A single number may be absent, which means zero. */
-static Status read_numbers(Reader *reader, Bytes proto, Attribute *attribute) {
+static Status read_numbers(OnnxReader *reader, Bytes proto, Attribute *attribute) {
     bool is_single = attribute->kind == ATTRIBUTE_FLOAT || attribute->kind == ATTRIBUTE_INT;
     bool is_float = attribute->kind == ATTRIBUTE_FLOAT || attribute->kind == ATTRIBUTE_FLOATS;
     WireNumbers numbers = {proto, attribute->kind + 1, is_float ? WIRE_FIXED32 : WIRE_VARINT};
@@ -47,7 +47,7 @@ static Status read_numbers(Reader *reader, Bytes proto, Attribute *attribute) {
     return INGOT_OK;
 }
 
-static Status read_strings(Reader *reader, Bytes proto, Attribute *attribute) {
+static Status read_strings(OnnxReader *reader, Bytes proto, Attribute *attribute) {
     if (attribute->kind == ATTRIBUTE_STRINGS) attribute->count = wire_count(proto, ATTR_STRINGS);
     const char **strings = REGION_NEW(&reader->region, const char *, attribute->count);
     TRY_ALLOC(attribute->strings = strings);
@@ -60,7 +60,7 @@ static Status read_strings(Reader *reader, Bytes proto, Attribute *attribute) {
     return INGOT_OK;
 }
 
-static Status add_tensor(Scope *scope, Bytes proto, Node *node, Attribute attribute) {
+static Status add_tensor(OnnxScope *scope, Bytes proto, Node *node, Attribute attribute) {
     Value holder = {0};
     Status status = read_tensor(scope->reader, wire_bytes(proto, ATTR_TENSOR), &holder);
     attribute.tensor = &holder.tensor;
@@ -69,8 +69,8 @@ static Status add_tensor(Scope *scope, Bytes proto, Node *node, Attribute attrib
     return status;
 }
 
-static Status add_subgraph(Scope *scope, Bytes proto, Node *node, Attribute attribute, Closure *closure) {
-    Scope inner = *scope;
+static Status add_subgraph(OnnxScope *scope, Bytes proto, Node *node, Attribute attribute, Closure *closure) {
+    OnnxScope inner = *scope;
     inner.values = (Map){0};
     inner.outer = scope;
     inner.closure = closure;
@@ -81,7 +81,7 @@ static Status add_subgraph(Scope *scope, Bytes proto, Node *node, Attribute attr
     return status;
 }
 
-static Status add_attribute(Scope *scope, Bytes written, const char *name, Node *node, Closure *closure) {
+static Status add_attribute(OnnxScope *scope, Bytes written, const char *name, Node *node, Closure *closure) {
     Bytes proto;
     TRY(resolve_attribute(scope, written, &proto));
     if (!proto.start) return INGOT_OK;
@@ -100,7 +100,7 @@ static Status add_attribute(Scope *scope, Bytes written, const char *name, Node 
     return attribute_set(scope->graph, node, &attribute);
 }
 
-static Status add_attributes(Scope *scope, Bytes proto, Node *node, Closure *closure) {
+static Status add_attributes(OnnxScope *scope, Bytes proto, Node *node, Closure *closure) {
     if (wire_count(proto, NODE_ATTRIBUTE) > MAX_ATTRIBUTES)
         return FAIL(INGOT_UNSUPPORTED, "it has more than %d attributes, which is the limit", MAX_ATTRIBUTES);
     FOR_EACH_FIELD (attribute, proto, NODE_ATTRIBUTE) {
@@ -124,7 +124,7 @@ static Status pass_captures(Graph *graph, Node *node, const Closure *closure, si
     return INGOT_OK;
 }
 
-Status read_attributes(Scope *scope, Bytes proto, Node *node) {
+Status read_attributes(OnnxScope *scope, Bytes proto, Node *node) {
     Closure closure = {0};
     size_t first_subgraph = scope->graph->subgraphs.count;
     Status status = add_attributes(scope, proto, node, &closure);
@@ -134,7 +134,7 @@ Status read_attributes(Scope *scope, Bytes proto, Node *node) {
     return status;
 }
 
-static Status read_constant(Reader *reader, Bytes proto, Value *value) {
+static Status read_constant(OnnxReader *reader, Bytes proto, Value *value) {
     Bytes sparse = wire_bytes(proto, ATTR_SPARSE_TENSOR);
     if (sparse.start) return read_sparse_tensor(reader, sparse, value);
     int64_t kind = kind_of(proto);
@@ -152,7 +152,7 @@ static Status read_constant(Reader *reader, Bytes proto, Value *value) {
     return INGOT_OK;
 }
 
-Status read_constant_node(Scope *scope, Bytes proto, Value *value) {
+Status read_constant_node(OnnxScope *scope, Bytes proto, Value *value) {
     FOR_EACH_FIELD (written, proto, NODE_ATTRIBUTE) {
         Bytes attribute;
         TRY(resolve_attribute(scope, written, &attribute));

@@ -2,14 +2,14 @@
 #include "onnx/reader.h"
 #include "ops/op.h"
 
-static const char *function_key(Reader *reader, Bytes domain, Bytes name, Bytes overload) {
+static const char *function_key(OnnxReader *reader, Bytes domain, Bytes name, Bytes overload) {
     const char *domain_text = is_onnx_domain(domain) ? "" : reader_text(reader, domain);
     const char *name_text = reader_text(reader, name), *overload_text = reader_text(reader, overload);
     if (!domain_text || !name_text || !overload_text) return NULL;
     return region_format(&reader->region, "%s::%s::%s", domain_text, name_text, overload_text);
 }
 
-Status index_functions(Reader *reader, Bytes model) {
+Status index_functions(OnnxReader *reader, Bytes model) {
     FOR_EACH_FIELD (function, model, MODEL_FUNCTION) {
         Bytes domain = wire_bytes(function, FUNCTION_DOMAIN), name = wire_bytes(function, FUNCTION_NAME);
         const char *key = function_key(reader, domain, name, wire_bytes(function, FUNCTION_OVERLOAD));
@@ -18,14 +18,15 @@ Status index_functions(Reader *reader, Bytes model) {
         if (is_onnx_domain(domain) && op_find(op)) continue; /* the standard operator comes first */
         if (map_get(&reader->functions, key))
             return FAIL(INGOT_BAD_FILE, "the function %s is defined twice", key);
-        Function *entry = region_copy(&reader->region, &(Function){function}, 1, sizeof(Function));
+        OnnxFunction *entry =
+            region_copy(&reader->region, &(OnnxFunction){function}, 1, sizeof(OnnxFunction));
         TRY_ALLOC(entry);
         TRY(map_put(&reader->functions, key, entry));
     }
     return INGOT_OK;
 }
 
-Status find_function(Reader *reader, Bytes node, Function **function) {
+Status find_function(OnnxReader *reader, Bytes node, OnnxFunction **function) {
     *function = NULL;
     if (reader->functions.count == 0) return INGOT_OK;
     const char *key = function_key(reader, wire_bytes(node, NODE_DOMAIN), wire_bytes(node, NODE_OP),
@@ -35,14 +36,14 @@ Status find_function(Reader *reader, Bytes node, Function **function) {
     return INGOT_OK;
 }
 
-static Status bind_attribute(Reader *reader, Map *bindings, Bytes named, Bytes value) {
+static Status bind_attribute(OnnxReader *reader, Map *bindings, Bytes named, Bytes value) {
     const char *name = reader_text(reader, wire_bytes(named, ATTR_NAME));
     Bytes *copy = region_copy(&reader->region, &value, 1, sizeof value);
     TRY_ALLOC(name && copy);
     return map_put(bindings, name, copy);
 }
 
-static Status bind_attributes(const Scope *caller, Bytes call, Bytes function, Map *bindings) {
+static Status bind_attributes(const OnnxScope *caller, Bytes call, Bytes function, Map *bindings) {
     FOR_EACH_FIELD (fallback, function, FUNCTION_DEFAULT)
         TRY(bind_attribute(caller->reader, bindings, fallback, fallback));
     FOR_EACH_FIELD (written, call, NODE_ATTRIBUTE) {
@@ -53,7 +54,7 @@ static Status bind_attributes(const Scope *caller, Bytes call, Bytes function, M
     return INGOT_OK;
 }
 
-static Status bind_inputs(Scope *scope, Bytes function, const Node *call) {
+static Status bind_inputs(OnnxScope *scope, Bytes function, const Node *call) {
     int count = 0;
     FOR_EACH_FIELD (parameter, function, FUNCTION_INPUT) {
         const char *name = reader_text(scope->reader, parameter);
@@ -82,7 +83,7 @@ static Status return_value(Graph *graph, Value *result, Value *output, uint32_t 
     return INGOT_OK;
 }
 
-static Status bind_outputs(Scope *scope, Bytes function, const Node *call, uint32_t first_local) {
+static Status bind_outputs(OnnxScope *scope, Bytes function, const Node *call, uint32_t first_local) {
     for (int i = 0; i < call->output_count; i++) {
         Bytes parameter = wire_next_bytes(&function, FUNCTION_OUTPUT);
         if (!parameter.start)
@@ -99,7 +100,7 @@ static Status bind_outputs(Scope *scope, Bytes function, const Node *call, uint3
     return INGOT_OK;
 }
 
-static Status expand(Scope *scope, Bytes function, Node *call) {
+static Status expand(OnnxScope *scope, Bytes function, Node *call) {
     uint32_t first_local = (uint32_t)scope->graph->values.count;
     TRY(bind_inputs(scope, function, call));
     graph_remove_node(scope->graph, call);
@@ -107,13 +108,13 @@ static Status expand(Scope *scope, Bytes function, Node *call) {
     return bind_outputs(scope, function, call, first_local);
 }
 
-Status inline_function(Scope *caller, Bytes proto, Bytes function, Node *call) {
-    Reader *reader = caller->reader;
+Status inline_function(OnnxScope *caller, Bytes proto, Bytes function, Node *call) {
+    OnnxReader *reader = caller->reader;
     Map bindings = {0};
-    Scope scope = {.reader = reader,
-                   .graph = caller->graph,
-                   .bindings = &bindings,
-                   .opset = read_opset(function, FUNCTION_OPSET, caller->opset)};
+    OnnxScope scope = {.reader = reader,
+                       .graph = caller->graph,
+                       .bindings = &bindings,
+                       .opset = read_opset(function, FUNCTION_OPSET, caller->opset)};
     TRY_ALLOC(scope.prefix = region_format(&reader->region, "%.200s/", node_label(call)));
     Status status = bind_attributes(caller, proto, function, &bindings);
     if (status == INGOT_OK) status = expand(&scope, function, call);

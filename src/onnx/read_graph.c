@@ -16,13 +16,13 @@ int64_t read_opset(Bytes proto, uint32_t number, int64_t fallback) {
     return version;
 }
 
-static Status define_named(Scope *scope, Bytes name, Value **value) {
+static Status define_named(OnnxScope *scope, Bytes name, Value **value) {
     const char *text = reader_text(scope->reader, name);
     TRY_ALLOC(text);
     return scope_define(scope, text, value);
 }
 
-static Status read_initializers(Scope *scope, Bytes proto) {
+static Status read_initializers(OnnxScope *scope, Bytes proto) {
     Value *value;
     FOR_EACH_FIELD (tensor, proto, GRAPH_INITIALIZER) {
         TRY(define_named(scope, wire_bytes(tensor, TENSOR_NAME), &value));
@@ -37,7 +37,7 @@ static Status read_initializers(Scope *scope, Bytes proto) {
 
 /* Exporters write a free size as a name, as nothing, as -1 and as 0. `value`, which learns which it was, may
  * be NULL. */
-static Status read_shape(Scope *scope, Bytes proto, Shape *shape, Value *value) {
+static Status read_shape(OnnxScope *scope, Bytes proto, Shape *shape, Value *value) {
     size_t rank = wire_count(proto, SHAPE_DIM);
     if (rank > MAX_RANK)
         return FAIL(INGOT_UNSUPPORTED, "it has %zu dimensions; the limit is %d", rank, MAX_RANK);
@@ -60,7 +60,7 @@ static Status read_shape(Scope *scope, Bytes proto, Shape *shape, Value *value) 
 }
 
 /* Leaves what the model does not declare as it is. */
-static Status read_declared_type(Scope *scope, Bytes info, Tensor *tensor, Value *value) {
+static Status read_declared_type(OnnxScope *scope, Bytes info, Tensor *tensor, Value *value) {
     Bytes type = wire_bytes(info, INFO_TYPE), tensor_type = wire_bytes(type, TYPE_TENSOR);
     const char *other = wire_bytes(type, TYPE_SEQUENCE).start        ? "a sequence"
                         : wire_bytes(type, TYPE_MAP).start           ? "a map"
@@ -73,7 +73,7 @@ static Status read_declared_type(Scope *scope, Bytes info, Tensor *tensor, Value
     return read_shape(scope, wire_bytes(tensor_type, TENSOR_TYPE_SHAPE), &tensor->shape, value);
 }
 
-static Status read_input(Scope *scope, Bytes info) {
+static Status read_input(OnnxScope *scope, Bytes info) {
     const char *name = reader_text(scope->reader, wire_bytes(info, INFO_NAME));
     TRY_ALLOC(name);
     Value *value = map_get(&scope->values, name);
@@ -89,7 +89,7 @@ static Status read_input(Scope *scope, Bytes info) {
     return LIST_PUSH(&scope->graph->inputs, value);
 }
 
-static Status read_output(Scope *scope, Bytes info) {
+static Status read_output(OnnxScope *scope, Bytes info) {
     Graph *graph = scope->graph;
     const char *name = reader_text(scope->reader, wire_bytes(info, INFO_NAME));
     TRY_ALLOC(name);
@@ -112,7 +112,7 @@ static Status read_output(Scope *scope, Bytes info) {
 }
 
 /* These declarations are only hints, so one that cannot be read is passed over. */
-static Status read_inner_type(Scope *scope, Bytes info) {
+static Status read_inner_type(OnnxScope *scope, Bytes info) {
     const char *name = reader_text(scope->reader, wire_bytes(info, INFO_NAME));
     TRY_ALLOC(name);
     Value *value = map_get(&scope->values, name);
@@ -123,7 +123,7 @@ static Status read_inner_type(Scope *scope, Bytes info) {
     return status == INGOT_OUT_OF_MEMORY ? status : INGOT_OK;
 }
 
-static Status read_parts(Scope *scope, Bytes proto) {
+static Status read_parts(OnnxScope *scope, Bytes proto) {
     TRY(read_initializers(scope, proto));
     FOR_EACH_FIELD (input, proto, GRAPH_INPUT)
         TRY(read_input(scope, input));
@@ -136,7 +136,7 @@ static Status read_parts(Scope *scope, Bytes proto) {
     return sort_nodes(scope->graph);
 }
 
-Status read_graph(Scope *scope, Bytes proto) {
+Status read_graph(OnnxScope *scope, Bytes proto) {
     Status status = read_parts(scope, proto);
     map_free(&scope->values);
     return status;

@@ -21,14 +21,14 @@ static Status check_is_model(Bytes model) {
     return FAIL(INGOT_BAD_FILE, "the file has no graph: it is cut off, or not an ONNX model");
 }
 
-static void warn_if_newer(const Reader *reader, const char *what, int64_t version, int newest) {
+static void warn_if_newer(const OnnxReader *reader, const char *what, int64_t version, int newest) {
     if (version > newest)
         report_warning("%s: %s %" PRId64
                        " is newer than any that Ingot knows and is read as %d; check the results",
                        reader->path ? reader->path : "model", what, version, newest);
 }
 
-static Status read_metadata(Reader *reader, Bytes model) {
+static Status read_metadata(OnnxReader *reader, Bytes model) {
     FOR_EACH_FIELD (entry, model, MODEL_METADATA) {
         const char *key = reader_text(reader, wire_bytes(entry, ENTRY_KEY));
         const char *value = reader_text(reader, wire_bytes(entry, ENTRY_VALUE));
@@ -38,7 +38,7 @@ static Status read_metadata(Reader *reader, Bytes model) {
     return INGOT_OK;
 }
 
-static Status read_model(Reader *reader, Bytes model) {
+static Status read_model(OnnxReader *reader, Bytes model) {
     TRY(check_is_model(model));
     int64_t ir_version = wire_integer(model, MODEL_IR_VERSION, 0);
     int64_t opset = read_opset(model, MODEL_OPSET, ir_version == 1 || ir_version == 2 ? 1 : 0);
@@ -50,8 +50,8 @@ static Status read_model(Reader *reader, Bytes model) {
 
     TRY_ALLOC(reader->graph = graph_create());
     TRY(index_functions(reader, model));
-    TRY(check_extent(reader, wire_bytes(model, MODEL_GRAPH)));
-    Scope scope = {.reader = reader, .graph = reader->graph, .prefix = "", .opset = opset};
+    TRY(check_inlined_size(reader, wire_bytes(model, MODEL_GRAPH)));
+    OnnxScope scope = {.reader = reader, .graph = reader->graph, .prefix = "", .opset = opset};
     TRY(read_graph(&scope, wire_bytes(model, MODEL_GRAPH)));
     if (reader->graph->outputs.count == 0) return FAIL(INGOT_BAD_FILE, "the model has no outputs");
     upgrade_finish(reader);
@@ -59,7 +59,7 @@ static Status read_model(Reader *reader, Bytes model) {
     return read_metadata(reader, model);
 }
 
-static Status run_reader(Reader *reader, Bytes model, Graph **graph) {
+static Status run_reader(OnnxReader *reader, Bytes model, Graph **graph) {
     Status status = read_model(reader, model);
     if (status == INGOT_OK)
         *graph = reader->graph;
@@ -73,7 +73,7 @@ static Status run_reader(Reader *reader, Bytes model, Graph **graph) {
 }
 
 static Status read_file(const char *path, bool for_cutting, Graph **graph) {
-    Reader reader = {.path = path, .for_cutting = for_cutting};
+    OnnxReader reader = {.path = path, .for_cutting = for_cutting};
     TRY(file_read(path, &reader.blob));
     Status status = run_reader(&reader, (Bytes){blob_data(reader.blob), blob_size(reader.blob)}, graph);
     blob_release(reader.blob);
@@ -90,6 +90,6 @@ Status onnx_read_for_cutting(const char *path, Graph **graph) {
 
 Status onnx_decode(Blob *blob, const void *model, size_t model_size, const void *weights, size_t weights_size,
                    Graph **graph) {
-    Reader reader = {.blob = blob, .weights = {weights, weights_size}};
+    OnnxReader reader = {.blob = blob, .weights = {weights, weights_size}};
     return run_reader(&reader, (Bytes){model, model_size}, graph);
 }

@@ -8,7 +8,7 @@ static bool is_constant_node(Bytes proto) {
            bytes_equal(wire_bytes(proto, NODE_OP), "Constant");
 }
 
-static Status define_outputs(Scope *scope, Bytes proto) {
+static Status define_outputs(OnnxScope *scope, Bytes proto) {
     Value *value = NULL;
     FOR_EACH_FIELD (output, proto, NODE_OUTPUT) {
         const char *name = reader_text(scope->reader, output);
@@ -22,8 +22,8 @@ static Status define_outputs(Scope *scope, Bytes proto) {
     return INGOT_OK;
 }
 
-static Status add_empty_node(Scope *scope, Bytes proto, Node **node) {
-    Reader *reader = scope->reader;
+static Status add_empty_node(OnnxScope *scope, Bytes proto, Node **node) {
+    OnnxReader *reader = scope->reader;
     Bytes domain = wire_bytes(proto, NODE_DOMAIN);
     const char *op = reader_text(reader, wire_bytes(proto, NODE_OP));
     const char *name = reader_text(reader, wire_bytes(proto, NODE_NAME));
@@ -44,7 +44,7 @@ static Status add_empty_node(Scope *scope, Bytes proto, Node **node) {
     return inputs ? node_set_input(scope->graph, *node, (int)inputs - 1, NULL) : INGOT_OK;
 }
 
-static Status connect_outputs(Scope *scope, Bytes proto, Node *node) {
+static Status connect_outputs(OnnxScope *scope, Bytes proto, Node *node) {
     int named = 1;
     FOR_EACH_FIELD (name, proto, NODE_OUTPUT) {
         Value *value;
@@ -60,7 +60,7 @@ static Status connect_outputs(Scope *scope, Bytes proto, Node *node) {
     return INGOT_OK;
 }
 
-static Status connect_inputs(Scope *scope, Bytes proto, Node *node) {
+static Status connect_inputs(OnnxScope *scope, Bytes proto, Node *node) {
     int index = 0;
     FOR_EACH_FIELD (name, proto, NODE_INPUT) {
         Value *value;
@@ -92,7 +92,7 @@ static Status check_if(Bytes proto, const Node *node) {
     return check_branch(node, "else_branch");
 }
 
-static Status read_operator(Scope *scope, Bytes proto, Node *node) {
+static Status read_operator(OnnxScope *scope, Bytes proto, Node *node) {
     TRY(read_attributes(scope, proto, node));
     if (node_is(node, "If")) TRY(check_if(proto, node));
     return upgrade_node(scope, node);
@@ -106,8 +106,8 @@ static bool has_subgraph(Bytes proto) {
 
 /* An unsupported node stays in the graph with its refusal, unless the cause may have kept its subgraphs, and
  * so some of its inputs, from being read. */
-static Status complete_node(Scope *scope, Bytes proto, Node *node) {
-    Function *function;
+static Status complete_node(OnnxScope *scope, Bytes proto, Node *node) {
+    OnnxFunction *function;
     TRY(connect_inputs(scope, proto, node));
     TRY(find_function(scope->reader, proto, &function));
     if (function) return inline_function(scope, proto, function->proto, node);
@@ -116,7 +116,7 @@ static Status complete_node(Scope *scope, Bytes proto, Node *node) {
     return attribute_set_string(scope->graph, node, REFUSAL_ATTRIBUTE, ingot_error_message());
 }
 
-static Status read_node(Scope *scope, Bytes proto) {
+static Status read_node(OnnxScope *scope, Bytes proto) {
     Node *node;
     TRY(add_empty_node(scope, proto, &node));
     TRY(connect_outputs(scope, proto, node));
@@ -128,7 +128,7 @@ static Status read_node(Scope *scope, Bytes proto) {
     return FAIL_IN(status, "node '%.200s' (%.100s)", label, op);
 }
 
-Status read_nodes(Scope *scope, Bytes proto, uint32_t number) {
+Status read_nodes(OnnxScope *scope, Bytes proto, uint32_t number) {
     TRY(check_cancelled());
     FOR_EACH_FIELD (node, proto, number)
         TRY(define_outputs(scope, node));

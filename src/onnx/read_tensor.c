@@ -5,7 +5,7 @@
 #include "base/arith.h"
 #include "onnx/reader.h"
 
-Status read_element_type(Reader *reader, int64_t code, Type *type) {
+Status read_element_type(OnnxReader *reader, int64_t code, Type *type) {
     static const char *const others[] = {
         [8] = "string",   [14] = "complex64", "complex128",     "bfloat16", "float8e4m3fn",
         "float8e4m3fnuz", "float8e5m2",       "float8e5m2fnuz", "uint4",    "int4",
@@ -89,7 +89,7 @@ static Status read_typed_field(Bytes proto, Tensor tensor, Value *value) {
     return INGOT_OK;
 }
 
-Status read_tensor(Reader *reader, Bytes proto, Value *value) {
+Status read_tensor(OnnxReader *reader, Bytes proto, Value *value) {
     Tensor tensor = {0};
     TRY(read_element_type(reader, wire_integer(proto, TENSOR_TYPE, 0), &tensor.type));
     TRY(read_dims(proto, TENSOR_DIMS, &tensor.shape));
@@ -132,7 +132,7 @@ static Status scatter(const Tensor *elements, const Tensor *indices, const Tenso
     return INGOT_OK;
 }
 
-static Status densify(Reader *reader, Bytes proto, Value *elements, Value *indices, Value *value) {
+static Status densify(OnnxReader *reader, Bytes proto, Value *elements, Value *indices, Value *value) {
     TRY(read_tensor(reader, wire_bytes(proto, SPARSE_VALUES), elements));
     TRY(read_tensor(reader, wire_bytes(proto, SPARSE_INDICES), indices));
     Tensor dense = {.type = elements->tensor.type};
@@ -141,7 +141,7 @@ static Status densify(Reader *reader, Bytes proto, Value *elements, Value *indic
     return scatter(&elements->tensor, &indices->tensor, &value->tensor);
 }
 
-Status read_sparse_tensor(Reader *reader, Bytes proto, Value *value) {
+Status read_sparse_tensor(OnnxReader *reader, Bytes proto, Value *value) {
     Value elements = {0}, indices = {0};
     Status status = densify(reader, proto, &elements, &indices, value);
     blob_release(elements.blob);

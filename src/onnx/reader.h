@@ -10,7 +10,7 @@
 #define REFUSAL_ATTRIBUTE "ingot.refusal"
 
 /* The state of reading one model. */
-typedef struct Reader {
+typedef struct OnnxReader {
     Region region; /* for whatever lasts until the model has been read */
     Blob *blob;    /* holds the model's bytes */
     Graph *graph;  /* the outermost one */
@@ -25,18 +25,18 @@ typedef struct Reader {
     bool node_is_named;    /* in the message of a failure */
     bool has_other_floats; /* float16 or float64 occurs somewhere */
     LIST(Node *) casts;    /* see upgrade_finish() */
-} Reader;
+} OnnxReader;
 
 /* The size of a run of nodes, with every call of a function counted anew. */
-typedef struct Extent {
+typedef struct InlinedSize {
     size_t nodes, call_bytes;
     int levels; /* of subgraphs and calls below it */
-} Extent;
+} InlinedSize;
 
-typedef struct Function {
+typedef struct OnnxFunction {
     Bytes proto;
-    Extent extent; /* of one call; zero until it is measured */
-} Function;
+    InlinedSize size; /* of one call; zero until it is measured */
+} OnnxFunction;
 
 /* The values of the enclosing graph that a node's subgraphs read. */
 typedef struct Closure {
@@ -45,18 +45,18 @@ typedef struct Closure {
 } Closure;
 
 /* The names of a graph, or of one call of a function, whose nodes go into the caller's graph. */
-typedef struct Scope {
-    Reader *reader;
+typedef struct OnnxScope {
+    OnnxReader *reader;
     Graph *graph;
     Map values;
-    struct Scope *outer; /* for a subgraph: where other names are looked up ... */
-    Closure *closure;    /* ... and recorded */
-    const Map *bindings; /* inside a function: attribute name -> Bytes */
-    const char *prefix;  /* for the names of nodes and values, to tell calls apart */
+    struct OnnxScope *outer; /* for a subgraph: where other names are looked up ... */
+    Closure *closure;        /* ... and recorded */
+    const Map *bindings;     /* inside a function: attribute name -> Bytes */
+    const char *prefix;      /* for the names of nodes and values, to tell calls apart */
     int64_t opset;
-} Scope;
+} OnnxScope;
 
-static inline const char *reader_text(Reader *reader, Bytes bytes) {
+static inline const char *reader_text(OnnxReader *reader, Bytes bytes) {
     return region_string(&reader->region, (const char *)bytes.start, bytes.size);
 }
 
@@ -67,14 +67,14 @@ static inline bool is_onnx_domain(Bytes domain) {
 /* ---- scope.c ---- */
 
 /* Adds a value with a name that must be new in the scope. */
-Status scope_define(Scope *scope, const char *name, Value **value);
+Status scope_define(OnnxScope *scope, const char *name, Value **value);
 
 /* Finds the value that a name stands for, capturing it if it belongs to an enclosing graph. Gives NULL for an
  * optional input that is left out. */
-Status scope_resolve(Scope *scope, Bytes name, Value **value);
+Status scope_resolve(OnnxScope *scope, Bytes name, Value **value);
 
 /* Binds a function's parameter. `value` is NULL where the call leaves it out. */
-Status scope_bind(Scope *scope, const char *name, Value *value);
+Status scope_bind(OnnxScope *scope, const char *name, Value *value);
 
 /* Gives a subgraph one input for each value that has been captured so far. */
 Status closure_extend(const Closure *closure, Graph *subgraph);
@@ -82,49 +82,49 @@ Status closure_extend(const Closure *closure, Graph *subgraph);
 /* ---- read_tensor.c ---- */
 
 /* Refuses an element type that Ingot lacks, by name. */
-Status read_element_type(Reader *reader, int64_t code, Type *type);
+Status read_element_type(OnnxReader *reader, int64_t code, Type *type);
 
 /* These make `value` a constant; the first leaves its data for the caller to fill. */
 Status constant_allocate(Value *value, Tensor tensor);
-Status read_tensor(Reader *reader, Bytes proto, Value *value);
-Status read_sparse_tensor(Reader *reader, Bytes proto, Value *value);
+Status read_tensor(OnnxReader *reader, Bytes proto, Value *value);
+Status read_sparse_tensor(OnnxReader *reader, Bytes proto, Value *value);
 
-/* ---- side_file.c ---- */
+/* ---- external_data.c ---- */
 
 /* Finds the `size` bytes of a tensor with external data. The reader holds the blob. */
-Status side_file_find(Reader *reader, Bytes tensor, size_t size, Blob **blob, const uint8_t **data);
-void side_files_free(Reader *reader);
+Status side_file_find(OnnxReader *reader, Bytes tensor, size_t size, Blob **blob, const uint8_t **data);
+void side_files_free(OnnxReader *reader);
 
 /* ---- read_attribute.c ---- */
 
 /* Follows a reference to an attribute of the function's call. Absent if the call has none. */
-Status resolve_attribute(const Scope *scope, Bytes proto, Bytes *resolved);
+Status resolve_attribute(const OnnxScope *scope, Bytes proto, Bytes *resolved);
 
 /* Reads the attributes of a node, and appends what its subgraphs capture to its inputs. */
-Status read_attributes(Scope *scope, Bytes proto, Node *node);
+Status read_attributes(OnnxScope *scope, Bytes proto, Node *node);
 
 /* Makes `value` the constant that a Constant node holds. */
-Status read_constant_node(Scope *scope, Bytes proto, Value *value);
+Status read_constant_node(OnnxScope *scope, Bytes proto, Value *value);
 
 /* ---- read_node.c ---- */
 
 /* Reads the nodes in field `number` of a graph or function, in the file's order. */
-Status read_nodes(Scope *scope, Bytes proto, uint32_t number);
+Status read_nodes(OnnxScope *scope, Bytes proto, uint32_t number);
 
 /* ---- read_function.c ---- */
 
-Status index_functions(Reader *reader, Bytes model);
+Status index_functions(OnnxReader *reader, Bytes model);
 
 /* The model's function that a node calls, or NULL. */
-Status find_function(Reader *reader, Bytes node, Function **function);
+Status find_function(OnnxReader *reader, Bytes node, OnnxFunction **function);
 
 /* Replaces `call`, which has its inputs and outputs but no attributes, by the function's nodes. */
-Status inline_function(Scope *caller, Bytes proto, Bytes function, Node *call);
+Status inline_function(OnnxScope *caller, Bytes proto, Bytes function, Node *call);
 
-/* ---- extent.c ---- */
+/* ---- size_limits.c ---- */
 
 /* Refuses a graph that would pass MAX_NODES or MAX_NESTING, which bounds the reader's work and recursion. */
-Status check_extent(Reader *reader, Bytes graph);
+Status check_inlined_size(OnnxReader *reader, Bytes graph);
 
 /* ---- read_graph.c ---- */
 
@@ -132,7 +132,7 @@ Status check_extent(Reader *reader, Bytes graph);
 int64_t read_opset(Bytes proto, uint32_t number, int64_t fallback);
 
 /* Fills the scope's empty graph, and frees the scope's names. */
-Status read_graph(Scope *scope, Bytes proto);
+Status read_graph(OnnxScope *scope, Bytes proto);
 
 /* ---- sort.c ---- */
 
@@ -142,5 +142,5 @@ Status sort_nodes(Graph *graph);
 /* ---- upgrade.c ---- */
 
 /* Brings the graph's last node from the scope's opset to ONNX_OPSET. It may add nodes around it. */
-Status upgrade_node(Scope *scope, Node *node);
-void upgrade_finish(Reader *reader);
+Status upgrade_node(OnnxScope *scope, Node *node);
+void upgrade_finish(OnnxReader *reader);

@@ -3,7 +3,7 @@
 #include "base/arith.h"
 #include "graph/graph.h"
 
-typedef enum Message {
+typedef enum MessageKind {
     NOT_A_MESSAGE,
     FLAT, /* holds no message that is read */
     MODEL,
@@ -18,7 +18,7 @@ typedef enum Message {
     TYPE_OF_TENSOR,
     SHAPE,
     MESSAGE_COUNT
-} Message;
+} MessageKind;
 
 /* Which fields of each message are messages themselves. */
 static const uint8_t children[MESSAGE_COUNT][MODEL_FUNCTION + 1] = {
@@ -42,7 +42,7 @@ static const uint8_t children[MESSAGE_COUNT][MODEL_FUNCTION + 1] = {
 };
 
 /* Only a graph can lead back to its own kind, so counting graphs bounds the recursion. */
-static Status check_message(const uint8_t *origin, Bytes message, Message kind, int graphs) {
+static Status check_message(const uint8_t *origin, Bytes message, MessageKind kind, int graphs) {
     if (kind == GRAPH && graphs++ > MAX_NESTING)
         return FAIL(INGOT_UNSUPPORTED, "subgraphs are nested more than %d deep, which is the limit",
                     MAX_NESTING);

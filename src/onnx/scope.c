@@ -3,12 +3,12 @@
 
 static Value left_out; /* stands for NULL in a scope's map; never changed */
 
-Status scope_bind(Scope *scope, const char *name, Value *value) {
+Status scope_bind(OnnxScope *scope, const char *name, Value *value) {
     if (map_get(&scope->values, name)) return FAIL(INGOT_BAD_FILE, "the tensor '%s' is defined twice", name);
     return map_put(&scope->values, name, value ? value : &left_out);
 }
 
-Status scope_define(Scope *scope, const char *name, Value **value) {
+Status scope_define(OnnxScope *scope, const char *name, Value **value) {
     const char *full_name = name;
     if (*scope->prefix)
         TRY_ALLOC(full_name = region_format(&scope->reader->region, "%s%s", scope->prefix, name));
@@ -26,7 +26,7 @@ Status closure_extend(const Closure *closure, Graph *subgraph) {
 }
 
 /* Replaces `*value`, of the enclosing graph, by the input that brings it in. */
-static Status capture(Scope *scope, const char *name, Value **value) {
+static Status capture(OnnxScope *scope, const char *name, Value **value) {
     Closure *closure = scope->closure;
     size_t *position = map_get(&closure->positions, name);
     if (!position) {
@@ -39,7 +39,7 @@ static Status capture(Scope *scope, const char *name, Value **value) {
     return INGOT_OK;
 }
 
-static Status resolve(Scope *scope, const char *name, Value **value) {
+static Status resolve(OnnxScope *scope, const char *name, Value **value) {
     Value *found = map_get(&scope->values, name);
     *value = found == &left_out ? NULL : found;
     if (found) return INGOT_OK;
@@ -48,7 +48,7 @@ static Status resolve(Scope *scope, const char *name, Value **value) {
     return *value ? capture(scope, name, value) : INGOT_OK;
 }
 
-Status scope_resolve(Scope *scope, Bytes name, Value **value) {
+Status scope_resolve(OnnxScope *scope, Bytes name, Value **value) {
     *value = NULL;
     if (name.size == 0) return INGOT_OK;
     const char *text = reader_text(scope->reader, name);

@@ -1,54 +1,54 @@
 /* A depth-first topological sort, with a stack of its own since chains may be a million nodes long. */
 #include "onnx/reader.h"
 
-typedef enum Mark {
+typedef enum SortState {
     UNSEEN,
     ON_PATH,
     PLACED
-} Mark;
+} SortState;
 
-typedef struct Visit {
+typedef struct SortFrame {
     Node *node;
     int next_input;
-} Visit;
+} SortFrame;
 
 /* Nodes have no ids, so a node is marked under the id of its first output. */
-static uint8_t *mark_of(uint8_t *marks, const Node *node) {
-    return &marks[node->outputs[0]->id];
+static uint8_t *state_of(uint8_t *states, const Node *node) {
+    return &states[node->outputs[0]->id];
 }
 
 /* Moves all that `root` depends on, then `root` itself, to the end of the graph. */
-static Status place(Graph *graph, Node *root, uint8_t *marks, Visit *path) {
+static Status place(Graph *graph, Node *root, uint8_t *states, SortFrame *path) {
     size_t depth = 0;
-    path[depth++] = (Visit){root};
-    *mark_of(marks, root) = ON_PATH;
+    path[depth++] = (SortFrame){root};
+    *state_of(states, root) = ON_PATH;
     while (depth > 0) {
-        Visit *visit = &path[depth - 1];
-        if (visit->next_input == visit->node->input_count) {
-            *mark_of(marks, visit->node) = PLACED;
-            graph_move_node(graph, visit->node, NULL);
+        SortFrame *frame = &path[depth - 1];
+        if (frame->next_input == frame->node->input_count) {
+            *state_of(states, frame->node) = PLACED;
+            graph_move_node(graph, frame->node, NULL);
             depth--;
             continue;
         }
-        const Value *input = node_input(visit->node, visit->next_input++);
+        const Value *input = node_input(frame->node, frame->next_input++);
         Node *producer = input ? input->producer : NULL;
-        if (!producer || *mark_of(marks, producer) == PLACED) continue;
-        if (*mark_of(marks, producer) == ON_PATH)
+        if (!producer || *state_of(states, producer) == PLACED) continue;
+        if (*state_of(states, producer) == ON_PATH)
             return FAIL(INGOT_BAD_FILE, "the graph has a cycle: node '%s' (%s) depends on its own output",
                         node_label(producer), producer->op);
-        *mark_of(marks, producer) = ON_PATH;
-        path[depth++] = (Visit){producer};
+        *state_of(states, producer) = ON_PATH;
+        path[depth++] = (SortFrame){producer};
     }
     return INGOT_OK;
 }
 
 Status sort_nodes(Graph *graph) {
-    uint8_t *marks = memory_alloc_zeroed(graph->values.count, 1);
-    Visit *path = memory_alloc(graph->node_count, sizeof(Visit));
-    Status status = marks && path ? INGOT_OK : INGOT_OUT_OF_MEMORY;
-    while (status == INGOT_OK && graph->first && *mark_of(marks, graph->first) != PLACED)
-        status = place(graph, graph->first, marks, path);
+    uint8_t *states = memory_alloc_zeroed(graph->values.count, 1);
+    SortFrame *path = memory_alloc(graph->node_count, sizeof(SortFrame));
+    Status status = states && path ? INGOT_OK : INGOT_OUT_OF_MEMORY;
+    while (status == INGOT_OK && graph->first && *state_of(states, graph->first) != PLACED)
+        status = place(graph, graph->first, states, path);
     memory_free(path);
-    memory_free(marks);
+    memory_free(states);
     return status;
 }

@@ -1,4 +1,4 @@
-/* Brings each operator to its form in ONNX_OPSET, so that nothing after the reader knows about versions.
+/* Opset conversion: brings each operator to its form in ONNX_OPSET, so that nothing later knows of versions.
  *
  * Most new versions only add types, or attributes whose defaults keep the old behaviour; those need no rule.
  * An attribute that no rule takes away is refused by op_check(). Ranks and types are not known yet, so a rule
@@ -9,16 +9,16 @@
 #include "onnx/reader.h"
 #include "ops/op.h"
 
-typedef struct Rule Rule;
+typedef struct UpgradeRule UpgradeRule;
 
 typedef struct Upgrade {
-    Scope *scope;
+    OnnxScope *scope;
     Graph *graph;
     Node *node;
-    const Rule *rule;
+    const UpgradeRule *rule;
 } Upgrade;
 
-struct Rule {
+struct UpgradeRule {
     const char *ops; /* separated by spaces; NULL for every operator */
     int before;      /* the first opset that does not need the rule */
     Status (*apply)(const Upgrade *upgrade);
@@ -97,7 +97,7 @@ static Status note_later_opset(const Upgrade *upgrade) {
 
 /* Spells out a default that has changed since. */
 static Status old_default(const Upgrade *upgrade) {
-    const Rule *rule = upgrade->rule;
+    const UpgradeRule *rule = upgrade->rule;
     if (attribute_find(upgrade->node, rule->name)) return INGOT_OK;
     return rule->text ? attribute_set_string(upgrade->graph, upgrade->node, rule->name, rule->text)
                       : attribute_set_int(upgrade->graph, upgrade->node, rule->name, rule->number);
@@ -143,14 +143,14 @@ static Status float_to_input(const Upgrade *upgrade) {
     Value *number = graph_add_float(upgrade->graph, attribute->floats[0]);
     Value *cast = EMIT_BEFORE(upgrade, "CastLike", number, node_input(upgrade->node, 0));
     TRY(set_input(upgrade, upgrade->rule->number, cast));
-    Reader *reader = upgrade->scope->reader;
+    OnnxReader *reader = upgrade->scope->reader;
     if (upgrade->graph == reader->graph) TRY(LIST_PUSH(&reader->casts, cast->producer));
     return drop(upgrade);
 }
 
 /* Those operators took only floats, so in a model whose floats are all float32 the casts do nothing. Without
  * them, the bounds of a Clip are plain constants to every pass. */
-void upgrade_finish(Reader *reader) {
+void upgrade_finish(OnnxReader *reader) {
     for (size_t i = 0; !reader->has_other_floats && i < reader->casts.count; i++) {
         Node *cast = reader->casts.items[i];
         graph_replace_uses(reader->graph, cast->outputs[0], node_input(cast, 0));
@@ -283,7 +283,7 @@ static Status count_split_outputs(const Upgrade *upgrade) {
 }
 
 /* Every rule that fits is applied, in this order. */
-static const Rule rules[] = {
+static const UpgradeRule rules[] = {
     /* Operators of ONNX Runtime's that have since become standard. */
     {"com.microsoft.DequantizeLinear", ALWAYS, rename_op, "DequantizeLinear"},
     {"com.microsoft.QuantizeLinear", ALWAYS, rename_op, "QuantizeLinear"},
@@ -356,10 +356,10 @@ static bool is_listed(const char *ops, const char *op) {
     return false;
 }
 
-Status upgrade_node(Scope *scope, Node *node) {
+Status upgrade_node(OnnxScope *scope, Node *node) {
     if (scope->opset < 1 && !strchr(node->op, '.'))
         return FAIL(INGOT_BAD_FILE, "the model names no opset for ONNX's own operators; export it again");
-    for (const Rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
+    for (const UpgradeRule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
         if (min64(scope->opset, NEWEST_OPSET) < rule->before &&
             (!rule->ops || is_listed(rule->ops, node->op)))
             TRY(rule->apply(&(Upgrade){scope, scope->graph, node, rule}));

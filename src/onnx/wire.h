@@ -1,4 +1,4 @@
-/* Protocol Buffers' wire format. A message is a run of numbered fields, each an integer or a run of bytes.
+/* The protobuf wire format. A message is a run of numbered fields, each an integer or a run of bytes.
  * Reading allocates nothing and never leaves the bytes that it is given. */
 #pragma once
 

@@ -14,23 +14,24 @@ enum {
     LARGE_CONSTANT = 1024 /* bytes; other tools cannot infer shapes from constants that are external */
 };
 
-typedef struct Writer {
+typedef struct OnnxWriter {
     WireWriter wire;
     Region region;
     Map value_names, node_names; /* those that are taken */
     size_t serial;
     const char *weights_location;
     OnnxEncoding *encoding;
-} Writer;
+} OnnxWriter;
 
 /* The names in one graph. */
-typedef struct Names {
+typedef struct GraphNames {
     const char **values; /* by id; NULL for a value that is not written */
     const char **outputs;
     bool *needs_identity; /* for each output */
-} Names;
+} GraphNames;
 
-static Status write_graph(Writer *writer, uint32_t number, const Graph *graph, const char *const *captured);
+static Status write_graph(OnnxWriter *writer, uint32_t number, const Graph *graph,
+                          const char *const *captured);
 
 /* ---- Names ---- */
 
@@ -39,7 +40,7 @@ static Status reserve(Map *taken, const char *name) {
 }
 
 /* Takes `wanted`, with a number after it if it is empty or taken. */
-static Status claim(Writer *writer, Map *taken, const char *wanted, const char **name) {
+static Status claim(OnnxWriter *writer, Map *taken, const char *wanted, const char **name) {
     *name = wanted;
     while (!**name || map_get(taken, *name))
         TRY_ALLOC(*name =
@@ -48,7 +49,7 @@ static Status claim(Writer *writer, Map *taken, const char *wanted, const char *
 }
 
 /* The model's inputs and outputs must keep their names. Only one value can go by each. */
-static Status claim_exactly(Writer *writer, const char *name, Value *value) {
+static Status claim_exactly(OnnxWriter *writer, const char *name, Value *value) {
     if (!*name) return FAIL(INGOT_BAD_INPUT, "an input or output of the model has no name");
     const Value *owner = map_get(&writer->value_names, name);
     if (owner && owner != value) return FAIL(INGOT_BAD_INPUT, "two inputs or outputs are named '%s'", name);
@@ -56,7 +57,8 @@ static Status claim_exactly(Writer *writer, const char *name, Value *value) {
 }
 
 /* A node's result takes the name of the first output that it is. Other outputs need an Identity. */
-static Status name_interface(Writer *writer, const Graph *graph, const char *const *captured, Names *names) {
+static Status name_interface(OnnxWriter *writer, const Graph *graph, const char *const *captured,
+                             GraphNames *names) {
     for (size_t i = 0; i < graph->inputs.count; i++) {
         Value *input = graph->inputs.items[i];
         if (!captured) TRY(claim_exactly(writer, input->name, input));
@@ -76,7 +78,7 @@ static Status name_interface(Writer *writer, const Graph *graph, const char *con
     return INGOT_OK;
 }
 
-static Status name_values(Writer *writer, const Graph *graph, Names *names, bool those_with_names) {
+static Status name_values(OnnxWriter *writer, const Graph *graph, GraphNames *names, bool those_with_names) {
     for (size_t i = 0; i < graph->values.count; i++) {
         const Value *value = graph->values.items[i];
         bool is_written = value->producer || (value_is_constant(value) && value_is_used(value));
@@ -86,7 +88,8 @@ static Status name_values(Writer *writer, const Graph *graph, Names *names, bool
     return INGOT_OK;
 }
 
-static Status name_graph(Writer *writer, const Graph *graph, const char *const *captured, Names *names) {
+static Status name_graph(OnnxWriter *writer, const Graph *graph, const char *const *captured,
+                         GraphNames *names) {
     TRY_ALLOC(names->values = REGION_NEW(&writer->region, const char *, graph->values.count));
     TRY_ALLOC(names->outputs = REGION_NEW(&writer->region, const char *, graph->outputs.count));
     TRY_ALLOC(names->needs_identity = REGION_NEW(&writer->region, bool, graph->outputs.count));
@@ -95,7 +98,7 @@ static Status name_graph(Writer *writer, const Graph *graph, const char *const *
     return name_values(writer, graph, names, false);
 }
 
-static Status name_of(const Names *names, const Value *value, const char **name) {
+static Status name_of(const GraphNames *names, const Value *value, const char **name) {
     *name = value ? names->values[value->id] : "";
     return *name ? INGOT_OK : FAIL(INGOT_INTERNAL_ERROR, "nothing defines the tensor '%s'", value->name);
 }
@@ -109,7 +112,7 @@ static void write_entry(WireWriter *wire, uint32_t number, const char *key, cons
     wire_end(wire, begin);
 }
 
-static Status write_external(Writer *writer, const Tensor *tensor) {
+static Status write_external(OnnxWriter *writer, const Tensor *tensor) {
     OnnxEncoding *encoding = writer->encoding;
     OnnxWeight weight = {tensor->data, tensor_bytes(tensor),
                          (uint64_t)round_up((int64_t)encoding->weights_size, MEMORY_ALIGNMENT)};
@@ -124,7 +127,7 @@ static Status write_external(Writer *writer, const Tensor *tensor) {
     return LIST_PUSH(&encoding->weights, weight);
 }
 
-static Status write_tensor(Writer *writer, uint32_t number, const char *name, const Tensor *tensor) {
+static Status write_tensor(OnnxWriter *writer, uint32_t number, const char *name, const Tensor *tensor) {
     WireWriter *wire = &writer->wire;
     size_t begin = wire_begin(wire, number);
     for (int i = 0; i < tensor->shape.rank; i++)
@@ -168,7 +171,7 @@ static void write_declaration(WireWriter *wire, uint32_t number, const char *nam
 
 /* ---- Nodes ---- */
 
-static Status write_attribute(Writer *writer, const Attribute *attribute, const char *const *captured) {
+static Status write_attribute(OnnxWriter *writer, const Attribute *attribute, const char *const *captured) {
     WireWriter *wire = &writer->wire;
     size_t begin = wire_begin(wire, NODE_ATTRIBUTE);
     uint32_t number = attribute->kind + 1;
@@ -194,7 +197,7 @@ static int count_own_inputs(const Node *node) {
     return node->input_count;
 }
 
-static Status write_node(Writer *writer, const Node *node, const Names *names) {
+static Status write_node(OnnxWriter *writer, const Node *node, const GraphNames *names) {
     WireWriter *wire = &writer->wire;
     if (strchr(node->op, '.'))
         return FAIL(INGOT_UNSUPPORTED, "node '%s' (%s) is not standard ONNX", node_label(node), node->op);
@@ -221,7 +224,8 @@ static Status write_node(Writer *writer, const Node *node, const Names *names) {
     return INGOT_OK;
 }
 
-static Status write_identity(WireWriter *wire, const Names *names, const Value *value, const char *output) {
+static Status write_identity(WireWriter *wire, const GraphNames *names, const Value *value,
+                             const char *output) {
     const char *input;
     TRY(name_of(names, value, &input));
     size_t begin = wire_begin(wire, GRAPH_NODE);
@@ -235,9 +239,10 @@ static Status write_identity(WireWriter *wire, const Names *names, const Value *
 /* ---- Graphs and the model ---- */
 
 /* `captured` names a subgraph's inputs in the enclosing graph; it is NULL for the model's own graph. */
-static Status write_graph(Writer *writer, uint32_t number, const Graph *graph, const char *const *captured) {
+static Status write_graph(OnnxWriter *writer, uint32_t number, const Graph *graph,
+                          const char *const *captured) {
     WireWriter *wire = &writer->wire;
-    Names names;
+    GraphNames names;
     TRY(name_graph(writer, graph, captured, &names));
     size_t begin = wire_begin(wire, number);
     FOR_EACH_NODE (node, graph)
@@ -285,7 +290,7 @@ static int first_ir_version(int opset) {
 }
 
 /* The opset goes after the metadata, so that a file that is cut off anywhere is refused. */
-static Status write_model(Writer *writer, const Graph *graph, int opset) {
+static Status write_model(OnnxWriter *writer, const Graph *graph, int opset) {
     WireWriter *wire = &writer->wire;
     wire_put_integer(wire, MODEL_IR_VERSION, first_ir_version(opset));
     wire_put_text(wire, MODEL_PRODUCER_NAME, "ingot");
@@ -307,7 +312,7 @@ Status onnx_encode(const Graph *graph, const char *weights_location, OnnxEncodin
 
 Status onnx_encode_at(const Graph *graph, int opset, const char *weights_location, OnnxEncoding *encoding) {
     *encoding = (OnnxEncoding){0};
-    Writer writer = {.weights_location = weights_location, .encoding = encoding};
+    OnnxWriter writer = {.weights_location = weights_location, .encoding = encoding};
     Status status = write_model(&writer, graph, opset);
     encoding->model = writer.wire.bytes;
     map_free(&writer.value_names);

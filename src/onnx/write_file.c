@@ -23,12 +23,12 @@ static const struct {
     {NULL, "round_mode", 24},
 };
 
-typedef struct Needs {
+typedef struct OpsetNeeds {
     int opset;
     bool has_roi_align;
-} Needs;
+} OpsetNeeds;
 
-static void find_needs(const Graph *graph, Needs *needs) {
+static void find_needs(const Graph *graph, OpsetNeeds *needs) {
     FOR_EACH_NODE (node, graph) {
         for (size_t i = 0; i < COUNT_OF(later_features); i++)
             if ((!later_features[i].op || node_is(node, later_features[i].op)) &&
@@ -74,7 +74,7 @@ static Status write_files(const Graph *graph, const char *path, uint64_t largest
 
 Status onnx_write(const Graph *graph, const char *path, uint64_t largest_file, Region *region,
                   OnnxFile *file) {
-    Needs needs = {(int)max64(graph->later_opset, OLDEST_OPSET)};
+    OpsetNeeds needs = {(int)max64(graph->later_opset, OLDEST_OPSET)};
     find_needs(graph, &needs);
     if (needs.has_roi_align && needs.opset > OLDEST_OPSET)
         report_warning("%s needs opset %d, in which ONNX Runtime 1.32 cannot run its RoiAlign", path,

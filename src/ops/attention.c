@@ -4,8 +4,8 @@
 
 #include "base/arith.h"
 #include "ops/formulas.h"
-#include "ops/gemm.h"
 #include "ops/operands.h"
+#include "ops/reference_gemm.h"
 
 /* ---- One head ---- */
 
@@ -21,28 +21,28 @@ typedef enum ScoreStage {
     SCORES_NORMALIZED
 } ScoreStage;
 
-typedef struct Head {
+typedef struct AttentionHead {
     int64_t queries, keys, depth, value_depth;
     Matrix q, k_transposed, v, output;
     Matrix mask; /* optional: bool, or added to the scores */
     double scale, softcap;
     /* Query i sees the keys j < visible_keys with i + earliest <= j <= i + latest. */
     int64_t visible_keys, earliest, latest;
-    bool blind_gives_zero; /* a query that sees no key gives zeros rather than NaN */
-    Matrix scores;         /* optional: receives the scores at `stage` */
+    bool fully_masked_gives_zero; /* a query that sees no key: zeros rather than NaN */
+    Matrix scores;                /* optional: receives the scores at `stage` */
     ScoreStage stage;
-} Head;
+} AttentionHead;
 
 static size_t head_scratch_bytes(int64_t keys) {
-    return product_scratch_bytes + (size_t)keys * (BAND_ROWS + 1) * sizeof(double);
+    return reference_gemm_scratch_bytes + (size_t)keys * (BAND_ROWS + 1) * sizeof(double);
 }
 
-static void expose(const Head *head, ScoreStage stage, int64_t query, const double *scores) {
+static void expose(const AttentionHead *head, ScoreStage stage, int64_t query, const double *scores) {
     if (head->scores.tensor && head->stage == stage)
         matrix_store(&head->scores, query, 0, head->keys, scores);
 }
 
-static void load_bias(const Head *head, int64_t query, double *bias) {
+static void load_bias(const AttentionHead *head, int64_t query, double *bias) {
     const Tensor *mask = head->mask.tensor;
     if (mask) matrix_load(&head->mask, query, 0, head->visible_keys, bias);
     for (int64_t j = 0; j < head->keys; j++) {
@@ -55,7 +55,7 @@ static void load_bias(const Head *head, int64_t query, double *bias) {
     }
 }
 
-static void scores_to_weights(const Head *head, int64_t query, double *scores, double *bias) {
+static void scores_to_weights(const AttentionHead *head, int64_t query, double *scores, double *bias) {
     expose(head, SCORES_SCALED, query, scores);
     for (int64_t j = 0; head->softcap > 0 && j < head->keys; j++)
         scores[j] = head->softcap * tanh(scores[j] / head->softcap);
@@ -66,7 +66,7 @@ static void scores_to_weights(const Head *head, int64_t query, double *scores, d
     for (int64_t j = 0; j < head->keys; j++)
         scores[j] = single ? (float)(scores[j] + bias[j]) : scores[j] + bias[j];
     expose(head, SCORES_MASKED, query, scores);
-    if (head->blind_gives_zero && reals_max(bias, head->keys) == -INFINITY)
+    if (head->fully_masked_gives_zero && reals_max(bias, head->keys) == -INFINITY)
         memset(scores, 0, (size_t)head->keys * sizeof(double));
     else
         reals_softmax(scores, head->keys);
@@ -78,8 +78,9 @@ static Matrix from_row(Matrix matrix, int64_t row) {
     return matrix;
 }
 
-static void attend(const Head *head, void *scratch) {
-    double *bias = (double *)scratch + product_scratch_bytes / sizeof(double), *scores = bias + head->keys;
+static void attend(const AttentionHead *head, void *scratch) {
+    double *bias = (double *)scratch + reference_gemm_scratch_bytes / sizeof(double),
+           *scores = bias + head->keys;
     Matrix band = {&(Tensor){.type = INGOT_FLOAT64, .data = scores}, 0, head->keys, 1};
     for (int64_t first = 0; first < head->queries; first += BAND_ROWS) {
         int64_t rows = min64(head->queries - first, BAND_ROWS);
@@ -88,10 +89,10 @@ static void attend(const Head *head, void *scratch) {
             band, .scaled = true, .alpha = head->scale};
         ReferenceGemm mixing = {rows, head->keys, head->value_depth,
                                 band, head->v,    from_row(head->output, first)};
-        product_run(&scoring, scratch);
+        reference_gemm_run(&scoring, scratch);
         for (int64_t i = 0; i < rows; i++)
             scores_to_weights(head, first + i, scores + i * head->keys, bias);
-        product_run(&mixing, scratch);
+        reference_gemm_run(&mixing, scratch);
     }
 }
 
@@ -127,14 +128,14 @@ static Status run_fused(const OpCall *call) {
     Shape batch = call->inputs[0].shape;
     batch.rank -= 2;
     int64_t index[MAX_RANK] = {0}, keys = last_dim(&call->inputs[1]);
-    Head head = {batch.dims[batch.rank],
-                 keys,
-                 last_dim(&call->inputs[0]),
-                 last_dim(&call->inputs[2]),
-                 .scale = attribute_float(call->node, "scale", 1),
-                 .visible_keys = keys,
-                 .earliest = -MAX_ELEMENTS,
-                 .latest = MAX_ELEMENTS};
+    AttentionHead head = {batch.dims[batch.rank],
+                          keys,
+                          last_dim(&call->inputs[0]),
+                          last_dim(&call->inputs[2]),
+                          .scale = attribute_float(call->node, "scale", 1),
+                          .visible_keys = keys,
+                          .earliest = -MAX_ELEMENTS,
+                          .latest = MAX_ELEMENTS};
     do {
         head.q = matrix_in_stack(&call->inputs[0], batch.rank, index);
         head.k_transposed = matrix_in_stack(&call->inputs[1], batch.rank, index);
@@ -169,11 +170,11 @@ static Status read_heads(const OpCall *call, int input, const char *count_attrib
 }
 
 /* One head as a matrix of length x depth. */
-static Matrix head_matrix(const Tensor *tensor, int64_t head_count, int64_t item, int64_t head) {
+static Matrix head_matrix(const Tensor *tensor, int64_t head_count, int64_t sample, int64_t head) {
     const int64_t *dims = tensor->shape.dims;
     if (tensor->shape.rank == 4)
-        return (Matrix){tensor, (item * head_count + head) * dims[2] * dims[3], dims[3], 1};
-    return (Matrix){tensor, item * dims[1] * dims[2] + head * (dims[2] / head_count), dims[2], 1};
+        return (Matrix){tensor, (sample * head_count + head) * dims[2] * dims[3], dims[3], 1};
+    return (Matrix){tensor, sample * dims[1] * dims[2] + head * (dims[2] / head_count), dims[2], 1};
 }
 
 /* ---- Attention ---- */
@@ -193,12 +194,12 @@ enum {
     SCORES
 };
 
-typedef struct Attention {
+typedef struct AttentionSizes {
     Heads q, k, v;
     int64_t past, keys; /* the cached keys, and all of them */
-} Attention;
+} AttentionSizes;
 
-static Status read_attention(const OpCall *call, Attention *a) {
+static Status read_attention(const OpCall *call, AttentionSizes *a) {
     TRY(read_heads(call, QUERY, "q_num_heads", &a->q));
     TRY(read_heads(call, KEY, "kv_num_heads", &a->k));
     TRY(read_heads(call, VALUE, "kv_num_heads", &a->v));
@@ -218,7 +219,7 @@ static Shape cache_shape(const Heads *heads, int64_t length) {
     return (Shape){4, {heads->batch, heads->count, length, heads->depth}};
 }
 
-static Status check_cache(const OpCall *call, const Attention *a) {
+static Status check_cache(const OpCall *call, const AttentionSizes *a) {
     if (!op_input(call, PAST_KEY) != !op_input(call, PAST_VALUE) ||
         (op_input(call, PAST_KEY) && op_input(call, KEY_COUNTS)))
         return FAIL(INGOT_BAD_INPUT, "past_key and past_value go together, and not with nonpad_kv_seqlen");
@@ -229,14 +230,14 @@ static Status check_cache(const OpCall *call, const Attention *a) {
 }
 
 /* A mask may stop short of the last keys, which hides them. */
-static int64_t masked_keys(const OpCall *call, const Attention *a) {
+static int64_t masked_keys(const OpCall *call, const AttentionSizes *a) {
     const Tensor *mask = op_input(call, MASK);
     return mask && mask->shape.rank > 0 ? min64(last_dim(mask), a->keys) : a->keys;
 }
 
 /* The softmax is taken in double, which satisfies any `softmax_precision`. */
 static Status infer_attention(OpCall *call) {
-    Attention a;
+    AttentionSizes a;
     for (int i = QUERY; i <= PAST_VALUE; i++)
         TRY(expect_type(call, i, i == MASK ? NUMBER_TYPES | BOOL_TYPE : FLOAT_TYPES));
     TRY(read_attention(call, &a));
@@ -264,13 +265,13 @@ static Status infer_attention(OpCall *call) {
 }
 
 /* Joins one head's past and new rows of the keys or the values in `rows`, and in the output for the cache. */
-static void join_cache(const OpCall *call, const Attention *a, int input, int64_t item, int64_t head,
+static void join_cache(const OpCall *call, const AttentionSizes *a, int input, int64_t sample, int64_t head,
                        double *rows) {
     const Heads *heads = input == KEY ? &a->k : &a->v;
     const Tensor *past = op_input(call, input == KEY ? PAST_KEY : PAST_VALUE),
                  *present = op_output(call, input == KEY ? PRESENT_KEY : PRESENT_VALUE);
-    int64_t index = item * heads->count + head, depth = heads->depth;
-    Matrix fresh = head_matrix(&call->inputs[input], heads->count, item, head);
+    int64_t index = sample * heads->count + head, depth = heads->depth;
+    Matrix fresh = head_matrix(&call->inputs[input], heads->count, sample, head);
     if (past) load_reals(past, index * a->past * depth, 1, a->past * depth, rows);
     for (int64_t i = 0; i < heads->length; i++)
         matrix_load(&fresh, i, 0, depth, rows + (a->past + i) * depth);
@@ -282,12 +283,12 @@ static int64_t window_reach(const Node *node, const char *attribute) {
     return size < 0 ? 4 * MAX_ELEMENTS : min64(size, 4 * MAX_ELEMENTS);
 }
 
-/* Sets which keys the queries of one item see. The queries stand at the end of the valid keys. */
-static Status limit_keys(const OpCall *call, const Attention *a, int64_t item, Head *head) {
+/* Sets which keys the queries of one sample see. The queries stand at the end of the valid keys. */
+static Status limit_keys(const OpCall *call, const AttentionSizes *a, int64_t sample, AttentionHead *head) {
     int64_t first_position = a->past;
     head->visible_keys = masked_keys(call, a);
     if (op_input(call, KEY_COUNTS)) {
-        int64_t valid = tensor_get_integer(&call->inputs[KEY_COUNTS], item);
+        int64_t valid = tensor_get_integer(&call->inputs[KEY_COUNTS], sample);
         if (valid < 0 || valid > a->keys)
             return FAIL(INGOT_BAD_INPUT, "nonpad_kv_seqlen holds %" PRId64 ", and there are %" PRId64 " keys",
                         valid, a->keys);
@@ -302,31 +303,31 @@ static Status limit_keys(const OpCall *call, const Attention *a, int64_t item, H
 }
 
 static Status run_attention(const OpCall *call) {
-    Attention a;
+    AttentionSizes a;
     TRY(read_attention(call, &a));
     double *keys = (double *)call->scratch + head_scratch_bytes(a.keys) / sizeof(double),
            *values = keys + a.keys * a.k.depth;
-    Head head = {a.q.length,
-                 a.keys,
-                 a.q.depth,
-                 a.v.depth,
-                 .k_transposed = {&(Tensor){.type = INGOT_FLOAT64, .data = keys}, 0, 1, a.k.depth},
-                 .v = {&(Tensor){.type = INGOT_FLOAT64, .data = values}, 0, a.v.depth, 1},
-                 .scale = attribute_float(call->node, "scale", (float)(1 / sqrt((double)a.q.depth))),
-                 .softcap = attribute_float(call->node, "softcap", 0),
-                 .blind_gives_zero = true,
-                 .stage = (ScoreStage)attribute_int(call->node, "qk_matmul_output_mode", 0)};
-    int64_t sharers = a.q.count / a.k.count;
-    for (int64_t item = 0; item < a.q.batch; item++) {
-        TRY(limit_keys(call, &a, item, &head));
+    AttentionHead head = {a.q.length,
+                          a.keys,
+                          a.q.depth,
+                          a.v.depth,
+                          .k_transposed = {&(Tensor){.type = INGOT_FLOAT64, .data = keys}, 0, 1, a.k.depth},
+                          .v = {&(Tensor){.type = INGOT_FLOAT64, .data = values}, 0, a.v.depth, 1},
+                          .scale = attribute_float(call->node, "scale", (float)(1 / sqrt((double)a.q.depth))),
+                          .softcap = attribute_float(call->node, "softcap", 0),
+                          .fully_masked_gives_zero = true,
+                          .stage = (ScoreStage)attribute_int(call->node, "qk_matmul_output_mode", 0)};
+    int64_t group_size = a.q.count / a.k.count;
+    for (int64_t sample = 0; sample < a.q.batch; sample++) {
+        TRY(limit_keys(call, &a, sample, &head));
         for (int64_t shared = 0; shared < a.k.count; shared++) {
-            join_cache(call, &a, KEY, item, shared, keys);
-            join_cache(call, &a, VALUE, item, shared, values);
-            for (int64_t h = shared * sharers; a.q.length > 0 && h < (shared + 1) * sharers; h++) {
-                head.q = head_matrix(&call->inputs[QUERY], a.q.count, item, h);
-                head.output = head_matrix(&call->outputs[0], a.q.count, item, h);
-                head.mask = matrix_in_stack(op_input(call, MASK), 2, (int64_t[]){item, h});
-                head.scores = matrix_in_stack(op_output(call, SCORES), 2, (int64_t[]){item, h});
+            join_cache(call, &a, KEY, sample, shared, keys);
+            join_cache(call, &a, VALUE, sample, shared, values);
+            for (int64_t h = shared * group_size; a.q.length > 0 && h < (shared + 1) * group_size; h++) {
+                head.q = head_matrix(&call->inputs[QUERY], a.q.count, sample, h);
+                head.output = head_matrix(&call->outputs[0], a.q.count, sample, h);
+                head.mask = matrix_in_stack(op_input(call, MASK), 2, (int64_t[]){sample, h});
+                head.scores = matrix_in_stack(op_output(call, SCORES), 2, (int64_t[]){sample, h});
                 attend(&head, call->scratch);
             }
         }

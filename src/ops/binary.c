@@ -99,14 +99,15 @@ static void combine(BinaryLoop *const loops[DOMAIN_COUNT], const Tensor *left, c
                     const Tensor *result) {
     Domain domain = right && type_is_float(right->type) ? DOMAIN_REAL : domain_of(left->type);
     const Tensor *tensors[] = {result, left, right};
-    for (TensorIterator walk = walk_broadcast(&result->shape, tensors, right ? 3 : 2); walk_next(&walk);) {
+    for (TensorIterator it = iterator_broadcast(&result->shape, tensors, right ? 3 : 2);
+         iterator_next(&it);) {
         Chunk a, b;
-        walk_load(&walk, 1, domain, &a);
+        iterator_load(&it, 1, domain, &a);
         if (right) {
-            walk_load(&walk, 2, domain, &b);
-            loops[domain](&a, &b, walk.count);
+            iterator_load(&it, 2, domain, &b);
+            loops[domain](&a, &b, it.count);
         }
-        walk_store(&walk, 0, domain, &a);
+        iterator_store(&it, 0, domain, &a);
     }
 }
 
@@ -179,13 +180,13 @@ static Status run_where(const OpCall *call) {
     const Tensor *tensors[] = {&call->inputs[0], &call->inputs[1], &call->inputs[2], &call->outputs[0]};
     const uint8_t *conditions = call->inputs[0].data;
     Domain domain = domain_of(call->outputs[0].type);
-    for (TensorIterator walk = walk_broadcast(&call->outputs[0].shape, tensors, 4); walk_next(&walk);) {
+    for (TensorIterator it = iterator_broadcast(&call->outputs[0].shape, tensors, 4); iterator_next(&it);) {
         Chunk chosen, otherwise;
-        walk_load(&walk, 1, domain, &chosen);
-        walk_load(&walk, 2, domain, &otherwise);
-        for (int64_t i = 0; i < walk.count; i++)
-            if (!conditions[walk.offsets[0] + i * walk.steps[0]]) chosen.naturals[i] = otherwise.naturals[i];
-        walk_store(&walk, 3, domain, &chosen);
+        iterator_load(&it, 1, domain, &chosen);
+        iterator_load(&it, 2, domain, &otherwise);
+        for (int64_t i = 0; i < it.count; i++)
+            if (!conditions[it.offsets[0] + i * it.steps[0]]) chosen.naturals[i] = otherwise.naturals[i];
+        iterator_store(&it, 3, domain, &chosen);
     }
     return INGOT_OK;
 }

@@ -21,7 +21,7 @@ enum {
     RESIDUAL_INPUT = 3
 };
 
-/* What happens to a sum after its bias. */
+/* What happens to the accumulator after its bias. */
 typedef struct Epilogue {
     Activation activation;
     bool residual_first; /* activation(sum + residual), as in ResNet; otherwise activation(sum) + residual */

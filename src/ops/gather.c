@@ -1,4 +1,4 @@
-/* Reading and writing at indices. Each Scatter visits the same places as the Gather that it undoes. */
+/* Gather and Scatter in all their forms. Each Scatter visits the same places as the Gather that it undoes. */
 #include <inttypes.h>
 #include <math.h>
 

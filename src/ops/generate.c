@@ -1,4 +1,5 @@
-/* Operators that make elements from a shape, a few numbers or their own position. */
+/* Operators that make elements from a shape, a few numbers or their own position: Shape, Size,
+ * ConstantOfShape, Range, EyeLike, Trilu and OneHot. */
 #include <math.h>
 
 #include "base/arith.h"

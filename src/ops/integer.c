@@ -13,79 +13,83 @@ QuantParams quant_params_from_node(const Node *node, const char *attribute) {
     return found ? (QuantParams){INGOT_UINT8, found->floats[0], (int32_t)found->floats[1]} : (QuantParams){0};
 }
 
-Attribute quant_params_attribute(const char *name, QuantParams coding, float numbers[2]) {
-    numbers[0] = coding.scale;
-    numbers[1] = (float)coding.zero_point;
+Attribute quant_params_attribute(const char *name, QuantParams params, float numbers[2]) {
+    numbers[0] = params.scale;
+    numbers[1] = (float)params.zero_point;
     return (Attribute){name, ATTRIBUTE_FLOATS, 2, .floats = numbers};
 }
 
-static Type type_of(QuantParams coding) {
-    return is_quantized(coding) ? INGOT_UINT8 : INGOT_FLOAT32;
+static Type type_of(QuantParams params) {
+    return is_quantized(params) ? INGOT_UINT8 : INGOT_FLOAT32;
 }
 
-static float decode(const Tensor *tensor, int64_t i, QuantParams coding) {
-    return is_quantized(coding)
-               ? (float)(((const uint8_t *)tensor->data)[i] - coding.zero_point) * coding.scale
+static float load_dequantized(const Tensor *tensor, int64_t i, QuantParams params) {
+    return is_quantized(params)
+               ? (float)(((const uint8_t *)tensor->data)[i] - params.zero_point) * params.scale
                : ((const float *)tensor->data)[i];
 }
 
-static void encode(const Tensor *tensor, int64_t i, QuantParams coding, float real) {
-    if (!is_quantized(coding)) {
+static void store_quantized(const Tensor *tensor, int64_t i, QuantParams params, float real) {
+    if (!is_quantized(params)) {
         ((float *)tensor->data)[i] = real;
         return;
     }
-    double code = real_clamp(real_round_small(real / coding.scale) + coding.zero_point, 0, UINT8_MAX);
-    ((uint8_t *)tensor->data)[i] = isnan(code) ? 0 : (uint8_t)code;
+    double quantized = real_clamp(real_round_small(real / params.scale) + params.zero_point, 0, UINT8_MAX);
+    ((uint8_t *)tensor->data)[i] = isnan(quantized) ? 0 : (uint8_t)quantized;
 }
 
 /* ---- IntegerConv is ConvInteger, and then element by element ---- */
 
-static Status call_conv_integer(const OpCall *call, Tensor *sums, size_t *scratch_bytes, void *scratch) {
+static Status call_conv_integer(const OpCall *call, Tensor *accumulators, size_t *scratch_bytes,
+                                void *scratch) {
     Node node = *call->node;
     node.op = "ConvInteger";
     node.input_count = 4;
     const Tensor *in = call->inputs,
                  inputs[] = {in[0], in[1], in[DATA_ZERO_POINT_INPUT], in[WEIGHT_ZERO_POINT_INPUT]};
-    OpCall inner = {&node, inputs, sums, .scratch = scratch};
+    OpCall inner = {&node, inputs, accumulators, .scratch = scratch};
     if (!scratch_bytes) return op_find(node.op)->run(&inner);
     TRY(op_find(node.op)->infer(&inner));
     *scratch_bytes = inner.scratch_bytes;
-    return shape_check(&sums->shape);
+    return shape_check(&accumulators->shape);
 }
 
-static size_t room_for_sums(const Shape *shape) {
+static size_t accumulator_bytes(const Shape *shape) {
     return (size_t)round_up(shape_count(shape) * (int64_t)sizeof(int32_t), MEMORY_ALIGNMENT);
 }
 
 static Status infer_conv(OpCall *call) {
-    Tensor sums;
-    TRY(call_conv_integer(call, &sums, &call->scratch_bytes, NULL));
+    Tensor accumulators;
+    TRY(call_conv_integer(call, &accumulators, &call->scratch_bytes, NULL));
     Type type = type_of(quant_params_from_node(call->node, RESULT_QUANT));
-    declare_output(call, 0, attribute_int(call->node, "sums", 0) ? INGOT_INT32 : type, sums.shape);
-    call->scratch_bytes += room_for_sums(&sums.shape);
-    return expect_shape(call, RESIDUAL_INPUT, sums.shape);
+    declare_output(call, 0, attribute_int(call->node, "sums", 0) ? INGOT_INT32 : type, accumulators.shape);
+    call->scratch_bytes += accumulator_bytes(&accumulators.shape);
+    return expect_shape(call, RESIDUAL_INPUT, accumulators.shape);
 }
 
 static Status run_conv(const OpCall *call) {
     const Tensor *output = &call->outputs[0], *residual = op_input(call, RESIDUAL_INPUT),
                  *bias = op_input(call, BIAS_INPUT);
-    Tensor sums = {INGOT_INT32, output->shape, output->type == INGOT_INT32 ? output->data : call->scratch};
-    TRY(call_conv_integer(call, &sums, NULL, (char *)call->scratch + room_for_sums(&sums.shape)));
+    Tensor accumulators = {INGOT_INT32, output->shape,
+                           output->type == INGOT_INT32 ? output->data : call->scratch};
+    TRY(call_conv_integer(call, &accumulators, NULL,
+                          (char *)call->scratch + accumulator_bytes(&accumulators.shape)));
     if (output->type == INGOT_INT32) return INGOT_OK;
     Epilogue epilogue = epilogue_from_node(call->node);
     QuantParams result = quant_params_from_node(call->node, RESULT_QUANT),
                 added = quant_params_from_node(call->node, RESIDUAL_QUANT);
-    int64_t filters = sums.shape.dims[1], pixels = shape_product(&sums.shape, 2, sums.shape.rank);
-    for (int64_t map = 0; map < sums.shape.dims[0] * filters; map++) {
+    int64_t filters = accumulators.shape.dims[1],
+            pixels = shape_product(&accumulators.shape, 2, accumulators.shape.rank);
+    for (int64_t map = 0; map < accumulators.shape.dims[0] * filters; map++) {
         double scale = tensor_get_real(&call->inputs[DATA_SCALE_INPUT], 0) *
                        tensor_get_real(&call->inputs[WEIGHT_SCALE_INPUT], map % filters);
         double shift = bias ? tensor_get_real(bias, map % filters) : 0;
         for (int64_t i = map * pixels; i < (map + 1) * pixels; i++) {
-            float real = (float)(((const int32_t *)sums.data)[i] * scale + shift);
-            float other = residual ? decode(residual, i, added) : 0;
+            float real = (float)(((const int32_t *)accumulators.data)[i] * scale + shift);
+            float other = residual ? load_dequantized(residual, i, added) : 0;
             real = epilogue.residual_first ? activation_apply(&epilogue.activation, real + other)
                                            : activation_apply(&epilogue.activation, real) + other;
-            encode(output, i, result, real);
+            store_quantized(output, i, result, real);
         }
     }
     return INGOT_OK;
@@ -105,10 +109,10 @@ static Status run_arithmetic(const OpCall *call) {
     const char *op = attribute_string(call->node, "op", "Add");
     bool multiplies = strcmp(op, "Mul") == 0, subtracts = strcmp(op, "Sub") == 0;
     Activation activation = epilogue_from_node(call->node).activation;
-    QuantParams codings[2], result = quant_params_from_node(call->node, RESULT_QUANT);
+    QuantParams operand_params[2], result = quant_params_from_node(call->node, RESULT_QUANT);
     int64_t strides[2][MAX_RANK], index[MAX_RANK] = {0}, position = 0;
     for (int i = 0; i < 2; i++) {
-        codings[i] = quant_params_from_node(call->node, OPERAND_QUANT(i));
+        operand_params[i] = quant_params_from_node(call->node, OPERAND_QUANT(i));
         shape_broadcast_strides(&call->inputs[i].shape, output->shape.rank, strides[i]);
     }
     do {
@@ -117,10 +121,10 @@ static Status run_arithmetic(const OpCall *call) {
             int64_t offset = 0;
             for (int axis = 0; axis < output->shape.rank; axis++)
                 offset += index[axis] * strides[i][axis];
-            x[i] = decode(&call->inputs[i], offset, codings[i]);
+            x[i] = load_dequantized(&call->inputs[i], offset, operand_params[i]);
         }
         float real = multiplies ? x[0] * x[1] : subtracts ? x[0] - x[1] : x[0] + x[1];
-        encode(output, position++, result, activation_apply(&activation, real));
+        store_quantized(output, position++, result, activation_apply(&activation, real));
     } while (shape_next_index(&output->shape, index));
     return INGOT_OK;
 }

@@ -1,16 +1,16 @@
-/* Ingot's own operators on 8-bit codes. Lowering makes them from a quantized model, which never holds one.
+/* Ingot's own operators on 8-bit quantized tensors. Lowering makes them; a model never holds one.
  *
- *   IntegerConv(X, W, bias?, residual?, w_scale, w_zero?, x_scale, x_zero)
- *       A FusedConv of uint8 X and constant int8 W. Its sum of (X - x_zero) * (W - w_zero) is exact, and is
- *       multiplied by x_scale * w_scale before the bias and the epilogue. w_scale and w_zero are constant,
- *       one for each filter; x_scale and x_zero are single elements that may be computed at run time. With
- *       the attribute `sums`, the result is the int32 sum. A matrix product is the case of a 1x1 map.
- *   IntegerArithmetic(A, B)
- *       Add, Sub or Mul, as the attribute `op` says, with broadcasting and then an epilogue's activation.
- *   Lookup(X, table)
- *       table[the bits of X], for int8 or uint8 X and a constant table of 256 of either.
+ *   IntegerConv(X, W, bias?, residual?, w_scale, w_zero_point?, x_scale, x_zero_point)
+ *       A FusedConv of uint8 X and constant int8 W. It accumulates (X - x_zero_point) * (W - w_zero_point)
+ *       exactly, and multiplies by x_scale * w_scale before the bias and the epilogue. The weights' scale and
+ *       zero point are constant and per filter; those of X are single elements, and may be computed at run
+ *       time. With the attribute `sums`, the result is the int32 accumulator. MatMul is the case of a 1x1
+ * map. IntegerArithmetic(A, B) Add, Sub or Mul, as the attribute `op` says, with broadcasting and then an
+ * epilogue's activation. Lookup(X, table) table[the bits of X], for int8 or uint8 X and a constant table of
+ * 256 of either.
  *
- * A residual, A, B and a result are float32, or uint8 if the node has a coding attribute for them. */
+ * A residual, A, B and a result are float32, or uint8 if the node has their QuantParams as an attribute. Such
+ * a result is requantized after the epilogue. */
 #pragma once
 
 #include "ops/fused.h"
@@ -37,7 +37,7 @@ enum {
 #define RESIDUAL_QUANT "residual_quant"
 #define OPERAND_QUANT(index) ((index) == 0 ? "a_quant" : "b_quant")
 
-QuantParams quant_params_from_node(const Node *node, const char *attribute);
+QuantParams quant_params_from_node(const Node *node, const char *attribute); /* zeroed if absent */
 
-/* The coding as an attribute, which points into `numbers`. */
-Attribute quant_params_attribute(const char *name, QuantParams coding, float numbers[2]);
+/* The reverse. The attribute points into `numbers`. */
+Attribute quant_params_attribute(const char *name, QuantParams params, float numbers[2]);

@@ -1,27 +1,27 @@
-/* Matrix products: MatMul in all its forms, and Gemm. */
-#include "ops/gemm.h"
+/* MatMul in all its forms, and Gemm. */
 #include "ops/operands.h"
+#include "ops/reference_gemm.h"
 
 /* Wide integers do not fit a double, so they have a loop of their own, which wraps. */
-static void multiply_integers(const ReferenceGemm *product) {
-    for (int64_t i = 0; i < product->rows; i++)
-        for (int64_t j = 0; j < product->columns; j++) {
+static void multiply_integers(const ReferenceGemm *gemm) {
+    for (int64_t i = 0; i < gemm->rows; i++)
+        for (int64_t j = 0; j < gemm->columns; j++) {
             uint64_t sum = 0;
-            if (product->bias.tensor)
-                sum = (uint64_t)tensor_get_integer(product->bias.tensor, matrix_at(&product->bias, i, j));
-            for (int64_t k = 0; k < product->depth; k++)
-                sum += (uint64_t)tensor_get_integer(product->left.tensor, matrix_at(&product->left, i, k)) *
-                       (uint64_t)tensor_get_integer(product->right.tensor, matrix_at(&product->right, k, j));
-            tensor_set_integer(product->result.tensor, matrix_at(&product->result, i, j), (int64_t)sum);
+            if (gemm->bias.tensor)
+                sum = (uint64_t)tensor_get_integer(gemm->bias.tensor, matrix_at(&gemm->bias, i, j));
+            for (int64_t k = 0; k < gemm->depth; k++)
+                sum += (uint64_t)tensor_get_integer(gemm->left.tensor, matrix_at(&gemm->left, i, k)) *
+                       (uint64_t)tensor_get_integer(gemm->right.tensor, matrix_at(&gemm->right, k, j));
+            tensor_set_integer(gemm->result.tensor, matrix_at(&gemm->result, i, j), (int64_t)sum);
         }
 }
 
-static void multiply(const ReferenceGemm *product, void *scratch) {
-    Type type = product->left.tensor->type;
+static void multiply(const ReferenceGemm *gemm, void *scratch) {
+    Type type = gemm->left.tensor->type;
     if (type_is_float(type) || ingot_type_size(type) == 1)
-        product_run(product, scratch);
+        reference_gemm_run(gemm, scratch);
     else
-        multiply_integers(product);
+        multiply_integers(gemm);
 }
 
 static Status refuse_factors(const Shape *a, const Shape *b) {
@@ -38,7 +38,7 @@ typedef struct Stacks {
 } Stacks;
 
 static Status read_stacks(const OpCall *call, Stacks *stacks) {
-    const ProductInputs *in = product_inputs(call);
+    const GemmInputSlots *in = gemm_input_slots(call);
     const Shape *a = &call->inputs[in->a].shape, *b = &call->inputs[in->b].shape;
     if (a->rank == 0 || b->rank == 0) return refuse_factors(a, b);
     stacks->a = a->rank == 1 ? (Shape){2, {1, a->dims[0]}} : *a;
@@ -72,18 +72,18 @@ static Status check_parameter(const OpCall *call, int input, const Shape *factor
 }
 
 static Status infer_matmul(OpCall *call) {
-    const ProductInputs *in = product_inputs(call);
+    const GemmInputSlots *in = gemm_input_slots(call);
     Stacks stacks;
     TRY(read_stacks(call, &stacks));
-    TRY(check_parameter(call, in->a_zero, &stacks.a, true));
+    TRY(check_parameter(call, in->a_zero_point, &stacks.a, true));
     TRY(check_parameter(call, in->a_scale, &stacks.a, true));
-    TRY(check_parameter(call, in->b_zero, &stacks.b, false));
+    TRY(check_parameter(call, in->b_zero_point, &stacks.b, false));
     TRY(check_parameter(call, in->b_scale, &stacks.b, false));
     TRY(expect_shape(call, in->bias, (Shape){1, {stacks.columns}}));
     Shape output = stacks.batch;
     if (call->inputs[in->a].shape.rank > 1) output.dims[output.rank++] = stacks.rows;
     if (call->inputs[in->b].shape.rank > 1) output.dims[output.rank++] = stacks.columns;
-    return product_declare(call, NUMBER_TYPES, &output);
+    return gemm_declare(call, NUMBER_TYPES, &output);
 }
 
 /* As matrix_in_stack(), for a tensor that is seen with another shape. */
@@ -98,27 +98,27 @@ static Matrix left_parameter(const Tensor *tensor, int batch_rank, const int64_t
 }
 
 static Status run_matmul(const OpCall *call) {
-    const ProductInputs *in = product_inputs(call);
+    const GemmInputSlots *in = gemm_input_slots(call);
     Stacks stacks;
     TRY(read_stacks(call, &stacks));
-    ReferenceGemm product = product_from_call(call);
-    product.rows = stacks.rows;
-    product.depth = stacks.depth;
-    product.columns = stacks.columns;
-    product.bias = (Matrix){op_input(call, in->bias), 0, 0, 1};
-    product.result = (Matrix){&call->outputs[0], 0, stacks.columns, 1};
-    product.residual = (Matrix){op_input(call, in->residual), 0, stacks.columns, 1};
+    ReferenceGemm gemm = reference_gemm_from_call(call);
+    gemm.rows = stacks.rows;
+    gemm.depth = stacks.depth;
+    gemm.columns = stacks.columns;
+    gemm.bias = (Matrix){op_input(call, in->bias), 0, 0, 1};
+    gemm.result = (Matrix){&call->outputs[0], 0, stacks.columns, 1};
+    gemm.residual = (Matrix){op_input(call, in->residual), 0, stacks.columns, 1};
     int batch_rank = stacks.batch.rank;
     int64_t index[MAX_RANK] = {0};
     do {
-        product.left = matrix_as(&call->inputs[in->a], stacks.a, batch_rank, index);
-        product.right = matrix_as(&call->inputs[in->b], stacks.b, batch_rank, index);
-        product.left_zero = left_parameter(op_input(call, in->a_zero), batch_rank, index);
-        product.left_scale = left_parameter(op_input(call, in->a_scale), batch_rank, index);
-        product.right_zero = matrix_in_stack(op_input(call, in->b_zero), batch_rank, index);
-        product.right_scale = matrix_in_stack(op_input(call, in->b_scale), batch_rank, index);
-        multiply(&product, call->scratch);
-        product.residual.offset = product.result.offset += stacks.rows * stacks.columns;
+        gemm.left = matrix_as(&call->inputs[in->a], stacks.a, batch_rank, index);
+        gemm.right = matrix_as(&call->inputs[in->b], stacks.b, batch_rank, index);
+        gemm.left_zero_point = left_parameter(op_input(call, in->a_zero_point), batch_rank, index);
+        gemm.left_scale = left_parameter(op_input(call, in->a_scale), batch_rank, index);
+        gemm.right_zero_point = matrix_in_stack(op_input(call, in->b_zero_point), batch_rank, index);
+        gemm.right_scale = matrix_in_stack(op_input(call, in->b_scale), batch_rank, index);
+        multiply(&gemm, call->scratch);
+        gemm.residual.offset = gemm.result.offset += stacks.rows * stacks.columns;
     } while (shape_next_index(&stacks.batch, index));
     return INGOT_OK;
 }
@@ -141,7 +141,7 @@ static Status infer_gemm(OpCall *call) {
     if (flip_a) output.dims[last - 1] = a->dims[last];
     output.dims[last] = b->dims[!flip_b];
     TRY(expect_broadcasts_to(call, 2, &output));
-    return product_declare(call, NUMBER_TYPES, &output);
+    return gemm_declare(call, NUMBER_TYPES, &output);
 }
 
 static Matrix transposed_if(bool flip, Matrix matrix) {
@@ -153,29 +153,29 @@ static Status run_gemm(const OpCall *call) {
     bool flip_b = attribute_int(call->node, "transB", 0);
     Shape batch = output->shape;
     batch.rank = batch.rank > 2 ? batch.rank - 2 : 0;
-    ReferenceGemm product = {output->shape.rank > 1 ? output->shape.dims[batch.rank] : 1,
-                             b->shape.dims[flip_b],
-                             b->shape.dims[!flip_b],
-                             .right = transposed_if(flip_b, matrix_in_stack(b, 0, NULL)),
-                             .scaled = true,
-                             .alpha = attribute_float(call->node, "alpha", 1),
-                             .beta = attribute_float(call->node, "beta", 1)};
+    ReferenceGemm gemm = {output->shape.rank > 1 ? output->shape.dims[batch.rank] : 1,
+                          b->shape.dims[flip_b],
+                          b->shape.dims[!flip_b],
+                          .right = transposed_if(flip_b, matrix_in_stack(b, 0, NULL)),
+                          .scaled = true,
+                          .alpha = attribute_float(call->node, "alpha", 1),
+                          .beta = attribute_float(call->node, "beta", 1)};
     int64_t index[MAX_RANK] = {0};
     do {
-        product.left = transposed_if(flips_a(call), matrix_in_stack(a, batch.rank, index));
-        product.bias = matrix_in_stack(product.beta != 0 ? op_input(call, 2) : NULL, batch.rank, index);
-        product.result = matrix_in_stack(output, batch.rank, index);
-        multiply(&product, call->scratch);
+        gemm.left = transposed_if(flips_a(call), matrix_in_stack(a, batch.rank, index));
+        gemm.bias = matrix_in_stack(gemm.beta != 0 ? op_input(call, 2) : NULL, batch.rank, index);
+        gemm.result = matrix_in_stack(output, batch.rank, index);
+        multiply(&gemm, call->scratch);
     } while (shape_next_index(&batch, index));
     return INGOT_OK;
 }
 
 OP_FAMILY(matmul) = {
-    {"MatMul", 2, 2, 1, NULL, infer_matmul, run_matmul, PRODUCT_FORM(PRODUCT_PLAIN)},
-    {FUSED_MATMUL, 2, 4, 1, EPILOGUE_ATTRIBUTES, infer_matmul, run_matmul, PRODUCT_FORM(PRODUCT_FUSED)},
-    {"MatMulInteger", 2, 4, 1, NULL, infer_matmul, run_matmul, PRODUCT_FORM(PRODUCT_INTEGER)},
-    {"QLinearMatMul", 8, 8, 1, NULL, infer_matmul, run_matmul, PRODUCT_FORM(PRODUCT_QLINEAR)},
+    {"MatMul", 2, 2, 1, NULL, infer_matmul, run_matmul, GEMM_FORM(GEMM_STANDARD)},
+    {FUSED_MATMUL, 2, 4, 1, EPILOGUE_ATTRIBUTES, infer_matmul, run_matmul, GEMM_FORM(GEMM_FUSED)},
+    {"MatMulInteger", 2, 4, 1, NULL, infer_matmul, run_matmul, GEMM_FORM(GEMM_INTEGER)},
+    {"QLinearMatMul", 8, 8, 1, NULL, infer_matmul, run_matmul, GEMM_FORM(GEMM_QLINEAR)},
     {"Gemm", 2, 3, 1, "alpha:float beta:float transA:int transB:int", infer_gemm, run_gemm,
-     PRODUCT_FORM(PRODUCT_PLAIN)},
+     GEMM_FORM(GEMM_STANDARD)},
     {0},
 };

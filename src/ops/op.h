@@ -1,8 +1,8 @@
-/* Each operator once: its attributes, its shape rule and its plain kernel.
+/* Each operator once: its attributes, its shape rule (shape inference) and its reference kernel.
  *
- * Plain kernels are short and obvious. They fold constants, run whatever has no fast kernel, and are the
+ * Reference kernels are short and obvious. They fold constants, run whatever has no fast kernel, and are the
  * oracle for what has one. They see operators in the form of opset ONNX_OPSET only, and float16 only in Cast:
- * lowering widens it everywhere else. */
+ * passes/specialize.h widens it everywhere else. */
 #pragma once
 
 #include "graph/attribute.h"

@@ -8,35 +8,35 @@
 #include "ops/window.h"
 
 /* The inputs under one output: start + k * dilation along each axis, for k in `taps`. */
-typedef struct Box {
+typedef struct ReceptiveField {
     int64_t start[MAX_SPATIAL];
     Span taps[MAX_SPATIAL];
-} Box;
+} ReceptiveField;
 
 typedef struct Pooled {
     double sum, largest;
     int64_t count, where; /* `where` is the first largest element's offset in the plane, or -1 */
 } Pooled;
 
-static Box box_at(const Window *window, const int64_t *position) {
-    Box box;
+static ReceptiveField field_at(const Window *window, const int64_t *position) {
+    ReceptiveField field;
     for (int i = 0; i < MAX_SPATIAL; i++) {
         const WindowAxis *axis = &window->axes[i];
-        box.start[i] = position[i] * axis->stride - axis->pad_begin;
-        box.taps[i] = span_inside(box.start[i], axis->dilation, axis->kernel, axis->input);
+        field.start[i] = position[i] * axis->stride - axis->pad_begin;
+        field.taps[i] = span_inside(field.start[i], axis->dilation, axis->kernel, axis->input);
     }
-    return box;
+    return field;
 }
 
-static Pooled pool_box(const Window *window, const Box *box, const double *plane) {
+static Pooled pool_field(const Window *window, const ReceptiveField *field, const double *plane) {
     const WindowAxis *depth = &window->axes[0], *height = depth + 1, *width = depth + 2;
     Pooled pooled = {.largest = -INFINITY, .where = -1};
-    for (int64_t i = box->taps[0].begin; i < box->taps[0].end; i++)
-        for (int64_t j = box->taps[1].begin; j < box->taps[1].end; j++) {
-            int64_t line =
-                (box->start[0] + i * depth->dilation) * height->input + box->start[1] + j * height->dilation;
-            for (int64_t k = box->taps[2].begin; k < box->taps[2].end; k++) {
-                int64_t at = line * width->input + box->start[2] + k * width->dilation;
+    for (int64_t i = field->taps[0].begin; i < field->taps[0].end; i++)
+        for (int64_t j = field->taps[1].begin; j < field->taps[1].end; j++) {
+            int64_t line = (field->start[0] + i * depth->dilation) * height->input + field->start[1] +
+                           j * height->dilation;
+            for (int64_t k = field->taps[2].begin; k < field->taps[2].end; k++) {
+                int64_t at = line * width->input + field->start[2] + k * width->dilation;
                 bool wins = plane[at] > pooled.largest || isnan(plane[at]) || pooled.count == 0;
                 pooled.largest = wins ? plane[at] : pooled.largest;
                 pooled.where = wins ? at : pooled.where;
@@ -48,11 +48,11 @@ static Pooled pool_box(const Window *window, const Box *box, const double *plane
 }
 
 /* Taps in the padding count, but not those that ceil_mode lets hang over its end. */
-static double padded_count(const Window *window, const Box *box) {
+static double padded_count(const Window *window, const ReceptiveField *field) {
     double count = 1;
     for (int i = 0; i < MAX_SPATIAL; i++) {
         const WindowAxis *axis = &window->axes[i];
-        count *= (double)span_inside(box->start[i] + axis->pad_begin, axis->dilation, axis->kernel,
+        count *= (double)span_inside(field->start[i] + axis->pad_begin, axis->dilation, axis->kernel,
                                      axis->pad_begin + axis->input + axis->pad_end)
                      .end;
     }
@@ -109,9 +109,9 @@ static Status run_pool(const OpCall *call) {
         load_reals(input, plane * plane_size, 1, plane_size, call->scratch);
         int64_t position[MAX_RANK] = {0};
         do {
-            Box box = box_at(&window, position);
-            Pooled pooled = pool_box(&window, &box, call->scratch);
-            double divisor = counts_padding ? padded_count(&window, &box) : (double)max64(pooled.count, 1);
+            ReceptiveField field = field_at(&window, position);
+            Pooled pooled = pool_field(&window, &field, call->scratch);
+            double divisor = counts_padding ? padded_count(&window, &field) : (double)max64(pooled.count, 1);
             if (indices && pooled.count > 0)
                 pooled.where = plane * plane_size +
                                (column_major ? to_column_major(&window, pooled.where) : pooled.where);

@@ -1,4 +1,4 @@
-/* Conversion between reals and the integers that stand for them: real = (integer - zero point) * scale. */
+/* QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear: real = (quantized - zero point) * scale. */
 #include <inttypes.h>
 
 #include "base/arith.h"
@@ -49,61 +49,61 @@ static Status read_granularity(const OpCall *call, Granularity *g) {
     return expect_shape(call, ZERO_POINT, parameters);
 }
 
-typedef struct Conversion {
+typedef struct QdqOperands {
     const Tensor *input, *scale, *zero_point, *output; /* the zero point may be NULL */
     Type precision; /* in which quantizing divides; INGOT_NO_TYPE to dequantize */
-} Conversion;
+} QdqOperands;
 
-static void quantize(const Conversion *conversion, double *x, const double *scale, const double *zero,
+static void quantize(const QdqOperands *qdq, double *x, const double *scale, const double *zero_point,
                      int64_t count) {
-    Type type = conversion->output->type;
+    Type type = qdq->output->type;
     double lowest = (double)type_lowest(type), highest = (double)type_highest(type);
     for (int64_t i = 0; i < count; i++)
         x[i] /= scale[i];
-    if (conversion->precision == INGOT_FLOAT32)
+    if (qdq->precision == INGOT_FLOAT32)
         for (int64_t i = 0; i < count; i++)
             x[i] = (float)x[i];
-    if (conversion->precision == INGOT_FLOAT16)
+    if (qdq->precision == INGOT_FLOAT16)
         for (int64_t i = 0; i < count; i++)
             x[i] = half_to_float(half_from_double(x[i]));
     for (int64_t i = 0; i < count; i++)
-        x[i] = real_clamp(real_round_small(x[i]) + zero[i], lowest, highest);
+        x[i] = real_clamp(real_round_small(x[i]) + zero_point[i], lowest, highest);
 }
 
-static void convert_run(const Conversion *conversion, int64_t offset, int64_t count, int64_t parameter,
+static void convert_run(const QdqOperands *qdq, int64_t offset, int64_t count, int64_t parameter,
                         int64_t parameter_step) {
-    double x[CHUNK_LENGTH], scale[CHUNK_LENGTH], zero[CHUNK_LENGTH];
-    Tensor no_zero = {.type = INGOT_FLOAT64, .data = &(double){0}};
-    load_reals(conversion->input, offset, 1, count, x);
-    load_reals(conversion->scale, parameter, parameter_step, count, scale);
-    if (conversion->zero_point)
-        load_reals(conversion->zero_point, parameter, parameter_step, count, zero);
+    double x[CHUNK_LENGTH], scale[CHUNK_LENGTH], zero_point[CHUNK_LENGTH];
+    Tensor no_zero_point = {.type = INGOT_FLOAT64, .data = &(double){0}};
+    load_reals(qdq->input, offset, 1, count, x);
+    load_reals(qdq->scale, parameter, parameter_step, count, scale);
+    if (qdq->zero_point)
+        load_reals(qdq->zero_point, parameter, parameter_step, count, zero_point);
     else
-        load_reals(&no_zero, 0, 0, count, zero);
-    if (conversion->precision != INGOT_NO_TYPE)
-        quantize(conversion, x, scale, zero, count);
+        load_reals(&no_zero_point, 0, 0, count, zero_point);
+    if (qdq->precision != INGOT_NO_TYPE)
+        quantize(qdq, x, scale, zero_point, count);
     else
         for (int64_t i = 0; i < count; i++)
-            x[i] = (x[i] - zero[i]) * scale[i];
-    store_reals(conversion->output, offset, 1, count, x);
+            x[i] = (x[i] - zero_point[i]) * scale[i];
+    store_reals(qdq->output, offset, 1, count, x);
 }
 
-static void convert(const Conversion *conversion, Granularity g) {
+static void convert(const QdqOperands *qdq, Granularity g) {
     /* Scales along the last axis make one long run rather than many of one element. */
     if (g.inner == 1 && g.block == 1)
         g = (Granularity){g.outer, 1, g.length, 1, g.outer_step, 0, g.block_step};
     for (int64_t o = 0; o < g.outer; o++)
         for (int64_t a = 0; a < g.length; a++)
             for (int64_t i = 0; i < g.inner; i += CHUNK_LENGTH)
-                convert_run(conversion, (o * g.length + a) * g.inner + i, min64(g.inner - i, CHUNK_LENGTH),
+                convert_run(qdq, (o * g.length + a) * g.inner + i, min64(g.inner - i, CHUNK_LENGTH),
                             o * g.outer_step + a / g.block * g.block_step + i * g.inner_step, g.inner_step);
 }
 
 static Status run_conversion(const OpCall *call, Type precision) {
     Granularity granularity;
     TRY(read_granularity(call, &granularity));
-    convert(&(Conversion){&call->inputs[0], &call->inputs[SCALE], op_input(call, ZERO_POINT),
-                          &call->outputs[0], precision},
+    convert(&(QdqOperands){&call->inputs[0], &call->inputs[SCALE], op_input(call, ZERO_POINT),
+                           &call->outputs[0], precision},
             granularity);
     return INGOT_OK;
 }
@@ -166,13 +166,13 @@ static Status run_dynamic(const OpCall *call) {
         high = x[i] > high ? x[i] : high;
     }
     float scale = high == low ? 1 : (high - low) / UINT8_MAX;
-    double zero = real_clamp(rintf(-low / scale), 0, UINT8_MAX);
-    Conversion conversion = {&call->inputs[0], &(Tensor){.type = INGOT_FLOAT32, .data = &scale},
-                             &(Tensor){.type = INGOT_FLOAT64, .data = &zero}, &call->outputs[0],
-                             INGOT_FLOAT32};
-    convert(&conversion, (Granularity){1, 1, count, .block = 1});
+    double zero_point = real_clamp(rintf(-low / scale), 0, UINT8_MAX);
+    QdqOperands qdq = {&call->inputs[0], &(Tensor){.type = INGOT_FLOAT32, .data = &scale},
+                       &(Tensor){.type = INGOT_FLOAT64, .data = &zero_point}, &call->outputs[0],
+                       INGOT_FLOAT32};
+    convert(&qdq, (Granularity){1, 1, count, .block = 1});
     if (op_output(call, SCALE)) tensor_set_real(&call->outputs[SCALE], 0, scale);
-    if (op_output(call, ZERO_POINT)) tensor_set_real(&call->outputs[ZERO_POINT], 0, zero);
+    if (op_output(call, ZERO_POINT)) tensor_set_real(&call->outputs[ZERO_POINT], 0, zero_point);
     return INGOT_OK;
 }
 

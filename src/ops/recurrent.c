@@ -1,4 +1,4 @@
-/* LSTM and GRU. The inputs' share of the gates is one matrix product over the whole sequence; the state's
+/* LSTM and GRU. The inputs' share of the gates is one GEMM over the whole sequence; the state's
  * share is added step by step. */
 #include "ops/recurrent.h"
 
@@ -9,8 +9,8 @@
 #include "base/arith.h"
 #include "ops/arguments.h"
 #include "ops/formulas.h"
-#include "ops/gemm.h"
 #include "ops/operands.h"
+#include "ops/reference_gemm.h"
 
 enum {
     FORWARD,
@@ -20,7 +20,7 @@ enum {
 
 /* ---- The functions that the attribute `activations` can name ---- */
 
-typedef enum FunctionKind {
+typedef enum RnnActivationKind {
     SIGMOID,
     TANH,
     RELU,
@@ -33,12 +33,12 @@ typedef enum FunctionKind {
     SOFTSIGN,
     SOFTPLUS,
     FUNCTION_COUNT
-} FunctionKind;
+} RnnActivationKind;
 
-typedef struct Function {
-    FunctionKind kind;
+typedef struct RnnActivation {
+    RnnActivationKind kind;
     double alpha, beta;
-} Function;
+} RnnActivation;
 
 static const struct {
     const char *name;
@@ -58,7 +58,7 @@ static const struct {
     [SOFTPLUS] = {"Softplus"},
 };
 
-static double apply(const Function *f, double x) {
+static double apply(const RnnActivation *f, double x) {
     switch (f->kind) {
     case SIGMOID: return real_sigmoid(x);
     case TANH: return tanh(x);
@@ -87,7 +87,7 @@ bool recurrent_has_default_functions(const Node *node) {
 }
 
 /* The listed alphas and betas go, in order, to the functions that take one. */
-static Status read_functions(const Node *node, int directions, int per_direction, Function *functions) {
+static Status read_functions(const Node *node, int directions, int per_direction, RnnActivation *functions) {
     const Attribute *names = attribute_find(node, "activations");
     int count = directions * per_direction;
     if (names && names->count != (size_t)count)
@@ -98,13 +98,13 @@ static Status read_functions(const Node *node, int directions, int per_direction
                 *betas = attribute_floats(node, "activation_beta", &beta_count);
     for (int i = 0; i < count; i++) {
         const char *name = names ? names->strings[i] : default_function((size_t)i, (size_t)per_direction);
-        FunctionKind kind = SIGMOID;
+        RnnActivationKind kind = SIGMOID;
         while (kind < FUNCTION_COUNT && strcasecmp(name, known_functions[kind].name) != 0)
             kind++;
         if (kind == FUNCTION_COUNT)
             return FAIL(INGOT_UNSUPPORTED, "the attribute 'activations' cannot hold '%s'", name);
         int parameters = known_functions[kind].parameter_count;
-        functions[i] = (Function){kind, known_functions[kind].alpha, known_functions[kind].beta};
+        functions[i] = (RnnActivation){kind, known_functions[kind].alpha, known_functions[kind].beta};
         if (parameters > 0 && next_alpha < alpha_count) functions[i].alpha = alphas[next_alpha++];
         if (parameters > 1 && next_beta < beta_count) functions[i].beta = betas[next_beta++];
     }
@@ -113,15 +113,15 @@ static Status read_functions(const Node *node, int directions, int per_direction
 
 /* ---- The layer ---- */
 
-typedef struct Layer {
+typedef struct RnnLayer {
     bool is_lstm, batch_first, input_forget, linear_before_reset;
     int direction, directions, functions_per_direction;
     int64_t steps, batch, features, hidden, gates; /* `gates` counts the units of all gates together */
     double clip;
-    Function functions[2 * 3];
-} Layer;
+    RnnActivation functions[2 * 3];
+} RnnLayer;
 
-static Status read_layer(const OpCall *call, Layer *layer) {
+static Status read_layer(const OpCall *call, RnnLayer *layer) {
     static const char *const directions[] = {"forward", "reverse", "bidirectional", NULL};
     const Node *node = call->node;
     TRY(expect_rank(call, RECURRENT_X, 3, 3));
@@ -132,49 +132,49 @@ static Status read_layer(const OpCall *call, Layer *layer) {
     if (hidden < 1 || attribute_int(node, "hidden_size", hidden) != hidden)
         return FAIL(INGOT_BAD_INPUT, "recurrence weights of shape %s do not suit 'hidden_size'",
                     SHAPE_TEXT(&call->inputs[RECURRENT_R].shape));
-    *layer = (Layer){is_lstm,
-                     batch_first,
-                     attribute_int(node, "input_forget", 0),
-                     attribute_int(node, "linear_before_reset", 0),
-                     .functions_per_direction = is_lstm ? 3 : 2,
-                     .steps = x[batch_first],
-                     .batch = x[!batch_first],
-                     .features = x[2],
-                     .hidden = hidden,
-                     .gates = (is_lstm ? 4 : 3) * hidden,
-                     .clip = attribute_float(node, "clip", INFINITY)};
+    *layer = (RnnLayer){is_lstm,
+                        batch_first,
+                        attribute_int(node, "input_forget", 0),
+                        attribute_int(node, "linear_before_reset", 0),
+                        .functions_per_direction = is_lstm ? 3 : 2,
+                        .steps = x[batch_first],
+                        .batch = x[!batch_first],
+                        .features = x[2],
+                        .hidden = hidden,
+                        .gates = (is_lstm ? 4 : 3) * hidden,
+                        .clip = attribute_float(node, "clip", INFINITY)};
     if (!(layer->clip > 0)) return FAIL(INGOT_BAD_FILE, "the attribute 'clip' must be above 0");
     TRY(read_choice(node, "direction", directions, &layer->direction));
     layer->directions = layer->direction == BIDIRECTIONAL ? 2 : 1;
     return read_functions(node, layer->directions, layer->functions_per_direction, layer->functions);
 }
 
-/* One direction's weights and one item's state, all in the scratch after the product's. */
-typedef struct Cell {
-    const Layer *layer;
-    const Function *functions;
+/* One direction's weights and one sample's state, all in the scratch after the GEMM's. */
+typedef struct RnnCell {
+    const RnnLayer *layer;
+    const RnnActivation *functions;
     double *recurrence;       /* R transposed: hidden x gates */
     double *bias, *peepholes; /* R's bias */
     double *hidden, *memory;  /* a GRU uses `memory` for its reset state */
     double *from_state;       /* the state's share of the gates */
     double *from_inputs;      /* the inputs' share, for each step */
-} Cell;
+} RnnCell;
 
 /* Each part has room for a row of gates. */
-static int64_t cell_rows(const Layer *layer) {
+static int64_t cell_rows(const RnnLayer *layer) {
     return layer->hidden + 5 + (layer->batch > 0 ? layer->steps : 0);
 }
 
-static Cell cell_in(const Layer *layer, void *scratch) {
-    double *recurrence = (double *)scratch + product_scratch_bytes / sizeof(double);
+static RnnCell cell_in(const RnnLayer *layer, void *scratch) {
+    double *recurrence = (double *)scratch + reference_gemm_scratch_bytes / sizeof(double);
     int64_t n = layer->gates;
     double *rest = recurrence + layer->hidden * n;
-    return (Cell){layer,        NULL,         recurrence,   rest,        rest + n,
-                  rest + 2 * n, rest + 3 * n, rest + 4 * n, rest + 5 * n};
+    return (RnnCell){layer,        NULL,         recurrence,   rest,        rest + n,
+                     rest + 2 * n, rest + 3 * n, rest + 4 * n, rest + 5 * n};
 }
 
 static Status infer_recurrent(OpCall *call) {
-    Layer l;
+    RnnLayer l;
     TRY(expect_same_type(call, RECURRENT_X, RECURRENT_LENGTHS, FLOAT_TYPES));
     TRY(expect_type(call, RECURRENT_LENGTHS, INDEX_TYPES));
     Type type = call->inputs[RECURRENT_X].type;
@@ -196,12 +196,12 @@ static Status infer_recurrent(OpCall *call) {
     declare_output(call, RECURRENT_Y, type, sequence);
     declare_output(call, RECURRENT_FINAL_HIDDEN, type, state);
     declare_output(call, RECURRENT_FINAL_CELL, type, state);
-    call->scratch_bytes = product_scratch_bytes + (size_t)(cell_rows(&l) * l.gates) * sizeof(double);
+    call->scratch_bytes = reference_gemm_scratch_bytes + (size_t)(cell_rows(&l) * l.gates) * sizeof(double);
     return INGOT_OK;
 }
 
 /* Sets units `begin` to `end` - 1 of the state's share. */
-static void recur(const Cell *cell, const double *state, int64_t begin, int64_t end) {
+static void recur(const RnnCell *cell, const double *state, int64_t begin, int64_t end) {
     double *restrict sums = cell->from_state;
     memcpy(sums + begin, cell->bias + begin, (size_t)(end - begin) * sizeof(double));
     for (int64_t k = 0; k < cell->layer->hidden; k++) {
@@ -211,12 +211,12 @@ static void recur(const Cell *cell, const double *state, int64_t begin, int64_t 
     }
 }
 
-static double gate(const Cell *cell, int function, double x) {
+static double gate(const RnnCell *cell, int function, double x) {
     return apply(&cell->functions[function], real_clamp(x, -cell->layer->clip, cell->layer->clip));
 }
 
 /* The gates lie in the order input, output, forget, candidate; so do the peepholes. */
-static void lstm_step(const Cell *cell, const double *x) {
+static void lstm_step(const RnnCell *cell, const double *x) {
     int64_t n = cell->layer->hidden;
     const double *h = cell->from_state, *p = cell->peepholes;
     recur(cell, cell->hidden, 0, 4 * n);
@@ -231,7 +231,7 @@ static void lstm_step(const Cell *cell, const double *x) {
 }
 
 /* The gates lie in the order update, reset, candidate. */
-static void gru_step(const Cell *cell, const double *x) {
+static void gru_step(const RnnCell *cell, const double *x) {
     int64_t n = cell->layer->hidden;
     bool reset_last = cell->layer->linear_before_reset;
     double *h = cell->from_state;
@@ -258,8 +258,8 @@ static void load_or_zero(const Tensor *tensor, int64_t offset, int64_t count, do
         memset(values, 0, (size_t)count * sizeof(double));
 }
 
-static void load_direction(const OpCall *call, int64_t direction, Cell *cell) {
-    const Layer *l = cell->layer;
+static void load_direction(const OpCall *call, int64_t direction, RnnCell *cell) {
+    const RnnLayer *l = cell->layer;
     cell->functions = &l->functions[direction * l->functions_per_direction];
     for (int64_t k = 0; k < l->hidden; k++)
         load_reals(&call->inputs[RECURRENT_R], direction * l->gates * l->hidden + k, l->hidden, l->gates,
@@ -269,34 +269,33 @@ static void load_direction(const OpCall *call, int64_t direction, Cell *cell) {
                  cell->peepholes);
 }
 
-static void project_inputs(const OpCall *call, const Cell *cell, int64_t direction, int64_t item,
+static void project_inputs(const OpCall *call, const RnnCell *cell, int64_t direction, int64_t sample,
                            int64_t length) {
-    const Layer *l = cell->layer;
-    ReferenceGemm product = {length,
-                             l->features,
-                             l->gates,
-                             {&call->inputs[RECURRENT_X],
-                              item * (l->batch_first ? l->steps : 1) * l->features,
-                              (l->batch_first ? 1 : l->batch) * l->features, 1},
-                             {&call->inputs[RECURRENT_W], direction * l->gates * l->features, 1, l->features},
-                             {&(Tensor){.type = INGOT_FLOAT64, .data = cell->from_inputs}, 0, l->gates, 1},
-                             .bias = {op_input(call, RECURRENT_BIAS), 2 * direction * l->gates, 0, 1}};
-    product_run(&product, call->scratch);
+    const RnnLayer *l = cell->layer;
+    ReferenceGemm gemm = {length,
+                          l->features,
+                          l->gates,
+                          {&call->inputs[RECURRENT_X], sample * (l->batch_first ? l->steps : 1) * l->features,
+                           (l->batch_first ? 1 : l->batch) * l->features, 1},
+                          {&call->inputs[RECURRENT_W], direction * l->gates * l->features, 1, l->features},
+                          {&(Tensor){.type = INGOT_FLOAT64, .data = cell->from_inputs}, 0, l->gates, 1},
+                          .bias = {op_input(call, RECURRENT_BIAS), 2 * direction * l->gates, 0, 1}};
+    reference_gemm_run(&gemm, call->scratch);
 }
 
 /* The final state of an empty sequence is left as zeros, as in ONNX Runtime. */
-static void run_sequence(const OpCall *call, const Cell *cell, int64_t direction, int64_t item,
+static void run_sequence(const OpCall *call, const RnnCell *cell, int64_t direction, int64_t sample,
                          int64_t length) {
-    const Layer *l = cell->layer;
+    const RnnLayer *l = cell->layer;
     int64_t n = l->hidden,
-            state = l->batch_first ? item * l->directions + direction : direction * l->batch + item;
+            state = l->batch_first ? sample * l->directions + direction : direction * l->batch + sample;
     load_or_zero(op_input(call, RECURRENT_INITIAL_HIDDEN), state * n, n, cell->hidden);
     load_or_zero(op_input(call, RECURRENT_INITIAL_CELL), state * n, n, cell->memory);
-    project_inputs(call, cell, direction, item, length);
+    project_inputs(call, cell, direction, sample, length);
     for (int64_t i = 0; i < length; i++) {
         int64_t t = direction == 1 || l->direction == REVERSE ? length - 1 - i : i;
         (l->is_lstm ? lstm_step : gru_step)(cell, cell->from_inputs + t * l->gates);
-        int64_t row = l->batch_first ? (item * l->steps + t) * l->directions + direction
+        int64_t row = l->batch_first ? (sample * l->steps + t) * l->directions + direction
                                      : t * l->directions * l->batch + state;
         store_reals(&call->outputs[RECURRENT_Y], row * n, 1, n, cell->hidden);
     }
@@ -307,23 +306,23 @@ static void run_sequence(const OpCall *call, const Cell *cell, int64_t direction
 }
 
 static Status run_recurrent(const OpCall *call) {
-    Layer layer;
+    RnnLayer layer;
     TRY(read_layer(call, &layer));
     for (int i = 0; i < call->node->output_count; i++)
         if (tensor_bytes(&call->outputs[i]) > 0)
             memset(call->outputs[i].data, 0, tensor_bytes(&call->outputs[i]));
-    Cell cell = cell_in(&layer, call->scratch);
+    RnnCell cell = cell_in(&layer, call->scratch);
     for (int direction = 0; direction < layer.directions; direction++) {
         load_direction(call, direction, &cell);
-        for (int64_t item = 0; item < layer.batch; item++) {
+        for (int64_t sample = 0; sample < layer.batch; sample++) {
             int64_t length = op_input(call, RECURRENT_LENGTHS)
-                                 ? tensor_get_integer(&call->inputs[RECURRENT_LENGTHS], item)
+                                 ? tensor_get_integer(&call->inputs[RECURRENT_LENGTHS], sample)
                                  : layer.steps;
             if (length < 0 || length > layer.steps)
                 return FAIL(INGOT_BAD_INPUT,
                             "sequence_lens holds %" PRId64 ", and there are %" PRId64 " steps", length,
                             layer.steps);
-            run_sequence(call, &cell, direction, item, length);
+            run_sequence(call, &cell, direction, sample, length);
         }
     }
     return INGOT_OK;

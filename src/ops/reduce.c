@@ -1,6 +1,7 @@
-/* Reductions over any set of axes, and global pooling. */
+/* Reductions over any set of axes, and global pooling; ArgMax, ArgMin and CumSum along one. */
 #include "base/arith.h"
 #include "graph/elements.h"
+#include "ops/arguments.h"
 #include "ops/formulas.h"
 #include "ops/geometry.h"
 #include "ops/iterator.h"
@@ -9,7 +10,7 @@
 /* Folds element i of the chunk into total `offset + i * step`. */
 typedef void ReduceLoop(void *totals, int64_t offset, int64_t step, const Chunk *chunk, int64_t count);
 
-typedef struct Reduction {
+typedef struct ReduceOp {
     unsigned types;
     double identity;                 /* an infinity stands for the type's limit */
     ReduceLoop *loops[DOMAIN_COUNT]; /* integers that have none are reduced as reals */
@@ -19,7 +20,7 @@ typedef struct Reduction {
         FINISH_ROOT
     } finish;
     bool spatial; /* reduces the axes after the channels, rather than those of input 1 */
-} Reduction;
+} ReduceOp;
 
 /* log(exp(a) + exp(b)), without overflow. */
 static double log_add(double a, double b) {
@@ -64,7 +65,7 @@ REALS(log_sum_exp, log_add(total, x))
 // clang-format on
 
 Status reduce_axes(const OpCall *call, bool reduced[MAX_RANK]) {
-    const Reduction *reduction = op_variant(call);
+    const ReduceOp *reduction = op_variant(call);
     const Tensor *axes = op_input(call, 1);
     TRY(expect_type(call, 1, INDEX_TYPES));
     int rank = call->inputs[0].shape.rank;
@@ -91,7 +92,7 @@ static Status reduced_shape(const OpCall *call, bool keep_axes, Shape *shape) {
 }
 
 static Status infer_reduce(OpCall *call) {
-    const Reduction *reduction = op_variant(call);
+    const ReduceOp *reduction = op_variant(call);
     Shape shape;
     TRY(expect_type(call, 0, reduction->types));
     TRY(expect_rank(call, 0, reduction->spatial ? 2 : 0, MAX_RANK));
@@ -105,7 +106,7 @@ static double integer_identity(Type type, double identity) {
     return type == INGOT_BOOL ? identity > 0 : type_saturate(type, identity);
 }
 
-static void finish_total(const Reduction *reduction, const Tensor *totals, int64_t i, int64_t terms) {
+static void finish_total(const ReduceOp *reduction, const Tensor *totals, int64_t i, int64_t terms) {
     if (reduction->finish == FINISH_ROOT)
         ((double *)totals->data)[i] = sqrt(((double *)totals->data)[i]);
     else if (totals->type == INGOT_FLOAT64)
@@ -117,7 +118,7 @@ static void finish_total(const Reduction *reduction, const Tensor *totals, int64
 }
 
 static Status run_reduce(const OpCall *call) {
-    const Reduction *reduction = op_variant(call);
+    const ReduceOp *reduction = op_variant(call);
     const Tensor *input = &call->inputs[0], *output = &call->outputs[0];
     Domain domain = domain_of(input->type);
     if (domain != DOMAIN_REAL && !reduction->loops[domain]) domain = DOMAIN_REAL;
@@ -128,11 +129,11 @@ static Status run_reduce(const OpCall *call) {
         domain == DOMAIN_REAL ? reduction->identity : integer_identity(input->type, reduction->identity);
     for (int64_t i = 0; i < count; i++)
         tensor_set_real(&totals, i, identity);
-    for (TensorIterator walk = walk_broadcast(&input->shape, (const Tensor *[]){input, &totals}, 2);
-         walk_next(&walk);) {
+    for (TensorIterator it = iterator_broadcast(&input->shape, (const Tensor *[]){input, &totals}, 2);
+         iterator_next(&it);) {
         Chunk chunk;
-        walk_load(&walk, 0, domain, &chunk);
-        reduction->loops[domain](totals.data, walk.offsets[1], walk.steps[1], &chunk, walk.count);
+        iterator_load(&it, 0, domain, &chunk);
+        reduction->loops[domain](totals.data, it.offsets[1], it.steps[1], &chunk, it.count);
     }
     for (int64_t i = 0; reduction->finish != FINISH_NONE && i < count; i++)
         finish_total(reduction, &totals, i, terms);
@@ -140,16 +141,97 @@ static Status run_reduce(const OpCall *call) {
     return INGOT_OK;
 }
 
+/* ---- ArgMax and ArgMin ---- */
+
+static inline bool is_less(Domain domain, const void *values, int64_t i, int64_t j) {
+    if (domain == DOMAIN_REAL) return ((const double *)values)[i] < ((const double *)values)[j];
+    if (domain == DOMAIN_INTEGER) return ((const int64_t *)values)[i] < ((const int64_t *)values)[j];
+    return ((const uint64_t *)values)[i] < ((const uint64_t *)values)[j];
+}
+
+static Status infer_arg(OpCall *call) {
+    const Shape *input = &call->inputs[0].shape;
+    int axis;
+    TRY(expect_type(call, 0, NUMBER_TYPES));
+    TRY(read_axis(call, 0, &axis));
+    Shape output = {0};
+    for (int i = 0; i < input->rank; i++)
+        if (i != axis || attribute_int(call->node, "keepdims", 1))
+            output.dims[output.rank++] = i == axis ? 1 : input->dims[i];
+    if (input->dims[axis] == 0 && shape_count(&output) > 0)
+        return FAIL(INGOT_BAD_INPUT, "axis %d of the shape %s has no element to choose", axis,
+                    SHAPE_TEXT(input));
+    declare_output(call, 0, INGOT_INT64, output);
+    call->scratch_bytes = (size_t)input->dims[axis] * sizeof(double);
+    return INGOT_OK;
+}
+
+static Status run_arg(const OpCall *call) {
+    int axis;
+    TRY(read_axis(call, 0, &axis));
+    Lanes lanes = lanes_along(&call->inputs[0].shape, axis);
+    Domain domain = domain_of(call->inputs[0].type);
+    bool is_max = node_is(call->node, "ArgMax"),
+         backwards = attribute_int(call->node, "select_last_index", 0);
+    for (int64_t lane = 0; lane < lanes.count; lane++) {
+        load_wide(&call->inputs[0], lane_offset(&lanes, lane), lanes.step, lanes.length, domain,
+                  call->scratch);
+        int64_t best = backwards ? lanes.length - 1 : 0;
+        for (int64_t n = 1; n < lanes.length; n++) {
+            int64_t i = backwards ? lanes.length - 1 - n : n;
+            if (is_max ? is_less(domain, call->scratch, best, i) : is_less(domain, call->scratch, i, best))
+                best = i;
+        }
+        ((int64_t *)call->outputs[0].data)[lane] = best;
+    }
+    return INGOT_OK;
+}
+
+/* ---- CumSum ---- */
+
+static Status infer_cumsum(OpCall *call) {
+    TRY(expect_type(call, 0, NUMBER_TYPES));
+    TRY(expect_type(call, 1, INDEX_TYPES));
+    declare_output(call, 0, call->inputs[0].type, call->inputs[0].shape);
+    return expect_one_element(call, 1);
+}
+
+static Status run_cumsum(const OpCall *call) {
+    const Tensor *input = &call->inputs[0], *output = &call->outputs[0];
+    int axis;
+    TRY(op_axis(tensor_get_integer(&call->inputs[1], 0), input->shape.rank, &axis));
+    Lanes lanes = lanes_along(&input->shape, axis);
+    bool exclusive = attribute_int(call->node, "exclusive", 0),
+         reverse = attribute_int(call->node, "reverse", 0);
+    for (int64_t lane = 0; lane < lanes.count; lane++) {
+        double real_sum = 0;
+        uint64_t integer_sum = 0;
+        for (int64_t n = 0, first = lane_offset(&lanes, lane); n < lanes.length; n++) {
+            int64_t at = first + (reverse ? lanes.length - 1 - n : n) * lanes.step;
+            if (type_is_float(input->type)) {
+                double next = real_sum + tensor_get_real(input, at);
+                tensor_set_real(output, at, exclusive ? real_sum : next);
+                real_sum = next;
+            } else {
+                uint64_t next = integer_sum + (uint64_t)tensor_get_integer(input, at);
+                tensor_set_integer(output, at, (int64_t)(exclusive ? integer_sum : next));
+                integer_sum = next;
+            }
+        }
+    }
+    return INGOT_OK;
+}
+
 #define REDUCE(name, ...)                                                                                    \
     {                                                                                                        \
         name, 1, 2, 1, "keepdims:int noop_with_empty_axes:int", infer_reduce, run_reduce, READS(1),          \
-            .variant = &(const Reduction) {                                                                  \
+            .variant = &(const ReduceOp) {                                                                   \
             __VA_ARGS__                                                                                      \
         }                                                                                                    \
     }
 #define GLOBAL_POOL(name, ...)                                                                               \
     {                                                                                                        \
-        name, 1, 1, 1, NULL, infer_reduce, run_reduce, .variant = &(const Reduction) {                       \
+        name, 1, 1, 1, NULL, infer_reduce, run_reduce, .variant = &(const ReduceOp) {                        \
             FLOAT_TYPES, __VA_ARGS__, .spatial = true                                                        \
         }                                                                                                    \
     }
@@ -166,5 +248,8 @@ OP_FAMILY(reduce) = {
     REDUCE("ReduceSumSquare", NUMBER_TYPES, 0, WRAPPING(squares)),
     GLOBAL_POOL("GlobalAveragePool", 0, {sum_reals}, FINISH_MEAN),
     GLOBAL_POOL("GlobalMaxPool", -INFINITY, {max_reals}),
+    {"ArgMax", 1, 1, 1, "axis:int keepdims:int select_last_index:int", infer_arg, run_arg},
+    {"ArgMin", 1, 1, 1, "axis:int keepdims:int select_last_index:int", infer_arg, run_arg},
+    {"CumSum", 2, 2, 1, "exclusive:int reverse:int", infer_cumsum, run_cumsum},
     {0},
 };

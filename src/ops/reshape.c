@@ -40,9 +40,9 @@ static bool only_batch_differs(const Shape *input, const Shape *target, bool has
     int64_t count = shape_count(input);
     if (input->rank == 0 || target->rank < 2 || count == 0 || shape_count(target) == 0) return false;
     if (input->dims[0] == target->dims[0]) return false;
-    int64_t item = shape_product(target, 1, target->rank);
-    if (has_free_dimension) return target->dims[0] > 1 && count / input->dims[0] % item == 0;
-    return count % item == 0 && input->dims[0] % (count / item) == 0;
+    int64_t sample_size = shape_product(target, 1, target->rank);
+    if (has_free_dimension) return target->dims[0] > 1 && count / input->dims[0] % sample_size == 0;
+    return count % sample_size == 0 && input->dims[0] % (count / sample_size) == 0;
 }
 
 /* `target` has a 1 in place of the free dimension, if there is one. */
@@ -53,7 +53,7 @@ static Status refuse_reshape(const Shape *input, const Shape *target, int free_a
         return FAIL(INGOT_BAD_INPUT, "%s cannot be reshaped to %s", SHAPE_TEXT(input), SHAPE_TEXT(&shown));
     return FAIL(INGOT_BAD_INPUT,
                 "%s cannot be reshaped to %s. The export seems fixed at %" PRId64
-                " items in a batch: use that batch, or export the model again with a free batch",
+                " samples in a batch: use that batch, or export the model again with a free batch",
                 SHAPE_TEXT(input), SHAPE_TEXT(&shown), target->dims[0]);
 }
 

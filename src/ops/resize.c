@@ -280,14 +280,14 @@ static Status infer_resize(OpCall *call) {
 }
 
 /* The kernel works by rows: it blends the input rows that an output row draws on, then resamples that one. */
-typedef struct Resampler {
+typedef struct RowResampler {
     const Tensor *input, *output;
     int last; /* the axis along a row */
     ResizeTaps tables[MAX_RANK];
     int64_t row[MAX_RANK]; /* the output row's position */
     double *blend;
     double extrapolation;
-} Resampler;
+} RowResampler;
 
 /* Integers are rounded and saturated. */
 static void store_sample(const Tensor *output, int64_t i, double value) {
@@ -295,7 +295,7 @@ static void store_sample(const Tensor *output, int64_t i, double value) {
                 type_is_float(output->type) ? value : type_saturate(output->type, nearbyint(value)));
 }
 
-static bool row_is_outside(const Resampler *resampler) {
+static bool row_is_outside(const RowResampler *resampler) {
     for (int axis = 0; axis < resampler->last; axis++)
         if (resampler->tables[axis].indices[resampler->row[axis] * resampler->tables[axis].taps] == OUTSIDE)
             return true;
@@ -303,7 +303,7 @@ static bool row_is_outside(const Resampler *resampler) {
 }
 
 /* The offset and weight of the input row that one tap along each outer axis leads to. */
-static int64_t source_row(const Resampler *resampler, const int64_t tap[MAX_RANK], double *weight) {
+static int64_t source_row(const RowResampler *resampler, const int64_t tap[MAX_RANK], double *weight) {
     int64_t offset = 0;
     *weight = 1;
     for (int axis = 0; axis < resampler->last; axis++) {
@@ -315,7 +315,7 @@ static int64_t source_row(const Resampler *resampler, const int64_t tap[MAX_RANK
     return offset;
 }
 
-static void copy_nearest_row(const Resampler *resampler, int64_t first) {
+static void copy_nearest_row(const RowResampler *resampler, int64_t first) {
     double weight;
     const char *from =
         tensor_element(resampler->input, source_row(resampler, (int64_t[MAX_RANK]){0}, &weight));
@@ -330,7 +330,7 @@ static void copy_nearest_row(const Resampler *resampler, int64_t first) {
     }
 }
 
-static void blend_rows(const Resampler *resampler) {
+static void blend_rows(const RowResampler *resampler) {
     const Tensor *input = resampler->input;
     int64_t width = input->shape.dims[resampler->last], tap[MAX_RANK] = {0};
     Shape taps = {.rank = resampler->last};
@@ -345,7 +345,7 @@ static void blend_rows(const Resampler *resampler) {
     } while (shape_next_index(&taps, tap));
 }
 
-static void interpolate_row(const Resampler *resampler, int64_t first) {
+static void interpolate_row(const RowResampler *resampler, int64_t first) {
     const ResizeTaps *table = &resampler->tables[resampler->last];
     blend_rows(resampler);
     for (int64_t x = 0, width = resampler->output->shape.dims[resampler->last]; x < width; x++) {
@@ -358,7 +358,7 @@ static void interpolate_row(const Resampler *resampler, int64_t first) {
     }
 }
 
-static void fill_tables(Resampler *resampler, const Resize *resize) {
+static void fill_tables(RowResampler *resampler, const Resize *resize) {
     int64_t *indices = (int64_t *)(resampler->blend + resize->axes[resampler->last].input);
     float *weights = (float *)(indices + all_table_entries(resize, resampler->last + 1));
     int axis = 0;
@@ -375,8 +375,8 @@ static Status run_resize(const OpCall *call) {
     read_crop(call, &resize);
     Shape rows = call->outputs[0].shape;
     int64_t width = rows.dims[--rows.rank], first = 0;
-    Resampler resampler = {&call->inputs[0], &call->outputs[0], .last = rows.rank, .blend = call->scratch,
-                           .extrapolation = resize.extrapolation};
+    RowResampler resampler = {&call->inputs[0], &call->outputs[0], .last = rows.rank, .blend = call->scratch,
+                              .extrapolation = resize.extrapolation};
     fill_tables(&resampler, &resize);
     do {
         if (row_is_outside(&resampler))

@@ -1,5 +1,5 @@
-/* Operators that choose elements by their values. Where the number chosen depends on the data, the shape rule
- * makes the same choice as the kernel, and only counts. */
+/* NonZero, Compress, TopK and NonMaxSuppression, which choose elements by their values. Where the number
+ * chosen depends on the data, the shape rule makes the same choice as the kernel, and only counts. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -192,19 +192,19 @@ static Status run_top_k(const OpCall *call) {
 
 /* ---- NonMaxSuppression ---- */
 
-typedef struct Box {
+typedef struct NmsBox {
     float low[2], high[2], area;
-} Box;
+} NmsBox;
 
 typedef struct Suppression {
     const Tensor *boxes, *scores;
     int64_t count; /* of boxes in one image */
     int64_t most;  /* to keep for each image and class */
-    float max_overlap;
+    float iou_threshold;
     const Tensor *min_score; /* or NULL */
     bool centred;            /* a box is a centre and a size, not two corners */
     Ranked *candidates;      /* room for `count` of each */
-    Box *kept;
+    NmsBox *kept;
 } Suppression;
 
 static Status read_suppression(const OpCall *call, Suppression *nms) {
@@ -214,7 +214,8 @@ static Status read_suppression(const OpCall *call, Suppression *nms) {
         !shape_equal(&boxes->shape, &(Shape){3, {scores->shape.dims[0], scores->shape.dims[2], 4}}))
         return FAIL(INGOT_BAD_INPUT, "boxes and scores must be N x B x 4 and N x C x B, not %s and %s",
                     SHAPE_TEXT(&boxes->shape), SHAPE_TEXT(&scores->shape));
-    const Tensor *most = op_input(call, 2), *max_overlap = op_input(call, 3), *min_score = op_input(call, 4);
+    const Tensor *most = op_input(call, 2), *iou_threshold = op_input(call, 3),
+                 *min_score = op_input(call, 4);
     for (int i = 2; i <= 4; i++)
         TRY(expect_one_element(call, i));
     int64_t format = attribute_int(call->node, "center_point_box", 0);
@@ -224,17 +225,17 @@ static Status read_suppression(const OpCall *call, Suppression *nms) {
                          .scores = scores,
                          .count = boxes->shape.dims[1],
                          .most = most ? tensor_get_integer(most, 0) : 0,
-                         .max_overlap = max_overlap ? (float)tensor_get_real(max_overlap, 0) : 0,
+                         .iou_threshold = iou_threshold ? (float)tensor_get_real(iou_threshold, 0) : 0,
                          .min_score = min_score,
                          .centred = format == 1};
-    if (!(nms->max_overlap >= 0 && nms->max_overlap <= 1))
-        return FAIL(INGOT_BAD_INPUT, "'iou_threshold' must be from 0 to 1, not %g", nms->max_overlap);
+    if (!(nms->iou_threshold >= 0 && nms->iou_threshold <= 1))
+        return FAIL(INGOT_BAD_INPUT, "'iou_threshold' must be from 0 to 1, not %g", nms->iou_threshold);
     return INGOT_OK;
 }
 
-static Box read_box(const Suppression *nms, int64_t image, int64_t index) {
+static NmsBox read_box(const Suppression *nms, int64_t image, int64_t index) {
     const float *numbers = (const float *)nms->boxes->data + (image * nms->count + index) * 4;
-    Box box;
+    NmsBox box;
     for (int i = 0; i < 2; i++) {
         float a = numbers[i], b = numbers[i + 2];
         box.low[i] = nms->centred ? a - b / 2 : fminf(a, b);
@@ -245,7 +246,7 @@ static Box read_box(const Suppression *nms, int64_t image, int64_t index) {
 }
 
 /* The intersection over the union. */
-static float overlap(const Box *a, const Box *b) {
+static float iou(const NmsBox *a, const NmsBox *b) {
     float shared = 1;
     for (int i = 0; i < 2; i++) {
         float low = a->low[i] > b->low[i] ? a->low[i] : b->low[i];
@@ -266,10 +267,10 @@ static int64_t suppress_class(const Suppression *nms, int64_t image, int64_t fir
             nms->candidates[candidates++] = (Ranked){sort_key(nms->scores, first_score + i), i};
     rank_first(nms->candidates, candidates, candidates);
     for (int64_t i = 0; i < candidates && kept < nms->most; i++) {
-        Box box = read_box(nms, image, nms->candidates[i].index);
+        NmsBox box = read_box(nms, image, nms->candidates[i].index);
         bool suppressed = false;
         for (int64_t j = 0; j < kept && !suppressed; j++)
-            suppressed = overlap(&box, &nms->kept[j]) > nms->max_overlap;
+            suppressed = iou(&box, &nms->kept[j]) > nms->iou_threshold;
         if (suppressed) continue;
         nms->kept[kept] = box;
         nms->candidates[kept++] = nms->candidates[i];
@@ -280,7 +281,7 @@ static int64_t suppress_class(const Suppression *nms, int64_t image, int64_t fir
 /* Counts the survivors, and writes (image, class, box) for the first `room` of them. */
 static int64_t suppress(Suppression *nms, void *scratch, int64_t *triples, int64_t room) {
     nms->candidates = scratch;
-    nms->kept = (Box *)(nms->candidates + nms->count);
+    nms->kept = (NmsBox *)(nms->candidates + nms->count);
     int64_t classes = nms->scores->shape.dims[1], found = 0;
     for (int64_t line = 0; line * nms->count < shape_count(&nms->scores->shape); line++) {
         int64_t kept = suppress_class(nms, line / classes, line * nms->count);
@@ -296,7 +297,7 @@ static int64_t suppress(Suppression *nms, void *scratch, int64_t *triples, int64
 static Status infer_suppression(OpCall *call) {
     Suppression nms;
     TRY(read_suppression(call, &nms));
-    call->scratch_bytes = (size_t)nms.count * (sizeof(Ranked) + sizeof(Box));
+    call->scratch_bytes = (size_t)nms.count * (sizeof(Ranked) + sizeof(NmsBox));
     void *scratch = memory_alloc(1, call->scratch_bytes);
     TRY_ALLOC(scratch);
     call->outputs[0] = (Tensor){INGOT_INT64, {2, {suppress(&nms, scratch, NULL, 0), 3}}};

@@ -1,19 +1,19 @@
 #include "ops/strided.h"
 
-typedef struct Loop {
+typedef struct CopyLoop {
     int64_t count, to_step, from_step; /* steps in bytes */
-} Loop;
+} CopyLoop;
 
 /* Innermost loop first. Each turn of that one copies `run` bytes. */
 typedef struct LoopNest {
     int64_t run;
     int depth;
-    Loop loops[MAX_COPY_RANK];
+    CopyLoop loops[MAX_COPY_RANK];
 } LoopNest;
 
 /* An axis that continues the run or the loop inside it, on both sides, only lengthens that. */
-static void add_outer_loop(LoopNest *nest, Loop loop) {
-    Loop *inner = &nest->loops[nest->depth > 0 ? nest->depth - 1 : 0];
+static void add_outer_loop(LoopNest *nest, CopyLoop loop) {
+    CopyLoop *inner = &nest->loops[nest->depth > 0 ? nest->depth - 1 : 0];
     if (nest->depth == 0 && loop.to_step == nest->run && loop.from_step == nest->run)
         nest->run *= loop.count;
     else if (nest->depth > 0 && loop.to_step == inner->to_step * inner->count &&
@@ -23,12 +23,12 @@ static void add_outer_loop(LoopNest *nest, Loop loop) {
         nest->loops[nest->depth++] = loop;
 }
 
-static inline void copy_runs(Loop loop, char *to, const char *from, int64_t run) {
+static inline void copy_runs(CopyLoop loop, char *to, const char *from, int64_t run) {
     for (int64_t i = 0; i < loop.count; i++)
         memcpy(to + i * loop.to_step, from + i * loop.from_step, (size_t)run);
 }
 
-static void copy_innermost(Loop loop, char *to, const char *from, int64_t run) {
+static void copy_innermost(CopyLoop loop, char *to, const char *from, int64_t run) {
     switch (run) { /* a constant size turns memcpy into one move */
     case 1: copy_runs(loop, to, from, 1); break;
     case 4: copy_runs(loop, to, from, 4); break;
@@ -59,8 +59,8 @@ void strided_copy(Type type, int rank, const int64_t *dims, Strided to, Strided 
     for (int axis = rank - 1; axis >= 0; axis--) {
         if (dims[axis] == 0) return;
         if (dims[axis] == 1) continue;
-        add_outer_loop(&nest, (Loop){dims[axis], size * (to.strides ? to.strides[axis] : dense_stride),
-                                     size * (from.strides ? from.strides[axis] : dense_stride)});
+        add_outer_loop(&nest, (CopyLoop){dims[axis], size * (to.strides ? to.strides[axis] : dense_stride),
+                                         size * (from.strides ? from.strides[axis] : dense_stride)});
         dense_stride *= dims[axis];
     }
     copy_nest(&nest, to.data, from.data);

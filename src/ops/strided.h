@@ -1,4 +1,4 @@
-/* Moving elements without looking at them: only their size matters. */
+/* Strided copies: moving elements without looking at them, so that only their size matters. */
 #pragma once
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* The operator table: all families, and lookup by name. */
+/* The operator registry: all families, and lookup by name. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>

@@ -74,11 +74,11 @@ NATURALS(sign, x > 0)
 
 static void map_elements(const OpCall *call, Domain domain, UnaryLoop *loop, const double parameters[2]) {
     const Tensor *tensors[] = {&call->inputs[0], &call->outputs[0]};
-    for (TensorIterator walk = walk_broadcast(&call->inputs[0].shape, tensors, 2); walk_next(&walk);) {
+    for (TensorIterator it = iterator_broadcast(&call->inputs[0].shape, tensors, 2); iterator_next(&it);) {
         Chunk chunk;
-        walk_load(&walk, 0, domain, &chunk);
-        if (loop) loop(&chunk, walk.count, parameters);
-        walk_store(&walk, 1, domain, &chunk);
+        iterator_load(&it, 0, domain, &chunk);
+        if (loop) loop(&chunk, it.count, parameters);
+        iterator_store(&it, 1, domain, &chunk);
     }
 }
 

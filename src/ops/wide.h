@@ -1,6 +1,6 @@
-/* Plain kernels are written once for all element types: they load a run of elements as doubles or as 64-bit
- * integers, compute on those, and store the run back. Each step is a tight loop,
- * and rounding happens once. */
+/* Reference kernels are written once for all element types: they load a run of elements as doubles or as
+ * 64-bit integers, compute on those, and store the run back. Each step is a tight loop, and rounding happens
+ * once. */
 #pragma once
 
 #include "graph/tensor.h"

@@ -1,4 +1,4 @@
-/* The geometry that convolutions and pooling share. */
+/* The sliding window that convolutions and pooling share: kernel, strides, dilations and pads. */
 #pragma once
 
 #include "base/arith.h"

@@ -1,6 +1,6 @@
-/* Follows the batch through the graph. In every value, one axis has the items as its outermost factor: its
- * size is count x something. A node must keep them apart, and is then inferred again with
- * that axis divided. */
+/* Follows the batch through the graph. In every value, one axis has the samples as its outermost factor: its
+ * size is count x something. A node must keep them apart, and is then inferred again with that axis divided.
+ */
 #include "passes/batch_independence.h"
 
 #include <string.h>
@@ -11,7 +11,7 @@
 
 typedef struct Prover {
     const Graph *whole;
-    Graph *item; /* its values have the ids of the whole's */
+    Graph *sample; /* its values have the ids of the whole's */
     int64_t count;
     int *axes; /* by id, for values that are not constant */
     Region region;
@@ -59,14 +59,14 @@ static const Shape *whole_shape(const Prover *p, const Value *value) {
                                               : shape_of(value);
 }
 
-/* A constant that has been expanded to the batch shrinks back, if it is the same for every item. */
+/* A constant that has been expanded to the batch shrinks back, if it is the same for every sample. */
 static Status share_constant(Prover *p, Use *use, int axis) {
     const Tensor *whole = &use->value->tensor;
     if (axis < 0 || whole->shape.dims[axis] == 1) return INGOT_OK;
     if (!(p->holds = whole->shape.dims[axis] % p->count == 0)) return INGOT_OK;
     Tensor part = {whole->type, whole->shape};
     part.shape.dims[axis] /= p->count;
-    Value *shared = graph_add_constant(p->item, &part);
+    Value *shared = graph_add_constant(p->sample, &part);
     TRY_ALLOC(shared);
     size_t run = (size_t)shape_product(&part.shape, axis, part.shape.rank) * ingot_type_size(part.type);
     const char *from = whole->data;
@@ -101,7 +101,7 @@ static Status follow_aligned(Prover *p, Node *node, int *axis) {
     for (int i = 0; p->holds && i < node->input_count; i++) {
         const Value *input = node_input(node, i);
         if (!input || !is_batched(&aligned, i)) continue;
-        /* Where the items are a product's rows, that axis of its right-hand matrix means something else. */
+        /* Where the samples are a MatMul's rows, that axis of its right-hand matrix means something else. */
         if (node_is(node, FUSED_MATMUL) && i == 1 && *axis == output->rank - 2)
             p->holds = value_is_constant(input);
         else if (value_is_constant(input))
@@ -111,7 +111,7 @@ static Status follow_aligned(Prover *p, Node *node, int *axis) {
 }
 
 /* Whether the node's attributes and parameters leave `axis` alone.
- * `original` is its twin in the whole graph. */
+ * `original` is the same node in the whole graph. */
 static Status check_untouched(Prover *p, const Node *original, int axis) {
     int worked_on = axis_of(original, -1, rank_of(original->outputs[0]));
     if (node_is(original, "Softmax") || node_is(original, "Concat")) p->holds = worked_on != axis;
@@ -134,7 +134,7 @@ static Status check_untouched(Prover *p, const Node *original, int axis) {
     return INGOT_OK;
 }
 
-/* These three move the batch to another axis. Each gives -1 if it mixes the items. */
+/* These three move the batch to another axis. Each gives -1 if it mixes the samples. */
 
 static int axis_after_reshape(const Shape *from, const Shape *to, int axis) {
     for (int i = 0; i < to->rank; i++)
@@ -192,7 +192,7 @@ static Status divide_node(Prover *p, Node *node, const Node *original) {
                           ? RESIZE_SIZES_INPUT
                           : node_is(node, "Reshape") || node_is(node, "Expand");
     if (shape_input) {
-        Value *dims = graph_add_integers(p->item, shape.dims, shape.rank);
+        Value *dims = graph_add_integers(p->sample, shape.dims, shape.rank);
         TRY_ALLOC(dims);
         use_set(&node->inputs[shape_input], dims);
     }
@@ -203,22 +203,22 @@ static Status divide_node(Prover *p, Node *node, const Node *original) {
 
 static Status prove(Prover *p) {
     TRY_ALLOC(p->axes = REGION_NEW(&p->region, int, p->whole->values.count));
-    TRY(graph_copy(p->whole, &p->item));
-    for (size_t i = 0; i < p->item->inputs.count; i++)
-        p->item->inputs.items[i]->tensor.shape.dims[0] = 1;
+    TRY(graph_copy(p->whole, &p->sample));
+    for (size_t i = 0; i < p->sample->inputs.count; i++)
+        p->sample->inputs.items[i]->tensor.shape.dims[0] = 1;
     const Node *original = p->whole->first;
-    for (Node *node = p->item->first; node && p->holds; node = node->next, original = original->next)
+    for (Node *node = p->sample->first; node && p->holds; node = node->next, original = original->next)
         TRY(divide_node(p, node, original));
-    for (size_t i = 0; i < p->item->outputs.count; i++) {
-        const Value *output = p->item->outputs.items[i].value;
+    for (size_t i = 0; i < p->sample->outputs.count; i++) {
+        const Value *output = p->sample->outputs.items[i].value;
         p->holds &= !value_is_constant(output) && p->axes[output->id] == 0;
     }
-    graph_remove_dead(p->item);
+    graph_remove_dead(p->sample);
     return INGOT_OK;
 }
 
-Status graph_for_one_sample(const Graph *graph, Graph **item, int64_t *count) {
-    *item = NULL;
+Status graph_for_one_sample(const Graph *graph, Graph **sample, int64_t *count) {
+    *sample = NULL;
     Prover p = {graph, .holds = graph->inputs.count > 0};
     for (size_t i = 0; i < graph->inputs.count; i++) {
         const Shape *shape = &graph->inputs.items[i]->tensor.shape;
@@ -228,10 +228,10 @@ Status graph_for_one_sample(const Graph *graph, Graph **item, int64_t *count) {
     Status status = p.holds ? prove(&p) : INGOT_OK;
     region_free(&p.region);
     if (status == INGOT_OK && p.holds) {
-        *item = p.item;
+        *sample = p.sample;
         *count = p.count;
     } else {
-        graph_destroy(p.item);
+        graph_destroy(p.sample);
     }
     return status;
 }

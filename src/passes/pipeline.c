@@ -20,9 +20,9 @@ static Status sweep(Graph *graph, const Rule *const *tables) {
     return INGOT_OK;
 }
 
-static Status keep_codes(Graph *graph) {
-    TRY(rewrite_graph_backwards(graph, raising_rules));
-    TRY(SWEEP(graph, lowering_rules));
+static Status propagate_qdq(Graph *graph) {
+    TRY(rewrite_graph_backwards(graph, quantize_hoisting_rules));
+    TRY(SWEEP(graph, dequantize_sinking_rules));
     return merge_duplicates(graph);
 }
 
@@ -30,12 +30,12 @@ Status passes_optimize(Graph *graph) {
     graph_remove_dead(graph);
 
     /* One spelling for each thing, so that the patterns below have few forms to know. */
-    TRY(SWEEP(graph, folding_rules, noop_rules, einsum_rules, assembly_rules, view_rules, arithmetic_rules,
-              broadcast_rules, pooling_rules));
+    TRY(SWEEP(graph, folding_rules, noop_rules, einsum_rules, gather_and_tile_rules, view_rules,
+              arithmetic_rules, broadcast_rules, pooling_rules));
     TRY(merge_duplicates(graph));
 
-    TRY(SWEEP(graph, explicit_integer_rules, sign_rules));
-    TRY(keep_codes(graph));
+    TRY(SWEEP(graph, explicit_integer_rules, unsigned_rules));
+    TRY(propagate_qdq(graph));
     TRY(SWEEP(graph, dequantized_layer_rules, leftover_weight_rules));
 
     TRY(SWEEP(graph, activation_rules, normalization_rules, attention_rules, small_operand_rules));
@@ -43,13 +43,13 @@ Status passes_optimize(Graph *graph) {
     /* Scales join weights while a transposed convolution still has its own channels, and before an
      * epilogue comes between the two. */
     TRY(SWEEP(graph, convolution_rules, matmul_rules, affine_rules, lone_batch_norm_rules));
-    TRY(SWEEP(graph, enlargement_rules, composition_rules));
+    TRY(SWEEP(graph, conv_before_resize_rules, pointwise_merge_rules));
     TRY(SWEEP(graph, transposed_convolution_rules, view_rules, epilogue_rules));
-    TRY(rewrite_graph_backwards(graph, narrowing_rules));
+    TRY(rewrite_graph_backwards(graph, slice_pushdown_rules));
 
     /* By now, windows have taken the padding that they can. */
-    TRY(SWEEP(graph, border_rules, separation_rules));
-    TRY(keep_codes(graph));
+    TRY(SWEEP(graph, pad_rules, separable_max_pool_rules));
+    TRY(propagate_qdq(graph));
     TRY(SWEEP(graph, integer_epilogue_rules, concat_rules, view_rules));
     graph_remove_dead(graph);
     return INGOT_OK;

@@ -1,4 +1,6 @@
-/* The two pipelines of passes. */
+/* The two pipelines of passes, which put the rules of canonical/, fuse/ and int8/ in order.
+ *
+ * "Lowering" is what turns a model into a back end's graph: specialize(), then passes_optimize(). */
 #pragma once
 
 #include "graph/graph.h"
@@ -10,8 +12,8 @@ Status passes_simplify_model(Graph *model);
 
 /* Prepares a specialized graph (see specialize.h) for a back end. Afterwards every value still has its type
  * and shape, and wherever types and constants allow:
- *  - convolutions, transposed ones too, are FusedConv, and MatMul, Gemm and Einsum products are FusedMatMul;
- *  - the same on 8-bit codes are IntegerConv, and the tensors between those stay codes (ops/integer.h);
+ *  - convolutions, transposed ones too, are FusedConv, and MatMul, Gemm and a like Einsum are FusedMatMul;
+ *  - their quantized forms are IntegerConv, and the tensors between those stay in 8 bits (ops/integer.h);
  *  - activations, normalizations and attention that were spelled out are single nodes;
  *  - whatever only rearranges elements is Reshape, Transpose, Slice, Expand or Concat. */
 Status passes_optimize(Graph *graph);

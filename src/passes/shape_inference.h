@@ -1,5 +1,5 @@
-/* The types and shapes of a model's inner values. There is no symbolic algebra: the model is specialized for
- * a few choices of its free sizes, and a size is free unless it comes out the same for all of them. */
+/* Type and shape inference for a model's inner values. There is no symbolic algebra: the model is specialized
+ * for a few choices of its free sizes, and a size is free unless it comes out the same for all of them. */
 #pragma once
 
 #include "graph/graph.h"
@@ -14,4 +14,4 @@ typedef struct ValueInfo {
 /* `usual`, which may be NULL, has shapes for the inputs that are known to suit the model. Values may depend
  * on nodes that are not `supported`, and then are not found. */
 Status infer_value_info(const Graph *model, bool (*supported)(const Node *node), const Shape *usual,
-                        ValueInfo *probed, size_t count);
+                        ValueInfo *infos, size_t count);

@@ -4,13 +4,13 @@
 #include "graph/copy.h"
 #include "passes/rewrite/match.h"
 
-/* ---- Gates ---- */
+/* ---- Dynamic nodes ---- */
 
 static bool is_graph_input(const Value *value) {
     return value && !value->producer && !value_is_constant(value);
 }
 
-static bool is_gate(const Node *node) {
+static bool is_dynamic(const Node *node) {
     if (node_is(node, "If")) return is_graph_input(node_input(node, 0));
     uint32_t shape_reads = op_find(node->op)->shape_reads;
     bool reads_data = false;
@@ -26,7 +26,7 @@ static bool is_gate(const Node *node) {
 
 bool graph_has_dynamic_nodes(const Graph *graph) {
     FOR_EACH_NODE (node, graph)
-        if (is_gate(node)) return true;
+        if (is_dynamic(node)) return true;
     return false;
 }
 
@@ -45,8 +45,8 @@ static Status read_condition(const Node *node, const Tensor *condition, bool *re
     return INGOT_OK;
 }
 
-static Status infer_gate(Region *region, const Graph *graph, const Tensor *inputs, const Node *node,
-                         OpCall *call) {
+static Status infer_dynamic(Region *region, const Graph *graph, const Tensor *inputs, const Node *node,
+                            OpCall *call) {
     TRY(op_call_from_node(region, node, call));
     for (int i = 0; i < node->input_count; i++)
         if (node_input(node, i)) ((Tensor *)call->inputs)[i] = *tensor_of(graph, inputs, node_input(node, i));
@@ -61,9 +61,10 @@ static Status add_to_key(ShapeKey *key, const Tensor *tensor) {
     return INGOT_OK;
 }
 
-static Status add_gates_to_key(Region *region, const Graph *graph, const Tensor *inputs, ShapeKey *key) {
+static Status add_dynamic_nodes_to_key(Region *region, const Graph *graph, const Tensor *inputs,
+                                       ShapeKey *key) {
     FOR_EACH_NODE (node, graph) {
-        if (!is_gate(node)) continue;
+        if (!is_dynamic(node)) continue;
         if (node_is(node, "If")) {
             bool condition;
             TRY(read_condition(node, tensor_of(graph, inputs, node_input(node, 0)), &condition));
@@ -71,7 +72,7 @@ static Status add_gates_to_key(Region *region, const Graph *graph, const Tensor 
             continue;
         }
         OpCall call;
-        TRY(infer_gate(region, graph, inputs, node, &call));
+        TRY(infer_dynamic(region, graph, inputs, node, &call));
         TRY(LIST_PUSH(key, (int64_t)call.scratch_bytes));
         for (int i = 0; i < node->output_count; i++)
             TRY(add_to_key(key, &call.outputs[i]));
@@ -79,13 +80,13 @@ static Status add_gates_to_key(Region *region, const Graph *graph, const Tensor 
     return INGOT_OK;
 }
 
-Status specialize_key(const Graph *graph, bool gated, const Tensor *inputs, ShapeKey *key) {
+Status specialize_key(const Graph *graph, bool has_dynamic_nodes, const Tensor *inputs, ShapeKey *key) {
     key->count = 0;
     for (size_t i = 0; i < graph->inputs.count; i++)
         TRY(add_to_key(key, &inputs[i]));
-    if (!gated) return INGOT_OK;
+    if (!has_dynamic_nodes) return INGOT_OK;
     Region region = {0};
-    Status status = add_gates_to_key(&region, graph, inputs, key);
+    Status status = add_dynamic_nodes_to_key(&region, graph, inputs, key);
     region_free(&region);
     return status;
 }
@@ -96,9 +97,9 @@ typedef struct Specializer {
     Graph *graph;
     const Tensor *inputs;
     Region region;
-    bool *gates; /* by the id of a node's first output; decided before any edit, as for the key */
+    bool *dynamic; /* by the id of a node's first output; decided before any edit, as for the key */
     size_t original_values;
-    LIST(Value *) widened; /* by id: the float32 twin of a float16 value */
+    LIST(Value *) widened; /* by id: the float32 cast of a float16 value */
     bool has_rest;
 } Specializer;
 
@@ -106,7 +107,7 @@ static bool is_weight_input(const Use *use) {
     return use == &use->node->inputs[1] && NODE_IS_ANY(use->node, "Conv", "MatMul", "Gemm");
 }
 
-/* An integer kernel may want the codes. */
+/* An integer kernel may want them quantized. */
 static bool dequantizes_weights(const Node *node) {
     if (!node_is(node, "DequantizeLinear")) return false;
     FOR_EACH_USE (use, node->outputs[0]) {
@@ -169,9 +170,9 @@ static Status widen_inputs(Specializer *s, Node *node) {
         if (!input || input->tensor.type != INGOT_FLOAT16) continue;
         while (s->widened.count <= input->id)
             TRY(LIST_PUSH(&s->widened, NULL));
-        Value **twin = &s->widened.items[input->id];
-        if (!*twin) TRY(add_cast(s->graph, node, input, INGOT_FLOAT32, twin));
-        use_set(&node->inputs[i], *twin);
+        Value **widened = &s->widened.items[input->id];
+        if (!*widened) TRY(add_cast(s->graph, node, input, INGOT_FLOAT32, widened));
+        use_set(&node->inputs[i], *widened);
     }
     return INGOT_OK;
 }
@@ -186,7 +187,7 @@ static Status narrow_outputs(Graph *graph) {
     return INGOT_OK;
 }
 
-/* Puts the chosen branch after the If, where the walk over the nodes comes next. */
+/* Puts the chosen branch after the If, where the loop over the nodes comes next. */
 static Status take_branch(Specializer *s, Node *node) {
     bool condition;
     TRY(read_condition(node, tensor_of(s->graph, s->inputs, node_input(node, 0)), &condition));
@@ -209,12 +210,12 @@ static Status take_branch(Specializer *s, Node *node) {
 
 static Status specialize_node(Specializer *s, Node *node) {
     uint32_t id = node->outputs[0]->id;
-    bool gate = id < s->original_values && s->gates[id];
+    bool dynamic = id < s->original_values && s->dynamic[id];
     if (node_is(node, "If")) {
-        if (gate || value_is_constant(node_input(node, 0))) return take_branch(s, node);
-    } else if (gate) {
+        if (dynamic || value_is_constant(node_input(node, 0))) return take_branch(s, node);
+    } else if (dynamic) {
         OpCall call;
-        TRY(infer_gate(&s->region, s->graph, s->inputs, node, &call));
+        TRY(infer_dynamic(&s->region, s->graph, s->inputs, node, &call));
         for (int i = 0; i < node->output_count; i++)
             node->outputs[i]->tensor = call.outputs[i];
         node->scratch_bytes = call.scratch_bytes;
@@ -232,9 +233,9 @@ static Status specialize_node(Specializer *s, Node *node) {
 static Status specialize_nodes(Specializer *s) {
     Graph *graph = s->graph;
     s->original_values = graph->values.count;
-    TRY_ALLOC(s->gates = REGION_NEW(&s->region, bool, s->original_values));
+    TRY_ALLOC(s->dynamic = REGION_NEW(&s->region, bool, s->original_values));
     FOR_EACH_NODE (node, graph)
-        s->gates[node->outputs[0]->id] = is_gate(node);
+        s->dynamic[node->outputs[0]->id] = is_dynamic(node);
     for (size_t i = 0; i < graph->inputs.count; i++)
         graph->inputs.items[i]->tensor = (Tensor){s->inputs[i].type, s->inputs[i].shape, NULL};
     TRY(check_constants_fit(s));

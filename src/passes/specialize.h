@@ -1,26 +1,25 @@
-/* From a shape-generic model to graphs with concrete shapes.
+/* Shape specialization: from a model with free sizes to graphs with concrete shapes.
  *
  * Most shapes follow from the inputs' shapes, and constant folding erases the arithmetic on them. Some depend
  * on data (NonZero, a Reshape fed at run time, If). The graph is cut before such nodes, and the rest is
  * specialized when a run reaches it. There they read only graph inputs and constants, and are called its
- * gates. */
+ * dynamic nodes. */
 #pragma once
 
 #include "graph/graph.h"
 
-/* All that a specialized graph depends on: the inputs' types and shapes, and what each gate makes of their
- * data. */
+/* All that a specialized graph depends on: the inputs' types and shapes, and what each dynamic node makes of
+ * their data. */
 typedef LIST(int64_t) ShapeKey;
 
 bool graph_has_dynamic_nodes(const Graph *graph);
 
-/* Overwrites `key`, reusing its memory. `gated` is graph_has_dynamic_nodes(graph); without gates no data is
- * read. */
-Status specialize_key(const Graph *graph, bool gated, const Tensor *inputs, ShapeKey *key);
+/* Overwrites `key`, reusing its memory. Without dynamic nodes no data is read. */
+Status specialize_key(const Graph *graph, bool has_dynamic_nodes, const Tensor *inputs, ShapeKey *key);
 
 /* Makes a copy of `graph` for these inputs, in which every value has a type and a shape, constants are folded
  * (but for quantized weights) and float16 is widened to float32 everywhere but at the inputs and outputs. Ids
- * stay as they were. Only gates read the inputs' data.
+ * stay as they were. Only dynamic nodes read the inputs' data.
  *
  * `*rest` is NULL if that covers the whole graph. Otherwise it holds the remaining nodes and the original
  * outputs, and its inputs are the outputs of `*segment`. */

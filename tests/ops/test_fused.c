@@ -1,4 +1,4 @@
-/* The plain kernels of the fused operators, against the ONNX operators that they stand for. */
+/* The reference kernels of the fused operators, against the ONNX operators that they stand for. */
 #include <math.h>
 
 #include "base/arith.h"

@@ -175,7 +175,7 @@ static Status optimize(Graph *graph) {
     return passes_optimize(graph);
 }
 
-/* A copy whose outputs are constants, computed by the plain kernels from the same inputs each time. */
+/* A copy whose outputs are constants, computed by the reference kernels from the same inputs each time. */
 static Graph *evaluate(const Graph *graph) {
     Graph *copy;
     uint64_t seed = 1;

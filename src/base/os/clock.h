@@ -1,3 +1,4 @@
+/* Monotonic and processor time, in milliseconds. */
 #pragma once
 
 #include <sys/time.h>

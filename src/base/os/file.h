@@ -1,4 +1,4 @@
-/* Whole-file reads, and writes that never leave half a file behind. Failures name the path. */
+/* Whole-file reads, and atomic writes that never leave half a file behind. Failures name the path. */
 #pragma once
 
 #include <limits.h>

@@ -1,4 +1,4 @@
-/* Vendors' libraries, loaded when they are first needed, so that one binary runs with and without them. */
+/* Vendors' libraries, loaded with dlopen when first needed, so that one binary runs with and without them. */
 #pragma once
 
 #include <stddef.h>

@@ -19,14 +19,14 @@
 #include <sys/auxv.h>
 #endif
 
-typedef struct Line {
+typedef struct SystemLine {
     char text[128];
-} Line;
+} SystemLine;
 
 /* The first line of a small system file; empty if there is none. */
-static Line read_line(const char *folder, const char *name) {
+static SystemLine read_line(const char *folder, const char *name) {
     char path[PATH_MAX + 64];
-    Line line = {""};
+    SystemLine line = {""};
     snprintf(path, sizeof path, "%s/%s", folder, name);
     FILE *file = fopen(path, "re");
     if (!file) return line;
@@ -37,7 +37,7 @@ static Line read_line(const char *folder, const char *name) {
 
 /* Reads up to two leading numbers. Those that are absent, or "max", come back as 0. */
 static void read_numbers(const char *folder, const char *name, int64_t numbers[2]) {
-    Line line = read_line(folder, name);
+    SystemLine line = read_line(folder, name);
     char *rest;
     numbers[0] = strtoll(line.text, &rest, 10);
     numbers[1] = strtoll(rest, NULL, 10);
@@ -103,7 +103,7 @@ size_t machine_l2_bytes_in(const char *folder) {
     int64_t level[2], kib[2];
     read_numbers(folder, "cache/index2/level", level);
     read_numbers(folder, "cache/index2/size", kib);
-    Line mask = read_line(folder, "cache/index2/shared_cpu_map");
+    SystemLine mask = read_line(folder, "cache/index2/shared_cpu_map");
     int64_t sharers = 0;
     for (const char *digit = mask.text; *digit; digit++)
         sharers += __builtin_popcountl(strtoul((char[]){*digit, '\0'}, NULL, 16));

@@ -37,12 +37,12 @@ static uint64_t get_float_mode(void) {
 #endif
 
 /* A thread's share of the current job, on a cache line of its own. */
-typedef struct Worker {
+typedef struct PoolWorker {
     _Alignas(MEMORY_ALIGNMENT) _Atomic int64_t next_task;
     int64_t end_task;
     Pool *pool;
     pthread_t thread;
-} Worker;
+} PoolWorker;
 
 /* The driver never waits for a worker that has not arrived: it closes the job once no task is left, and then
  * waits only for those that are `inside`. So a sleeping or descheduled worker costs nothing but its help. */
@@ -57,12 +57,12 @@ struct Pool {
     bool launched;
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    Worker workers[];
+    PoolWorker workers[];
 };
 
 static void take_tasks(Pool *pool, int thread) {
     for (int i = 0; i < pool->threads; i++) {
-        Worker *owner = &pool->workers[(thread + i) % pool->threads];
+        PoolWorker *owner = &pool->workers[(thread + i) % pool->threads];
         for (int64_t task;
              owner->next_task < owner->end_task && (task = owner->next_task++) < owner->end_task;)
             pool->run(pool->context, task, thread);
@@ -93,7 +93,7 @@ static void wait_for_news(Pool *pool, unsigned last_job) {
 }
 
 static void *work(void *argument) {
-    Worker *worker = argument;
+    PoolWorker *worker = argument;
     Pool *pool = worker->pool;
     set_float_mode(get_float_mode() | FLUSH_DENORMALS);
     for (unsigned last_job = 0; !pool->stopping; wait_for_news(pool, last_job)) {
@@ -111,7 +111,7 @@ static void *work(void *argument) {
 /* If the system refuses a thread, the others take over its share. */
 static void launch(Pool *pool) {
     for (; pool->started < pool->threads; pool->started++) {
-        Worker *worker = &pool->workers[pool->started];
+        PoolWorker *worker = &pool->workers[pool->started];
         worker->pool = pool;
         if (thread_start(&worker->thread, work, worker) != 0) break;
     }
@@ -164,7 +164,7 @@ int pool_threads(const Pool *pool) {
 Status pool_create(int threads, Pool **created) {
     if (threads < 1 || threads > POOL_MAX_THREADS)
         return FAIL(INGOT_BAD_OPTION, "threads must be between 1 and %d, not %d", POOL_MAX_THREADS, threads);
-    Pool *pool = memory_alloc_zeroed(1, sizeof(Pool) + (size_t)threads * sizeof(Worker));
+    Pool *pool = memory_alloc_zeroed(1, sizeof(Pool) + (size_t)threads * sizeof(PoolWorker));
     TRY_ALLOC(pool);
     pool->threads = threads;
     pool->started = 1;

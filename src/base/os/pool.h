@@ -1,5 +1,5 @@
-/* A thread pool for steps that last microseconds. Workers start on first use, spin between the jobs of a run
- * and sleep between runs. One thread at a time drives a pool, and takes part in its jobs. */
+/* A work-stealing thread pool for steps that last microseconds. Workers start on first use, spin between the
+ * jobs of a run and sleep between runs. One thread at a time drives a pool, and takes part in its jobs. */
 #pragma once
 
 #include "base/status.h"

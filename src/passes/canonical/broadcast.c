@@ -22,7 +22,7 @@ const Rule broadcast_rules[] = {
     {"Add", skip_expand}, {"Sub", skip_expand}, {"Mul", skip_expand}, {"Div", skip_expand}, {0},
 };
 
-/* The first axis does not count, so that an item gets the same arithmetic in a batch of any size. */
+/* The first axis does not count, so that a sample gets the same arithmetic in a batch of any size. */
 static bool is_smaller(const Value *a, const Value *b) {
     return rank_of(b) > 1 && shape_product(shape_of(a), rank_of(a) == rank_of(b), rank_of(a)) <
                                  shape_product(shape_of(b), 1, rank_of(b));

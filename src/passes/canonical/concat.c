@@ -7,19 +7,19 @@ enum {
 };
 
 /* An input, and the part of `base` that it is. */
-typedef struct Piece {
+typedef struct ConcatPiece {
     Value *value; /* NULL once it has been joined with its neighbour */
     Value *base;
     SliceGeometry slice;
-} Piece;
+} ConcatPiece;
 
-typedef struct Pieces {
-    Piece *items;
+typedef struct ConcatPieces {
+    ConcatPiece *items;
     int count, axis;
     bool changed;
-} Pieces;
+} ConcatPieces;
 
-static bool continues(const Piece *first, const Piece *second, int axis) {
+static bool continues(const ConcatPiece *first, const ConcatPiece *second, int axis) {
     const SliceGeometry *a = &first->slice, *b = &second->slice;
     if (first->base != second->base || a->steps[axis] != 1) return false;
     for (int i = 0; i < a->shape.rank; i++)
@@ -28,11 +28,11 @@ static bool continues(const Piece *first, const Piece *second, int axis) {
     return true;
 }
 
-static void append_piece(Rewrite *rewrite, Pieces *pieces, Value *value) {
-    Piece piece = {value, value, whole_slice(shape_of(value))};
+static void append_piece(Rewrite *rewrite, ConcatPieces *pieces, Value *value) {
+    ConcatPiece piece = {value, value, whole_slice(shape_of(value))};
     const Node *slice = producer_of(value, "Slice");
     if (slice && read_slice(rewrite, slice, &piece.slice)) piece.base = node_input(slice, 0);
-    Piece *last = pieces->count ? &pieces->items[pieces->count - 1] : NULL;
+    ConcatPiece *last = pieces->count ? &pieces->items[pieces->count - 1] : NULL;
     int64_t size = piece.slice.shape.dims[pieces->axis];
     if (size == 0) {
         pieces->changed = true;
@@ -51,13 +51,13 @@ static const Node *inner_concat(const Value *value, int axis) {
                                                                                                      : NULL;
 }
 
-static bool collect_pieces(Rewrite *rewrite, const Node *node, Pieces *pieces) {
+static bool collect_pieces(Rewrite *rewrite, const Node *node, ConcatPieces *pieces) {
     int64_t capacity = 0;
     for (int i = 0; i < node->input_count; i++) {
         const Node *inner = inner_concat(node_input(node, i), pieces->axis);
         capacity += inner ? inner->input_count : 1;
     }
-    pieces->items = rewrite_alloc(rewrite, capacity, sizeof(Piece));
+    pieces->items = rewrite_alloc(rewrite, capacity, sizeof(ConcatPiece));
     if (!pieces->items) return false;
     for (int i = 0; i < node->input_count; i++) {
         const Node *inner = inner_concat(node_input(node, i), pieces->axis);
@@ -70,12 +70,12 @@ static bool collect_pieces(Rewrite *rewrite, const Node *node, Pieces *pieces) {
 
 static void simplify_concat(Rewrite *rewrite, Node *node) {
     const Shape *shape = shape_of(node->outputs[0]);
-    Pieces pieces = {.axis = axis_of(node, 0, shape->rank)};
+    ConcatPieces pieces = {.axis = axis_of(node, 0, shape->rank)};
     if (shape_count(shape) == 0 || !collect_pieces(rewrite, node, &pieces) || !pieces.changed) return;
     Value **inputs = (Value **)rewrite_alloc(rewrite, pieces.count, sizeof(Value *));
     if (!inputs) return;
     for (int i = 0; i < pieces.count; i++) {
-        const Piece *piece = &pieces.items[i];
+        const ConcatPiece *piece = &pieces.items[i];
         inputs[i] = piece->value ? piece->value : emit_slice(rewrite, piece->base, &piece->slice);
     }
     replace_node(rewrite, node,

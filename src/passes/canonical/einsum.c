@@ -1,37 +1,37 @@
-/* An Einsum of two operands that is a batched matrix product becomes views around a MatMul. */
+/* An Einsum of two operands that is a batched matmul becomes views around a MatMul. */
 #include "ops/einsum.h"
 
 #include "passes/canonical/rules.h"
 
 /* The first axis with the label, or -1. */
-static int position(const Term *term, int label) {
+static int position(const EinsumTerm *term, int label) {
     for (int axis = 0; axis < term->rank; axis++)
         if (term->labels[axis] == label) return axis;
     return -1;
 }
 
-static bool has(const Term *term, int label) {
+static bool has(const EinsumTerm *term, int label) {
     return position(term, label) >= 0;
 }
 
-static void append(Term *term, int label) {
+static void append(EinsumTerm *term, int label) {
     term->labels[term->rank++] = label;
 }
 
 /* A repeated label takes a diagonal, which no MatMul does. */
-static bool takes_diagonal(const Term *term) {
+static bool takes_diagonal(const EinsumTerm *term) {
     for (int axis = 0; axis < term->rank; axis++)
         if (position(term, term->labels[axis]) != axis) return true;
     return false;
 }
 
 /* The labels by their part in [batch..., rows, depth] x [batch..., depth, columns]. */
-typedef struct Roles {
-    Term batch, rows, depth, columns;
-} Roles;
+typedef struct LabelRoles {
+    EinsumTerm batch, rows, depth, columns;
+} LabelRoles;
 
-static bool assign_roles(const Term *left, const Shape *a, const Term *right, const Shape *b,
-                         const Term *result, Roles *roles) {
+static bool assign_roles(const EinsumTerm *left, const Shape *a, const EinsumTerm *right, const Shape *b,
+                         const EinsumTerm *result, LabelRoles *roles) {
     for (int i = 0; i < a->rank; i++) {
         int label = left->labels[i];
         if (has(right, label) ? b->dims[position(right, label)] != a->dims[i] : !has(result, label))
@@ -48,8 +48,8 @@ static bool assign_roles(const Term *left, const Shape *a, const Term *right, co
            roles->batch.rank + roles->rows.rank + roles->columns.rank == result->rank;
 }
 
-static Term join(const Term *a, const Term *b, const Term *c) {
-    Term joined = *a;
+static EinsumTerm join(const EinsumTerm *a, const EinsumTerm *b, const EinsumTerm *c) {
+    EinsumTerm joined = *a;
     for (int i = 0; i < b->rank; i++)
         append(&joined, b->labels[i]);
     for (int i = 0; i < c->rank; i++)
@@ -57,16 +57,16 @@ static Term join(const Term *a, const Term *b, const Term *c) {
     return joined;
 }
 
-static Value *emit_reordered(Rewrite *rewrite, Value *x, const Term *from, const Term *to) {
+static Value *emit_reordered(Rewrite *rewrite, Value *x, const EinsumTerm *from, const EinsumTerm *to) {
     int permutation[MAX_RANK] = {0};
     for (int i = 0; i < to->rank; i++)
         permutation[i] = position(from, to->labels[i]);
     return emit_transpose(rewrite, x, permutation);
 }
 
-static Value *emit_matrices(Rewrite *rewrite, Value *x, const Term *term, const Term *batch, const Term *rows,
-                            const Term *columns) {
-    Term order = join(batch, rows, columns);
+static Value *emit_matrices(Rewrite *rewrite, Value *x, const EinsumTerm *term, const EinsumTerm *batch,
+                            const EinsumTerm *rows, const EinsumTerm *columns) {
+    EinsumTerm order = join(batch, rows, columns);
     x = emit_reordered(rewrite, x, term, &order);
     if (!x) return NULL;
     Shape shape = *shape_of(x);
@@ -79,26 +79,26 @@ static Value *emit_matrices(Rewrite *rewrite, Value *x, const Term *term, const 
 
 static void einsum_to_matmul(Rewrite *rewrite, Node *node) {
     OpCall call;
-    Equation equation;
+    EinsumEquation equation;
     if (node->input_count != 2 || !holds_floats(node_input(node, 0)) || !holds_floats(node_input(node, 1)) ||
         !rewrite_call(rewrite, node, &call) || !succeeded(rewrite, einsum_equation(&call, &equation)))
         return;
     int first = value_is_constant(node_input(node, 0)) ? 1 : 0; /* weights are packed on the right */
     Value *a = node_input(node, first), *b = node_input(node, 1 - first);
-    const Term *left = &equation.terms[first], *right = &equation.terms[1 - first],
-               *result = &equation.terms[2];
-    Roles roles = {0};
+    const EinsumTerm *left = &equation.terms[first], *right = &equation.terms[1 - first],
+                     *result = &equation.terms[2];
+    LabelRoles roles = {0};
     if (takes_diagonal(left) || takes_diagonal(right) ||
         !assign_roles(left, shape_of(a), right, shape_of(b), result, &roles))
         return;
     a = emit_matrices(rewrite, a, left, &roles.batch, &roles.rows, &roles.depth);
     b = emit_matrices(rewrite, b, right, &roles.batch, &roles.depth, &roles.columns);
-    Term order = join(&roles.batch, &roles.rows, &roles.columns);
+    EinsumTerm order = join(&roles.batch, &roles.rows, &roles.columns);
     Shape shape = {.rank = rank_of(node->outputs[0])};
     for (int i = 0; i < shape.rank; i++)
         shape.dims[i] = shape_of(node->outputs[0])->dims[position(result, order.labels[i])];
-    Value *product = emit_reshape(rewrite, emit_binary(rewrite, "MatMul", a, b), &shape);
-    replace_node(rewrite, node, emit_reordered(rewrite, product, &order, result));
+    Value *y = emit_reshape(rewrite, emit_binary(rewrite, "MatMul", a, b), &shape);
+    replace_node(rewrite, node, emit_reordered(rewrite, y, &order, result));
 }
 
 const Rule einsum_rules[] = {

@@ -3,7 +3,7 @@
 
 #include "ops/activation.h"
 #include "passes/canonical/rules.h"
-#include "passes/rewrite/padding.h"
+#include "passes/rewrite/window.h"
 
 static void pool_to_reduction(Rewrite *rewrite, Node *node) {
     static const int64_t spatial_axes[] = {2, 3, 4, 5, 6, 7};
@@ -100,7 +100,7 @@ static void separate_maximum(Rewrite *rewrite, Node *node) {
     replace_node(rewrite, node, emit_windowed(rewrite, node->op, INPUTS(x), &passes[1], ATTRIBUTES({0})));
 }
 
-const Rule separation_rules[] = {
+const Rule separable_max_pool_rules[] = {
     {"MaxPool", separate_maximum},
     {0},
 };

@@ -4,19 +4,17 @@
 
 #include "passes/rewrite/match.h"
 
+/* A table lies in the file that it is named after, or in the one named beside it. */
 extern const Rule arithmetic_rules[];
-extern const Rule assembly_rules[];
-extern const Rule border_rules[]; /* in assembly.c */
-extern const Rule broadcast_rules[];
-extern const Rule small_operand_rules[]; /* in broadcast.c */
+extern const Rule broadcast_rules[], small_operand_rules[]; /* broadcast.c */
 extern const Rule concat_rules[];
 extern const Rule einsum_rules[];
-extern const Rule folding_rules[];
-extern const Rule narrowing_rules[];
+extern const Rule folding_rules[];                      /* constant_folding.c */
+extern const Rule gather_and_tile_rules[], pad_rules[]; /* decompose.c */
 extern const Rule noop_rules[];
-extern const Rule pooling_rules[];
-extern const Rule separation_rules[]; /* in pooling.c */
+extern const Rule pooling_rules[], separable_max_pool_rules[]; /* pooling.c */
+extern const Rule slice_pushdown_rules[];                      /* for a backward sweep */
 extern const Rule view_rules[];
 
-/* Leaves one of each set of nodes that compute the same from the same. */
+/* Common subexpression elimination, in common_subexpressions.c. */
 Status merge_duplicates(Graph *graph);

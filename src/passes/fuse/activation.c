@@ -1,7 +1,7 @@
-/* Recognizes activations that are spelled out.
+/* Recognizes SiLU, hard-swish, hard-sigmoid, Mish and GELU where they are spelled out.
  *
- * Each of them is x * (a + b * gate(p(x))) for a polynomial p. Exporters order and bracket the arithmetic in
- * many ways, so it is multiplied out and its coefficients are compared, instead of matching each spelling. */
+ * Most are x * (a + b * gate(p(x))) for a polynomial p. Exporters order and bracket the arithmetic in many
+ * ways, so it is multiplied out and its coefficients are compared, instead of matching each spelling. */
 #include "ops/activation.h"
 
 #include <math.h>

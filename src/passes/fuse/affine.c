@@ -1,4 +1,5 @@
-/* Folds a constant scale and shift for each channel into the weights and bias of the layer before it. */
+/* Batch-norm folding, in general form: a constant scale and shift for each channel goes into the weights and
+ * bias of the layer before it. */
 #include <math.h>
 
 #include "ops/integer.h"
@@ -6,11 +7,11 @@
 
 /* A node that takes (X, weights, bias?) and whose output channels are linear in their own weights and bias.
  * The weights are laid out as [groups][rows][channels / groups][run]. */
-typedef struct Layer {
+typedef struct LinearLayer {
     int rank, axis; /* of the output, and of its channels */
     int64_t channels, groups, rows, run;
     double bias_factor;
-} Layer;
+} LinearLayer;
 
 /* y = scale * x + shift, with `count` of each along `axis`, or one for all. */
 typedef struct Affine {
@@ -21,9 +22,10 @@ typedef struct Affine {
 
 /* ---- Layers. In a model nothing has checked their shapes yet. ---- */
 
-static bool describe_convolution(const Node *node, const Shape *weights, Layer *layer) {
+static bool describe_convolution(const Node *node, const Shape *weights, LinearLayer *layer) {
     if (weights->rank < 3) return false;
-    *layer = (Layer){weights->rank, 1, weights->dims[0], 1, 1, shape_product(weights, 1, weights->rank), 1};
+    *layer =
+        (LinearLayer){weights->rank, 1, weights->dims[0], 1, 1, shape_product(weights, 1, weights->rank), 1};
     if (!node_is(node, "ConvTranspose")) return true;
     layer->groups = attribute_int(node, "group", 1);
     if (layer->groups < 1 || weights->dims[0] % layer->groups != 0) return false;
@@ -40,20 +42,20 @@ static bool is_surely_matrix(const Value *value) {
            (value_is_constant(dims) && shape_count(shape_of(dims)) == 2);
 }
 
-static bool describe_gemm(const Node *node, const Shape *weights, Layer *layer) {
+static bool describe_gemm(const Node *node, const Shape *weights, LinearLayer *layer) {
     if (weights->rank != 2 || !is_surely_matrix(node_input(node, 0))) return false;
     double beta = attribute_float(node, "beta", 1);
     if (attribute_int(node, "transB", 0))
-        *layer = (Layer){2, 1, weights->dims[0], 1, 1, weights->dims[1], beta};
+        *layer = (LinearLayer){2, 1, weights->dims[0], 1, 1, weights->dims[1], beta};
     else
-        *layer = (Layer){2, 1, weights->dims[1], 1, weights->dims[0], 1, beta};
+        *layer = (LinearLayer){2, 1, weights->dims[1], 1, weights->dims[0], 1, beta};
     return true;
 }
 
 /* Weights whose last axis is `axis` of the output. */
-static bool describe_columns(const Shape *output, int axis, const Shape *weights, Layer *layer) {
+static bool describe_columns(const Shape *output, int axis, const Shape *weights, LinearLayer *layer) {
     if (weights->rank < 1 || weights->dims[weights->rank - 1] != output->dims[axis]) return false;
-    *layer = (Layer){
+    *layer = (LinearLayer){
         output->rank, axis, output->dims[axis], 1, shape_product(weights, 0, weights->rank - 1), 1, 1};
     return true;
 }
@@ -63,7 +65,7 @@ static int weights_input(const Node *node) {
     return node_is(node, INTEGER_CONV) ? WEIGHT_SCALE_INPUT : 1;
 }
 
-static bool describe_weights(const Rewrite *rewrite, const Node *node, Layer *layer) {
+static bool describe_weights(const Rewrite *rewrite, const Node *node, LinearLayer *layer) {
     if (!holds_floats(node_input(node, weights_input(node)))) return false;
     const Shape *weights = shape_of(node_input(node, weights_input(node))),
                 *output = shape_of(node->outputs[0]);
@@ -79,7 +81,7 @@ static bool describe_weights(const Rewrite *rewrite, const Node *node, Layer *la
            describe_columns(output, 1, weights, layer);
 }
 
-static bool describe_layer(const Rewrite *rewrite, const Node *node, Layer *layer) {
+static bool describe_layer(const Rewrite *rewrite, const Node *node, LinearLayer *layer) {
     if (!describe_weights(rewrite, node, layer)) return false;
     if (!rewrite->typed && !value_is_constant(node_input(node, 1))) return false;
     if (has_epilogue(node)) return false;
@@ -149,7 +151,7 @@ static bool only_shifts(const Affine *affine) {
 
 /* ---- Folding ---- */
 
-static Value *scale_weights(Rewrite *rewrite, const Value *weights, const Layer *layer,
+static Value *scale_weights(Rewrite *rewrite, const Value *weights, const LinearLayer *layer,
                             const Affine *affine) {
     Value *scaled = emit_filled(rewrite, shape_of(weights), 0);
     if (!scaled) return NULL;
@@ -166,7 +168,8 @@ static Value *scale_weights(Rewrite *rewrite, const Value *weights, const Layer 
     return scaled;
 }
 
-static Value *shift_bias(Rewrite *rewrite, const Value *bias, const Layer *layer, const Affine *affine) {
+static Value *shift_bias(Rewrite *rewrite, const Value *bias, const LinearLayer *layer,
+                         const Affine *affine) {
     Value *shifted = emit_filled(rewrite, &(Shape){1, {layer->channels}}, 0);
     for (int64_t c = 0; shifted && c < layer->channels; c++) {
         double old = bias ? ((const float *)bias->tensor.data)[c] * layer->bias_factor : 0;
@@ -176,7 +179,7 @@ static Value *shift_bias(Rewrite *rewrite, const Value *bias, const Layer *layer
     return shifted;
 }
 
-static void fold_into_layer(Rewrite *rewrite, Node *node, const ViewChain *chain, const Layer *layer,
+static void fold_into_layer(Rewrite *rewrite, Node *node, const ViewChain *chain, const LinearLayer *layer,
                             const Affine *affine) {
     if (!is_finite(affine)) return;
     if (affine->count > 1 &&
@@ -198,7 +201,7 @@ static void fold_into_layer(Rewrite *rewrite, Node *node, const ViewChain *chain
 
 static void fold_batch_norm(Rewrite *rewrite, Node *node) {
     ViewChain chain;
-    Layer layer;
+    LinearLayer layer;
     Affine affine;
     if (!trace_views(rewrite, node_input(node, 0), &chain) ||
         !describe_layer(rewrite, chain.source, &layer) || !read_batch_norm(rewrite, node, &affine))
@@ -212,7 +215,7 @@ static void fold_arithmetic(Rewrite *rewrite, Node *node) {
     int slot = value_is_constant(node_input(node, 0)) ? 1 : 0;
     const Value *x = node_input(node, slot);
     ViewChain chain;
-    Layer layer;
+    LinearLayer layer;
     Affine affine;
     if (rewrite->typed && !same_shape(x, node->outputs[0])) return;
     if (trace_views(rewrite, x, &chain) && describe_layer(rewrite, chain.source, &layer) &&

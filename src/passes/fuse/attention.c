@@ -6,7 +6,7 @@
 
 enum {
     MAX_MASKS = 3,
-    MAX_SCORE_STEPS = 8,        /* nodes between the product and the Softmax */
+    MAX_SCORE_STEPS = 8,        /* nodes between the MatMul and the Softmax */
     MAX_MASK_ELEMENTS = 1 << 24 /* of a constant mask that has to be written out in full */
 };
 
@@ -38,8 +38,8 @@ static Value *behind_row_factor(const Value *value, Scores *scores) {
     return NULL;
 }
 
-/* Finds the product behind its factors. */
-static bool match_product(Value *value, Scores *scores) {
+/* Finds the MatMul behind its scale factors. */
+static bool match_matmul(Value *value, Scores *scores) {
     scores->scale = 1;
     scores->row_factor = NULL;
     for (int i = 0; i < MAX_SCORE_STEPS && value && value_only_reader(value); i++) {
@@ -67,7 +67,7 @@ static bool can_take_mask(const Scores *scores, const Mask *mask) {
 }
 
 static bool match_scores(Value *value, int steps, Scores *scores) {
-    if (match_product(value, scores)) return true;
+    if (match_matmul(value, scores)) return true;
     if (steps == MAX_SCORE_STEPS) return false;
     const Node *reshape = sole_producer_of(value, "Reshape"), *add = sole_producer_of(value, "Add");
     if (reshape) return match_scores(node_input(reshape, 0), steps + 1, scores);
@@ -143,7 +143,7 @@ static bool share_leading_axes(const Value *a, const Value *b) {
 }
 
 /* PyTorch writes Where(IsNaN(p), 0, p), so that a query that sees no key gets zeros. Gives p, or NULL. */
-static Value *behind_guard(const Value *value) {
+static Value *behind_nan_guard(const Value *value) {
     const Node *where = sole_producer_of(value, "Where");
     const Node *test = where ? sole_producer_of(node_input(where, 0), "IsNaN") : NULL;
     float fill;
@@ -156,7 +156,7 @@ static Value *behind_guard(const Value *value) {
 
 /* `weights` V; or, if `transposed`, Vt times their transpose, which is the transpose of the result. */
 static void fuse_weighted_sum(Rewrite *rewrite, Node *node, Value *weights, Value *values, bool transposed) {
-    Value *guarded = behind_guard(weights);
+    Value *guarded = behind_nan_guard(weights);
     const Node *softmax = guarded ? producer_of(guarded, "Softmax") : sole_producer_of(weights, "Softmax");
     Scores scores = {.shape = shape_of(weights)};
     if (!softmax || axis_of(softmax, -1, rank_of(weights)) != rank_of(weights) - 1 ||

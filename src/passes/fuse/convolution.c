@@ -1,7 +1,7 @@
 /* Convolutions with one or two spatial axes and constant weights, transposed ones too, become FusedConv. */
 #include "ops/fused.h"
 #include "passes/fuse/rules.h"
-#include "passes/rewrite/padding.h"
+#include "passes/rewrite/window.h"
 
 enum {
     MAX_INFLATION = 16 /* of a transposed convolution's weights, by the zeros that make it an ordinary one */
@@ -15,7 +15,7 @@ static bool can_lower(const Node *node) {
 
 static Value *emit_convolution(Rewrite *rewrite, const Node *node, Value *x, Value *weights, Value *bias,
                                const Window *window) {
-    x = emit_picture(rewrite, x);
+    x = emit_in_2d(rewrite, x);
     return emit_windowed(rewrite, FUSED_CONV, INPUTS(x, weights, bias), window,
                          ATTRIBUTES(INT_ATTRIBUTE("group", attribute_int(node, "group", 1))));
 }
@@ -27,9 +27,9 @@ static void lower_convolution(Rewrite *rewrite, Node *node) {
         !succeeded(rewrite, window_from_node(node, shape_of(x), shape_of(weights), &window)))
         return;
     absorb_padding(rewrite, &x, 0, &window);
-    make_planar(&window);
-    Value *y = emit_convolution(rewrite, node, x, emit_picture(rewrite, weights),
-                                node_input(node, BIAS_INPUT), &window);
+    window_to_2d(&window);
+    Value *y = emit_convolution(rewrite, node, x, emit_in_2d(rewrite, weights), node_input(node, BIAS_INPUT),
+                                &window);
     replace_node(rewrite, node, emit_reshape(rewrite, y, shape_of(node->outputs[0])));
 }
 
@@ -105,9 +105,9 @@ static void lower_transposed_convolution(Rewrite *rewrite, Node *node) {
         !succeeded(rewrite, window_from_transposed_node(node, shape_of(x), shape_of(weights), &window)) ||
         !suits_phases(&window))
         return;
-    make_planar(&window);
-    Shape picture = picture_shape(node->outputs[0]);
-    SliceGeometry crop = whole_slice(&picture);
+    window_to_2d(&window);
+    Shape shape_2d = shape_in_2d(node->outputs[0]);
+    SliceGeometry crop = whole_slice(&shape_2d);
     for (int i = 0; i < 2; i++)
         blocks.axes[i] = block_axis(&window.axes[i], &crop.starts[2 + i]);
     int64_t groups = attribute_int(node, "group", 1), rows = window.axes[0].stride,

@@ -1,4 +1,4 @@
-/* Fuses an activation and a residual Add, in either order, into the convolution or product before them. The
+/* Fuses an activation and a residual Add, in either order, into the convolution or MatMul before them. The
  * fused node takes the later one's place, where all of its inputs are ready. */
 #include "ops/integer.h"
 #include "passes/fuse/rules.h"

@@ -12,8 +12,8 @@ static void lower_matmul(Rewrite *rewrite, Node *node) {
     if (!holds_floats(a) || !holds_floats(b)) return;
     if (rank_of(a) == 1) a = emit_row(rewrite, a);
     if (rank_of(b) == 1) b = emit_reshape(rewrite, b, &(Shape){2, {shape_of(b)->dims[0], 1}});
-    Value *product = emit_binary(rewrite, FUSED_MATMUL, a, b);
-    replace_node(rewrite, node, emit_reshape(rewrite, product, shape_of(node->outputs[0])));
+    Value *y = emit_binary(rewrite, FUSED_MATMUL, a, b);
+    replace_node(rewrite, node, emit_reshape(rewrite, y, shape_of(node->outputs[0])));
 }
 
 static void lower_gemm(Rewrite *rewrite, Node *node) {

@@ -3,11 +3,11 @@
 #include "passes/fuse/rules.h"
 
 /* What 1 / sqrt(mean((x - mean(x))^2) + epsilon) is made from. */
-typedef struct Moments {
+typedef struct NormPattern {
     Value *x, *mean, *centred;
     unsigned axes; /* a bit for each */
     float epsilon;
-} Moments;
+} NormPattern;
 
 /* The axes of a ReduceMean that keeps them; 0 for one that does not, and for NULL. */
 static unsigned mean_axes(Rewrite *rewrite, const Node *node) {
@@ -23,81 +23,79 @@ static unsigned mean_axes(Rewrite *rewrite, const Node *node) {
 }
 
 /* sqrt(variance + epsilon) */
-static bool match_deviation(Rewrite *rewrite, const Value *deviation, Moments *moments) {
+static bool match_deviation(Rewrite *rewrite, const Value *deviation, NormPattern *norm) {
     const Node *root = sole_producer_of(deviation, "Sqrt");
     if (!root) return false;
     ScalarAffine sum = {node_input(root, 0), 1, 0};
     const Node *add = producer_of(sum.x, "Add");
     if (add && !match_scalar_affine(add, &sum)) return false;
-    moments->epsilon = (float)sum.shift;
+    norm->epsilon = (float)sum.shift;
     const Node *variance = producer_of(sum.x, "ReduceMean");
-    moments->axes = mean_axes(rewrite, variance);
-    const Node *square = moments->axes ? producer_of(node_input(variance, 0), "Mul") : NULL;
-    if (!square || node_input(square, 0) != node_input(square, 1) || moments->epsilon < 0) return false;
-    moments->centred = node_input(square, 0);
-    const Node *difference = producer_of(moments->centred, "Sub");
+    norm->axes = mean_axes(rewrite, variance);
+    const Node *square = norm->axes ? producer_of(node_input(variance, 0), "Mul") : NULL;
+    if (!square || node_input(square, 0) != node_input(square, 1) || norm->epsilon < 0) return false;
+    norm->centred = node_input(square, 0);
+    const Node *difference = producer_of(norm->centred, "Sub");
     if (!difference) return false;
-    moments->x = node_input(difference, 0);
-    moments->mean = node_input(difference, 1);
-    const Node *mean = producer_of(moments->mean, "ReduceMean");
-    return holds_floats(moments->x) && mean_axes(rewrite, mean) == moments->axes &&
-           node_input(mean, 0) == moments->x;
+    norm->x = node_input(difference, 0);
+    norm->mean = node_input(difference, 1);
+    const Node *mean = producer_of(norm->mean, "ReduceMean");
+    return holds_floats(norm->x) && mean_axes(rewrite, mean) == norm->axes && node_input(mean, 0) == norm->x;
 }
 
-static bool match_inverse_deviation(Rewrite *rewrite, const Value *inverse, Moments *moments) {
+static bool match_inverse_deviation(Rewrite *rewrite, const Value *inverse, NormPattern *norm) {
     const Node *reciprocal = producer_of(inverse, "Reciprocal");
-    return reciprocal && match_deviation(rewrite, node_input(reciprocal, 0), moments);
+    return reciprocal && match_deviation(rewrite, node_input(reciprocal, 0), norm);
 }
 
-static Value *emit_plain_norm(Rewrite *rewrite, const char *op, Value *x, int64_t width, float epsilon) {
+static Value *emit_unscaled_norm(Rewrite *rewrite, const char *op, Value *x, int64_t width, float epsilon) {
     Shape shape = {1, {width}};
     Value *ones = emit_filled(rewrite, &shape, 1), *zeros = emit_filled(rewrite, &shape, 0);
     return emit(rewrite, op, INPUTS(x, ones, zeros), ATTRIBUTES(FLOAT_ATTRIBUTE("epsilon", epsilon)));
 }
 
 /* Unless the axes are an image's rows and columns, they are moved to the end and merged. */
-static Value *emit_normalized(Rewrite *rewrite, const Moments *moments) {
-    const Shape *shape = shape_of(moments->x);
-    if (shape->rank == 4 && moments->axes == 0xc)
-        return emit_plain_norm(rewrite, "InstanceNormalization", moments->x, shape->dims[1],
-                               moments->epsilon);
-    int permutation[MAX_RANK], inverse[MAX_RANK], kept = shape->rank - __builtin_popcount(moments->axes);
+static Value *emit_normalized(Rewrite *rewrite, const NormPattern *norm) {
+    const Shape *shape = shape_of(norm->x);
+    if (shape->rank == 4 && norm->axes == 0xc)
+        return emit_unscaled_norm(rewrite, "InstanceNormalization", norm->x, shape->dims[1], norm->epsilon);
+    int permutation[MAX_RANK], inverse[MAX_RANK], kept = shape->rank - __builtin_popcount(norm->axes);
     Shape moved = {.rank = shape->rank};
     for (int axis = 0, front = 0, back = kept; axis < shape->rank; axis++) {
-        inverse[axis] = moments->axes >> axis & 1 ? back++ : front++;
+        inverse[axis] = norm->axes >> axis & 1 ? back++ : front++;
         permutation[inverse[axis]] = axis;
         moved.dims[inverse[axis]] = shape->dims[axis];
     }
     Shape merged = moved;
     merged.dims[kept] = shape_product(&moved, kept, moved.rank);
     merged.rank = kept + 1;
-    Value *y = emit_reshape(rewrite, emit_transpose(rewrite, moments->x, permutation), &merged);
-    y = emit_plain_norm(rewrite, "LayerNormalization", y, merged.dims[kept], moments->epsilon);
+    Value *y = emit_reshape(rewrite, emit_transpose(rewrite, norm->x, permutation), &merged);
+    y = emit_unscaled_norm(rewrite, "LayerNormalization", y, merged.dims[kept], norm->epsilon);
     return emit_transpose(rewrite, emit_reshape(rewrite, y, &moved), inverse);
 }
 
 static void recognize_quotient(Rewrite *rewrite, Node *node) {
-    Moments moments;
-    if (match_deviation(rewrite, node_input(node, 1), &moments) && moments.centred == node_input(node, 0))
-        replace_node(rewrite, node, emit_normalized(rewrite, &moments));
+    NormPattern norm;
+    if (match_deviation(rewrite, node_input(node, 1), &norm) && norm.centred == node_input(node, 0))
+        replace_node(rewrite, node, emit_normalized(rewrite, &norm));
 }
 
-static void recognize_product(Rewrite *rewrite, Node *node) {
-    Moments moments;
+static void recognize_multiplication(Rewrite *rewrite, Node *node) {
+    NormPattern norm;
     for (int i = 0; i < 2 && !node->removed; i++)
-        if (match_inverse_deviation(rewrite, node_input(node, i), &moments) &&
-            moments.centred == node_input(node, 1 - i))
-            replace_node(rewrite, node, emit_normalized(rewrite, &moments));
+        if (match_inverse_deviation(rewrite, node_input(node, i), &norm) &&
+            norm.centred == node_input(node, 1 - i))
+            replace_node(rewrite, node, emit_normalized(rewrite, &norm));
 }
 
 /* inverse deviation * gamma, where `*gamma` is NULL if there is none. */
-static bool match_gain(Rewrite *rewrite, const Value *gain, Moments *moments, Value **gamma) {
+static bool match_gain(Rewrite *rewrite, const Value *gain, NormPattern *norm, Value **gamma) {
     const Node *product = producer_of(gain, "Mul");
     *gamma = NULL;
-    if (!product) return match_inverse_deviation(rewrite, gain, moments);
+    if (!product) return match_inverse_deviation(rewrite, gain, norm);
     int slot = value_is_constant(node_input(product, 0)) ? 1 : 0;
     *gamma = node_input(product, 1 - slot);
-    return value_is_constant(*gamma) && match_inverse_deviation(rewrite, node_input(product, slot), moments);
+    return value_is_constant(*gamma) && match_inverse_deviation(rewrite, node_input(product, slot), norm);
 }
 
 /* TensorFlow's form: x * gain + (beta - mean * gain). */
@@ -107,11 +105,11 @@ static void recognize_gain_and_offset(Rewrite *rewrite, Node *node) {
         const Node *offset = sole_producer_of(node_input(node, 1 - i / 2), "Sub");
         if (!scaled || !offset) continue;
         Value *gain = node_input(scaled, i % 2), *gamma;
-        Moments moments;
-        if (!match_gain(rewrite, gain, &moments, &gamma) || node_input(scaled, 1 - i % 2) != moments.x ||
-            other_operand(producer_of(node_input(offset, 1), "Mul"), gain) != moments.mean)
+        NormPattern norm;
+        if (!match_gain(rewrite, gain, &norm, &gamma) || node_input(scaled, 1 - i % 2) != norm.x ||
+            other_operand(producer_of(node_input(offset, 1), "Mul"), gain) != norm.mean)
             continue;
-        Value *y = emit_normalized(rewrite, &moments);
+        Value *y = emit_normalized(rewrite, &norm);
         if (gamma) y = emit_binary(rewrite, "Mul", y, gamma);
         replace_node(rewrite, node, emit_binary(rewrite, "Add", y, node_input(offset, 0)));
     }
@@ -125,8 +123,8 @@ static void expand_group_norm(Rewrite *rewrite, Node *node) {
     if (shape_count(shape_of(scale)) != channels || shape_count(shape_of(bias)) != channels) return;
     Shape grouped = {3, {shape->dims[0], groups, shape_product(shape, 1, shape->rank) / groups}};
     Shape column = {shape->rank - 1, {channels, 1, 1, 1, 1, 1, 1}};
-    Value *y = emit_plain_norm(rewrite, "InstanceNormalization", emit_reshape(rewrite, x, &grouped), groups,
-                               attribute_float(node, "epsilon", 1e-5f));
+    Value *y = emit_unscaled_norm(rewrite, "InstanceNormalization", emit_reshape(rewrite, x, &grouped),
+                                  groups, attribute_float(node, "epsilon", 1e-5f));
     y = emit_reshape(rewrite, y, shape);
     y = emit_binary(rewrite, "Mul", y, emit_reshape(rewrite, scale, &column));
     replace_node(rewrite, node, emit_binary(rewrite, "Add", y, emit_reshape(rewrite, bias, &column)));
@@ -134,7 +132,7 @@ static void expand_group_norm(Rewrite *rewrite, Node *node) {
 
 const Rule normalization_rules[] = {
     {"Div", recognize_quotient},
-    {"Mul", recognize_product},
+    {"Mul", recognize_multiplication},
     {"Add", recognize_gain_and_offset},
     {"GroupNormalization", expand_group_norm},
     {0},

@@ -1,4 +1,4 @@
-/* A 1x1 convolution only mixes channels, which lets it change places with other linear steps. */
+/* A pointwise (1x1) convolution only mixes channels, which lets it change places with other linear steps. */
 #include <string.h>
 
 #include "ops/fused.h"
@@ -7,7 +7,7 @@
 
 enum {
     MAX_PARTS = 16,           /* inputs of a Concat */
-    MIN_MOVED_CHANNELS = 32,  /* with fewer, the products saved may cost less than a wider Resize */
+    MIN_MOVED_CHANNELS = 32,  /* with fewer, the work saved may be less than a wider Resize */
     MAX_COMPOSITION = 1 << 26 /* multiplications to compose two layers' weights, paid for each plan */
 };
 
@@ -121,7 +121,7 @@ static void mix_before_enlarging(Rewrite *rewrite, Node *node) {
         replace_node(rewrite, node, emit_split_convolution(rewrite, node, parts, count));
 }
 
-const Rule enlargement_rules[] = {
+const Rule conv_before_resize_rules[] = {
     {FUSED_CONV, mix_before_enlarging},
     {0},
 };
@@ -167,7 +167,7 @@ static void compose_with_layer(Rewrite *rewrite, Node *node) {
     replace_node(rewrite, node, emit_views(rewrite, &chain, composed));
 }
 
-const Rule composition_rules[] = {
+const Rule pointwise_merge_rules[] = {
     {FUSED_CONV, compose_with_layer},
     {0},
 };

@@ -1,4 +1,5 @@
-/* Reading and building quantization, for the passes that keep tensors in 8 bits. */
+/* Reading and building QuantizeLinear and DequantizeLinear nodes, for the rules that keep tensors in 8 bits.
+ */
 #pragma once
 
 #include "ops/integer.h"
@@ -7,37 +8,37 @@
 /* The inputs of QuantizeLinear and DequantizeLinear. */
 enum {
     SCALE_INPUT = 1,
-    ZERO_INPUT = 2
+    ZERO_POINT_INPUT = 2
 };
 
-/* Codes with what gives them their meaning. `zero` may be NULL. */
-typedef struct Coded {
-    Value *codes, *scale, *zero;
-} Coded;
+/* A quantized tensor with its parameters, which need not be constant. `zero_point` may be NULL. */
+typedef struct QuantizedValue {
+    Value *data, *scale, *zero_point;
+} QuantizedValue;
 
 /* It is int8 or uint8, and not empty. */
-bool holds_bytes(const Value *value);
+bool holds_8_bit(const Value *value);
 
-/* The operands of the DequantizeLinear that makes float32 `value` from bytes, without blocks. */
-bool read_dequantized(const Value *value, Coded *coded);
+/* The operands of the DequantizeLinear that makes float32 `value` from 8 bits, without blocks. */
+bool read_dequantized(const Value *value, QuantizedValue *x);
 
-/* A QuantizeLinear or DequantizeLinear between float32 and bytes, with one scale. */
-bool converts_whole_tensor(const Node *node);
+/* A QuantizeLinear or DequantizeLinear between float32 and 8 bits, with one scale. */
+bool is_per_tensor_qdq(const Node *node);
 
-/* The coding of such a node, if that is for uint8, constant and has a positive scale. */
-bool read_coding(const Node *node, QuantParams *coding);
+/* The parameters of such a node, if they are for uint8, constant, and have a positive scale. */
+bool read_quant_params(const Node *node, QuantParams *params);
 
 /* The same for the node that makes `value`, if that is a DequantizeLinear. */
-bool read_dequantized_coding(const Value *value, QuantParams *coding);
+bool read_dequantized_params(const Value *value, QuantParams *params);
 
-/* The same reals as codes of `type`, which is int8 or uint8. The result has a zero point. */
-Coded emit_as_type(Rewrite *rewrite, Coded coded, Type type);
+/* The same real numbers, quantized to `type`, which is int8 or uint8. The result has a zero point. */
+QuantizedValue emit_as_type(Rewrite *rewrite, QuantizedValue x, Type type);
 
-/* Moves codes by 128, between int8 and uint8. */
-Value *emit_other_sign(Rewrite *rewrite, Value *codes);
+/* Shifts values by 128, between int8 and uint8. */
+Value *emit_other_sign(Rewrite *rewrite, Value *quantized);
 
 /* A table in which entry i holds the bits i ^ flip. */
 Value *emit_byte_table(Rewrite *rewrite, Type type, uint8_t flip);
 
-/* Appends the coding to a list of attributes that has room for it. */
-void add_coding(Rewrite *rewrite, Attribute *attributes, const char *name, QuantParams coding);
+/* Appends the parameters to a list of attributes that has room for it. */
+void add_quant_params(Rewrite *rewrite, Attribute *attributes, const char *name, QuantParams params);

@@ -4,10 +4,11 @@
 
 #include "passes/rewrite/match.h"
 
-extern const Rule explicit_integer_rules[];  /* in integer.c */
-extern const Rule dequantized_layer_rules[]; /* in integer.c */
-extern const Rule leftover_weight_rules[];   /* in integer.c */
+/* layers.c */
+extern const Rule explicit_integer_rules[], dequantized_layer_rules[], leftover_weight_rules[];
+
+/* propagation.c. Hoisting is for a backward sweep. */
+extern const Rule unsigned_rules[], quantize_hoisting_rules[], dequantize_sinking_rules[];
+
+/* epilogue.c */
 extern const Rule integer_epilogue_rules[];
-extern const Rule sign_rules[];     /* in requantize.c */
-extern const Rule raising_rules[];  /* in requantize.c */
-extern const Rule lowering_rules[]; /* in requantize.c */

@@ -171,8 +171,8 @@ Value *emit_depth_to_space(Rewrite *rewrite, Value *x, int64_t groups, int64_t r
     return emit_transpose(rewrite, x, (const int[MAX_RANK]){0, 3, 1, 2});
 }
 
-Value *emit_gemm_tail(Rewrite *rewrite, const Node *gemm, Value *product) {
-    Value *y = emit_scaled(rewrite, product, attribute_float(gemm, "alpha", 1)), *c = node_input(gemm, 2);
+Value *emit_gemm_tail(Rewrite *rewrite, const Node *gemm, Value *matmul) {
+    Value *y = emit_scaled(rewrite, matmul, attribute_float(gemm, "alpha", 1)), *c = node_input(gemm, 2);
     float beta = attribute_float(gemm, "beta", 1);
     if (c && beta != 0) y = emit_binary(rewrite, "Add", y, emit_scaled(rewrite, c, beta));
     return emit_reshape(rewrite, y, shape_of(gemm->outputs[0]));

@@ -1,4 +1,4 @@
-/* Questions that rules ask about values and nodes. Where a value is asked about, NULL gets a no. */
+/* Pattern matching: the questions that rules ask about values and nodes. A NULL value gets a no. */
 #pragma once
 
 #include "passes/rewrite/rewrite.h"

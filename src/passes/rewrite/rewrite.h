@@ -1,4 +1,4 @@
-/* The machinery that passes share: a sweep that tries rules on each node, and builders for replacements.
+/* Pattern rewriting: a sweep that tries rules on each node, and builders for replacements.
  *
  * A rule inspects a node and a bounded number of its ancestors, emits nodes that compute the same result, and
  * calls replace_node(). It never edits a node or a constant that exists, so a value that survives means what
@@ -110,5 +110,5 @@ SliceGeometry whole_slice(const Shape *shape);
 /* Spreads channels that are ordered as (group, row, column, rest) over blocks of rows x columns pixels. */
 Value *emit_depth_to_space(Rewrite *rewrite, Value *x, int64_t groups, int64_t rows, int64_t columns);
 
-/* What a Gemm does after its product. Later sweeps take that into the weights, the bias or the residual. */
-Value *emit_gemm_tail(Rewrite *rewrite, const Node *gemm, Value *product);
+/* What a Gemm does after its matmul. Later sweeps take that into the weights, the bias or the residual. */
+Value *emit_gemm_tail(Rewrite *rewrite, const Node *gemm, Value *matmul);

@@ -1,5 +1,5 @@
-/* Sampling an image at coordinates that are data. The pixels and weights of a sample are found once and then
- * serve every channel. */
+/* GridSample, AffineGrid and RoiAlign: sampling an image at coordinates that are data. The pixels and weights
+ * of a point are found once and then serve every channel. */
 #include <inttypes.h>
 
 #include "base/arith.h"
@@ -170,12 +170,13 @@ static Status run_grid_sample(const OpCall *call) {
     int64_t points = shape_product(&output->shape, 2, output->shape.rank),
             tile_points = TILE_TAPS / sampler.most_taps;
     TapTile *tile = call->scratch;
-    for (int64_t item = 0; item < image->shape.dims[0]; item++) {
+    for (int64_t batch_index = 0; batch_index < image->shape.dims[0]; batch_index++) {
         for (int64_t first = 0; first < points; first += tile_points) {
             int count = (int)min64(tile_points, points - first);
             for (int p = 0, end = 0; p < count; p++)
-                tile->ends[p] = end += find_point_taps(&sampler, item * points + first + p, tile->taps + end);
-            for (int64_t plane = item * channels; plane < (item + 1) * channels; plane++)
+                tile->ends[p] = end +=
+                    find_point_taps(&sampler, batch_index * points + first + p, tile->taps + end);
+            for (int64_t plane = batch_index * channels; plane < (batch_index + 1) * channels; plane++)
                 (sampler.mode == NEAREST ? copy_channel : sample_channel)(image, plane * pixels, tile, count,
                                                                           output, plane * points + first);
         }
@@ -275,16 +276,17 @@ static Status read_roi_align(const OpCall *call, RoiAlign *roi) {
 }
 
 static Status infer_roi_align(OpCall *call) {
-    const Tensor *image = &call->inputs[0], *boxes = &call->inputs[1], *items = &call->inputs[2];
+    const Tensor *image = &call->inputs[0], *boxes = &call->inputs[1], *batch_indices = &call->inputs[2];
     RoiAlign roi;
     TRY(read_roi_align(call, &roi));
     TRY(expect_same_type(call, 0, 2, FLOAT_TYPES));
     TRY(expect_type(call, 2, INDEX_TYPES));
-    if (items->shape.rank != 1 || !shape_equal(&boxes->shape, &(Shape){2, {items->shape.dims[0], 4}}))
+    if (batch_indices->shape.rank != 1 ||
+        !shape_equal(&boxes->shape, &(Shape){2, {batch_indices->shape.dims[0], 4}}))
         return FAIL(INGOT_BAD_INPUT, "'rois' and 'batch_indices' must be R x 4 and R, not %s and %s",
-                    SHAPE_TEXT(&boxes->shape), SHAPE_TEXT(&items->shape));
-    call->outputs[0] =
-        (Tensor){image->type, {4, {items->shape.dims[0], image->shape.dims[1], roi.y.bins, roi.x.bins}}};
+                    SHAPE_TEXT(&boxes->shape), SHAPE_TEXT(&batch_indices->shape));
+    call->outputs[0] = (Tensor){
+        image->type, {4, {batch_indices->shape.dims[0], image->shape.dims[1], roi.y.bins, roi.x.bins}}};
     call->scratch_bytes = (size_t)(roi.y.tap_room + roi.x.tap_room) * sizeof(Tap);
     return INGOT_OK;
 }
@@ -333,10 +335,10 @@ static double pool_bin(const RoiAlign *roi, const Tensor *image, int64_t plane) 
 
 static Status align_box(const OpCall *call, RoiAlign *roi, int64_t box) {
     const Tensor *image = &call->inputs[0], *boxes = &call->inputs[1];
-    int64_t item = index_at(&call->inputs[2], box), channels = image->shape.dims[1],
+    int64_t batch_index = index_at(&call->inputs[2], box), channels = image->shape.dims[1],
             bins = roi->y.bins * roi->x.bins;
-    if (item < 0 || item >= image->shape.dims[0])
-        return FAIL(INGOT_BAD_INPUT, "the batch index %" PRId64 " is out of range for %s", item,
+    if (batch_index < 0 || batch_index >= image->shape.dims[0])
+        return FAIL(INGOT_BAD_INPUT, "the batch index %" PRId64 " is out of range for %s", batch_index,
                     SHAPE_TEXT(&image->shape));
     TRY(place_box(roi, &roi->x, real_at(boxes, box * 4), real_at(boxes, box * 4 + 2)));
     TRY(place_box(roi, &roi->y, real_at(boxes, box * 4 + 1), real_at(boxes, box * 4 + 3)));
@@ -345,7 +347,7 @@ static Status align_box(const OpCall *call, RoiAlign *roi, int64_t box) {
         find_bin_taps(&roi->x, bin % roi->x.bins);
         for (int64_t channel = 0; channel < channels; channel++)
             set_real_at(&call->outputs[0], (box * channels + channel) * bins + bin,
-                        pool_bin(roi, image, item * channels + channel));
+                        pool_bin(roi, image, batch_index * channels + channel));
     }
     return INGOT_OK;
 }
@@ -360,7 +362,7 @@ static Status run_roi_align(const OpCall *call) {
     return INGOT_OK;
 }
 
-OP_FAMILY(sample) = {
+OP_FAMILY(sampling) = {
     {"GridSample", 2, 2, 1, "align_corners:int mode:string padding_mode:string", infer_grid_sample,
      run_grid_sample},
     {"AffineGrid", 2, 2, 1, "align_corners:int", infer_affine_grid, run_affine_grid, READS(1)},

@@ -1,4 +1,5 @@
-/* What can go without knowing any shape: copies, and work on constants that does not inflate the model. */
+/* Constant folding that does not inflate the model, and the removal of Identity and Dropout. Needs no shapes.
+ */
 #include "passes/canonical/rules.h"
 
 enum {
@@ -20,7 +21,7 @@ static void remove_dropout(Rewrite *rewrite, Node *node) {
     if (only_first_output_is_used(node) && (!training || is_false(training))) remove_identity(rewrite, node);
 }
 
-/* Plain kernels do not compute in float16, and quantized weights must stay recognizable as such. */
+/* Reference kernels do not compute in float16, and quantized weights must stay recognizable as such. */
 static bool may_fold(const Node *node) {
     if (!inputs_are_constant(node) || node_is(node, "If") || node_is(node, "DequantizeLinear")) return false;
     for (int i = 0; i < node->input_count; i++)

@@ -1,4 +1,5 @@
-/* Operators that rearrange elements in a regular pattern. Each one is a strided copy. */
+/* Operators that rearrange elements in a regular pattern: Transpose, DepthToSpace, SpaceToDepth, Concat,
+ * Split, Slice, Expand and Tile. Each one is a strided copy. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -53,15 +54,15 @@ static Status run_transpose(const OpCall *call) {
 
 /* ---- DepthToSpace and SpaceToDepth ---- */
 
-typedef struct Blocks {
+typedef struct PixelBlocks {
     int64_t size;
     bool channel_first; /* a deep channel is (channel, row, column), not (row, column, channel) */
-} Blocks;
+} PixelBlocks;
 
-static Status read_blocks(const OpCall *call, Blocks *blocks) {
+static Status read_blocks(const OpCall *call, PixelBlocks *blocks) {
     int mode;
     TRY(read_choice(call->node, "mode", (const char *const[]){"DCR", "CRD", NULL}, &mode));
-    *blocks = (Blocks){attribute_int(call->node, "blocksize", 0), mode == 1};
+    *blocks = (PixelBlocks){attribute_int(call->node, "blocksize", 0), mode == 1};
     if (blocks->size < 1 || blocks->size > INT16_MAX)
         return FAIL(INGOT_BAD_FILE, "'blocksize' must be from 1 to %d, not %" PRId64, INT16_MAX,
                     blocks->size);
@@ -77,7 +78,7 @@ static Status refuse_blocks(const OpCall *call, int64_t size) {
 }
 
 static Status infer_depth_to_space(OpCall *call) {
-    Blocks blocks;
+    PixelBlocks blocks;
     TRY(read_blocks(call, &blocks));
     const int64_t *dims = call->inputs[0].shape.dims, b = blocks.size;
     if (dims[1] % (b * b) != 0) return refuse_blocks(call, b);
@@ -87,7 +88,7 @@ static Status infer_depth_to_space(OpCall *call) {
 }
 
 static Status run_depth_to_space(const OpCall *call) {
-    Blocks blocks;
+    PixelBlocks blocks;
     TRY(read_blocks(call, &blocks));
     const int64_t *dims = call->inputs[0].shape.dims, b = blocks.size, channels = dims[1] / (b * b);
     if (blocks.channel_first)
@@ -100,7 +101,7 @@ static Status run_depth_to_space(const OpCall *call) {
 }
 
 static Status infer_space_to_depth(OpCall *call) {
-    Blocks blocks;
+    PixelBlocks blocks;
     TRY(read_blocks(call, &blocks));
     const int64_t *dims = call->inputs[0].shape.dims, b = blocks.size;
     int64_t channels;
@@ -111,7 +112,7 @@ static Status infer_space_to_depth(OpCall *call) {
 }
 
 static Status run_space_to_depth(const OpCall *call) {
-    Blocks blocks;
+    PixelBlocks blocks;
     TRY(read_blocks(call, &blocks));
     const int64_t *dims = call->inputs[0].shape.dims, b = blocks.size;
     copy_permuted(call, &(Shape){6, {dims[0], dims[1], dims[2] / b, b, dims[3] / b, b}},
@@ -303,7 +304,7 @@ static Status run_tile(const OpCall *call) {
     return INGOT_OK;
 }
 
-OP_FAMILY(layout) = {
+OP_FAMILY(rearrange) = {
     {"Transpose", 1, 1, 1, "perm:ints", infer_transpose, run_transpose},
     {"DepthToSpace", 1, 1, 1, "blocksize:int mode:string", infer_depth_to_space, run_depth_to_space},
     {"SpaceToDepth", 1, 1, 1, "blocksize:int mode:string", infer_space_to_depth, run_space_to_depth},

@@ -1,4 +1,5 @@
-/* Windows as passes rewrite them: with explicit attributes, and with the Pad before them taken in. */
+/* The windows of convolutions and pools as rules rewrite them: with explicit attributes, in two dimensions,
+ * and with the Pad before them taken in. */
 #pragma once
 
 #include "ops/window.h"
@@ -8,10 +9,10 @@
  * and adds the amounts to the window's own. */
 bool absorb_padding(Rewrite *rewrite, Value **x, float fill, Window *window);
 
-/* A signal is a picture of one row. These leave pictures as they are. */
-Shape picture_shape(const Value *value);
-Value *emit_picture(Rewrite *rewrite, Value *value);
-void make_planar(Window *window);
+/* One spatial axis becomes two, with a single row. These leave two as they are. */
+Shape shape_in_2d(const Value *value);
+Value *emit_in_2d(Rewrite *rewrite, Value *value);
+void window_to_2d(Window *window);
 
 /* A convolution or pool with the window's kernel, strides, dilations and pads, and up to two `extra`
  * attributes. */

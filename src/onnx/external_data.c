@@ -1,4 +1,5 @@
-/* External data. A model chooses the path, so it is confined to the model's own folder. */
+/* External data: tensors in a side file. A model chooses the path, so it is confined to the model's folder.
+ */
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -11,10 +12,10 @@
 #include "base/path.h"
 #include "onnx/reader.h"
 
-typedef struct External {
+typedef struct ExternalData {
     const char *location;
     uint64_t offset, length; /* a length of 0 is not stated */
-} External;
+} ExternalData;
 
 static Status read_decimal(Bytes text, const char *key, uint64_t *number) {
     bool valid = text.size > 0;
@@ -25,8 +26,8 @@ static Status read_decimal(Bytes text, const char *key, uint64_t *number) {
     return valid ? INGOT_OK : FAIL(INGOT_BAD_FILE, "the %s of its external data is not a valid number", key);
 }
 
-static Status read_external(Reader *reader, Bytes tensor, External *external) {
-    *external = (External){.location = ""};
+static Status read_external(OnnxReader *reader, Bytes tensor, ExternalData *external) {
+    *external = (ExternalData){.location = ""};
     FOR_EACH_FIELD (entry, tensor, TENSOR_EXTERNAL) {
         Bytes key = wire_bytes(entry, ENTRY_KEY), value = wire_bytes(entry, ENTRY_VALUE);
         if (bytes_equal(key, "location")) TRY_ALLOC(external->location = reader_text(reader, value));
@@ -68,7 +69,7 @@ static Status refuse_outside(const char *location) {
 
 /* A model that is a link has two folders: the link's and the target's. A hub's cache relies on that, since it
  * links the model and its side files into one folder of blobs. */
-static Status locate(Reader *reader, const External *external, size_t size, const char *path,
+static Status locate(OnnxReader *reader, const ExternalData *external, size_t size, const char *path,
                      char *real_path) {
     char real_model[PATH_MAX] = "", beside_target[2 * PATH_MAX];
     if (escapes(external->location)) return refuse_outside(external->location);
@@ -85,7 +86,7 @@ static Status locate(Reader *reader, const External *external, size_t size, cons
     return INGOT_OK;
 }
 
-static Status load(Reader *reader, const char *real_path, Blob **blob) {
+static Status load(OnnxReader *reader, const char *real_path, Blob **blob) {
     if ((*blob = map_get(&reader->side_files, real_path))) return INGOT_OK;
     struct stat info;
     if (stat(real_path, &info) == 0 && !S_ISREG(info.st_mode))
@@ -98,8 +99,8 @@ static Status load(Reader *reader, const char *real_path, Blob **blob) {
     return status;
 }
 
-Status side_file_find(Reader *reader, Bytes tensor, size_t size, Blob **blob, const uint8_t **data) {
-    External external;
+Status side_file_find(OnnxReader *reader, Bytes tensor, size_t size, Blob **blob, const uint8_t **data) {
+    ExternalData external;
     TRY(read_external(reader, tensor, &external));
     if (external.length && external.length != size)
         return FAIL(INGOT_BAD_FILE, "it has %" PRIu64 " bytes in %s, but its type and shape need %zu",
@@ -124,7 +125,7 @@ Status side_file_find(Reader *reader, Bytes tensor, size_t size, Blob **blob, co
     return INGOT_OK;
 }
 
-void side_files_free(Reader *reader) {
+void side_files_free(OnnxReader *reader) {
     for (size_t i = 0; i < reader->side_files.capacity; i++)
         blob_release(reader->side_files.slots[i].value);
     map_free(&reader->side_files);

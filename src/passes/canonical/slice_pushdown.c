@@ -1,5 +1,6 @@
-/* Computes only the rows that are read. A vision transformer classifies by one token, so all the others can
- * skip most of its last block. In a backward sweep, a Slice moves up past each node that only it reads. */
+/* Slice pushdown: computes only the rows that are read. A vision transformer classifies by one token, so all
+ * the others can skip most of its last block. In a backward sweep, a Slice moves up past each node that only
+ * it reads. */
 #include "ops/fused.h"
 #include "passes/canonical/rules.h"
 
@@ -91,7 +92,7 @@ static void narrow(Rewrite *rewrite, Node *node) {
         replace_node(rewrite, whole->uses->node, narrowed->outputs[0]);
 }
 
-const Rule narrowing_rules[] = {
+const Rule slice_pushdown_rules[] = {
     {NULL, narrow},
     {0},
 };

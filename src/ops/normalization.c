@@ -10,26 +10,26 @@
 #include "ops/operands.h"
 
 /* Views that all broadcast to the shape of `input`. */
-typedef struct Normalization {
+typedef struct NormOperands {
     Tensor input, mean, inverse, scale, bias, output;
-} Normalization;
+} NormOperands;
 
 static Tensor view_as(const Tensor *tensor, Shape shape) {
     return (Tensor){tensor->type, shape, tensor->data};
 }
 
-static void normalize(const Normalization *n) {
+static void normalize(const NormOperands *n) {
     const Tensor *tensors[] = {&n->input, &n->mean, &n->inverse, &n->scale, &n->bias, &n->output};
-    for (TensorIterator walk = walk_broadcast(&n->input.shape, tensors, 6); walk_next(&walk);) {
+    for (TensorIterator it = iterator_broadcast(&n->input.shape, tensors, 6); iterator_next(&it);) {
         Chunk x, mean, inverse, scale, bias;
-        walk_load(&walk, 0, DOMAIN_REAL, &x);
-        walk_load(&walk, 1, DOMAIN_REAL, &mean);
-        walk_load(&walk, 2, DOMAIN_REAL, &inverse);
-        walk_load(&walk, 3, DOMAIN_REAL, &scale);
-        walk_load(&walk, 4, DOMAIN_REAL, &bias);
-        for (int64_t i = 0; i < walk.count; i++)
+        iterator_load(&it, 0, DOMAIN_REAL, &x);
+        iterator_load(&it, 1, DOMAIN_REAL, &mean);
+        iterator_load(&it, 2, DOMAIN_REAL, &inverse);
+        iterator_load(&it, 3, DOMAIN_REAL, &scale);
+        iterator_load(&it, 4, DOMAIN_REAL, &bias);
+        for (int64_t i = 0; i < it.count; i++)
             x.reals[i] = (x.reals[i] - mean.reals[i]) * inverse.reals[i] * scale.reals[i] + bias.reals[i];
-        walk_store(&walk, 5, DOMAIN_REAL, &x);
+        iterator_store(&it, 5, DOMAIN_REAL, &x);
     }
 }
 
@@ -56,7 +56,7 @@ static Shape statistics_shape(Shape shape, int first_axis) {
 }
 
 /* Takes the statistics of the input over the axes from `first_axis` on, into the scratch. */
-static void measure(const OpCall *call, int first_axis, bool centred, Normalization *n) {
+static void measure(const OpCall *call, int first_axis, bool centred, NormOperands *n) {
     Shape shape = statistics_shape(n->input.shape, first_axis);
     int64_t rows = shape_count(&shape), length = shape_product(&n->input.shape, first_axis, shape.rank);
     double *means = call->scratch, *inverses = means + rows;
@@ -90,15 +90,15 @@ static Status declare_per_channel(OpCall *call, int least_rank) {
 }
 
 /* Sees the input as batch x groups x channels of a group x positions. */
-static Normalization in_groups(const OpCall *call, int64_t groups) {
+static NormOperands in_groups(const OpCall *call, int64_t groups) {
     const Shape *input = &call->inputs[0].shape;
     Shape whole = {
         4, {input->dims[0], groups, channels_of(input) / groups, shape_product(input, 2, input->rank)}};
     Shape per_channel = {3, {groups, whole.dims[2], 1}};
-    return (Normalization){.input = view_as(&call->inputs[0], whole),
-                           .scale = view_as(&call->inputs[1], per_channel),
-                           .bias = view_as(&call->inputs[2], per_channel),
-                           .output = view_as(&call->outputs[0], whole)};
+    return (NormOperands){.input = view_as(&call->inputs[0], whole),
+                          .scale = view_as(&call->inputs[1], per_channel),
+                          .bias = view_as(&call->inputs[2], per_channel),
+                          .output = view_as(&call->outputs[0], whole)};
 }
 
 static Status infer_batch(OpCall *call) {
@@ -110,7 +110,7 @@ static Status infer_batch(OpCall *call) {
 }
 
 static Status run_batch(const OpCall *call) {
-    Normalization n = in_groups(call, 1);
+    NormOperands n = in_groups(call, 1);
     double *inverses = call->scratch;
     for (int64_t c = 0; c < channels_of(&call->inputs[0].shape); c++)
         inverses[c] = inverse_deviation(call->node, tensor_get_real(&call->inputs[4], c));
@@ -138,7 +138,7 @@ static Status infer_group(OpCall *call) {
 }
 
 static Status run_group(const OpCall *call) {
-    Normalization n = in_groups(call, group_count(call));
+    NormOperands n = in_groups(call, group_count(call));
     measure(call, 2, true, &n);
     normalize(&n);
     return INGOT_OK;
@@ -167,10 +167,10 @@ static Status run_layer(const OpCall *call) {
     int axis;
     TRY(read_axis(call, -1, &axis));
     Tensor no_bias = {.type = INGOT_FLOAT64, .data = &(double){0}};
-    Normalization n = {.input = call->inputs[0],
-                       .scale = call->inputs[1],
-                       .bias = op_input(call, 2) ? call->inputs[2] : no_bias,
-                       .output = call->outputs[0]};
+    NormOperands n = {.input = call->inputs[0],
+                      .scale = call->inputs[1],
+                      .bias = op_input(call, 2) ? call->inputs[2] : no_bias,
+                      .output = call->outputs[0]};
     measure(call, axis, node_is(call->node, "LayerNormalization"), &n);
     normalize(&n);
     if (op_output(call, 1)) store_reals(&call->outputs[1], 0, 1, shape_count(&n.mean.shape), n.mean.data);
@@ -206,7 +206,7 @@ static Status run_local(const OpCall *call) {
     return INGOT_OK;
 }
 
-OP_FAMILY(normalize) = {
+OP_FAMILY(normalization) = {
     {"BatchNormalization", 5, 5, 1, "epsilon:float momentum:float training_mode:int", infer_batch, run_batch},
     {"InstanceNormalization", 3, 3, 1, "epsilon:float", infer_group, run_group},
     {"GroupNormalization", 3, 3, 1, "epsilon:float num_groups:int stash_type:int", infer_group, run_group},

@@ -1,4 +1,4 @@
-#include "passes/rewrite/padding.h"
+#include "passes/rewrite/window.h"
 
 #include <string.h>
 
@@ -22,17 +22,17 @@ bool absorb_padding(Rewrite *rewrite, Value **x, float fill, Window *window) {
     return true;
 }
 
-Shape picture_shape(const Value *value) {
+Shape shape_in_2d(const Value *value) {
     const int64_t *dims = shape_of(value)->dims;
     return rank_of(value) == 4 ? *shape_of(value) : (Shape){4, {dims[0], dims[1], 1, dims[2]}};
 }
 
-Value *emit_picture(Rewrite *rewrite, Value *value) {
-    Shape shape = picture_shape(value);
+Value *emit_in_2d(Rewrite *rewrite, Value *value) {
+    Shape shape = shape_in_2d(value);
     return emit_reshape(rewrite, value, &shape);
 }
 
-void make_planar(Window *window) {
+void window_to_2d(Window *window) {
     if (window->rank == 1) *window = (Window){2, {{1, 1, 1, 1, 1, 0, 0}, window->axes[0]}};
 }
 

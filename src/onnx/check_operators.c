@@ -1,5 +1,5 @@
-/* Lists all that a model needs and Ingot lacks in one message,
- * so that nobody finds out one node at a time. */
+/* Lists all the operators and attributes that a model needs and Ingot lacks in one message, so that nobody
+ * finds out one node at a time. */
 #include <stdio.h>
 #include <string.h>
 
@@ -14,57 +14,57 @@ enum {
 };
 
 /* The nodes of one operator that are refused for the same reason. */
-typedef struct Group {
+typedef struct RefusalGroup {
     const char *op, *reason; /* no reason if the operator is unknown */
     const char *names[NAMED_NODES];
     size_t count;
-} Group;
+} RefusalGroup;
 
-typedef struct Findings {
+typedef struct Refusals {
     Region region;
-    LIST(Group *) groups;
+    LIST(RefusalGroup *) groups;
     Map index;
     size_t nodes;
-} Findings;
+} Refusals;
 
-static Status record(Findings *findings, const Node *node, const char *reason) {
-    const char *key = region_format(&findings->region, "%s %s", node->op, reason ? reason : "");
+static Status record(Refusals *refusals, const Node *node, const char *reason) {
+    const char *key = region_format(&refusals->region, "%s %s", node->op, reason ? reason : "");
     TRY_ALLOC(key);
-    Group *group = map_get(&findings->index, key);
+    RefusalGroup *group = map_get(&refusals->index, key);
     if (!group) {
-        TRY_ALLOC(group = REGION_NEW(&findings->region, Group, 1));
-        *group = (Group){node->op, reason ? key + strlen(node->op) + 1 : NULL};
-        TRY(map_put(&findings->index, key, group));
-        TRY(LIST_PUSH(&findings->groups, group));
+        TRY_ALLOC(group = REGION_NEW(&refusals->region, RefusalGroup, 1));
+        *group = (RefusalGroup){node->op, reason ? key + strlen(node->op) + 1 : NULL};
+        TRY(map_put(&refusals->index, key, group));
+        TRY(LIST_PUSH(&refusals->groups, group));
     }
     if (group->count < NAMED_NODES) group->names[group->count] = node_label(node);
     group->count++;
-    findings->nodes++;
+    refusals->nodes++;
     return INGOT_OK;
 }
 
-static Status check_node(Findings *findings, const Node *node) {
+static Status check_node(Refusals *refusals, const Node *node) {
     /* The table also has Ingot's internal operators, which trust their operands and so are not for models. */
-    if (strchr(node->op, '.') || !op_find(node->op)) return record(findings, node, NULL);
+    if (strchr(node->op, '.') || !op_find(node->op)) return record(refusals, node, NULL);
     const char *refusal = attribute_string(node, REFUSAL_ATTRIBUTE, NULL);
-    if (refusal) return record(findings, node, refusal);
+    if (refusal) return record(refusals, node, refusal);
     Status status = op_check(node);
-    if (status == INGOT_UNSUPPORTED) return record(findings, node, ingot_error_message());
+    if (status == INGOT_UNSUPPORTED) return record(refusals, node, ingot_error_message());
     TRY_IN(status, "node '%s' (%s)", node_label(node), node->op);
     return INGOT_OK;
 }
 
-static Status check_graph(Findings *findings, const Graph *graph) {
+static Status check_graph(Refusals *refusals, const Graph *graph) {
     FOR_EACH_NODE (node, graph) {
-        TRY(check_node(findings, node));
+        TRY(check_node(refusals, node));
         for (const Attribute *attribute = node->attributes; attribute; attribute = attribute->next)
-            if (attribute->kind == ATTRIBUTE_GRAPH) TRY(check_graph(findings, attribute->graph));
+            if (attribute->kind == ATTRIBUTE_GRAPH) TRY(check_graph(refusals, attribute->graph));
     }
     return INGOT_OK;
 }
 
 /* The precisions keep a line within LINE_CAPACITY. */
-static size_t describe(const Group *group, size_t named, char *line) {
+static size_t describe(const RefusalGroup *group, size_t named, char *line) {
     int length =
         sprintf(line, "\n  %.80s (%zu node%s:", group->op, group->count, group->count == 1 ? "" : "s");
     for (size_t i = 0; i < named && i < group->count; i++)
@@ -74,26 +74,26 @@ static size_t describe(const Group *group, size_t named, char *line) {
     return (size_t)length;
 }
 
-static Status report(const Findings *findings) {
+static Status report(const Refusals *refusals) {
     char list[LIST_CAPACITY + LINE_CAPACITY];
-    size_t length = 0, shown = 0, count = findings->groups.count;
+    size_t length = 0, shown = 0, count = refusals->groups.count;
     while (shown < count && length < LIST_CAPACITY - LINE_CAPACITY)
-        length += describe(findings->groups.items[shown++], count > 8 ? 1 : NAMED_NODES, list + length);
+        length += describe(refusals->groups.items[shown++], count > 8 ? 1 : NAMED_NODES, list + length);
     if (shown < count) sprintf(list + length, "\n  and %zu more operators", count - shown);
     return FAIL(
         INGOT_UNSUPPORTED,
         "%zu node%s not supported:%s\nExport the model without %s, or cut it with --end or --start and "
         "leave that part to the application.",
-        findings->nodes, findings->nodes == 1 ? " is" : "s are", list, findings->nodes == 1 ? "it" : "them");
+        refusals->nodes, refusals->nodes == 1 ? " is" : "s are", list, refusals->nodes == 1 ? "it" : "them");
 }
 
 Status onnx_check_operators(const Graph *graph) {
-    Findings findings = {0};
-    Status status = check_graph(&findings, graph);
-    if (status == INGOT_OK && findings.nodes) status = report(&findings);
-    LIST_FREE(&findings.groups);
-    map_free(&findings.index);
-    region_free(&findings.region);
+    Refusals refusals = {0};
+    Status status = check_graph(&refusals, graph);
+    if (status == INGOT_OK && refusals.nodes) status = report(&refusals);
+    LIST_FREE(&refusals.groups);
+    map_free(&refusals.index);
+    region_free(&refusals.region);
     return status;
 }
 

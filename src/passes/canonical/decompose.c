@@ -1,5 +1,5 @@
-/* Builds what is left of Pad, Tile and Gather from views and Concats. These then need no kernels of their
- * own, keep any layout, and let a producer write straight into the padded tensor. */
+/* Decomposes Pad, Tile and Gather into views and Concats. These then need no kernels of their own, keep any
+ * layout, and let a producer write straight into the padded tensor. */
 #include <string.h>
 
 #include "passes/canonical/rules.h"
@@ -51,7 +51,7 @@ static Value *emit_fill(Rewrite *rewrite, const Node *pad) {
     return emit_zero(rewrite, pad->outputs[0]->tensor.type);
 }
 
-static void assemble_pad(Rewrite *rewrite, Node *node) {
+static void decompose_pad(Rewrite *rewrite, Node *node) {
     Borders borders = {.mode = attribute_string(node, "mode", "constant")};
     if (!read_pads(rewrite, node, borders.before, borders.after)) return;
     Value *x = node_input(node, 0);
@@ -92,7 +92,7 @@ static Value *emit_repeated(Rewrite *rewrite, Value *x, int axis, int64_t times)
     return emit_reshape(rewrite, emit_expand(rewrite, x, &split), &merged);
 }
 
-static void assemble_tile(Rewrite *rewrite, Node *node) {
+static void decompose_tile(Rewrite *rewrite, Node *node) {
     Value *x = node_input(node, 0);
     const Shape *tiled = shape_of(node->outputs[0]);
     if (tiled->rank == MAX_RANK || shape_count(tiled) == 0) return;
@@ -122,7 +122,7 @@ static int find_runs(const Value *indices, int axis, int64_t size, AxisRange run
     return count;
 }
 
-static void assemble_gather(Rewrite *rewrite, Node *node) {
+static void decompose_gather(Rewrite *rewrite, Node *node) {
     Value *x = node_input(node, 0), *indices = node_input(node, 1), *parts[MAX_RUNS];
     if (!value_is_constant(indices)) return;
     AxisRange runs[MAX_RUNS];
@@ -134,13 +134,13 @@ static void assemble_gather(Rewrite *rewrite, Node *node) {
     replace_node(rewrite, node, emit_reshape(rewrite, joined, shape_of(node->outputs[0])));
 }
 
-const Rule assembly_rules[] = {
-    {"Gather", assemble_gather},
-    {"Tile", assemble_tile},
+const Rule gather_and_tile_rules[] = {
+    {"Gather", decompose_gather},
+    {"Tile", decompose_tile},
     {0},
 };
 
-const Rule border_rules[] = {
-    {"Pad", assemble_pad},
+const Rule pad_rules[] = {
+    {"Pad", decompose_pad},
     {0},
 };

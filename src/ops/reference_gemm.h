@@ -1,5 +1,5 @@
-/* The one matrix product behind the plain convolutions, MatMul, attention and recurrent layers.
- * It sums in double, which is also exact for 8-bit integers. */
+/* The one GEMM behind the reference kernels of convolutions, MatMul, attention and recurrent layers. It
+ * accumulates in double, which is also exact for 8-bit integers. */
 #pragma once
 
 #include "ops/fused.h"
@@ -38,43 +38,43 @@ typedef struct ReferenceGemm {
     Matrix left, right, result; /* rows x depth, depth x columns, rows x columns */
 
     /* The rest is optional, and listed in the order in which it applies. */
-    RowAccess *gather;            /* in place of `right` */
-    Matrix left_zero, right_zero; /* subtracted from the factors */
-    bool scaled;                  /* alpha * sum + beta * bias, rather than sum + bias */
+    RowAccess *gather;                        /* in place of `right` */
+    Matrix left_zero_point, right_zero_point; /* subtracted from the factors */
+    bool scaled;                              /* alpha * sum + beta * bias, rather than sum + bias */
     double alpha, beta;
     Matrix bias, residual;
     Epilogue epilogue;
     Matrix left_scale, right_scale, result_scale,
-        result_zero;    /* requantization, if there is a result_scale */
-    RowAccess *scatter; /* in place of `result` */
+        result_zero_point; /* requantization, if there is a result_scale */
+    RowAccess *scatter;    /* in place of `result` */
     const void *context;
 } ReferenceGemm;
 
-extern const size_t product_scratch_bytes; /* a multiple of 64 */
+extern const size_t reference_gemm_scratch_bytes; /* a multiple of 64 */
 
-void product_run(const ReferenceGemm *product, void *scratch);
+void reference_gemm_run(const ReferenceGemm *gemm, void *scratch);
 
 /* Convolution and MatMul come in the same four forms, which order their inputs alike. */
-typedef enum ProductForm {
-    PRODUCT_PLAIN,   /* a, b, bias */
-    PRODUCT_FUSED,   /* a, b, bias, residual */
-    PRODUCT_INTEGER, /* a, b, a_zero, b_zero */
-    PRODUCT_QLINEAR  /* a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero, bias */
-} ProductForm;
+typedef enum GemmForm {
+    GEMM_STANDARD, /* a, b, bias */
+    GEMM_FUSED,    /* a, b, bias, residual */
+    GEMM_INTEGER,  /* a, b, and their zero points */
+    GEMM_QLINEAR   /* a, its scale and zero point, b and its, those of the result y, bias */
+} GemmForm;
 
 /* For the operator table. */
-#define PRODUCT_FORM(form) .variant = (&(const ProductForm){form})
+#define GEMM_FORM(form) .variant = (&(const GemmForm){form})
 
 /* The input that plays each part; for a part that the form lacks, one past any node's last. */
-typedef struct ProductInputs {
-    int a, b, bias, residual, a_zero, b_zero, a_scale, b_scale, y_scale, y_zero;
-} ProductInputs;
+typedef struct GemmInputSlots {
+    int a, b, bias, residual, a_zero_point, b_zero_point, a_scale, b_scale, y_scale, y_zero_point;
+} GemmInputSlots;
 
-const ProductInputs *product_inputs(const OpCall *call);
+const GemmInputSlots *gemm_input_slots(const OpCall *call);
 
-/* Checks the inputs' types, of which the plain form allows `plain_types`, and what does not depend on how the
- * factors are laid out. Then declares the output and the scratch. */
-Status product_declare(OpCall *call, unsigned plain_types, const Shape *output);
+/* Checks the inputs' types, of which GEMM_STANDARD allows `standard_types`, and what does not depend on how
+ * the factors are laid out. Then declares the output and the scratch. */
+Status gemm_declare(OpCall *call, unsigned standard_types, const Shape *output);
 
-/* A product with the node's epilogue and the quantization of its result. */
-ReferenceGemm product_from_call(const OpCall *call);
+/* A GEMM with the node's epilogue and requantization. */
+ReferenceGemm reference_gemm_from_call(const OpCall *call);

@@ -1,5 +1,5 @@
-/* Merges nodes that compute the same from the same. Exporters repeat work that the source code repeats, and a
- * pattern is only seen once each of its values exists once. */
+/* Common subexpression elimination. Exporters repeat work that the source code repeats, and a pattern is only
+ * seen once each of its values exists once. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -74,13 +74,13 @@ static Status merge_with_seen(Graph *graph, Region *keys, Map *seen) {
         if (node->output_count != 1 || node_is(node, "Dropout") || !node_can_infer(node)) continue;
         const char *key = region_format(keys, "%" PRIx64, hash_work(node));
         TRY_ALLOC(key);
-        Node *twin = map_get(seen, key);
-        if (!twin || !same_work(twin, node)) {
+        Node *earlier = map_get(seen, key);
+        if (!earlier || !same_work(earlier, node)) {
             TRY(map_put(seen, key, node));
             continue;
         }
-        TRY(node_absorb(graph, twin, node));
-        graph_replace_uses(graph, node->outputs[0], twin->outputs[0]);
+        TRY(node_absorb(graph, earlier, node));
+        graph_replace_uses(graph, node->outputs[0], earlier->outputs[0]);
         graph_remove_node(graph, node);
     }
     return INGOT_OK;

@@ -6,10 +6,10 @@
 /* Bounds the time that a small file can take by calling a large function very often. */
 #define MAX_CALL_BYTES ((size_t)1 << 31)
 
-static Status measure_nodes(Reader *reader, Bytes proto, uint32_t number, int depth, Extent *extent);
+static Status measure_nodes(OnnxReader *reader, Bytes proto, uint32_t number, int depth, InlinedSize *size);
 
 /* Adds a part that lies `levels` below the whole. */
-static Status add_extent(Extent *whole, Extent part, int levels) {
+static Status add_size(InlinedSize *whole, InlinedSize part, int levels) {
     whole->nodes += part.nodes;
     whole->call_bytes += part.call_bytes;
     whole->levels = (int)max64(whole->levels, part.levels + levels);
@@ -28,35 +28,35 @@ static Status check_depth(int depth) {
                 MAX_NESTING);
 }
 
-static Status measure_node(Reader *reader, Bytes node, int depth, Extent *extent) {
-    Function *function;
-    Extent part;
-    TRY(add_extent(extent, (Extent){.nodes = 1}, 0));
+static Status measure_node(OnnxReader *reader, Bytes node, int depth, InlinedSize *size) {
+    OnnxFunction *function;
+    InlinedSize part;
+    TRY(add_size(size, (InlinedSize){.nodes = 1}, 0));
     FOR_EACH_FIELD (attribute, node, NODE_ATTRIBUTE) {
         Bytes subgraph = wire_bytes(attribute, ATTR_GRAPH);
         if (!subgraph.start) continue;
         TRY(measure_nodes(reader, subgraph, GRAPH_NODE, depth + 1, &part));
-        TRY(add_extent(extent, part, 1));
+        TRY(add_size(size, part, 1));
     }
     TRY(find_function(reader, node, &function));
     if (!function) return INGOT_OK;
-    if (function->extent.call_bytes == 0) {
+    if (function->size.call_bytes == 0) {
         TRY(measure_nodes(reader, function->proto, FUNCTION_NODE, depth + 1, &part));
-        function->extent = part;
-        function->extent.call_bytes += function->proto.size + 1;
+        function->size = part;
+        function->size.call_bytes += function->proto.size + 1;
     }
-    return add_extent(extent, function->extent, 1);
+    return add_size(size, function->size, 1);
 }
 
-static Status measure_nodes(Reader *reader, Bytes proto, uint32_t number, int depth, Extent *extent) {
-    *extent = (Extent){0};
+static Status measure_nodes(OnnxReader *reader, Bytes proto, uint32_t number, int depth, InlinedSize *size) {
+    *size = (InlinedSize){0};
     TRY(check_depth(depth));
     FOR_EACH_FIELD (node, proto, number)
-        TRY(measure_node(reader, node, depth, extent));
-    return check_depth(depth + extent->levels);
+        TRY(measure_node(reader, node, depth, size));
+    return check_depth(depth + size->levels);
 }
 
-Status check_extent(Reader *reader, Bytes graph) {
-    Extent extent;
-    return measure_nodes(reader, graph, GRAPH_NODE, 0, &extent);
+Status check_inlined_size(OnnxReader *reader, Bytes graph) {
+    InlinedSize size;
+    return measure_nodes(reader, graph, GRAPH_NODE, 0, &size);
 }

@@ -1,14 +1,14 @@
-/* Convolutions and products of codes with constant weights become IntegerConv, from each of ONNX's three
- * spellings: between DequantizeLinear nodes, QLinear and Integer. */
+/* Quantized convolutions and matmuls with constant weights become IntegerConv, from each of ONNX's three
+ * spellings: QDQ (between DequantizeLinear nodes), QLinear and Integer. */
 #include "passes/int8/qdq.h"
 #include "passes/int8/rules.h"
-#include "passes/rewrite/padding.h"
+#include "passes/rewrite/window.h"
 
-/* What the spellings have in common. Without scales, the result is the sums themselves. */
-typedef struct Layer {
-    Coded x, weights;
+/* What the spellings have in common. Without scales, the result is the int32 accumulator. */
+typedef struct QuantizedLayer {
+    QuantizedValue x, weights;
     Value *bias;
-} Layer;
+} QuantizedLayer;
 
 static bool is_single(const Value *value) {
     return !value || shape_count(shape_of(value)) == 1;
@@ -19,16 +19,16 @@ static bool is_per_filter(const Value *value, int64_t filters) {
                       (is_single(value) || (rank_of(value) == 1 && shape_of(value)->dims[0] == filters)));
 }
 
-static bool can_lower(const Node *node, const Layer *layer, int filter_axis) {
-    const Coded *x = &layer->x, *w = &layer->weights;
-    if (!holds_bytes(x->codes) || !holds_bytes(w->codes) || !value_is_constant(w->codes) ||
+static bool can_lower(const Node *node, const QuantizedLayer *layer, int filter_axis) {
+    const QuantizedValue *x = &layer->x, *w = &layer->weights;
+    if (!holds_8_bit(x->data) || !holds_8_bit(w->data) || !value_is_constant(w->data) ||
         shape_count(shape_of(node->outputs[0])) == 0)
         return false;
-    int64_t filters = shape_of(w->codes)->dims[filter_axis];
-    return is_single(x->scale) && is_single(x->zero) && is_per_filter(w->scale, filters) &&
-           is_per_filter(w->zero, filters) && is_per_filter(layer->bias, filters) &&
+    int64_t filters = shape_of(w->data)->dims[filter_axis];
+    return is_single(x->scale) && is_single(x->zero_point) && is_per_filter(w->scale, filters) &&
+           is_per_filter(w->zero_point, filters) && is_per_filter(layer->bias, filters) &&
            (!x->scale || (holds_floats(x->scale) && holds_floats(w->scale))) &&
-           shape_count(shape_of(w->codes)) / filters <= MAX_INTEGER_DEPTH;
+           shape_count(shape_of(w->data)) / filters <= MAX_INTEGER_DEPTH;
 }
 
 static Value *emit_per_filter(Rewrite *rewrite, Value *value, int64_t filters) {
@@ -36,19 +36,20 @@ static Value *emit_per_filter(Rewrite *rewrite, Value *value, int64_t filters) {
     return emit_expand(rewrite, value, &(Shape){1, {filters}});
 }
 
-/* For codes and weights that have four axes. */
-static Value *emit_layer(Rewrite *rewrite, const Layer *layer, const Window *window, int64_t groups) {
+/* For data and weights that have four axes. */
+static Value *emit_layer(Rewrite *rewrite, const QuantizedLayer *layer, const Window *window,
+                         int64_t groups) {
     if (rewrite->status != INGOT_OK) return NULL;
-    int64_t filters = shape_of(layer->weights.codes)->dims[0];
-    Coded w = emit_as_type(rewrite, layer->weights, INGOT_INT8),
-          x = emit_as_type(rewrite, layer->x, INGOT_UINT8);
-    OperandList operands = {{x.codes, w.codes, emit_per_filter(rewrite, layer->bias, filters)}};
+    int64_t filters = shape_of(layer->weights.data)->dims[0];
+    QuantizedValue w = emit_as_type(rewrite, layer->weights, INGOT_INT8),
+                   x = emit_as_type(rewrite, layer->x, INGOT_UINT8);
+    OperandList operands = {{x.data, w.data, emit_per_filter(rewrite, layer->bias, filters)}};
     operands.values[WEIGHT_SCALE_INPUT] =
         emit_per_filter(rewrite, w.scale ? w.scale : emit_scalar(rewrite, 1), filters);
     operands.values[WEIGHT_ZERO_POINT_INPUT] =
-        is_filled_with(w.zero, 0) ? NULL : emit_per_filter(rewrite, w.zero, filters);
+        is_filled_with(w.zero_point, 0) ? NULL : emit_per_filter(rewrite, w.zero_point, filters);
     operands.values[DATA_SCALE_INPUT] = x.scale ? x.scale : emit_scalar(rewrite, 1);
-    operands.values[DATA_ZERO_POINT_INPUT] = x.zero;
+    operands.values[DATA_ZERO_POINT_INPUT] = x.zero_point;
     rewrite->heir = NULL;
     return emit_windowed(rewrite, INTEGER_CONV, OPERANDS(operands), window,
                          ATTRIBUTES(INT_ATTRIBUTE("group", groups), INT_ATTRIBUTE("sums", !x.scale)));
@@ -56,23 +57,23 @@ static Value *emit_layer(Rewrite *rewrite, const Layer *layer, const Window *win
 
 /* These two give a result of the node's shape, or NULL if the layer does not suit. */
 
-static Value *emit_convolution(Rewrite *rewrite, const Node *node, Layer layer, Window window) {
+static Value *emit_convolution(Rewrite *rewrite, const Node *node, QuantizedLayer layer, Window window) {
     if (window.rank > 2 || !can_lower(node, &layer, 0)) return NULL;
-    make_planar(&window);
-    layer.x.codes = emit_picture(rewrite, layer.x.codes);
-    layer.weights.codes = emit_picture(rewrite, layer.weights.codes);
+    window_to_2d(&window);
+    layer.x.data = emit_in_2d(rewrite, layer.x.data);
+    layer.weights.data = emit_in_2d(rewrite, layer.weights.data);
     return emit_reshape(rewrite, emit_layer(rewrite, &layer, &window, attribute_int(node, "group", 1)),
                         shape_of(node->outputs[0]));
 }
 
-static Value *emit_product(Rewrite *rewrite, const Node *node, Layer layer, int filter_axis) {
-    if (rank_of(layer.weights.codes) != 2 || !can_lower(node, &layer, filter_axis)) return NULL;
-    const int64_t *dims = shape_of(layer.weights.codes)->dims;
+static Value *emit_matmul(Rewrite *rewrite, const Node *node, QuantizedLayer layer, int filter_axis) {
+    if (rank_of(layer.weights.data) != 2 || !can_lower(node, &layer, filter_axis)) return NULL;
+    const int64_t *dims = shape_of(layer.weights.data)->dims;
     int64_t filters = dims[filter_axis], depth = dims[1 - filter_axis];
-    if (filter_axis == 1) layer.weights.codes = emit_swap(rewrite, layer.weights.codes);
-    layer.weights.codes = emit_reshape(rewrite, layer.weights.codes, &(Shape){4, {filters, depth, 1, 1}});
-    layer.x.codes = emit_reshape(rewrite, layer.x.codes,
-                                 &(Shape){4, {shape_count(shape_of(layer.x.codes)) / depth, depth, 1, 1}});
+    if (filter_axis == 1) layer.weights.data = emit_swap(rewrite, layer.weights.data);
+    layer.weights.data = emit_reshape(rewrite, layer.weights.data, &(Shape){4, {filters, depth, 1, 1}});
+    layer.x.data = emit_reshape(rewrite, layer.x.data,
+                                &(Shape){4, {shape_count(shape_of(layer.x.data)) / depth, depth, 1, 1}});
     const WindowAxis point = {1, 1, 1, 1, 1, 0, 0};
     return emit_reshape(rewrite, emit_layer(rewrite, &layer, &(Window){2, {point, point}}, 1),
                         shape_of(node->outputs[0]));
@@ -80,12 +81,12 @@ static Value *emit_product(Rewrite *rewrite, const Node *node, Layer layer, int 
 
 /* ---- QLinearConv, QLinearMatMul, ConvInteger and MatMulInteger ---- */
 
-static Value *emit_explicit(Rewrite *rewrite, const Node *node, const Layer *layer) {
+static Value *emit_explicit(Rewrite *rewrite, const Node *node, const QuantizedLayer *layer) {
     if (!node_is(node, "QLinearConv") && !node_is(node, "ConvInteger"))
-        return emit_product(rewrite, node, *layer, 1);
+        return emit_matmul(rewrite, node, *layer, 1);
     Window window;
     if (!succeeded(rewrite,
-                   window_from_node(node, shape_of(layer->x.codes), shape_of(layer->weights.codes), &window)))
+                   window_from_node(node, shape_of(layer->x.data), shape_of(layer->weights.data), &window)))
         return NULL;
     return emit_convolution(rewrite, node, *layer, window);
 }
@@ -93,14 +94,14 @@ static Value *emit_explicit(Rewrite *rewrite, const Node *node, const Layer *lay
 static void lower_integer(Rewrite *rewrite, Node *node) {
     const OperandList operands = operands_of(node);
     Value *const *in = operands.values;
-    Value *sums = emit_explicit(rewrite, node, &(Layer){{in[0], NULL, in[2]}, {in[1], NULL, in[3]}});
+    Value *sums = emit_explicit(rewrite, node, &(QuantizedLayer){{in[0], NULL, in[2]}, {in[1], NULL, in[3]}});
     if (sums) replace_node(rewrite, node, sums);
 }
 
 static void lower_qlinear(Rewrite *rewrite, Node *node) {
     const OperandList operands = operands_of(node);
     Value *const *in = operands.values, *bias = node_input(node, 8);
-    Layer layer = {{in[0], in[1], in[2]}, {in[3], in[4], in[5]}};
+    QuantizedLayer layer = {{in[0], in[1], in[2]}, {in[3], in[4], in[5]}};
     if (!is_float_constant(in[1]) || !is_float_constant(in[4]) || !holds_floats(in[6])) return;
     if (bias) {
         if (!value_is_constant(bias)) return;
@@ -113,7 +114,7 @@ static void lower_qlinear(Rewrite *rewrite, Node *node) {
         replace_node(rewrite, node, emit(rewrite, "QuantizeLinear", INPUTS(reals, in[6], in[7]), NULL));
 }
 
-/* Sums that go straight on to float are a layer with scales of 1. */
+/* Accumulators that are cast straight to float are a layer with scales of 1. */
 static void absorb_cast(Rewrite *rewrite, Node *node) {
     ViewChain chain;
     if (!holds_floats(node->outputs[0]) || !trace_views(rewrite, node_input(node, 0), &chain) ||
@@ -159,8 +160,8 @@ const Rule explicit_integer_rules[] = {
 
 /* ---- Conv, MatMul and Gemm of dequantized operands ---- */
 
-static bool read_layer(const Value *x, const Value *weights, int filter_axis, Layer *layer) {
-    *layer = (Layer){0};
+static bool read_layer(const Value *x, const Value *weights, int filter_axis, QuantizedLayer *layer) {
+    *layer = (QuantizedLayer){0};
     return read_dequantized(x, &layer->x) && read_dequantized(weights, &layer->weights) &&
            (is_single(layer->weights.scale) ||
             axis_of(weights->producer, 1, rank_of(weights)) == filter_axis);
@@ -169,7 +170,7 @@ static bool read_layer(const Value *x, const Value *weights, int filter_axis, La
 static void lower_convolution(Rewrite *rewrite, Node *node) {
     Value *x = node_input(node, 0), *weights = node_input(node, 1);
     Window window;
-    Layer layer;
+    QuantizedLayer layer;
     if (!succeeded(rewrite, window_from_node(node, shape_of(x), shape_of(weights), &window))) return;
     absorb_padding(rewrite, &x, 0, &window);
     if (!read_layer(x, weights, 0, &layer)) return;
@@ -178,7 +179,7 @@ static void lower_convolution(Rewrite *rewrite, Node *node) {
     if (y) replace_node(rewrite, node, y);
 }
 
-static void lower_product(Rewrite *rewrite, Node *node) {
+static void lower_matmul(Rewrite *rewrite, Node *node) {
     Value *weights = node_input(node, 1);
     int filter_axis = !attribute_int(node, "transB", 0);
     if (rank_of(weights) != 2 || attribute_int(node, "transA", 0)) return;
@@ -187,16 +188,16 @@ static void lower_product(Rewrite *rewrite, Node *node) {
         weights = node_input(transpose, 0);
         filter_axis = !filter_axis;
     }
-    Layer layer;
+    QuantizedLayer layer;
     if (!read_layer(node_input(node, 0), weights, filter_axis, &layer)) return;
-    Value *y = emit_product(rewrite, node, layer, filter_axis);
+    Value *y = emit_matmul(rewrite, node, layer, filter_axis);
     if (y) replace_node(rewrite, node, emit_gemm_tail(rewrite, node, y));
 }
 
 const Rule dequantized_layer_rules[] = {
     {"Conv", lower_convolution},
-    {"MatMul", lower_product},
-    {"Gemm", lower_product},
+    {"MatMul", lower_matmul},
+    {"Gemm", lower_matmul},
     {0},
 };
 
