@@ -30,7 +30,7 @@ Status source_list(const char *source, Region *region, Paths *sources) {
     TRY(path_list_folder(source, source_has_extension, region, sources));
     if (sources->count > before) return INGOT_OK;
     return FAIL(INGOT_BAD_INPUT, "there are no images (%s) or videos directly in the folder %s",
-                image_formats(), source);
+                image_formats().text, source);
 }
 
 /* What follows "scheme://", or NULL. */

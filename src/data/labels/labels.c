@@ -44,7 +44,7 @@ void note_unmatched(LabelReader *reader, const char *name) {
 static Status index_images(LabelReader *reader, const Paths *paths) {
     Region *region = &reader->labels->region;
     if (paths->count == 0)
-        return FAIL(INGOT_BAD_INPUT, "there are no images (%s) in %s", image_formats(), reader->folder);
+        return FAIL(INGOT_BAD_INPUT, "there are no images (%s) in %s", image_formats().text, reader->folder);
     TRY_ALLOC(reader->images = REGION_NEW(region, FoundImage, paths->count));
     for (; reader->image_count < paths->count; reader->image_count++) {
         const char *path = paths->items[reader->image_count];

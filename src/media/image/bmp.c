@@ -152,10 +152,12 @@ static Status read_runs(const Bitmap *bitmap, const Image *image) {
     return INGOT_OK;
 }
 
-Status read_bmp(const uint8_t *bytes, size_t size, StoredImage *stored) {
+static Status read_bmp(const uint8_t *bytes, size_t size, StoredImage *stored) {
     Bitmap bitmap = {.bytes = bytes, .size = (int64_t)size};
     TRY(read_header(&bitmap));
     TRY(image_create(bitmap.height, bitmap.width, &stored->image));
     bool in_runs = bitmap.compression == RUNS_OF_8_BITS || bitmap.compression == RUNS_OF_4_BITS;
     return (in_runs ? read_runs : read_plain)(&bitmap, &stored->image);
 }
+
+const ImageCodec bmp_codec = {"BMP", "", read_bmp};

@@ -1,4 +1,4 @@
-/* The readers and writers of each image format, for image.c. */
+/* The image formats. Each is a thin wrapper of a library, which a build may lack. */
 #pragma once
 
 #include <stdio.h>
@@ -11,16 +11,18 @@ typedef struct StoredImage {
     int orientation; /* as in EXIF, 2 to 8; anything else means upright */
 } StoredImage;
 
-Status read_bmp(const uint8_t *bytes, size_t size, StoredImage *stored);
-Status read_pnm(const uint8_t *bytes, size_t size, StoredImage *stored);
+typedef struct ImageCodec {
+    const char *name;
+    const char *packages; /* that a build needs for it; without them, both functions are NULL */
+    Status (*read)(const uint8_t *bytes, size_t size, StoredImage *stored);
+    Status (*write)(FILE *stream, const Image *image); /* only JPEG and PNG have one */
+} ImageCodec;
 
-/* A build without the library refuses these, and says what to install. */
-Status read_jpeg(const uint8_t *bytes, size_t size, StoredImage *stored);
-Status read_png(const uint8_t *bytes, size_t size, StoredImage *stored);
-Status read_webp(const uint8_t *bytes, size_t size, StoredImage *stored);
-Status read_tiff(const uint8_t *bytes, size_t size, StoredImage *stored);
-Status write_jpeg(FILE *stream, const Image *image);
-Status write_png(FILE *stream, const Image *image);
+extern const ImageCodec jpeg_codec, png_codec, bmp_codec, pnm_codec, webp_codec, tiff_codec;
+extern const ImageCodec *const image_codecs[]; /* all of them, then NULL */
+
+/* Fails, saying what to install, if this build lacks the codec. */
+Status codec_check_support(const ImageCodec *codec);
 
 /* The orientation in a block of EXIF data, with or without its "Exif" heading; 0 if there is none. */
 int exif_orientation(const uint8_t *bytes, size_t size);

@@ -1,3 +1,4 @@
+/* The EXIF orientation tag, through libexif. */
 #include "media/image/codecs.h"
 
 #if defined(HAVE_JPEG) || defined(HAVE_PNG) || defined(HAVE_WEBP)

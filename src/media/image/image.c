@@ -68,59 +68,58 @@ Status image_turn_upright(Image *image, int orientation) {
 
 /* ---- Formats ---- */
 
-typedef struct Signature {
+typedef struct ImageSignature {
     size_t offset, length;
     const char *bytes;
     const char *name;
-    Status (*read)(const uint8_t *bytes, size_t size, StoredImage *stored); /* NULL: only recognized */
-    bool moves;                                                             /* it is read as a video */
-} Signature;
+    const ImageCodec *codec; /* NULL for what is only recognized, to be named in a message */
+    bool is_video;
+} ImageSignature;
 
 #define AT(offset, bytes) offset, sizeof(bytes) - 1, bytes
 
-static const Signature signatures[] = {
-    {AT(0, "\xff\xd8\xff"), "JPEG", read_jpeg},
-    {AT(0, "\x89PNG"), "PNG", read_png},
-    {AT(0, "BM"), "BMP", read_bmp},
-    {AT(0, "II*\0"), "TIFF", read_tiff},
-    {AT(0, "MM\0*"), "TIFF", read_tiff},
-    {AT(0, "II+\0"), "TIFF", read_tiff},
-    {AT(0, "MM\0+"), "TIFF", read_tiff},
-    {AT(8, "WEBP"), "WebP", read_webp},
-    {AT(0, "P1"), "PBM", read_pnm},
-    {AT(0, "P2"), "PGM", read_pnm},
-    {AT(0, "P3"), "PPM", read_pnm},
-    {AT(0, "P4"), "PBM", read_pnm},
-    {AT(0, "P5"), "PGM", read_pnm},
-    {AT(0, "P6"), "PPM", read_pnm},
-    {AT(0, "GIF8"), "a GIF image", .moves = true},
+static const ImageSignature signatures[] = {
+    {AT(0, "\xff\xd8\xff"), "JPEG", &jpeg_codec},
+    {AT(0, "\x89PNG"), "PNG", &png_codec},
+    {AT(0, "BM"), "BMP", &bmp_codec},
+    {AT(0, "II*\0"), "TIFF", &tiff_codec},
+    {AT(0, "MM\0*"), "TIFF", &tiff_codec},
+    {AT(0, "II+\0"), "TIFF", &tiff_codec},
+    {AT(0, "MM\0+"), "TIFF", &tiff_codec},
+    {AT(8, "WEBP"), "WebP", &webp_codec},
+    {AT(0, "P1"), "PBM", &pnm_codec},
+    {AT(0, "P2"), "PGM", &pnm_codec},
+    {AT(0, "P3"), "PPM", &pnm_codec},
+    {AT(0, "P4"), "PBM", &pnm_codec},
+    {AT(0, "P5"), "PGM", &pnm_codec},
+    {AT(0, "P6"), "PPM", &pnm_codec},
+    {AT(0, "GIF8"), "a GIF image", .is_video = true},
     {AT(4, "ftypheic"), "a HEIC image"},
     {AT(4, "ftypavif"), "an AVIF image"},
-    {AT(4, "ftyp"), "an MP4 or similar container", .moves = true},
+    {AT(4, "ftyp"), "an MP4 or similar container", .is_video = true},
     {AT(0, "version https://git-lfs"), "a Git LFS pointer (run `git lfs pull`)"},
     {AT(0, "<"), "a web page or other markup"},
 };
 
-const char *image_formats(void) {
-    return
-#ifdef HAVE_JPEG
-        "JPEG, "
-#endif
-#ifdef HAVE_PNG
-        "PNG, "
-#endif
-        "BMP, PPM"
-#ifdef HAVE_WEBP
-        ", WebP"
-#endif
-#ifdef HAVE_TIFF
-        ", TIFF"
-#endif
-        ;
+const ImageCodec *const image_codecs[] = {&jpeg_codec, &png_codec,  &bmp_codec, &pnm_codec,
+                                          &webp_codec, &tiff_codec, NULL};
+
+Status codec_check_support(const ImageCodec *codec) {
+    if (codec->read) return INGOT_OK;
+    return FAIL(INGOT_UNSUPPORTED, "%s images are not in this build; install %s, and build Ingot again",
+                codec->name, codec->packages);
 }
 
-static const Signature *find_signature(const uint8_t *bytes, size_t size) {
-    for (const Signature *s = signatures; s < signatures + COUNT_OF(signatures); s++)
+ImageFormats image_formats(void) {
+    ImageFormats formats = {""};
+    char *end = formats.text;
+    for (const ImageCodec *const *codec = image_codecs; *codec; codec++)
+        if ((*codec)->read) end += sprintf(end, "%s%s", *formats.text ? ", " : "", (*codec)->name);
+    return formats;
+}
+
+static const ImageSignature *find_signature(const uint8_t *bytes, size_t size) {
+    for (const ImageSignature *s = signatures; s < signatures + COUNT_OF(signatures); s++)
         if (size >= s->offset + s->length && memcmp(bytes + s->offset, s->bytes, s->length) == 0) return s;
     return NULL;
 }
@@ -129,20 +128,21 @@ bool image_has_signature(const char *path) {
     uint8_t start[32];
     FILE *stream = fopen(path, "rbe");
     if (!stream) return false;
-    const Signature *signature = find_signature(start, fread(start, 1, sizeof start, stream));
+    const ImageSignature *signature = find_signature(start, fread(start, 1, sizeof start, stream));
     fclose(stream);
-    return signature && !signature->moves;
+    return signature && !signature->is_video;
 }
 
 static Status read_stored(const uint8_t *bytes, size_t size, StoredImage *stored) {
     if (size == 0) return FAIL(INGOT_BAD_FILE, "the file is empty");
-    const Signature *signature = find_signature(bytes, size);
+    const ImageSignature *signature = find_signature(bytes, size);
     if (!signature)
-        return FAIL(INGOT_BAD_FILE, "not an image in a format that Ingot reads (%s)", image_formats());
-    if (!signature->read)
+        return FAIL(INGOT_BAD_FILE, "not an image in a format that Ingot reads (%s)", image_formats().text);
+    if (!signature->codec)
         return FAIL(INGOT_UNSUPPORTED, "this is %s; the images that Ingot reads are %s", signature->name,
-                    image_formats());
-    TRY_IN(signature->read(bytes, size, stored), "cannot read this %s file", signature->name);
+                    image_formats().text);
+    TRY(codec_check_support(signature->codec));
+    TRY_IN(signature->codec->read(bytes, size, stored), "cannot read this %s file", signature->name);
     return INGOT_OK;
 }
 
@@ -178,16 +178,17 @@ bool image_can_write(const char *path) {
            text_has_extension(path, ".jpeg");
 }
 
-typedef struct Writing {
+typedef struct ImageWriting {
     const char *path;
     const Image *image;
-} Writing;
+} ImageWriting;
 
 /* file_write reports a failure of the stream itself, with the system's reason. */
 static Status encode(FILE *stream, void *context) {
-    const Writing *writing = context;
-    Status status =
-        (text_has_extension(writing->path, ".png") ? write_png : write_jpeg)(stream, writing->image);
+    const ImageWriting *writing = context;
+    const ImageCodec *codec = text_has_extension(writing->path, ".png") ? &png_codec : &jpeg_codec;
+    Status status = codec_check_support(codec);
+    if (status == INGOT_OK) status = codec->write(stream, writing->image);
     return status == INGOT_OK || ferror(stream) ? INGOT_OK : FAIL_IN(status, "%s", writing->path);
 }
 
@@ -195,5 +196,5 @@ Status image_write(const char *path, const Image *image) {
     if (!image_can_write(path))
         return FAIL(INGOT_BAD_OPTION, "%s: images are written as .jpg or .png; use one of those endings",
                     path);
-    return file_write(path, encode, &(Writing){path, image});
+    return file_write(path, encode, &(ImageWriting){path, image});
 }

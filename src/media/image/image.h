@@ -39,5 +39,9 @@ bool image_has_extension(const char *path);
 /* The file starts like something that image_read reads or can name, other than a video. */
 bool image_has_signature(const char *path);
 
-/* What this build reads: "JPEG, PNG, ...". */
-const char *image_formats(void);
+typedef struct ImageFormats {
+    char text[64];
+} ImageFormats;
+
+/* What this build reads, for messages: "JPEG, PNG, ...". */
+ImageFormats image_formats(void);

@@ -1,3 +1,4 @@
+/* JPEG through libjpeg. */
 #include "media/image/codecs.h"
 
 #ifdef HAVE_JPEG
@@ -17,14 +18,14 @@ enum {
 };
 
 /* libjpeg reports failure by a call that must not return. */
-typedef struct Errors {
+typedef struct JpegErrors {
     struct jpeg_error_mgr manager;
     jmp_buf escape;
     Status status;
-} Errors;
+} JpegErrors;
 
 static void escape(j_common_ptr codec) {
-    Errors *errors = (Errors *)codec->err;
+    JpegErrors *errors = (JpegErrors *)codec->err;
     char text[JMSG_LENGTH_MAX];
     codec->err->format_message(codec, text);
     set_message("%s", codec->err->msg_code == JWRN_JPEG_EOF ? "it is cut short" : text);
@@ -40,7 +41,7 @@ static void on_message(j_common_ptr codec, int level) {
         escape(codec);
 }
 
-static struct jpeg_error_mgr *catch_errors(Errors *errors, Status status) {
+static struct jpeg_error_mgr *catch_errors(JpegErrors *errors, Status status) {
     jpeg_std_error(&errors->manager);
     errors->manager.error_exit = escape;
     errors->manager.emit_message = on_message;
@@ -50,17 +51,17 @@ static struct jpeg_error_mgr *catch_errors(Errors *errors, Status status) {
 
 /* ---- Reading ---- */
 
-typedef struct Reader {
+typedef struct JpegReader {
     struct jpeg_decompress_struct codec;
     struct jpeg_progress_mgr progress;
-    Errors errors;
+    JpegErrors errors;
     uint8_t *cmyk_row;
-} Reader;
+} JpegReader;
 
 static void limit_scans(j_common_ptr codec) {
     if (((j_decompress_ptr)codec)->input_scan_number <= MAX_SCANS) return;
     set_message("it has more than %d scans", MAX_SCANS);
-    longjmp(((Errors *)codec->err)->escape, 1);
+    longjmp(((JpegErrors *)codec->err)->escape, 1);
 }
 
 /* The inks are stored inverted, as Adobe's programs write them. */
@@ -70,7 +71,7 @@ static void cmyk_to_rgb(const uint8_t *cmyk, size_t width, uint8_t *rgb) {
             *rgb++ = (uint8_t)((cmyk[c] * cmyk[3] + 127) / 255);
 }
 
-static Status decompress(Reader *reader, const uint8_t *bytes, size_t size, StoredImage *stored) {
+static Status decompress(JpegReader *reader, const uint8_t *bytes, size_t size, StoredImage *stored) {
     j_decompress_ptr codec = &reader->codec;
     jpeg_create_decompress(codec);
     codec->progress = &reader->progress;
@@ -94,13 +95,13 @@ static Status decompress(Reader *reader, const uint8_t *bytes, size_t size, Stor
 }
 
 /* Whatever changes before a jump lives outside the function that called setjmp, so its value survives. */
-static Status try_decompress(Reader *reader, const uint8_t *bytes, size_t size, StoredImage *stored) {
+static Status try_decompress(JpegReader *reader, const uint8_t *bytes, size_t size, StoredImage *stored) {
     if (setjmp(reader->errors.escape)) return reader->errors.status;
     return decompress(reader, bytes, size, stored);
 }
 
-Status read_jpeg(const uint8_t *bytes, size_t size, StoredImage *stored) {
-    Reader reader = {.progress.progress_monitor = limit_scans};
+static Status read_jpeg(const uint8_t *bytes, size_t size, StoredImage *stored) {
+    JpegReader reader = {.progress.progress_monitor = limit_scans};
     reader.codec.err = catch_errors(&reader.errors, INGOT_BAD_FILE);
     Status status = try_decompress(&reader, bytes, size, stored);
     jpeg_destroy_decompress(&reader.codec);
@@ -111,7 +112,7 @@ Status read_jpeg(const uint8_t *bytes, size_t size, StoredImage *stored) {
 /* ---- Writing ---- */
 
 static Status try_compress(j_compress_ptr codec, const Image *image, FILE *stream) {
-    Errors *errors = (Errors *)codec->err;
+    JpegErrors *errors = (JpegErrors *)codec->err;
     if (setjmp(errors->escape)) return errors->status;
     jpeg_create_compress(codec);
     jpeg_stdio_dest(codec, stream);
@@ -121,8 +122,8 @@ static Status try_compress(j_compress_ptr codec, const Image *image, FILE *strea
     codec->in_color_space = JCS_RGB;
     jpeg_set_defaults(codec);
     jpeg_set_quality(codec, QUALITY, TRUE);
-    codec->comp_info[0].h_samp_factor = codec->comp_info[0].v_samp_factor =
-        1; /* keeps thin lines in colour */
+    /* No chroma subsampling, so that thin lines keep their colour. */
+    codec->comp_info[0].h_samp_factor = codec->comp_info[0].v_samp_factor = 1;
     jpeg_start_compress(codec, TRUE);
     while (codec->next_scanline < codec->image_height) {
         uint8_t *row = image->pixels + (size_t)codec->next_scanline * codec->image_width * 3;
@@ -132,29 +133,21 @@ static Status try_compress(j_compress_ptr codec, const Image *image, FILE *strea
     return INGOT_OK;
 }
 
-Status write_jpeg(FILE *stream, const Image *image) {
-    Errors errors;
+static Status write_jpeg(FILE *stream, const Image *image) {
+    JpegErrors errors;
     struct jpeg_compress_struct codec = {.err = catch_errors(&errors, INGOT_IO_ERROR)};
     Status status = try_compress(&codec, image, stream);
     jpeg_destroy_compress(&codec);
     return status;
 }
 
-#else
-
-static Status refuse(void) {
-    return FAIL(INGOT_UNSUPPORTED,
-                "this build has no libjpeg; install libjpeg-dev and libexif-dev, and build Ingot again");
-}
-
-Status read_jpeg(const uint8_t *bytes, size_t size, StoredImage *stored) {
-    (void)bytes, (void)size, (void)stored;
-    return refuse();
-}
-
-Status write_jpeg(FILE *stream, const Image *image) {
-    (void)stream, (void)image;
-    return refuse();
-}
-
 #endif
+
+const ImageCodec jpeg_codec = {
+    "JPEG",
+    "libjpeg-dev and libexif-dev",
+#ifdef HAVE_JPEG
+    read_jpeg,
+    write_jpeg,
+#endif
+};

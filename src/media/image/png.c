@@ -1,3 +1,4 @@
+/* PNG through libpng. */
 #include "media/image/codecs.h"
 
 #ifdef HAVE_PNG
@@ -16,17 +17,17 @@ static void ignore_warning(png_structp png, const char *text) {
 
 /* ---- Reading ---- */
 
-typedef struct Source {
+typedef struct PngInput {
     const uint8_t *next;
     size_t left;
-} Source;
+} PngInput;
 
 static void take_bytes(png_structp png, png_bytep out, size_t size) {
-    Source *source = png_get_io_ptr(png);
-    if (size > source->left) png_error(png, "it is cut short");
-    memcpy(out, source->next, size);
-    source->next += size;
-    source->left -= size;
+    PngInput *input = png_get_io_ptr(png);
+    if (size > input->left) png_error(png, "it is cut short");
+    memcpy(out, input->next, size);
+    input->next += size;
+    input->left -= size;
 }
 
 /* Samples are taken as they are, as Pillow takes them: no gamma, no background,
@@ -60,11 +61,11 @@ static Status try_decompress(png_structp png, png_infop info, StoredImage *store
     return decompress(png, info, stored);
 }
 
-Status read_png(const uint8_t *bytes, size_t size, StoredImage *stored) {
+static Status read_png(const uint8_t *bytes, size_t size, StoredImage *stored) {
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, escape, ignore_warning);
     png_infop info = png_create_info_struct(png);
-    Source source = {bytes, size};
-    png_set_read_fn(png, &source, take_bytes);
+    PngInput input = {bytes, size};
+    png_set_read_fn(png, &input, take_bytes);
     Status status = info ? try_decompress(png, info, stored) : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
     png_destroy_read_struct(&png, &info, NULL);
     return status;
@@ -89,7 +90,7 @@ static Status try_compress(png_structp png, png_infop info, const Image *image) 
     return INGOT_OK;
 }
 
-Status write_png(FILE *stream, const Image *image) {
+static Status write_png(FILE *stream, const Image *image) {
     png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, escape, ignore_warning);
     png_infop info = png_create_info_struct(png);
     png_init_io(png, stream);
@@ -98,21 +99,13 @@ Status write_png(FILE *stream, const Image *image) {
     return status;
 }
 
-#else
-
-static Status refuse(void) {
-    return FAIL(INGOT_UNSUPPORTED,
-                "this build has no libpng; install libpng-dev and libexif-dev, and build Ingot again");
-}
-
-Status read_png(const uint8_t *bytes, size_t size, StoredImage *stored) {
-    (void)bytes, (void)size, (void)stored;
-    return refuse();
-}
-
-Status write_png(FILE *stream, const Image *image) {
-    (void)stream, (void)image;
-    return refuse();
-}
-
 #endif
+
+const ImageCodec png_codec = {
+    "PNG",
+    "libpng-dev and libexif-dev",
+#ifdef HAVE_PNG
+    read_png,
+    write_png,
+#endif
+};

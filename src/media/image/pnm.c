@@ -67,7 +67,7 @@ static Status read_row(Reader *reader, int64_t width, int channels, uint8_t *row
     return INGOT_OK;
 }
 
-Status read_pnm(const uint8_t *bytes, size_t size, StoredImage *stored) {
+static Status read_pnm(const uint8_t *bytes, size_t size, StoredImage *stored) {
     int kind = bytes[1] - '1';
     Reader reader = {bytes + 2, bytes + size, .is_text = kind < 3, .is_bitmap = kind % 3 == 0, .maximum = 1};
     int64_t height, width;
@@ -82,3 +82,5 @@ Status read_pnm(const uint8_t *bytes, size_t size, StoredImage *stored) {
         TRY(read_row(&reader, width, kind % 3 == 2 ? 3 : 1, stored->image.pixels + y * width * 3));
     return INGOT_OK;
 }
+
+const ImageCodec pnm_codec = {"PPM", "", read_pnm};

@@ -1,3 +1,4 @@
+/* TIFF through libtiff. */
 #include "media/image/codecs.h"
 #include "vision/frame.h"
 
@@ -11,14 +12,14 @@
 
 /* ---- A file in memory ---- */
 
-typedef struct Source {
+typedef struct TiffInput {
     const uint8_t *bytes;
     uint64_t size, position;
     char error[256]; /* the first one */
-} Source;
+} TiffInput;
 
 static tmsize_t source_read(thandle_t handle, void *out, tmsize_t size) {
-    Source *source = handle;
+    TiffInput *source = handle;
     if (source->position >= source->size || size <= 0) return 0;
     size = min64(size, (int64_t)(source->size - source->position));
     memcpy(out, source->bytes + source->position, (size_t)size);
@@ -32,7 +33,7 @@ static tmsize_t source_write(thandle_t handle, void *bytes, tmsize_t size) {
 }
 
 static toff_t source_seek(thandle_t handle, toff_t offset, int whence) {
-    Source *source = handle;
+    TiffInput *source = handle;
     source->position = offset + (whence == SEEK_CUR   ? source->position
                                  : whence == SEEK_END ? source->size
                                                       : 0);
@@ -45,19 +46,19 @@ static int source_close(thandle_t handle) {
 }
 
 static toff_t source_size(thandle_t handle) {
-    return ((Source *)handle)->size;
+    return ((TiffInput *)handle)->size;
 }
 
 /* Warnings come with no source. Returning 1 keeps libtiff from printing. */
 __attribute__((format(printf, 4, 0))) static int on_message(TIFF *tiff, void *context, const char *module,
                                                             const char *format, va_list arguments) {
     (void)tiff, (void)module;
-    Source *source = context;
+    TiffInput *source = context;
     if (source && !source->error[0]) vsnprintf(source->error, sizeof source->error, format, arguments);
     return 1;
 }
 
-static Status fail_damaged(const Source *source) {
+static Status fail_damaged(const TiffInput *source) {
     return FAIL(INGOT_BAD_FILE, "it is cut short or damaged (%s)", source->error);
 }
 
@@ -70,7 +71,7 @@ static void ignore_alpha(TIFF *tiff) {
         TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &multiplied);
 }
 
-static Status read_pixels(TIFFRGBAImage *reader, const Source *source, StoredImage *stored) {
+static Status read_pixels(TIFFRGBAImage *reader, const TiffInput *source, StoredImage *stored) {
     TRY(image_create(reader->height, reader->width, &stored->image));
     size_t count = (size_t)reader->height * reader->width;
     uint32_t *packed = memory_alloc_zeroed(count, sizeof(uint32_t));
@@ -84,7 +85,7 @@ static Status read_pixels(TIFFRGBAImage *reader, const Source *source, StoredIma
     return succeeded ? INGOT_OK : fail_damaged(source);
 }
 
-static Status read_first_page(TIFF *tiff, const Source *source, StoredImage *stored) {
+static Status read_first_page(TIFF *tiff, const TiffInput *source, StoredImage *stored) {
     char reason[1024] = "";
     TIFFRGBAImage reader;
     ignore_alpha(tiff);
@@ -94,8 +95,8 @@ static Status read_first_page(TIFF *tiff, const Source *source, StoredImage *sto
     return status;
 }
 
-Status read_tiff(const uint8_t *bytes, size_t size, StoredImage *stored) {
-    Source source = {.bytes = bytes, .size = size};
+static Status read_tiff(const uint8_t *bytes, size_t size, StoredImage *stored) {
+    TiffInput source = {.bytes = bytes, .size = size};
     TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
     if (!options) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
     TIFFOpenOptionsSetErrorHandlerExtR(options, on_message, &source);
@@ -110,12 +111,12 @@ Status read_tiff(const uint8_t *bytes, size_t size, StoredImage *stored) {
     return status;
 }
 
-#else
-
-Status read_tiff(const uint8_t *bytes, size_t size, StoredImage *stored) {
-    (void)bytes, (void)size, (void)stored;
-    return FAIL(INGOT_UNSUPPORTED,
-                "this build has no libtiff; install libtiff-dev 4.5 or later and build Ingot again");
-}
-
 #endif
+
+const ImageCodec tiff_codec = {
+    "TIFF",
+    "libtiff-dev 4.5 or later",
+#ifdef HAVE_TIFF
+    read_tiff,
+#endif
+};

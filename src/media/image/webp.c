@@ -1,3 +1,4 @@
+/* WebP through libwebp. */
 #include "media/image/codecs.h"
 
 #ifdef HAVE_WEBP
@@ -21,7 +22,7 @@ static Status read_first_frame(const WebPDemuxer *file, Image *image) {
     return decoded ? INGOT_OK : FAIL(INGOT_BAD_FILE, "its picture is damaged");
 }
 
-Status read_webp(const uint8_t *bytes, size_t size, StoredImage *stored) {
+static Status read_webp(const uint8_t *bytes, size_t size, StoredImage *stored) {
     WebPDemuxer *file = WebPDemux(&(WebPData){bytes, size});
     if (!file) return FAIL(INGOT_BAD_FILE, "it is cut short or damaged");
     WebPChunkIterator exif;
@@ -34,11 +35,12 @@ Status read_webp(const uint8_t *bytes, size_t size, StoredImage *stored) {
     return status;
 }
 
-#else
-
-Status read_webp(const uint8_t *bytes, size_t size, StoredImage *stored) {
-    (void)bytes, (void)size, (void)stored;
-    return FAIL(INGOT_UNSUPPORTED, "this build has no libwebp; install libwebp-dev and build Ingot again");
-}
-
 #endif
+
+const ImageCodec webp_codec = {
+    "WebP",
+    "libwebp-dev and libexif-dev",
+#ifdef HAVE_WEBP
+    read_webp,
+#endif
+};

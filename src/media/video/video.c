@@ -88,7 +88,7 @@ static Status open_container(Video *video) {
     if (code >= 0) code = ffmpeg.avformat_find_stream_info(video->container, NULL);
     if (!request->is_url && (code == AVERROR_INVALIDDATA || code == AVERROR(EINVAL) || code == AVERROR_EOF))
         return FAIL(INGOT_BAD_FILE, "not an image (%s) or a video that Ingot reads, or else cut short",
-                    image_formats());
+                    image_formats().text);
     return code < 0 ? read_failure(video, code) : INGOT_OK;
 }
 

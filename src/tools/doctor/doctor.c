@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "build/python.h"
 #include "data/archive.h"
-#include "media/image/image.h"
+#include "media/image/codecs.h"
 #include "media/video/video.h"
 #include "tools/doctor/gpus.h"
 #include "tools/tool.h"
@@ -46,15 +46,9 @@ static json_t *describe_advice(const json_t *versions) {
             advice, json_string("To build from .pt files, install Python 3, or name one with --python"));
     if (!version_of(versions, "ultralytics") || !version_of(versions, "pytorch"))
         advice = json_appended(advice, json_string("To build from .pt files: pip install ultralytics"));
-    static const char *const codecs[][2] = {{"JPEG", "libjpeg-dev and libexif-dev"},
-                                            {"PNG", "libpng-dev and libexif-dev"},
-                                            {"WebP", "libwebp-dev and libexif-dev"},
-                                            {"TIFF", "libtiff-dev"}};
-    for (size_t i = 0; i < COUNT_OF(codecs); i++)
-        if (!strstr(image_formats(), codecs[i][0]))
-            advice =
-                json_appended(advice, json_sprintf("To read %s images, install %s, then build Ingot again",
-                                                   codecs[i][0], codecs[i][1]));
+    for (const ImageCodec *const *codec = image_codecs; *codec; codec++)
+        if (codec_check_support(*codec) != INGOT_OK)
+            advice = json_appended(advice, text_to_json(ingot_error_message()));
     if (archive_check_support() != INGOT_OK)
         advice =
             json_appended(advice, json_string("For .npz files, install libzip-dev, then build Ingot again"));
@@ -77,11 +71,8 @@ static json_t *describe_instruction_sets(void) {
 
 static json_t *describe_codecs(void) {
     json_t *codecs = json_array();
-    for (const char *rest = image_formats(); *rest; rest += strspn(rest, ", ")) {
-        size_t length = strcspn(rest, ",");
-        codecs = json_appended(codecs, json_stringn(rest, length));
-        rest += length;
-    }
+    for (const ImageCodec *const *codec = image_codecs; *codec; codec++)
+        if ((*codec)->read) codecs = json_appended(codecs, json_string((*codec)->name));
     return codecs;
 }
 
