@@ -79,6 +79,7 @@ RARE_FILES = {
     "text bitmap": b"P1 3 2\n101\n0 1 0\n",
     "text grey": b"P2\n# a comment\n3 1 15\n0 7 15\n",
     "text colour": b"P3 1 2 255 1 2 3 250 251 252\n",
+    "ten bits": b"P6 2 1 1023 " + struct.pack(">6H", 0, 3, 200, 512, 1000, 1023),
 }
 
 
