@@ -19,6 +19,14 @@ optional_codec(WEBP "WebP images" libwebp libwebpdemux libexif)
 optional_codec(TIFF "TIFF images" libtiff-4>=4.5)
 optional_codec(NPZ ".npz files" libzip)
 
+# stb_image is only a header. It leaves unset the colours that a short palette lacks; zeros make them black.
+pkg_check_modules(STB REQUIRED stb)
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-ftrivial-auto-var-init=zero can_zero_locals)
+if(can_zero_locals)
+    set_source_files_properties(src/media/image/bmp.c PROPERTIES COMPILE_OPTIONS -ftrivial-auto-var-init=zero)
+endif()
+
 # Video takes only FFmpeg's headers now. Its libraries are loaded when they are first needed.
 option(INGOT_VIDEO "Read and write video, if FFmpeg's headers are there" ON)
 pkg_check_modules(FFMPEG libavformat>=58.29 libavcodec libavutil libswscale)
@@ -43,6 +51,7 @@ embed_files(script_source vendor_scripts vendors/common/scripts.h ${vendor_scrip
 list(APPEND tool_sources ${report_source} ${script_source})
 add_library(tool_objects OBJECT ${tool_sources})
 target_include_directories(tool_objects PRIVATE include src)
+target_include_directories(tool_objects SYSTEM PRIVATE ${STB_INCLUDE_DIRS})
 target_link_libraries(tool_objects PRIVATE ${tool_libraries})
 if(INGOT_VIDEO AND FFMPEG_FOUND AND NOT INGOT_STATIC)
     target_compile_definitions(tool_objects PRIVATE HAVE_FFMPEG)

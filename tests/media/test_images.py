@@ -72,10 +72,10 @@ def bmp(width, height, bits, compression, extra, pixels):
 
 PALETTE = bytes(np.random.default_rng(1).integers(0, 256, 1024, np.uint8))
 RARE_FILES = {
-    "runs of 8 bits": bmp(5, 2, 8, 1, PALETTE, bytes([2, 7, 0, 3, 1, 2, 3, 0, 0, 0, 5, 9, 0, 1])),
-    "runs of 4 bits": bmp(7, 2, 4, 2, PALETTE[:64], bytes([3, 0x12, 0, 4, 0x34, 0x56, 0, 0, 7, 0x9A, 0, 1])),
-    "top-down 5-6-5": bmp(4, -8, 16, 3, struct.pack("<III", 0xF800, 0x7E0, 0x1F), PALETTE[:64]),
-    "5-5-5": bmp(4, 8, 16, 0, b"", PALETTE[:64]),
+    "4 bits": bmp(7, 2, 4, 0, PALETTE[:64], PALETTE[64:72]),
+    "short palette": bmp(4, 1, 8, 0, PALETTE[:16], bytes([0, 3, 2, 1])),
+    "top-down": bmp(4, -2, 24, 0, b"", PALETTE[:24]),
+    "masks": bmp(4, 2, 32, 3, struct.pack("<III", 0xFF000000, 0xFF0000, 0xFF00), PALETTE[:32]),
     "text bitmap": b"P1 3 2\n101\n0 1 0\n",
     "text grey": b"P2\n# a comment\n3 1 15\n0 7 15\n",
     "text colour": b"P3 1 2 255 1 2 3 250 251 252\n",
@@ -87,6 +87,31 @@ RARE_FILES = {
 def test_kinds_that_pillow_does_not_write(tmp_path, name):
     (tmp_path / "rare").write_bytes(RARE_FILES[name])
     np.testing.assert_array_equal(read(tmp_path / "rare"), as_pillow_shows(tmp_path / "rare"))
+
+
+@pytest.mark.parametrize("green_bits", [5, 6])
+def test_a_16_bit_bitmap_repeats_each_colours_high_bits(tmp_path, green_bits):
+    bits, shifts = np.array([5, green_bits, 5]), np.array([5 + green_bits, 5, 0])
+    masks = struct.pack("<III", *((1 << bits) - 1 << shifts)) if green_bits == 6 else b""
+    (tmp_path / "a.bmp").write_bytes(bmp(4, -8, 16, 3 if masks else 0, masks, PALETTE[:64]))
+    levels = np.frombuffer(PALETTE[:64], "<u2").reshape(8, 4, 1) >> shifts & (1 << bits) - 1
+    np.testing.assert_array_equal(read(tmp_path / "a.bmp"), levels << 8 - bits | levels >> 2 * bits - 8)
+
+
+OS2_HEADER = b"BM" + struct.pack("<IIIIHHHH", 798, 0, 794, 12, 4, 1, 1, 8)
+REFUSED_BITMAPS = {
+    "runs of 8 bits": bmp(5, 2, 8, 1, PALETTE, bytes([2, 7, 0, 3, 1, 2, 3, 0, 0, 0, 5, 9, 0, 1])),
+    "runs of 4 bits": bmp(7, 2, 4, 2, PALETTE[:64], bytes([3, 0x12, 0, 4, 0x34, 0x56, 0, 0, 7, 0x9A, 0, 1])),
+    "a palette of OS/2": OS2_HEADER + PALETTE[:768] + bytes([0, 1, 254, 255]),
+    "a gap before the pixels": bmp(4, 2, 24, 0, bytes(2), PALETTE[:24]),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED_BITMAPS)
+def test_bitmaps_that_stb_image_cannot_read_are_refused(tmp_path, name):
+    (tmp_path / "a.bmp").write_bytes(REFUSED_BITMAPS[name])
+    with pytest.raises(ingot.UnsupportedError, match=r"a\.bmp.*convert it to PNG"):
+        read(tmp_path / "a.bmp")
 
 
 def encoded(kind, mode="RGB", **options):
