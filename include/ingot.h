@@ -134,6 +134,10 @@ INGOT_API void ingot_engine_retain(ingot_engine *engine);
  * and frees the engine. Results and futures stay valid. NULL is ignored. */
 INGOT_API void ingot_engine_release(ingot_engine *engine);
 
+/* "cpu", "cuda:N" or "opencl:N"; it lasts as long as the engine. On CUDA, and only there, a request's
+ * tensors, frames and buffers may be in device memory. */
+INGOT_API const char *ingot_engine_device(const ingot_engine *engine);
+
 /* An integer q stands for (q - zero_point) * scale. A scale of 0 marks a tensor that is not quantized. */
 typedef struct ingot_quantization {
     float scale;
@@ -336,7 +340,7 @@ INGOT_API int32_t ingot_engine_stream_count(const ingot_engine *engine);
 typedef struct ingot_stats {
     size_t size;
     uint64_t inferences; /* runs of the model: calls that were batched together share one */
-    uint64_t frames;     /* items of those runs' batches */
+    uint64_t frames;     /* samples in those runs' batches */
     uint64_t dropped;    /* calls that ended with INGOT_QUEUE_FULL; they belong to no one stream */
     double mean_batch;
     double fps;       /* frames over the wall time from the first call to the last result */

@@ -75,10 +75,6 @@ INGOT_API void ingot_image_free(ingot_frame *frame);
  * freed) and, for a model, the options of a build. */
 INGOT_API ingot_status ingot_engine_open(const char *path, const char *options, ingot_engine **engine);
 
-/* "cpu", "cuda:N" or "opencl:N"; it lasts as long as the engine. On CUDA, and only there, a request's
- * tensors, frames and buffers may be in device memory. */
-INGOT_API const char *ingot_engine_device(const ingot_engine *engine);
-
 /* An option of a tool, for programs that offer the tools to people. */
 typedef struct ingot_option {
     const char *name;        /* its key */

@@ -41,8 +41,8 @@ ingot_predict_options evaluate_options(void) {
 }
 
 static void score_classes(Evaluation *evaluation, const LabelledImage *labelled, const ingot_result *result) {
-    for (size_t i = 0; i < result->predictions.count && i < 5; i++) {
-        if (result->predictions.items[i].class_id != labelled->class_id) continue;
+    for (size_t i = 0; i < result->decoded.predictions.count && i < 5; i++) {
+        if (result->decoded.predictions.items[i].class_id != labelled->class_id) continue;
         evaluation->first_count += i == 0;
         evaluation->among_five_count++;
     }
@@ -59,12 +59,13 @@ static Status score_boxes(Evaluation *evaluation, const LabelledImage *labelled,
         accuracy->object_count += !truth.crowd;
         TRY(LIST_PUSH(&evaluation->truths, truth));
     }
-    for (size_t i = 0; i < result->predictions.count; i++) {
-        accuracy->boxes_over_25 += result->predictions.items[i].score > 0.25f;
-        accuracy->boxes_over_50 += result->predictions.items[i].score > 0.5f;
+    for (size_t i = 0; i < result->decoded.predictions.count; i++) {
+        accuracy->boxes_over_25 += result->decoded.predictions.items[i].score > 0.25f;
+        accuracy->boxes_over_50 += result->decoded.predictions.items[i].score > 0.5f;
     }
-    return precision_add_image(&evaluation->verdicts, result->predictions.items, result->predictions.count,
-                               evaluation->truths.items, evaluation->truths.count);
+    return precision_add_image(&evaluation->verdicts, result->decoded.predictions.items,
+                               result->decoded.predictions.count, evaluation->truths.items,
+                               evaluation->truths.count);
 }
 
 static Status score(Evaluation *evaluation, const LabelledImage *labelled, const Image *image) {

@@ -65,7 +65,7 @@ static Status consider(Comparison *c, Value *value) {
     if (!planned || !theirs) return INGOT_OK;
     c->ours[c->count] = value;
     c->theirs[c->count] = theirs;
-    size_t items = c->plan ? (size_t)c->plan->items : 1;
+    size_t items = c->plan ? (size_t)c->plan->runs : 1;
     c->bytes[c->count] =
         shape_is_known(&planned->tensor.shape) ? items * tensor_bytes(&planned->tensor) : GUESSED_BYTES;
     c->layers[c->count].value = value->name;

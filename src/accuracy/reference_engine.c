@@ -142,6 +142,6 @@ Status twin_create(const Engine *engine, const Graph *source, Value *const *expo
     }
     ingot_load_options load = INGOT_LOAD_OPTIONS;
     load.threads = engine_threads(engine);
-    if (!source) load.device = engine_device_id(engine);
+    if (!source) load.device = ingot_engine_device(engine);
     return engine_create(def, &load, twin);
 }

@@ -8,7 +8,8 @@
 #include "backend/gpu/gpu.h"
 #include "base/arith.h"
 #include "base/report.h"
-#include "runtime/plan/stream.h"
+#include "runtime/plan/device.h"
+#include "runtime/streams/stream.h"
 
 /* As shares of a channel's range. */
 #define FLOAT_LIMIT 1e-3
@@ -35,7 +36,7 @@ Status gpu_build_choose(const Options *options, EngineDef *def) {
     return INGOT_OK;
 }
 
-static Status run_on(Device *device, Stage *stage, const EngineDef *def, const Tensor *samples,
+static Status run_on(Device *device, PlanCache *stage, const EngineDef *def, const Tensor *samples,
                      TensorList *outputs) {
     Stream *stream;
     TRY(stream_create(device, def->tuned_threads, &stream));
@@ -50,10 +51,10 @@ static Status run_on_cpu(const EngineDef *def, const Tensor *samples, TensorList
     unfiltered.policy = (TacticPolicy){NULL, SIZE_MAX};
     Device *cpu;
     TRY(device_open(NULL, &cpu));
-    Stage stage;
-    stage_init(&stage, def->model);
+    PlanCache stage;
+    plan_cache_init(&stage, def->model);
     Status status = run_on(cpu, &stage, &unfiltered, samples, outputs);
-    stage_destroy(&stage);
+    plan_cache_destroy(&stage);
     cpu->calls->destroy(cpu);
     return status;
 }
@@ -130,7 +131,8 @@ static Status compare(const EngineDef *def, const Device *device, const TensorLi
     return INGOT_OK;
 }
 
-static Status check_against_cpu(const EngineDef *def, Device *device, Stage *stage, const Tensor *samples) {
+static Status check_against_cpu(const EngineDef *def, Device *device, PlanCache *stage,
+                                const Tensor *samples) {
     TensorList actual = {0}, expected = {0};
     Status status = run_on_cpu(def, samples, &expected);
     if (status == INGOT_OK) status = run_on(device, stage, def, samples, &actual);
@@ -145,7 +147,7 @@ static Status check_against_cpu(const EngineDef *def, Device *device, Stage *sta
 
 /* Kernels differ between a batch of one and larger ones, but hardly among those, so the two ends of a range
  * cover it. The stage keeps the plan. */
-static Status plan_for_batch(const EngineDef *def, Device *device, Stage *stage, bool largest,
+static Status plan_for_batch(const EngineDef *def, Device *device, PlanCache *stage, bool largest,
                              Region *region) {
     size_t count = def->model->inputs.count;
     Tensor *inputs = REGION_NEW(region, Tensor, count);
@@ -158,7 +160,7 @@ static Status plan_for_batch(const EngineDef *def, Device *device, Stage *stage,
     }
     ShapeKey key = {0};
     Plan *plan = NULL;
-    Status status = stage_plan(stage, device, def, inputs, &key, &plan);
+    Status status = plan_cache_get(stage, device, def, inputs, &key, &plan);
     plan_release(plan);
     LIST_FREE(&key);
     return status;
@@ -167,13 +169,13 @@ static Status plan_for_batch(const EngineDef *def, Device *device, Stage *stage,
 Status gpu_build_finish(EngineDef *def, Device *device, const Tensor *samples) {
     if (gpu_info(device)->capability) report_warning("%s", CUDA_IS_EXPERIMENTAL);
     Region region = {0};
-    Stage stage;
-    stage_init(&stage, def->model);
+    PlanCache stage;
+    plan_cache_init(&stage, def->model);
     Status status = check_against_cpu(def, device, &stage, samples);
-    for (int largest = 0; status == INGOT_OK && !stage.gated && largest < 2; largest++)
+    for (int largest = 0; status == INGOT_OK && !stage.has_dynamic_nodes && largest < 2; largest++)
         status = plan_for_batch(def, device, &stage, largest, &region);
     if (status == INGOT_OK) status = gpu_save_kernels(device, &def->device.kernels);
-    stage_destroy(&stage);
+    plan_cache_destroy(&stage);
     region_free(&region);
     return status;
 }

@@ -13,7 +13,8 @@
 #include "build/gpu.h"
 #include "build/tactic_check.h"
 #include "build/timing_cache.h"
-#include "runtime/plan/stream.h"
+#include "runtime/plan/device.h"
+#include "runtime/streams/stream.h"
 
 typedef struct Effort {
     size_t contenders, finalists;
@@ -291,12 +292,12 @@ static Status survey(Tuner *tuner, const Tensor *samples) {
 static Status run_model(Tuner *tuner, const Tensor *samples, const Observer *observer) {
     Stream *stream;
     TRY(stream_create(tuner->device, tuner->options->threads, &stream));
-    Stage stage;
-    stage_init(&stage, tuner->def->model);
+    PlanCache stage;
+    plan_cache_init(&stage, tuner->def->model);
     TensorList outputs = {0};
     Status status = stream_run(stream, &stage, tuner->def, samples, &(RunOptions){observer}, &outputs);
     tensor_list_free(&outputs);
-    stage_destroy(&stage);
+    plan_cache_destroy(&stage);
     stream_destroy(stream);
     return status;
 }
@@ -320,7 +321,7 @@ static Status time_batch(void *context, Plan *plan, Queue *queue, const Tensor *
         TRY(check_cancelled());
     }
     trial->choice.time_ms += best_ms;
-    trial->itemwise |= plan->items > 1;
+    trial->itemwise |= plan->runs > 1;
     return INGOT_OK;
 }
 

@@ -1,9 +1,9 @@
 #include "runtime/engine.h"
 
 #include <math.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "backend/tactics.h"
 #include "base/arith.h"
 #include "base/os/machine.h"
 #include "base/os/thread.h"
@@ -12,20 +12,17 @@
 
 struct ingot_engine {
     atomic_int references;
-    pid_t process; /* threads do not survive a fork */
     MemoryBound memory_bound;
-    Region region;
-    EngineDef *def;
-    Ports ports;
-    Device *device;
-    Stage stage;
-    int threads, stream_count;
+    LoadedModel model;
     Dispatcher *dispatcher;
+    int threads, stream_count;
 };
+
+/* ---- Loading and releasing ---- */
 
 static Status read_options(const ingot_load_options *given, ingot_load_options *options) {
     *options = (ingot_load_options)INGOT_LOAD_OPTIONS;
-    size_t least_size = offsetof(ingot_load_options, device) + sizeof given->device;
+    size_t least_size = SIZE_THROUGH(ingot_load_options, batch_wait_ms);
     if (given) TRY(sized_read(options, sizeof *options, given, least_size, "INGOT_LOAD_OPTIONS"));
     if (options->threads < 0 || options->threads > POOL_MAX_THREADS || options->streams < 0 ||
         options->streams > POOL_MAX_THREADS)
@@ -44,43 +41,13 @@ static Status read_options(const ingot_load_options *given, ingot_load_options *
     return INGOT_OK;
 }
 
-static Status first_plan(Engine *engine, const Tensor *inputs, Plan **plan) {
-    *plan = NULL;
-    if (engine->stage.gated) return INGOT_OK;
-    ShapeKey key = {0};
-    Status status = stage_plan(&engine->stage, engine->device, engine->def, inputs, &key, plan);
-    LIST_FREE(&key);
-    return status;
-}
-
-/* Packs the weights now rather than in the first call. A guessed size may not suit the model, which only
- * matters if a caller really uses it. */
-static Status plan_for_opt_shapes(Engine *engine) {
-    Ports *ports = &engine->ports;
-    Tensor *inputs = REGION_NEW(&engine->region, Tensor, ports->input_count);
-    TRY_ALLOC(inputs);
-    for (size_t i = 0; i < ports->input_count; i++)
-        inputs[i] = (Tensor){ports->inputs[i].type, ports->inputs[i].opt_shape};
-    Plan *plan;
-    Status status = first_plan(engine, inputs, &plan);
-    if (status != INGOT_OK)
-        return ports_are_fixed(ports) || status == INGOT_OUT_OF_MEMORY || status == INGOT_CANCELLED
-                   ? status
-                   : INGOT_OK;
-    if (plan && !plan->rest) ports_refine(ports, plan);
-    plan_release(plan);
-    return INGOT_OK;
-}
-
 static Status start(Engine *engine, const ingot_load_options *given) {
     ingot_load_options options;
     TRY(read_options(given, &options));
     engine->threads = options.threads;
     engine->stream_count = options.streams;
-    TRY(device_open_for(engine->def, options.device, &engine->device));
-    TRY(ports_create(&engine->region, engine->def, &engine->ports));
-    TRY(plan_for_opt_shapes(engine));
-    return dispatcher_create(engine, engine->device, &options, &engine->dispatcher);
+    TRY(model_load(&engine->model, options.device));
+    return dispatcher_create(&engine->model, &options, &engine->dispatcher);
 }
 
 Status engine_create(EngineDef *def, const ingot_load_options *options, Engine **created) {
@@ -90,9 +57,7 @@ Status engine_create(EngineDef *def, const ingot_load_options *options, Engine *
         return INGOT_OUT_OF_MEMORY;
     }
     engine->references = 1;
-    engine->process = getpid();
-    engine->def = def;
-    stage_init(&engine->stage, def->model);
+    model_init(&engine->model, def);
     Status status = start(engine, options);
     if (status == INGOT_OK)
         *created = engine;
@@ -113,140 +78,153 @@ ingot_status ingot_engine_load(const char *path, const ingot_load_options *optio
 
 ingot_status ingot_engine_save(const ingot_engine *engine, const char *path) {
     if (!engine || !path) return FAIL(INGOT_BAD_OPTION, "ingot_engine_save needs an engine and a path");
-    return engine_def_write(engine->def, path);
+    return engine_def_write(engine->model.def, path);
 }
 
 void ingot_engine_retain(ingot_engine *engine) {
     if (engine) engine->references++;
 }
 
+void ingot_engine_close(ingot_engine *engine, ingot_closing closing) {
+    if (engine && model_check_process(&engine->model) == INGOT_OK)
+        dispatcher_close(engine->dispatcher, closing == INGOT_CLOSE_CANCEL);
+}
+
 static void *destroy(void *argument) {
     Engine *engine = argument;
     dispatcher_destroy(engine->dispatcher);
-    stage_destroy(&engine->stage);
-    if (engine->device) engine->device->calls->destroy(engine->device);
-    engine_def_destroy(engine->def);
+    model_destroy(&engine->model);
     memory_lift(&engine->memory_bound);
-    region_free(&engine->region);
     memory_free(engine);
     return NULL;
 }
 
 void ingot_engine_release(ingot_engine *engine) {
     /* After a fork the engine is left alone: its locks may be held by threads that no longer exist. */
-    if (!engine || --engine->references > 0 || engine->process != getpid()) return;
-    pthread_t heir; /* a callback cannot wait for its own end */
+    if (!engine || --engine->references > 0 || engine->model.process != getpid()) return;
+    pthread_t destroyer; /* a callback cannot wait for its own end */
     if (!dispatcher_is_calling(engine->dispatcher))
         destroy(engine);
-    else if (thread_start(&heir, destroy, engine) == 0)
-        pthread_detach(heir);
+    else if (thread_start(&destroyer, destroy, engine) == 0)
+        pthread_detach(destroyer);
 }
 
+/* ---- Public properties ---- */
+
 size_t ingot_engine_input_count(const ingot_engine *engine) {
-    return engine ? engine->ports.input_count : 0;
+    return engine ? engine->model.ports.input_count : 0;
 }
 
 size_t ingot_engine_output_count(const ingot_engine *engine) {
-    return engine ? engine->ports.output_count : 0;
+    return engine ? engine->model.ports.output_count : 0;
 }
 
 const ingot_port *ingot_engine_input(const ingot_engine *engine, size_t index) {
-    return index < ingot_engine_input_count(engine) ? &engine->ports.given[index] : NULL;
+    return index < ingot_engine_input_count(engine) ? &engine->model.ports.given[index] : NULL;
 }
 
 const ingot_port *ingot_engine_output(const ingot_engine *engine, size_t index) {
-    return index < ingot_engine_output_count(engine) ? &engine->ports.outputs[index] : NULL;
+    return index < ingot_engine_output_count(engine) ? &engine->model.ports.outputs[index] : NULL;
 }
+
+ingot_task ingot_engine_task(const ingot_engine *engine) {
+    return engine ? engine->model.def->decoder.task : INGOT_TASK_NONE;
+}
+
+const char *ingot_engine_device(const ingot_engine *engine) {
+    if (!engine) return "";
+    return engine->model.device->is_gpu ? engine->model.device->id : "cpu";
+}
+
+int32_t ingot_engine_stream_count(const ingot_engine *engine) {
+    return engine ? engine->stream_count : 0;
+}
+
+ingot_status ingot_engine_stats(const ingot_engine *engine, int32_t stream, ingot_stats *stats) {
+    if (!engine || !stats || stats->size < SIZE_THROUGH(ingot_stats, max_ms))
+        return FAIL(INGOT_BAD_OPTION,
+                    "ingot_engine_stats needs an engine, and stats that start as INGOT_STATS");
+    if (stream < INGOT_ALL_STREAMS || stream >= engine->stream_count)
+        return FAIL(INGOT_BAD_OPTION, "there is no stream %d; they go from 0 to %d", stream,
+                    engine->stream_count - 1);
+    TRY(model_check_process(&engine->model));
+    Statistics statistics;
+    dispatcher_statistics(engine->dispatcher, stream, &statistics);
+    ingot_stats summary = statistics_summary(&statistics);
+    summary.size = stats->size;
+    memcpy(stats, &summary, stats->size < sizeof summary ? stats->size : sizeof summary);
+    return INGOT_OK;
+}
+
+void ingot_engine_reset_stats(ingot_engine *engine) {
+    if (engine && model_check_process(&engine->model) == INGOT_OK)
+        dispatcher_reset_statistics(engine->dispatcher);
+}
+
+/* ---- For the tools ---- */
 
 void engine_bound_memory(Engine *engine, size_t bytes) {
     memory_impose(&engine->memory_bound, bytes);
 }
 
-const EngineDef *engine_engine_def(const Engine *engine) {
-    return engine->def;
-}
-
-const Ports *engine_ports(const Engine *engine) {
-    return &engine->ports;
+LoadedModel *engine_model(Engine *engine) {
+    return &engine->model;
 }
 
 Dispatcher *engine_dispatcher(const Engine *engine) {
     return engine->dispatcher;
 }
 
+const EngineDef *engine_engine_def(const Engine *engine) {
+    return engine->model.def;
+}
+
+const Ports *engine_ports(const Engine *engine) {
+    return &engine->model.ports;
+}
+
 const char *engine_device(const Engine *engine) {
-    return engine->device->name;
+    return engine->model.device->name;
 }
 
 int engine_threads(const Engine *engine) {
     return engine->threads;
 }
 
-int engine_stream_count(const Engine *engine) {
-    return engine->stream_count;
-}
-
 int engine_capacity(const Engine *engine) {
     return dispatcher_capacity(engine->dispatcher);
 }
 
-double engine_peak_gflops(const Engine *engine, bool codes) {
-    return engine->device->calls->peak_gflops(engine->device, codes);
-}
-
-void engine_statistics(const Engine *engine, int stream, Statistics *statistics) {
-    dispatcher_statistics(engine->dispatcher, stream, statistics);
-}
-
-const char *engine_device_id(const Engine *engine) {
-    return engine->device->is_gpu ? engine->device->id : "cpu";
+double engine_peak_gflops(const Engine *engine, bool int8) {
+    return engine->model.device->calls->peak_gflops(engine->model.device, int8);
 }
 
 bool engine_is_coarse(const Engine *engine) {
-    return engine->device->tolerance > 0;
-}
-
-bool engine_offloads_recipes(const Engine *engine) {
-    return engine->device->calls->use_frames && !engine_reads_inputs(engine);
-}
-
-bool engine_holds(const Engine *engine, const void *pointer) {
-    return pointer && engine->device->calls->holds && engine->device->calls->holds(engine->device, pointer);
-}
-
-bool engine_reads_inputs(const Engine *engine) {
-    return engine->stage.gated;
-}
-
-Status engine_check_process(const Engine *engine) {
-    if (engine->process == getpid()) return INGOT_OK;
-    return FAIL(INGOT_UNSUPPORTED,
-                "this engine was loaded before the process forked; load it again in the child");
-}
-
-Status engine_run_on(Engine *engine, Stream *stream, const Tensor *inputs, const RunOptions *options,
-                     TensorList *outputs) {
-    return stream_run(stream, &engine->stage, engine->def, inputs, options, outputs);
+    return engine->model.device->tolerance > 0;
 }
 
 Status engine_observe(Engine *engine, const Tensor *inputs, const Observer *observer) {
-    Job job;
-    ingot_request request = {sizeof request, inputs, .input_count = engine->ports.input_count};
-    Status status = job_prepare(&job, engine, &request, false);
-    if (status == INGOT_OK) status = dispatcher_observe(engine->dispatcher, &job, observer);
+    InferenceJob job;
+    ingot_request request = {sizeof request, inputs, .input_count = engine->model.ports.input_count};
+    ingot_result *result = NULL;
+    Status status = job_prepare(&job, &engine->model, &request, false);
+    job.observer = observer;
+    if (status == INGOT_OK) status = dispatcher_call(engine->dispatcher, &job, &result);
+    ingot_result_free(result);
     region_free(&job.region);
     return status;
 }
 
 Status engine_first_plan(Engine *engine, const Tensor *inputs, Plan **plan) {
+    LoadedModel *model = &engine->model;
     *plan = NULL;
-    TRY(engine_check_process(engine));
-    TRY(ports_check_given(&engine->ports, engine->def, inputs, engine->ports.input_count, false));
+    TRY(model_check_process(model));
+    TRY(ports_check_given(&model->ports, model->def, inputs, model->ports.input_count, false));
     Region region = {0};
     Feed *feeds;
     Tensor *made;
-    Status status = feeds_from_tensors(engine->def, inputs, &region, &feeds, &made);
-    if (status == INGOT_OK) status = first_plan(engine, made, plan);
+    Status status = feeds_from_tensors(model->def, inputs, &region, &feeds, &made);
+    if (status == INGOT_OK) status = model_first_plan(model, made, plan);
     region_free(&region);
     return status;
 }

@@ -8,7 +8,7 @@
 #include "base/median.h"
 #include "base/report.h"
 
-static Status list_nodes(Region *region, const Node *node, Layer *layer) {
+static Status list_nodes(Region *region, const Node *node, LayerProfile *layer) {
     size_t count = !node_is(node, COPY_OP);
     for (const Origin *origin = node->absorbed; origin; origin = origin->next)
         count++;
@@ -24,22 +24,22 @@ static Status list_nodes(Region *region, const Node *node, Layer *layer) {
 static Status add_layers(Profile *profile, const Plan *plan, int threads) {
     Region *region = &profile->region;
     const Schedule *schedule = &plan->schedule;
-    double items = (double)plan->items;
+    double runs = (double)plan->runs;
     profile->on_gpu = plan->device->is_gpu;
     for (size_t i = 0; i < schedule->steps.count; i++) {
         const Step *step = &schedule->steps.items[i];
-        Layer layer = {region_format(region, "%s", node_label(step->node)),
-                       region_format(region, "%s", step_op_name(step)),
-                       step_detail(region, step),
-                       .tactic = region_format(region, "%s", step->tactic->name),
-                       .plain = step->tactic->method->plain,
-                       .type = step_precision(step),
-                       .shape = step->outputs[0].shape,
-                       .flops = items * step_flops(step),
-                       .bytes = items * step_bytes(step),
-                       .weight_bytes = step->packed ? items * (double)blob_size(step->packed) : 0,
-                       .effort = profile->on_gpu ? 0 : items * cpu_step_effort(step)};
-        if (plan->items > 1) layer.tactic = region_format(region, "%s, " TACTIC_ITEMWISE, step->tactic->name);
+        LayerProfile layer = {region_format(region, "%s", node_label(step->node)),
+                              region_format(region, "%s", step_op_name(step)),
+                              step_detail(region, step),
+                              .tactic = region_format(region, "%s", step->tactic->name),
+                              .is_reference = step->tactic->method->plain,
+                              .type = step_precision(step),
+                              .shape = step->outputs[0].shape,
+                              .flops = runs * step_flops(step),
+                              .bytes = runs * step_bytes(step),
+                              .weight_bytes = step->packed ? runs * (double)blob_size(step->packed) : 0,
+                              .cost = profile->on_gpu ? 0 : runs * cpu_step_effort(step)};
+        if (plan->runs > 1) layer.tactic = region_format(region, "%s, " TACTIC_ITEMWISE, step->tactic->name);
         TRY_ALLOC(layer.name && layer.op && layer.detail && layer.tactic);
         TRY(list_nodes(region, step->node, &layer));
         TRY(LIST_PUSH(&profile->layers, layer));
@@ -80,7 +80,7 @@ static Status time_segment(void *context, Plan *plan, Queue *queue, const Tensor
 
 Status engine_profile(Engine *engine, const Tensor *inputs, int runs, Profile *profile) {
     *profile = (Profile){0};
-    int threads = (int)divide_up(engine_threads(engine), engine_stream_count(engine));
+    int threads = (int)divide_up(engine_threads(engine), ingot_engine_stream_count(engine));
     if (runs > 0)
         return engine_observe(engine, inputs,
                               &(Observer){time_segment, &(Profiler){profile, (size_t)runs, threads}});

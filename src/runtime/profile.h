@@ -3,26 +3,26 @@
 
 #include "runtime/engine.h"
 
-typedef struct Layer {
+typedef struct LayerProfile {
     const char *name;
     const char *op;           /* "Conv" */
     const char *detail;       /* "3x3/2 16>32 silu"; may be "" */
     const char *const *nodes; /* the model's nodes that it covers */
     size_t node_count;
     const char *tactic;
-    bool plain; /* it has no fast kernel */
-    Type type;  /* that it computes in */
+    bool is_reference; /* it has no fast kernel */
+    Type type;         /* that it computes in */
     Shape shape;
     double flops;        /* of the direct method, so Winograd can exceed the peak */
     double bytes;        /* read and written, weights included */
     double weight_bytes; /* as they are packed */
-    double effort;       /* see cpu_step_effort; 0 on a GPU */
+    double cost;         /* see cpu_step_effort; 0 on a GPU */
     double time_ms;      /* the median; 0 if nothing was run */
-} Layer;
+} LayerProfile;
 
 typedef struct Profile {
     Region region;
-    LIST(Layer) layers;
+    LIST(LayerProfile) layers;
     size_t arena_bytes, workspace_bytes, packed_weight_bytes;
     bool on_gpu;
     bool partial; /* nothing was run, and later layers depend on data */

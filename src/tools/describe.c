@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "edit/raw_ports.h"
-#include "runtime/plan/ports.h"
+#include "runtime/io/ports.h"
 #include "tools/tool.h"
 
 json_t *describe_quantization(json_t *port, ingot_quantization quantization) {
@@ -38,18 +38,18 @@ static const char *precision_name(Type type) {
     return type == INGOT_FLOAT32 ? "fp32" : type == INGOT_FLOAT16 ? "fp16" : ingot_type_name(type);
 }
 
-static json_t *describe_layer(const Layer *layer) {
+static json_t *describe_layer(const LayerProfile *layer) {
     json_t *nodes = json_array();
     for (size_t i = 0; i < layer->node_count; i++)
         nodes = json_appended(nodes, text_to_json(layer->nodes[i]));
     return json_pack("{so so so so ss so so sb so so}", "name", text_to_json(layer->name), "op",
                      text_to_json(layer->op), "detail", text_to_json(layer->detail), "nodes", nodes,
                      "precision", precision_name(layer->type), "shape", json_shape(&layer->shape), "tactic",
-                     text_to_json(layer->tactic), "plain", layer->plain, "mflop",
+                     text_to_json(layer->tactic), "plain", layer->is_reference, "mflop",
                      json_rounded(layer->flops * 1e-6), "traffic_mb", json_mib(layer->bytes));
 }
 
-static json_t *with_timing(json_t *object, const Layer *layer, double total_ms, double peak_gflops) {
+static json_t *with_timing(json_t *object, const LayerProfile *layer, double total_ms, double peak_gflops) {
     double gflops = layer->time_ms > 0 ? layer->flops / layer->time_ms * 1e-6 : 0;
     object = json_with(object, "time_ms", json_rounded(layer->time_ms));
     object =
@@ -64,7 +64,7 @@ json_t *describe_layers(const Profile *profile, const Limits *limits) {
         total_ms += profile->layers.items[i].time_ms;
     json_t *layers = json_array();
     for (size_t i = 0; i < profile->layers.count; i++) {
-        const Layer *layer = &profile->layers.items[i];
+        const LayerProfile *layer = &profile->layers.items[i];
         json_t *object = describe_layer(layer);
         layers = json_appended(
             layers, limits ? with_timing(object, layer, total_ms, limits_peak_for(limits, layer)) : object);

@@ -8,7 +8,7 @@
 #include "build/ends.h"
 #include "build/shapes.h"
 #include "data/input_list.h"
-#include "runtime/plan/ports.h"
+#include "runtime/io/ports.h"
 
 static bool is_integer(Type type) {
     return !type_is_float(type) && type != INGOT_BOOL;

@@ -105,7 +105,7 @@ static double joint_peak(Pool *pool, const Engine *engine, bool codes) {
     return sum > 0 ? sum : NAN;
 }
 
-static bool multiplies_integers(const Layer *layer) {
+static bool multiplies_integers(const LayerProfile *layer) {
     return layer->type == INGOT_INT8 && layer->flops > 0;
 }
 
@@ -124,7 +124,7 @@ static Status measure_on(Pool *pool, const Engine *engine, const Profile *profil
 
 Status limits_measure(const Engine *engine, const Profile *profile, Limits *limits) {
     int64_t threads =
-        min64(divide_up(engine_threads(engine), engine_stream_count(engine)), machine_granted_cores());
+        min64(divide_up(engine_threads(engine), ingot_engine_stream_count(engine)), machine_granted_cores());
     *limits = (Limits){profile->on_gpu ? 1 : (int)threads, .gb_per_s = NAN, .arena_gb_per_s = NAN};
     Pool *pool;
     TRY(pool_create(limits->threads, &pool));
@@ -133,18 +133,18 @@ Status limits_measure(const Engine *engine, const Profile *profile, Limits *limi
     return status;
 }
 
-double limits_peak_for(const Limits *limits, const Layer *layer) {
+double limits_peak_for(const Limits *limits, const LayerProfile *layer) {
     return multiplies_integers(layer) ? limits->integer_gops : limits->gflops;
 }
 
 /* Weights come from wherever the whole engine fits, and are fetched ahead while the kernel computes, so the
  * longer of the two times mostly hides the other. Activations are waited for, unless they fit in L2. */
-double limits_estimate_ms(const Limits *limits, const Layer *layer) {
+double limits_estimate_ms(const Limits *limits, const LayerProfile *layer) {
     /* An integer kernel counts four products in a lane as one operation. */
     double rate = limits_peak_for(limits, layer) / (multiplies_integers(layer) ? 4 : 1);
     double cached_bytes = (double)limits->threads * (double)machine()->l2_bytes / 2;
     double activation_bytes = fmax(0, layer->bytes - layer->weight_bytes);
-    double nanoseconds = hypot(layer->effort / rate, layer->weight_bytes / limits->gb_per_s) +
+    double nanoseconds = hypot(layer->cost / rate, layer->weight_bytes / limits->gb_per_s) +
                          fmax(0, activation_bytes - cached_bytes) / limits->arena_gb_per_s;
     if (limits->threads == 1) return nanoseconds * 1e-6;
     /* About half of those bytes are results, in parts of the arena that any thread may have had last. */

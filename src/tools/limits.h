@@ -17,7 +17,7 @@ typedef struct Limits {
 Status limits_measure(const Engine *engine, const Profile *profile, Limits *limits);
 
 /* That of the layer's own arithmetic. */
-double limits_peak_for(const Limits *limits, const Layer *layer);
+double limits_peak_for(const Limits *limits, const LayerProfile *layer);
 
 /* For a CPU only. */
-double limits_estimate_ms(const Limits *limits, const Layer *layer);
+double limits_estimate_ms(const Limits *limits, const LayerProfile *layer);

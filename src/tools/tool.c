@@ -107,10 +107,6 @@ ingot_status ingot_engine_open(const char *path, const char *options, ingot_engi
     return tool_call(TOOL_OPEN, options, NULL, open_engine, &(Opening){path, engine});
 }
 
-const char *ingot_engine_device(const ingot_engine *engine) {
-    return engine ? engine_device_id(engine) : "";
-}
-
 /* ---- Results ---- */
 
 Status tool_emit(Call *call, json_t *result) {

@@ -120,7 +120,7 @@ static void memory_levels_off_while_shapes_keep_changing(void **state) {
     Engine *engine = start(NULL, 1, 1);
     size_t after_lap[3];
     for (int lap = 0; lap < 3; lap++) {
-        for (int side = 1; side <= 3 * PLANS_PER_STAGE; side++)
+        for (int side = 1; side <= 3 * PLAN_CACHE_SIZE; side++)
             ingot_result_free(run(engine, image(1, side, 0)));
         after_lap[lap] = memory_in_use();
     }

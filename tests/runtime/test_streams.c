@@ -486,16 +486,16 @@ static int compare_doubles(const void *a, const void *b) {
 static void percentiles_are_within_one_percent_from_microseconds_to_hours(void **state) {
     (void)state;
     static double samples[1001];
-    static Histogram halves[2];
+    static LatencyHistogram halves[2];
     uint64_t seed = 1;
     for (size_t i = 0; i < COUNT_OF(samples); i++) {
         samples[i] = 1e-3 * exp2((double)(random_next(&seed) % 32000) / 1000);
-        histogram_add(&halves[i % 2], samples[i]);
+        latency_add(&halves[i % 2], samples[i]);
     }
-    histogram_merge(&halves[0], &halves[1]);
+    latency_merge(&halves[0], &halves[1]);
     qsort(samples, COUNT_OF(samples), sizeof(double), compare_doubles);
     for (size_t i = 0; i < COUNT_OF(samples); i++)
-        assert_true(fabs(histogram_percentile(&halves[0], (double)i / 10) / samples[i] - 1) < 0.01);
+        assert_true(fabs(latency_percentile(&halves[0], (double)i / 10) / samples[i] - 1) < 0.01);
 }
 
 int main(void) {

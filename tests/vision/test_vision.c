@@ -177,22 +177,20 @@ static void recipes_survive_json(void **state) {
     assert_fails(parse_recipe("{\"gamma\": 2}", &copy), INGOT_BAD_OPTION, "gamma");
 }
 
-static void options_of_other_releases(void **state) {
+static void options_of_a_later_release(void **state) {
     (void)state;
     struct {
         ingot_predict_options known;
         int32_t later;
     } given = {INGOT_PREDICT_OPTIONS, 0};
     ingot_predict_options options;
-    given.known.size = offsetof(ingot_predict_options, iou);
-    given.known.confidence = given.known.iou = 0.5f;
-    assert_ok(decode_resolve_options(&(Decoder){0}, &given.known, &options));
-    assert_true(options.confidence == 0.5f && options.iou == 0.7f);
+    given.known.confidence = 0.5f;
     given.known.size = sizeof given.known + sizeof given.later;
     assert_ok(decode_resolve_options(&(Decoder){0}, &given.known, &options));
+    assert_true(options.confidence == 0.5f && options.iou == 0.7f);
     given.later = 1;
     assert_fails(decode_resolve_options(&(Decoder){0}, &given.known, &options), INGOT_BAD_OPTION, "lacks");
-    given.known.size = 0;
+    given.known.size = offsetof(ingot_predict_options, class_agnostic);
     assert_fails(decode_resolve_options(&(Decoder){0}, &given.known, &options), INGOT_BAD_OPTION, "size");
 }
 
@@ -327,7 +325,7 @@ int main(void) {
         cmocka_unit_test(missing_planes_follow_the_first),
         cmocka_unit_test(bad_frames_are_refused),
         cmocka_unit_test(recipes_survive_json),
-        cmocka_unit_test(options_of_other_releases),
+        cmocka_unit_test(options_of_a_later_release),
         cmocka_unit_test(every_head_survives_wild_values_and_failed_allocations),
         cmocka_unit_test(keypoints_are_guessed_only_where_they_come_out_whole),
         cmocka_unit_test(a_decoder_that_does_not_suit_its_outputs_is_safe)};

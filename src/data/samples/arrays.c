@@ -7,7 +7,7 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "data/samples/supply.h"
-#include "runtime/plan/ports.h"
+#include "runtime/io/ports.h"
 #include "tools/options/options.h"
 #include "vision/frame.h"
 

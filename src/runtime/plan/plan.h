@@ -1,29 +1,11 @@
 /* A plan is a model lowered for concrete shapes: specialized, optimized, laid out and given tactics. It is
- * never stored. Where later shapes depend on data, it covers one segment and leads on to a stage for the
- * rest. */
+ * never stored. Where later shapes depend on data, it covers one segment of the model, and has a cache of
+ * plans for the rest. */
 #pragma once
 
 #include <stdatomic.h>
 
-#include "backend/backend.h"
-#include "backend/choices.h"
-#include "passes/specialize.h"
-#include "runtime/file/engine_def.h"
-#include "runtime/plan/result.h"
-
-enum {
-    PLANS_PER_STAGE = 16
-};
-
-typedef struct Plan Plan;
-
-/* A graph, and the plans most recently used for it. Thread-safe. */
-typedef struct Stage {
-    const Graph *graph;
-    bool gated; /* see specialize.h */
-    pthread_mutex_t lock;
-    Plan *plans[PLANS_PER_STAGE]; /* the latest first */
-} Stage;
+#include "runtime/plan/plan_cache.h"
 
 struct Plan {
     atomic_int references;
@@ -31,18 +13,12 @@ struct Plan {
     Device *device;
     Graph *graph;
     Schedule schedule;
-    int64_t items; /* the schedule runs this many times, each on one item of the batch; or once, on all */
-    Graph *rest;   /* NULL if this plan gives the model's outputs */
-    Stage next;    /* for `rest` */
+    int64_t runs;   /* of the schedule: one for the whole batch, or one for each sample */
+    Graph *rest;    /* NULL if this plan gives the model's outputs */
+    PlanCache next; /* for `rest` */
 };
 
-/* Opens the CPU if `settings` is NULL. */
-Status device_open(const DeviceSettings *settings, Device **device);
-
-/* Opens the device that the engine definition was built for or, if it is given, the one called `name`. */
-Status device_open_for(const EngineDef *def, const char *name, Device **device);
-
-/* The step under which an engine definition's choices say whether a batch runs item by item. */
+/* The step under which the tuner records whether a batch runs sample by sample. */
 #define BATCH_SIGNATURE "the batch"
 
 /* The steps have no tactics yet. */
@@ -50,8 +26,8 @@ Status plan_create(Device *device, const EngineDef *def, const Graph *graph, con
                    Plan **created);
 void plan_release(Plan *plan); /* ignores NULL */
 
-/* Gives each step the engine definition's choice where that still applies, else the tactic that is expected
- * to be best. */
+/* Gives each step its tuned tactic where that still applies, and otherwise the one of least estimated cost.
+ */
 Status plan_prepare(Plan *plan, const EngineDef *def);
 
 /* The type and shape of an output, for the whole batch. */
@@ -60,10 +36,3 @@ Tensor plan_output(const Plan *plan, size_t index);
 /* If `times_ms` is not NULL it receives the time of each step. */
 Status plan_run(const Plan *plan, Queue *queue, const Tensor *inputs, const Tensor *outputs,
                 double *times_ms);
-
-void stage_init(Stage *stage, const Graph *graph);
-void stage_destroy(Stage *stage);
-
-/* Finds or makes the prepared plan for these inputs; the caller releases it. `key` is scratch. */
-Status stage_plan(Stage *stage, Device *device, const EngineDef *def, const Tensor *inputs, ShapeKey *key,
-                  Plan **result);

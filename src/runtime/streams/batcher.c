@@ -4,55 +4,52 @@
 
 #include "base/arith.h"
 #include "base/hash.h"
-#include "base/os/clock.h"
 #include "base/report.h"
 #include "passes/batch_independence.h"
 #include "passes/pipeline.h"
-#include "runtime/plan/ports.h"
 
 enum {
     USUAL_BATCH = 8, /* for an engine that has no maximum */
     BATCH_STEP = 8   /* larger batches are multiples of this, so that their plans stay in the cache */
 };
 
-/* ---- Whether a batch gives each item its own answer ---- */
+/* ---- Whether a batch gives each sample its own answer ---- */
 
 /* A model whose shapes or branches depend on data is beyond the proof. */
-static Status keeps_items_apart(const Graph *model, const Tensor *shapes, bool *apart) {
-    *apart = false;
+static Status samples_are_independent(const Graph *model, const Tensor *shapes, bool *independent) {
+    *independent = false;
     if (graph_has_dynamic_nodes(model)) return INGOT_OK;
-    Graph *whole = NULL, *rest = NULL, *item = NULL;
+    Graph *whole = NULL, *rest = NULL, *sample = NULL;
     int64_t count;
     Status status = specialize(model, shapes, &whole, &rest);
     if (status == INGOT_OK && !rest) status = passes_optimize(whole);
-    if (status == INGOT_OK && !rest) status = graph_for_one_sample(whole, &item, &count);
-    *apart = item != NULL;
-    graph_destroy(item);
+    if (status == INGOT_OK && !rest) status = graph_for_one_sample(whole, &sample, &count);
+    *independent = sample != NULL;
+    graph_destroy(sample);
     graph_destroy(rest);
     graph_destroy(whole);
     return status;
 }
 
-static int64_t smallest_batch(const Engine *engine) {
-    const Ports *ports = engine_ports(engine);
+static int64_t smallest_batch(const Ports *ports) {
     int64_t smallest = 1;
     for (size_t i = 0; i < ports->input_count; i++)
         smallest = max64(smallest, ports->inputs[i].min_shape.dims[0]);
     return smallest;
 }
 
-static bool starts_with(const Tensor *whole, int64_t items, const Tensor *part, int64_t part_items) {
+static bool starts_with(const Tensor *whole, int64_t batch, const Tensor *part, int64_t part_batch) {
     Shape shape = whole->shape;
-    shape.dims[0] = shape.dims[0] / items * part_items;
+    shape.dims[0] = shape.dims[0] / batch * part_batch;
     return shape_equal(&shape, &part->shape) && memcmp(whole->data, part->data, tensor_bytes(part)) == 0;
 }
 
-/* Items that are kept apart may still be computed with the batch's size. Sample data shows that. */
-static Status size_leaves_answers(Engine *engine, Stream *stream, const Tensor *shapes, Region *region,
-                                  bool *leaves) {
-    size_t count = ingot_engine_input_count(engine);
-    int64_t items = shapes[0].shape.dims[0], fewest = smallest_batch(engine);
-    if ((*leaves = items == fewest)) return INGOT_OK;
+/* Independent samples may still be computed with the batch's size. A trial run on made-up data shows that. */
+static Status is_batch_invariant(LoadedModel *model, Stream *stream, const Tensor *shapes, Region *region,
+                                 bool *invariant) {
+    size_t count = model->ports.input_count;
+    int64_t batch = shapes[0].shape.dims[0], fewest = smallest_batch(&model->ports);
+    if ((*invariant = batch == fewest)) return INGOT_OK;
     Tensor *samples = region_copy(region, shapes, count, sizeof(Tensor));
     TRY_ALLOC(samples);
     for (size_t i = 0; i < count; i++) {
@@ -62,22 +59,22 @@ static Status size_leaves_answers(Engine *engine, Stream *stream, const Tensor *
             tensor_set_integer(&samples[i], j, 1 + j % 101); /* zeros would hide a factor */
     }
     TensorList together = {0}, alone = {0};
-    Status status = engine_run_on(engine, stream, samples, NULL, &together);
+    Status status = stream_run(stream, &model->plans, model->def, samples, NULL, &together);
     for (size_t i = 0; i < count; i++)
         samples[i].shape.dims[0] = fewest;
-    if (status == INGOT_OK) status = engine_run_on(engine, stream, samples, NULL, &alone);
-    *leaves = status == INGOT_OK;
-    for (size_t i = 0; *leaves && i < together.count; i++)
-        *leaves = starts_with(&together.items[i], items, &alone.items[i], fewest);
+    if (status == INGOT_OK) status = stream_run(stream, &model->plans, model->def, samples, NULL, &alone);
+    *invariant = status == INGOT_OK;
+    for (size_t i = 0; *invariant && i < together.count; i++)
+        *invariant = starts_with(&together.items[i], batch, &alone.items[i], fewest);
     tensor_list_free(&together);
     tensor_list_free(&alone);
     return status;
 }
 
-static Status judge(Engine *engine, Stream *stream, const Tensor *shapes, bool *allowed) {
-    TRY(keeps_items_apart(engine_engine_def(engine)->model, shapes, allowed));
+static Status prove_batchable(LoadedModel *model, Stream *stream, const Tensor *shapes, bool *allowed) {
+    TRY(samples_are_independent(model->def->model, shapes, allowed));
     Region region = {0};
-    Status status = *allowed ? size_leaves_answers(engine, stream, shapes, &region, allowed) : INGOT_OK;
+    Status status = *allowed ? is_batch_invariant(model, stream, shapes, &region, allowed) : INGOT_OK;
     region_free(&region);
     return status;
 }
@@ -89,7 +86,7 @@ static uint64_t hash_shapes(const Tensor *tensors, size_t count) {
     return hash;
 }
 
-static bool recall(Batcher *batcher, uint64_t shapes, bool *allowed) {
+static bool find_verdict(Batcher *batcher, uint64_t shapes, bool *allowed) {
     bool found = false;
     pthread_mutex_lock(&batcher->lock);
     for (size_t i = 0; !found && i < batcher->verdict_count && i < BATCHER_VERDICTS; i++)
@@ -98,10 +95,11 @@ static bool recall(Batcher *batcher, uint64_t shapes, bool *allowed) {
     return found;
 }
 
-static Status allows(Batcher *batcher, Engine *engine, Stream *stream, const Tensor *shapes, bool *allowed) {
-    uint64_t hash = hash_shapes(shapes, ingot_engine_input_count(engine));
-    if (recall(batcher, hash, allowed)) return INGOT_OK;
-    TRY(judge(engine, stream, shapes, allowed));
+static Status may_batch(Batcher *batcher, LoadedModel *model, Stream *stream, const Tensor *shapes,
+                        bool *allowed) {
+    uint64_t hash = hash_shapes(shapes, model->ports.input_count);
+    if (find_verdict(batcher, hash, allowed)) return INGOT_OK;
+    TRY(prove_batchable(model, stream, shapes, allowed));
     pthread_mutex_lock(&batcher->lock);
     size_t slot = batcher->verdict_count++ % BATCHER_VERDICTS;
     batcher->verdicts[slot].shapes = hash;
@@ -132,23 +130,25 @@ static int64_t largest_batch(const Ports *ports) {
     return largest;
 }
 
-static Status try_opt_shapes(Batcher *batcher, Engine *engine, Stream *stream, int64_t items, bool *allowed) {
-    const Ports *ports = engine_ports(engine);
+static Status try_opt_shapes(Batcher *batcher, LoadedModel *model, Stream *stream, int64_t batch,
+                             bool *allowed) {
+    const Ports *ports = &model->ports;
     Tensor *shapes = memory_alloc(ports->input_count, sizeof(Tensor));
     TRY_ALLOC(shapes);
     Status status = INGOT_OK;
     for (size_t i = 0; status == INGOT_OK && i < ports->input_count; i++) {
         shapes[i] = (Tensor){ports->inputs[i].type, ports->inputs[i].opt_shape};
-        shapes[i].shape.dims[0] = items;
+        shapes[i].shape.dims[0] = batch;
         status = shape_check(&shapes[i].shape);
     }
-    if (status == INGOT_OK) status = allows(batcher, engine, stream, shapes, allowed);
+    if (status == INGOT_OK) status = may_batch(batcher, model, stream, shapes, allowed);
     memory_free(shapes);
     return status;
 }
 
-Status batcher_start(Batcher *batcher, Engine *engine, Stream *stream, const ingot_load_options *options) {
-    int64_t wanted = options->max_batch, largest = largest_batch(engine_ports(engine));
+Status batcher_start(Batcher *batcher, LoadedModel *model, Stream *stream,
+                     const ingot_load_options *options) {
+    int64_t wanted = options->max_batch, largest = largest_batch(&model->ports);
     if (wanted == 1 || (wanted == 0 && options->batch_wait_ms == 0)) return INGOT_OK;
     if (wanted == 0) wanted = largest == NO_MAXIMUM ? USUAL_BATCH : max64(largest, 2);
     if (wanted > largest)
@@ -157,7 +157,8 @@ Status batcher_start(Batcher *batcher, Engine *engine, Stream *stream, const ing
                     "with --batch 1,%lld",
                     (long long)wanted, (long long)largest, (long long)wanted);
     bool allowed = true;
-    Status status = try_opt_shapes(batcher, engine, stream, max64(wanted, smallest_batch(engine)), &allowed);
+    Status status =
+        try_opt_shapes(batcher, model, stream, max64(wanted, smallest_batch(&model->ports)), &allowed);
     /* Otherwise a guessed size does not suit the model, and the first real batch is judged instead. */
     if (status == INGOT_OUT_OF_MEMORY || status == INGOT_CANCELLED) return status;
     if (status == INGOT_OK && !allowed) return INGOT_OK;
@@ -168,23 +169,22 @@ Status batcher_start(Batcher *batcher, Engine *engine, Stream *stream, const ing
 
 /* ---- Choosing ---- */
 
-static const Feed *feed_of(const Job *job, size_t input) {
-    return job->feeds && job->feeds[input].frame_count ? &job->feeds[input] : NULL;
+static const Feed *feed_of(const InferenceJob *job, size_t input) {
+    return job->feeds && job->feeds[input].count ? &job->feeds[input] : NULL;
 }
 
-bool batcher_takes(const Batcher *batcher, const Job *job) {
+bool batcher_takes(const Batcher *batcher, const InferenceJob *job) {
     bool single = batcher->max_batch > 1 && !job->on_device;
-    for (size_t i = 0; single && i < ingot_engine_input_count(job->engine); i++) {
+    for (size_t i = 0; single && i < job->model->ports.input_count; i++) {
         const Feed *feed = feed_of(job, i);
         const Shape *shape = &job->inputs[i].shape;
-        single =
-            feed ? feed->frame_count == 1 && shape->rank == 4 : shape->dims[0] == 1 && shape_count(shape);
+        single = feed ? feed->count == 1 && shape->rank == 4 : shape->dims[0] == 1 && shape_count(shape);
     }
     return single;
 }
 
-bool jobs_fit_together(const Job *a, const Job *b) {
-    for (size_t i = 0; i < ingot_engine_input_count(a->engine); i++)
+bool jobs_fit_together(const InferenceJob *a, const InferenceJob *b) {
+    for (size_t i = 0; i < a->model->ports.input_count; i++)
         if (!shape_equal(&a->inputs[i].shape, &b->inputs[i].shape)) return false;
     return true;
 }
@@ -196,90 +196,52 @@ int batcher_size(const Batcher *batcher, int waiting) {
 
 /* ---- Running ---- */
 
-/* Items beyond the jobs are copies of the first. */
-static void gather_input(const Batch *batch, size_t index, const Tensor *input, Pool *pool, void *scratch) {
-    size_t bytes = tensor_bytes(input) / (size_t)batch->items;
-    char *item = input->data;
-    for (const Job *job = batch->jobs; job; job = job->next, item += bytes) {
-        if (feed_of(job, index))
-            preprocess_run(&job->feeds[index].job, pool, scratch, item);
-        else
-            memcpy(item, job->inputs[index].data, bytes);
+/* Makes one input of the batch from that input of each job. */
+static Status merge_input(const JobBatch *batch, size_t index, Region *region, Feed *feed, Tensor *input) {
+    *input = (Tensor){batch->jobs->inputs[index].type, batch->jobs->inputs[index].shape};
+    input->shape.dims[0] = batch->size;
+    *feed = (Feed){REGION_NEW(region, FeedSample, (size_t)batch->count), .batch = (size_t)batch->size};
+    TRY_ALLOC(feed->samples);
+    for (const InferenceJob *job = batch->jobs; job; job = job->next) {
+        const Feed *own = feed_of(job, index);
+        feed->samples[feed->count++] =
+            own ? own->samples[0] : (FeedSample){.tensor = job->inputs[index].data};
     }
-    for (int64_t i = batch->count; i < batch->items; i++, item += bytes)
-        memcpy(item, input->data, bytes);
-}
-
-static Status gather(const Batch *batch, Tensor *inputs, size_t count, Stream *stream) {
-    size_t scratch_bytes = 0;
-    for (size_t i = 0; i < count; i++)
-        for (const Job *job = batch->jobs; job; job = job->next) {
-            const Feed *feed = feed_of(job, i);
-            size_t needed =
-                feed ? preprocess_scratch_bytes(&feed->job, pool_threads(stream_pool(stream))) : 0;
-            if (needed > scratch_bytes) scratch_bytes = needed;
-        }
-    void *scratch;
-    TRY(stream_stage(stream, inputs, count, scratch_bytes, &scratch));
-    for (size_t i = 0; i < count; i++)
-        gather_input(batch, i, &inputs[i], stream_pool(stream), scratch);
     return INGOT_OK;
 }
 
-static bool is_all_frames(const Batch *batch, size_t inputs) {
-    for (const Job *job = batch->jobs; job; job = job->next)
-        for (size_t i = 0; i < inputs; i++)
-            if (!feed_of(job, i)) return false;
-    return true;
-}
-
-static Preprocess job_of_item(const void *context, size_t input, size_t item) {
-    const Batch *batch = context;
-    const Job *job = batch->jobs;
-    for (size_t i = 0; item < (size_t)batch->count && i < item; i++)
-        job = job->next;
-    return job->feeds[input].job;
-}
-
-Status batch_run(Batcher *batcher, Batch *batch, Stream *stream) {
-    Job *first = batch->jobs;
-    size_t count = ingot_engine_input_count(first->engine);
-    batch->items = max64(batch->count, smallest_batch(first->engine));
-    Tensor *inputs = region_copy(&first->region, first->inputs, count, sizeof(Tensor));
-    TRY_ALLOC(inputs);
-    for (size_t i = 0; i < count; i++) {
-        inputs[i].shape.dims[0] = batch->items;
-        inputs[i].data = NULL;
-    }
-    TRY(ports_check(engine_ports(first->engine), inputs, count, false));
+Status batch_run(Batcher *batcher, JobBatch *batch, Stream *stream) {
+    LoadedModel *model = batch->jobs->model;
+    Region *region = &batch->jobs->region;
+    size_t count = model->ports.input_count;
+    batch->size = max64(batch->count, smallest_batch(&model->ports));
+    InferenceJob merged = {model, .inputs = REGION_NEW(region, Tensor, count),
+                           .feeds = REGION_NEW(region, Feed, count)};
+    TRY_ALLOC(merged.inputs && merged.feeds);
+    for (size_t i = 0; i < count; i++)
+        TRY(merge_input(batch, i, region, &merged.feeds[i], &merged.inputs[i]));
+    TRY(ports_check_shapes(&model->ports, merged.inputs));
     bool allowed;
-    TRY(allows(batcher, first->engine, stream, inputs, &allowed));
+    TRY(may_batch(batcher, model, stream, merged.inputs, &allowed));
     if (!allowed) return FAIL(INGOT_UNSUPPORTED, "these calls cannot be batched");
-    batch->started_ms = clock_ms();
-    bool offloads = engine_offloads_recipes(first->engine) && is_all_frames(batch, count);
-    if (!offloads) TRY(gather(batch, inputs, count, stream));
-    batch->preprocess_ms = clock_ms() - batch->started_ms;
-    RunOptions options = {.frames = offloads ? &(FrameSource){job_of_item, batch} : NULL};
-    TRY(engine_run_on(first->engine, stream, inputs, &options, &batch->outputs));
-    batch->inference_ms = clock_ms() - batch->started_ms - batch->preprocess_ms;
-    return INGOT_OK;
+    return job_run(&merged, stream, &batch->result);
 }
 
 /* Alone, a frame fills the engine's smallest batch with copies of itself, so its outputs repeat too. */
-Status batch_result(const Batch *batch, const Job *job, int index, ingot_result **result) {
-    size_t count = batch->outputs.count;
+Status batch_result(const JobBatch *batch, const InferenceJob *job, int index, ingot_result **result) {
+    size_t count = batch->result->outputs.count;
     int64_t copies = job->inputs[0].shape.dims[0];
     TRY(result_create(job->bound, count, result));
-    (*result)->started_ms = batch->started_ms;
-    (*result)->preprocess_ms = batch->preprocess_ms;
-    (*result)->inference_ms = batch->inference_ms;
+    (*result)->started_ms = batch->result->started_ms;
+    (*result)->preprocess_ms = batch->result->preprocess_ms;
+    (*result)->inference_ms = batch->result->inference_ms;
     for (size_t i = 0; i < count; i++) {
-        const Tensor *whole = &batch->outputs.items[i];
-        size_t bytes = tensor_bytes(whole) / (size_t)batch->items;
+        const Tensor *whole = &batch->result->outputs.items[i];
+        size_t bytes = tensor_bytes(whole) / (size_t)batch->size;
         Tensor own = {whole->type, whole->shape};
-        own.shape.dims[0] = own.shape.dims[0] / batch->items * copies;
+        own.shape.dims[0] = own.shape.dims[0] / batch->size * copies;
         TRY_IN(outputs_add(&(*result)->outputs, own, job->bound), "output '%s'",
-               ingot_engine_output(job->engine, i)->name);
+               job->model->ports.outputs[i].name);
         for (size_t copy = 0; copy < (size_t)copies; copy++)
             memcpy((char *)(*result)->outputs.items[i].data + copy * bytes,
                    (const char *)whole->data + (size_t)index * bytes, bytes);

@@ -1,4 +1,5 @@
-/* Runs calls of one frame each as one batch, where that cannot change any caller's answer. */
+/* Dynamic batching: runs calls of one sample each as one batch, where that cannot change any caller's answer.
+ */
 #pragma once
 
 #include "runtime/streams/job.h"
@@ -24,26 +25,26 @@ void batcher_init(Batcher *batcher);
 void batcher_destroy(Batcher *batcher);
 
 /* Turns batching on if the options ask for it. A model that forbids it gets a warning. */
-Status batcher_start(Batcher *batcher, Engine *engine, Stream *stream, const ingot_load_options *options);
+Status batcher_start(Batcher *batcher, LoadedModel *model, Stream *stream, const ingot_load_options *options);
 
-bool batcher_takes(const Batcher *batcher, const Job *job);
+bool batcher_takes(const Batcher *batcher, const InferenceJob *job);
 
 /* For two jobs that it takes. */
-bool jobs_fit_together(const Job *a, const Job *b);
+bool jobs_fit_together(const InferenceJob *a, const InferenceJob *b);
 
 /* How many of `waiting` jobs to run together. */
 int batcher_size(const Batcher *batcher, int waiting);
 
-typedef struct Batch {
-    Job *jobs; /* linked by `next` */
+typedef struct JobBatch {
+    InferenceJob *jobs; /* linked by `next` */
     int count;
-    int64_t items; /* more than `count` if the engine's smallest batch is */
-    TensorList outputs;
-    double started_ms, preprocess_ms, inference_ms;
-} Batch;
+    int64_t size;         /* `count`, or the engine's smallest batch if that is larger */
+    ingot_result *result; /* of the whole batch */
+} JobBatch;
 
-/* Fills in the rest of the batch. If this fails, the jobs may still be run one by one. */
-Status batch_run(Batcher *batcher, Batch *batch, Stream *stream);
+/* Fills in the rest of the batch. If this fails, the jobs may still be run one by one. Free the batch's
+ * result either way. */
+Status batch_run(Batcher *batcher, JobBatch *batch, Stream *stream);
 
 /* The result that the job at `index` would have got alone. Free it even on failure. */
-Status batch_result(const Batch *batch, const Job *job, int index, ingot_result **result);
+Status batch_result(const JobBatch *batch, const InferenceJob *job, int index, ingot_result **result);

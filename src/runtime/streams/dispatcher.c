@@ -11,23 +11,23 @@ enum {
     QUEUED_BATCHES_PER_STREAM = 2 /* by default */
 };
 
-typedef struct Slot {
+typedef struct StreamSlot {
     Stream *stream;
     bool busy;
     Statistics statistics;
-} Slot;
+} StreamSlot;
 
 struct Dispatcher {
     Batcher batcher;
-    Slot *slots;
+    StreamSlot *slots;
     pthread_t *workers;
-    int slot_count, at_once;
+    int slot_count, max_running;
     int64_t queue_size;
     ingot_when_full when_full;
 
     pthread_mutex_t lock;            /* for the rest, and the slots */
     pthread_cond_t work, room, idle; /* for workers, for blocked submitters, and for closing */
-    Job *front, **end;               /* `end` is the last link */
+    InferenceJob *front, **end;      /* `end` is the last link */
     int64_t queued;                  /* the bounded jobs among those */
     int64_t unfinished;              /* all that were accepted, until their callbacks have returned */
     int running, worker_count;
@@ -43,15 +43,15 @@ static Status refuse_closed(void) {
 
 /* ---- The queue. All of these need the lock. ---- */
 
-static void insert(Dispatcher *d, Job **link, Job *job) {
+static void insert(Dispatcher *d, InferenceJob **link, InferenceJob *job) {
     job->next = *link;
     *link = job;
     if (!job->next) d->end = &job->next;
     d->queued += job->bounded;
 }
 
-static Job *remove_at(Dispatcher *d, Job **link) {
-    Job *job = *link;
+static InferenceJob *remove_at(Dispatcher *d, InferenceJob **link) {
+    InferenceJob *job = *link;
     *link = job->next;
     if (!*link) d->end = link;
     job->next = NULL;
@@ -61,24 +61,25 @@ static Job *remove_at(Dispatcher *d, Job **link) {
 
 /* A job for which a stream is free is not waiting, though its worker has yet to wake. */
 static bool is_full(const Dispatcher *d) {
-    return d->queued >= d->queue_size + (d->at_once - d->running);
+    return d->queued >= d->queue_size + (d->max_running - d->running);
 }
 
 /* After any change, wakes one thread of each kind that can now go on. That one wakes the next. */
 static void wake(Dispatcher *d) {
-    if (d->front && d->running < d->at_once) pthread_cond_signal(d->front->turn ? d->front->turn : &d->work);
+    if (d->front && d->running < d->max_running)
+        pthread_cond_signal(d->front->turn ? d->front->turn : &d->work);
     if (!is_full(d)) pthread_cond_signal(&d->room);
     if (d->closed && !d->front) pthread_cond_broadcast(&d->work);
 }
 
-static Slot *occupy(Dispatcher *d, Job *jobs) {
-    Slot *slot = d->slots;
+static StreamSlot *occupy_slot(Dispatcher *d, InferenceJob *jobs) {
+    StreamSlot *slot = d->slots;
     while (slot->busy)
         slot++;
     slot->busy = true;
     d->running++;
     double now_ms = clock_ms();
-    for (Job *job = jobs; job; job = job->next)
+    for (InferenceJob *job = jobs; job; job = job->next)
         job->started_ms = now_ms;
     wake(d);
     return slot;
@@ -86,8 +87,8 @@ static Slot *occupy(Dispatcher *d, Job *jobs) {
 
 /* ---- Finishing ---- */
 
-static void vacate(Dispatcher *d, Slot *slot) {
-    pool_rest(stream_pool(slot->stream));
+static void release_slot(Dispatcher *d, StreamSlot *slot) {
+    pool_rest(slot->stream->pool);
     pthread_mutex_lock(&d->lock);
     slot->busy = false;
     d->running--;
@@ -103,14 +104,15 @@ static void count_finished(Dispatcher *d) {
 }
 
 /* Decodes and counts the result of a run that gave `status`, or frees it. `leads` is true once in a batch. */
-static Status conclude(Dispatcher *d, Slot *slot, Job *job, bool leads, Status status,
-                       ingot_result **result) {
+static Status finish_job(Dispatcher *d, StreamSlot *slot, InferenceJob *job, bool leads, Status status,
+                         ingot_result **result) {
     if (status == INGOT_OK) status = job_decode(job, *result);
     if (status != INGOT_OK) {
         ingot_result_free(*result);
         *result = NULL;
         return status;
     }
+    if (job->observer) return INGOT_OK;
     double ended_ms = clock_ms();
     (*result)->latency_ms = ended_ms - job->made_ms;
     (*result)->stream_id = (int)(slot - d->slots);
@@ -123,7 +125,7 @@ static Status conclude(Dispatcher *d, Slot *slot, Job *job, bool leads, Status s
 }
 
 /* Ends a submitted job. */
-static void deliver(Dispatcher *d, Job *job, Status status, ingot_result *result) {
+static void deliver(Dispatcher *d, InferenceJob *job, Status status, ingot_result *result) {
     const Dispatcher *outer = calling;
     calling = d;
     job->done(job->context, status, result);
@@ -140,19 +142,19 @@ bool dispatcher_is_calling(const Dispatcher *dispatcher) {
 /* ---- Blocking calls ---- */
 
 /* A callback's call goes first, because the jobs ahead of it may be waiting for this very thread. */
-static Slot *wait_for_turn(Dispatcher *d, Job *job) {
+static StreamSlot *wait_for_turn(Dispatcher *d, InferenceJob *job) {
     pthread_cond_t turn;
     pthread_cond_init(&turn, NULL);
     job->turn = &turn;
     insert(d, dispatcher_is_calling(d) ? &d->front : d->end, job);
-    while (!job->cancelled && (d->front != job || d->running == d->at_once))
+    while (!job->cancelled && (d->front != job || d->running == d->max_running))
         pthread_cond_wait(&turn, &d->lock);
     job->turn = NULL;
     pthread_cond_destroy(&turn);
-    return job->cancelled ? NULL : occupy(d, remove_at(d, &d->front));
+    return job->cancelled ? NULL : occupy_slot(d, remove_at(d, &d->front));
 }
 
-static Status acquire(Dispatcher *d, Job *job, Slot **slot) {
+static Status acquire(Dispatcher *d, InferenceJob *job, StreamSlot **slot) {
     pthread_mutex_lock(&d->lock);
     d->unfinished++;
     *slot = d->closed ? NULL : wait_for_turn(d, job);
@@ -162,54 +164,41 @@ static Status acquire(Dispatcher *d, Job *job, Slot **slot) {
     return refuse_closed();
 }
 
-Status dispatcher_call(Dispatcher *dispatcher, Job *job, ingot_result **result) {
-    Slot *slot;
+Status dispatcher_call(Dispatcher *dispatcher, InferenceJob *job, ingot_result **result) {
+    StreamSlot *slot;
     TRY(acquire(dispatcher, job, &slot));
     Status status = job_run(job, slot->stream, result);
-    vacate(dispatcher, slot);
-    status = conclude(dispatcher, slot, job, true, status, result);
+    release_slot(dispatcher, slot);
+    status = finish_job(dispatcher, slot, job, true, status, result);
     count_finished(dispatcher);
     return status;
 }
 
-Status dispatcher_observe(Dispatcher *dispatcher, Job *job, const Observer *observer) {
-    Slot *slot;
-    TRY(acquire(dispatcher, job, &slot));
-    TensorList outputs = {0};
-    Status status = job_feed(job, slot->stream);
-    if (status == INGOT_OK)
-        status = engine_run_on(job->engine, slot->stream, job->inputs, &(RunOptions){observer}, &outputs);
-    tensor_list_free(&outputs);
-    vacate(dispatcher, slot);
-    count_finished(dispatcher);
-    return status;
-}
-
-bool dispatcher_batches(const Dispatcher *dispatcher, const Job *job) {
+bool dispatcher_batches(const Dispatcher *dispatcher, const InferenceJob *job) {
     return !dispatcher_is_calling(dispatcher) && batcher_takes(&dispatcher->batcher, job);
 }
 
 /* ---- Workers ---- */
 
-static bool can_join(const Job *first, const Job *job) {
+static bool can_join(const InferenceJob *first, const InferenceJob *job) {
     return first->batchable && job->batchable && jobs_fit_together(first, job);
 }
 
 /* How many jobs run with the front one, itself included; 0 if it is worth waiting for more. */
 static int ready_count(const Dispatcher *d) {
-    const Job *first = d->front;
+    const InferenceJob *first = d->front;
     int count = 1;
-    for (const Job *job = first->next; job && count < d->batcher.max_batch; job = job->next)
+    for (const InferenceJob *job = first->next; job && count < d->batcher.max_batch; job = job->next)
         count += can_join(first, job);
     bool may_grow = first->batchable && count < d->batcher.max_batch && !d->closed && !is_full(d);
     return may_grow && clock_ms() < first->made_ms + d->batcher.wait_ms ? 0
                                                                         : batcher_size(&d->batcher, count);
 }
 
-static Batch remove_batch(Dispatcher *d, int count) {
-    Batch batch = {remove_at(d, &d->front), 1};
-    Job *last = batch.jobs;
-    for (Job **link = &d->front; *link && batch.count < count;) {
+static JobBatch remove_batch(Dispatcher *d, int count) {
+    JobBatch batch = {remove_at(d, &d->front), 1};
+    InferenceJob *last = batch.jobs;
+    for (InferenceJob **link = &d->front; *link && batch.count < count;) {
         if (!can_join(batch.jobs, *link)) {
             link = &(*link)->next;
             continue;
@@ -221,15 +210,15 @@ static Batch remove_batch(Dispatcher *d, int count) {
 }
 
 /* Waits for jobs and a stream. NULL once the engine is closed and the queue is empty. */
-static Slot *take_work(Dispatcher *d, Batch *batch) {
-    Slot *slot = NULL;
+static StreamSlot *take_work(Dispatcher *d, JobBatch *batch) {
+    StreamSlot *slot = NULL;
     pthread_mutex_lock(&d->lock);
     while (!slot && (d->front || !d->closed)) {
-        bool can_start = d->front && !d->front->turn && d->running < d->at_once;
+        bool can_start = d->front && !d->front->turn && d->running < d->max_running;
         int count = can_start ? ready_count(d) : 0;
         if (count > 0) {
             *batch = remove_batch(d, count);
-            slot = occupy(d, batch->jobs);
+            slot = occupy_slot(d, batch->jobs);
         } else if (can_start) {
             condition_wait_until(&d->work, &d->lock, d->front->made_ms + d->batcher.wait_ms);
         } else {
@@ -241,10 +230,10 @@ static Slot *take_work(Dispatcher *d, Batch *batch) {
 }
 
 /* Keeps the first job. The others go back to the head of the queue, to run alone. */
-static void break_up(Dispatcher *d, Batch *batch) {
+static void split_batch(Dispatcher *d, JobBatch *batch) {
     pthread_mutex_lock(&d->lock);
-    Job **link = &d->front;
-    for (Job *job; (job = batch->jobs->next); link = &job->next) {
+    InferenceJob **link = &d->front;
+    for (InferenceJob *job; (job = batch->jobs->next); link = &job->next) {
         batch->jobs->next = job->next;
         job->batchable = false;
         insert(d, link, job);
@@ -254,28 +243,28 @@ static void break_up(Dispatcher *d, Batch *batch) {
     pthread_mutex_unlock(&d->lock);
 }
 
-static void serve(Dispatcher *d, Slot *slot, Batch *batch) {
-    if (batch->count > 1 && batch_run(&d->batcher, batch, slot->stream) != INGOT_OK) break_up(d, batch);
+static void serve(Dispatcher *d, StreamSlot *slot, JobBatch *batch) {
+    if (batch->count > 1 && batch_run(&d->batcher, batch, slot->stream) != INGOT_OK) split_batch(d, batch);
     ingot_result *result = NULL;
     bool together = batch->count > 1;
     Status status = together ? INGOT_OK : job_run(batch->jobs, slot->stream, &result);
-    vacate(d, slot);
+    release_slot(d, slot);
     int index = 0;
-    for (Job *job = batch->jobs, *next; job; job = next, index++) {
+    for (InferenceJob *job = batch->jobs, *next; job; job = next, index++) {
         next = job->next;
         if (together) {
             result = NULL; /* the previous job's was delivered */
             status = batch_result(batch, job, index, &result);
         }
-        status = conclude(d, slot, job, index == 0, status, &result);
+        status = finish_job(d, slot, job, index == 0, status, &result);
         deliver(d, job, status, result);
     }
-    tensor_list_free(&batch->outputs);
+    ingot_result_free(batch->result);
 }
 
 static void *work(void *dispatcher) {
-    Batch batch;
-    for (Slot *slot; (slot = take_work(dispatcher, &batch));)
+    JobBatch batch;
+    for (StreamSlot *slot; (slot = take_work(dispatcher, &batch));)
         serve(dispatcher, slot, &batch);
     return NULL;
 }
@@ -285,21 +274,21 @@ static void *work(void *dispatcher) {
 /* If the system refuses some threads, fewer will do. */
 static Status start_workers(Dispatcher *d) {
     int error = 0;
-    while (d->worker_count < d->at_once && !(error = thread_start(&d->workers[d->worker_count], work, d)))
+    while (d->worker_count < d->max_running && !(error = thread_start(&d->workers[d->worker_count], work, d)))
         d->worker_count++;
     if (d->worker_count > 0) return INGOT_OK;
     return FAIL(INGOT_IO_ERROR, "cannot start a thread to run submitted calls: %s", strerror(error));
 }
 
-static Job *remove_oldest(Dispatcher *d) {
-    Job **link = &d->front;
+static InferenceJob *remove_oldest(Dispatcher *d) {
+    InferenceJob **link = &d->front;
     while (!(*link)->bounded)
         link = &(*link)->next;
     return remove_at(d, link);
 }
 
 /* With the lock held. A callback never waits for room, since its thread may be the one to make some. */
-static Status admit(Dispatcher *d, Job *job, Job **dropped) {
+static Status admit(Dispatcher *d, InferenceJob *job, InferenceJob **dropped) {
     bool blocks = job->bounded && d->when_full == INGOT_FULL_BLOCK && !dispatcher_is_calling(d);
     while (blocks && is_full(d) && !d->closed)
         pthread_cond_wait(&d->room, &d->lock);
@@ -318,8 +307,8 @@ static Status admit(Dispatcher *d, Job *job, Job **dropped) {
     return INGOT_OK;
 }
 
-Status dispatcher_submit(Dispatcher *dispatcher, Job *job) {
-    Job *dropped = NULL;
+Status dispatcher_submit(Dispatcher *dispatcher, InferenceJob *job) {
+    InferenceJob *dropped = NULL;
     job->batchable = batcher_takes(&dispatcher->batcher, job);
     pthread_mutex_lock(&dispatcher->lock);
     Status status = admit(dispatcher, job, &dropped);
@@ -333,7 +322,7 @@ Status dispatcher_submit(Dispatcher *dispatcher, Job *job) {
 /* ---- Starting and closing ---- */
 
 static Status create_streams(Dispatcher *d, Device *device, int threads, int count) {
-    TRY_ALLOC(d->slots = memory_alloc_zeroed((size_t)count, sizeof(Slot)));
+    TRY_ALLOC(d->slots = memory_alloc_zeroed((size_t)count, sizeof(StreamSlot)));
     for (int i = 0; i < count; i++, d->slot_count++) {
         int share = threads / count + (i < threads % count);
         TRY(stream_create(device, share > 0 ? share : 1, &d->slots[i].stream));
@@ -342,15 +331,15 @@ static Status create_streams(Dispatcher *d, Device *device, int threads, int cou
 }
 
 int dispatcher_capacity(const Dispatcher *dispatcher) {
-    return (int)min64((int64_t)dispatcher->at_once * dispatcher->batcher.max_batch, INT32_MAX);
+    return (int)min64((int64_t)dispatcher->max_running * dispatcher->batcher.max_batch, INT32_MAX);
 }
 
-Status dispatcher_create(Engine *engine, Device *device, const ingot_load_options *options,
-                         Dispatcher **dispatcher) {
+Status dispatcher_create(LoadedModel *model, const ingot_load_options *options, Dispatcher **dispatcher) {
     Dispatcher *d = *dispatcher = memory_alloc_zeroed(1, sizeof(Dispatcher));
     TRY_ALLOC(d);
     /* A GPU's streams mostly wait, so they need no core each. */
-    d->at_once = device->is_gpu ? options->streams : (int)min64(options->streams, options->threads);
+    d->max_running =
+        model->device->is_gpu ? options->streams : (int)min64(options->streams, options->threads);
     d->when_full = options->when_full;
     d->end = &d->front;
     batcher_init(&d->batcher);
@@ -358,20 +347,20 @@ Status dispatcher_create(Engine *engine, Device *device, const ingot_load_option
     condition_init(&d->work);
     condition_init(&d->room);
     condition_init(&d->idle);
-    TRY_ALLOC(d->workers = memory_alloc((size_t)d->at_once, sizeof(pthread_t)));
-    TRY(create_streams(d, device, options->threads, options->streams));
-    TRY(batcher_start(&d->batcher, engine, d->slots[0].stream, options));
-    pool_rest(stream_pool(d->slots[0].stream));
+    TRY_ALLOC(d->workers = memory_alloc((size_t)d->max_running, sizeof(pthread_t)));
+    TRY(create_streams(d, model->device, options->threads, options->streams));
+    TRY(batcher_start(&d->batcher, model, d->slots[0].stream, options));
+    pool_rest(d->slots[0].stream->pool);
     d->queue_size = options->queue_size;
     if (!d->queue_size) d->queue_size = (int64_t)QUEUED_BATCHES_PER_STREAM * dispatcher_capacity(d);
     return INGOT_OK;
 }
 
 /* With the lock held. Empties the queue, and returns the submitted jobs. */
-static Job *cancel_waiting(Dispatcher *d) {
-    Job *submitted = NULL, **end = &submitted;
+static InferenceJob *cancel_waiting(Dispatcher *d) {
+    InferenceJob *submitted = NULL, **end = &submitted;
     while (d->front) {
-        Job *job = remove_at(d, &d->front);
+        InferenceJob *job = remove_at(d, &d->front);
         job->cancelled = true;
         if (job->turn) {
             pthread_cond_signal(job->turn);
@@ -387,11 +376,11 @@ void dispatcher_close(Dispatcher *dispatcher, bool cancels) {
     Dispatcher *d = dispatcher;
     pthread_mutex_lock(&d->lock);
     d->closed = true;
-    Job *cancelled = cancels ? cancel_waiting(d) : NULL;
+    InferenceJob *cancelled = cancels ? cancel_waiting(d) : NULL;
     pthread_cond_broadcast(&d->work);
     pthread_cond_broadcast(&d->room);
     pthread_mutex_unlock(&d->lock);
-    for (Job *next; cancelled; cancelled = next) {
+    for (InferenceJob *next; cancelled; cancelled = next) {
         next = cancelled->next;
         deliver(d, cancelled, refuse_closed(), NULL);
     }

@@ -8,30 +8,28 @@
 #include "runtime/streams/job.h"
 #include "runtime/streams/statistics.h"
 
-/* The options have their threads and streams filled in. Destroy the dispatcher whether or
- * not this succeeds. */
-Status dispatcher_create(Engine *engine, Device *device, const ingot_load_options *options,
-                         Dispatcher **dispatcher);
+typedef struct Dispatcher Dispatcher;
+
+/* The options have their threads and streams filled in. Destroy the dispatcher even on failure. */
+Status dispatcher_create(LoadedModel *model, const ingot_load_options *options, Dispatcher **dispatcher);
 
 /* Drains first. Not from one of its callbacks. NULL is ignored. */
 void dispatcher_destroy(Dispatcher *dispatcher);
 
-int dispatcher_capacity(const Dispatcher *dispatcher); /* see engine_capacity */
+/* How many calls of one sample it can be running at once, over all streams and their batches. */
+int dispatcher_capacity(const Dispatcher *dispatcher);
 
 /* Whether this thread is in one of its callbacks, where nothing may wait for the workers. */
 bool dispatcher_is_calling(const Dispatcher *dispatcher);
 
 /* Whether a blocking call should be submitted instead, to join a batch. */
-bool dispatcher_batches(const Dispatcher *dispatcher, const Job *job);
+bool dispatcher_batches(const Dispatcher *dispatcher, const InferenceJob *job);
 
 /* Runs a prepared job on this thread. */
-Status dispatcher_call(Dispatcher *dispatcher, Job *job, ingot_result **result);
-
-/* Runs a prepared job on this thread for the observer's sake, leaving it out of the statistics. */
-Status dispatcher_observe(Dispatcher *dispatcher, Job *job, const Observer *observer);
+Status dispatcher_call(Dispatcher *dispatcher, InferenceJob *job, ingot_result **result);
 
 /* On success, takes over a prepared job from memory_alloc, and will call its `done` exactly once. */
-Status dispatcher_submit(Dispatcher *dispatcher, Job *job);
+Status dispatcher_submit(Dispatcher *dispatcher, InferenceJob *job);
 
 void dispatcher_close(Dispatcher *dispatcher, bool cancels);
 

@@ -1,12 +1,10 @@
 #include "runtime/streams/job.h"
 
 #include "base/os/clock.h"
-#include "runtime/plan/ports.h"
-#include "runtime/predict.h"
 
-static Status take_tensors(Job *job, const ingot_request *request, bool copies) {
-    const EngineDef *def = engine_engine_def(job->engine);
-    const Ports *ports = engine_ports(job->engine);
+static Status take_tensors(InferenceJob *job, const ingot_request *request, bool copies) {
+    const EngineDef *def = job->model->def;
+    const Ports *ports = &job->model->ports;
     size_t count = request->input_count;
     TRY(ports_check_given(ports, def, request->tensors, count, true));
     if (ports->any_frames)
@@ -17,11 +15,12 @@ static Status take_tensors(Job *job, const ingot_request *request, bool copies) 
 }
 
 /* Predictions are placed in the first frame. */
-static Status take_frames(Job *job, const ingot_request *request, bool copies) {
-    const EngineDef *def = engine_engine_def(job->engine);
+static Status take_frames(InferenceJob *job, const ingot_request *request, bool copies) {
+    const EngineDef *def = job->model->def;
+    const Ports *ports = &job->model->ports;
     size_t count = request->input_count;
     ingot_predict_options *options = &job->decoding.options;
-    TRY(predict_check_frames(job->engine, count));
+    TRY(ports_check_frame_count(ports, def, count));
     TRY(decode_resolve_options(&def->decoder, request->options, options));
     if (copies && options->classes)
         TRY_ALLOC(options->classes =
@@ -29,10 +28,10 @@ static Status take_frames(Job *job, const ingot_request *request, bool copies) {
     TRY_ALLOC(job->feeds = REGION_NEW(&job->region, Feed, count));
     TRY_ALLOC(job->inputs = REGION_NEW(&job->region, Tensor, count));
     for (size_t i = 0; i < count; i++)
-        TRY_IN(feed_from_frame(def, i, &request->frames[i], &job->feeds[i], &job->inputs[i]), "input '%s'",
-               ingot_engine_input(job->engine, i)->name);
+        TRY_IN(feed_from_frame(def, i, &request->frames[i], &job->region, &job->feeds[i], &job->inputs[i]),
+               "input '%s'", ports->inputs[i].name);
     job->decoding.decoder = &def->decoder;
-    job->decoding.placement = job->feeds[0].job.placement;
+    job->decoding.placement = job->feeds[0].samples[0].preprocess.placement;
     return INGOT_OK;
 }
 
@@ -57,30 +56,34 @@ static Status check_buffer(const ingot_request *request, size_t index) {
                   : INGOT_OK;
 }
 
-static Status bind_outputs(Job *job, const ingot_request *request, bool copies) {
-    size_t count = ingot_engine_output_count(job->engine);
+static Status bind_outputs(InferenceJob *job, const ingot_request *request, bool copies) {
+    size_t count = job->model->ports.output_count;
     if (!request->outputs && request->output_count == 0) return INGOT_OK;
     if (!request->outputs || request->output_count != count)
         return FAIL(INGOT_BAD_INPUT, "the engine has %zu outputs, but there are buffers for %zu", count,
                     request->outputs ? request->output_count : 0);
     for (size_t i = 0; i < count; i++)
         if (request->outputs[i].data)
-            TRY_IN(check_buffer(request, i), "the buffer for output '%s'",
-                   ingot_engine_output(job->engine, i)->name);
+            TRY_IN(check_buffer(request, i), "the buffer for output '%s'", job->model->ports.outputs[i].name);
     job->bound =
         copies ? region_copy(&job->region, request->outputs, count, sizeof(Tensor)) : request->outputs;
     TRY_ALLOC(job->bound);
     return INGOT_OK;
 }
 
-static Status find_device_memory(Job *job, const ingot_request *request) {
+static bool device_holds(const Device *device, const void *pointer) {
+    return pointer && device->calls->holds && device->calls->holds(device, pointer);
+}
+
+static Status find_device_memory(InferenceJob *job, const ingot_request *request) {
+    const Device *device = job->model->device;
     bool inputs = false, outputs = false;
     for (size_t i = 0; i < request->input_count; i++)
-        inputs |= engine_holds(job->engine,
-                               request->frames ? request->frames[i].planes[0] : request->tensors[i].data);
+        inputs |=
+            device_holds(device, request->frames ? request->frames[i].planes[0] : request->tensors[i].data);
     for (size_t i = 0; i < request->output_count; i++)
-        outputs |= engine_holds(job->engine, request->outputs[i].data);
-    if (inputs && engine_reads_inputs(job->engine))
+        outputs |= device_holds(device, request->outputs[i].data);
+    if (inputs && job->model->plans.has_dynamic_nodes)
         return FAIL(INGOT_BAD_INPUT,
                     "this model's shapes depend on its inputs' data, so give them in host memory");
     if (outputs && job->decoding.decoder)
@@ -91,20 +94,20 @@ static Status find_device_memory(Job *job, const ingot_request *request) {
 }
 
 /* The first axis counts frames unless it is fixed and the outputs lose it, as a rig of six cameras does. */
-static int64_t count_frames(const Job *job) {
-    const ingot_port *input = ingot_engine_input(job->engine, 0),
-                     *output = ingot_engine_output(job->engine, 0);
-    if (!input || !output || input->shape.rank < 2) return 1;
-    const InputSpec *spec = &engine_engine_def(job->engine)->inputs[0];
-    bool fed = job->feeds && job->feeds[0].frame_count, is_channel = spec->opt.rank == 3 && spec->has_recipe;
-    int64_t size = fed ? (int64_t)job->feeds[0].frame_count : job->inputs[0].shape.dims[0];
+static int64_t count_frames(const InferenceJob *job) {
+    const Ports *ports = &job->model->ports;
+    const ingot_port *input = ports->given, *output = ports->outputs;
+    if (ports->input_count == 0 || ports->output_count == 0 || input->shape.rank < 2) return 1;
+    const InputSpec *spec = &job->model->def->inputs[0];
+    bool fed = job->feeds && job->feeds[0].count, is_channel = spec->opt.rank == 3 && spec->has_recipe;
+    int64_t size = fed ? (int64_t)job->feeds[0].count : job->inputs[0].shape.dims[0];
     bool kept = output->shape.rank < 1 || output->shape.dims[0] == UNKNOWN || output->shape.dims[0] == size;
     return !is_channel && (input->shape.dims[0] == UNKNOWN || kept) ? size : 1;
 }
 
-Status job_prepare(Job *job, Engine *engine, const ingot_request *request, bool copies) {
-    *job = (Job){engine, .made_ms = clock_ms()};
-    TRY(engine_check_process(engine));
+Status job_prepare(InferenceJob *job, LoadedModel *model, const ingot_request *request, bool copies) {
+    *job = (InferenceJob){model, .made_ms = clock_ms()};
+    TRY(model_check_process(model));
     if (request->frames && request->tensors)
         return FAIL(INGOT_BAD_OPTION, "a request has either tensors or frames, not both");
     TRY(request->frames ? take_frames(job, request, copies) : take_tensors(job, request, copies));
@@ -113,37 +116,41 @@ Status job_prepare(Job *job, Engine *engine, const ingot_request *request, bool 
     return find_device_memory(job, request);
 }
 
-Status job_feed(Job *job, Stream *stream) {
-    if (!job->feeds) return INGOT_OK;
-    size_t count = ingot_engine_input_count(job->engine);
-    TRY(feeds_fill(job->feeds, job->inputs, count, stream));
-    return ports_check(engine_ports(job->engine), job->inputs, count, true);
+/* Dynamic nodes and observers read the inputs on the host. */
+static bool device_preprocesses(const InferenceJob *job) {
+    const LoadedModel *model = job->model;
+    return job->feeds && model->device->calls->use_frames && !model->plans.has_dynamic_nodes &&
+           !job->observer && feeds_are_frames(job->feeds, model->ports.input_count);
 }
 
-Status job_run(Job *job, Stream *stream, ingot_result **result) {
+Status job_run(InferenceJob *job, Stream *stream, ingot_result **result) {
+    LoadedModel *model = job->model;
+    const Ports *ports = &model->ports;
     double started_ms = clock_ms();
     const FrameSource *frames =
-        job->feeds && engine_offloads_recipes(job->engine) ? &(FrameSource){feeds_job, job->feeds} : NULL;
-    TRY(frames ? ports_check(engine_ports(job->engine), job->inputs, ingot_engine_input_count(job->engine),
-                             false)
-               : job_feed(job, stream));
+        device_preprocesses(job) ? &(FrameSource){feeds_preprocess, job->feeds} : NULL;
+    if (job->feeds) {
+        TRY(ports_check_shapes(ports, job->inputs));
+        if (!frames)
+            TRY(feeds_fill(job->feeds, job->inputs, ports->input_count, stream->pool, &stream->staging));
+    }
     double fed_ms = clock_ms();
-    TRY(result_create(job->bound, ingot_engine_output_count(job->engine), result));
-    TRY(engine_run_on(job->engine, stream, job->inputs, &(RunOptions){.bound = job->bound, frames},
-                      &(*result)->outputs));
+    TRY(result_create(job->bound, ports->output_count, result));
+    TRY(stream_run(stream, &model->plans, model->def, job->inputs,
+                   &(RunOptions){job->observer, job->bound, frames}, &(*result)->outputs));
     (*result)->started_ms = started_ms;
     (*result)->preprocess_ms = fed_ms - started_ms;
     (*result)->inference_ms = clock_ms() - fed_ms;
     return INGOT_OK;
 }
 
-Status job_decode(Job *job, ingot_result *result) {
+Status job_decode(InferenceJob *job, ingot_result *result) {
     if (!job->decoding.decoder) return INGOT_OK;
     double started_ms = clock_ms();
     job->decoding.outputs = result->outputs.items;
-    job->decoding.quantization = engine_ports(job->engine)->output_quantization;
+    job->decoding.quantization = job->model->ports.output_quantization;
     job->decoding.output_count = result->outputs.count;
-    TRY(decode_into_result(&job->decoding, result));
+    TRY(decode(&job->decoding, &result->decoded));
     result->decode_ms = clock_ms() - started_ms;
     return INGOT_OK;
 }

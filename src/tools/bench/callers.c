@@ -47,7 +47,7 @@ static void count_call(Shared *shared, const CallRecord *call, double share) {
     stream->inferences++;
     stream->frames += (uint64_t)shared->workload->batch;
     for (int i = 0; shared->workload->frames && i < FRAME_STAGE_COUNT; i++)
-        histogram_add(&timings->stages[i], call->stage_ms[i]);
+        latency_add(&timings->stages[i], call->stage_ms[i]);
     timings->slices[slice].sum_ms += call->ended_ms - call->started_ms;
     timings->slices[slice].count++;
     timings->last_start_ms = fmax(timings->last_start_ms, call->started_ms - shared->start_ms);
@@ -147,7 +147,7 @@ static Status clear(Timings *timings, int streams, bool records) {
 }
 
 Status callers_run(Engine *engine, const Workload *workload, const Load *load, Timings *timings) {
-    int count = engine_stream_count(engine);
+    int count = ingot_engine_stream_count(engine);
     TRY(clear(timings, count, load->records));
     Caller *callers = memory_alloc_zeroed((size_t)count, sizeof *callers);
     TRY_ALLOC(callers);

@@ -44,7 +44,7 @@ typedef struct Timings {
     Usage usage;
     double last_start_ms; /* how far into the run the last call got its stream */
     Statistics *streams;  /* one for each */
-    Histogram stages[FRAME_STAGE_COUNT];
+    LatencyHistogram stages[FRAME_STAGE_COUNT];
     struct {
         double sum_ms, count;
     } slices[RUN_SLICES]; /* the latencies of each part of the run */

@@ -35,19 +35,19 @@ typedef struct Subject {
 
 /* ---- Results ---- */
 
-static json_t *describe_latency(const Histogram *histogram) {
+static json_t *describe_latency(const LatencyHistogram *histogram) {
     if (histogram->count == 0) return json_null();
-    return json_pack(
-        "{so so so so so so so}", "min", json_rounded(histogram->min_ms), "mean",
-        json_rounded(histogram_mean(histogram)), "p50", json_rounded(histogram_percentile(histogram, 50)),
-        "p90", json_rounded(histogram_percentile(histogram, 90)), "p95",
-        json_rounded(histogram_percentile(histogram, 95)), "p99",
-        json_rounded(histogram_percentile(histogram, 99)), "max", json_rounded(histogram->max_ms));
+    return json_pack("{so so so so so so so}", "min", json_rounded(histogram->min_ms), "mean",
+                     json_rounded(latency_mean(histogram)), "p50",
+                     json_rounded(latency_percentile(histogram, 50)), "p90",
+                     json_rounded(latency_percentile(histogram, 90)), "p95",
+                     json_rounded(latency_percentile(histogram, 95)), "p99",
+                     json_rounded(latency_percentile(histogram, 99)), "max", json_rounded(histogram->max_ms));
 }
 
 static json_t *describe_streams(const Engine *engine, const Timings *timings) {
     json_t *streams = json_array();
-    for (int id = 0; id < engine_stream_count(engine); id++) {
+    for (int id = 0; id < ingot_engine_stream_count(engine); id++) {
         const Statistics *stream = &timings->streams[id];
         streams = json_appended(
             streams, json_pack("{si sI so so}", "stream_id", id, "frames", (json_int_t)stream->frames, "fps",
@@ -124,7 +124,8 @@ static Status time_layers(const Subject *subject, Trial *trial) {
 static Status warm_up(const Subject *subject, Timings *timings) {
     int given = option_integer(&subject->call.options, "warmup", -1);
     Load load = {"warming up",
-                 (int64_t)(given < 0 ? DEFAULT_WARMUP_CALLS : given) * engine_stream_count(subject->engine),
+                 (int64_t)(given < 0 ? DEFAULT_WARMUP_CALLS : given) *
+                     ingot_engine_stream_count(subject->engine),
                  given < 0 ? DEFAULT_WARMUP_MS : INFINITY, .each_calls = true};
     return given == 0 ? INGOT_OK : callers_run(subject->engine, &subject->workload, &load, timings);
 }
@@ -146,7 +147,7 @@ static Status time_calls(const Subject *subject, Trial *trial) {
     Load load = timed_load(subject);
     trial->timing_ms = clock_ms();
     TRY(callers_run(subject->engine, &subject->workload, &load, &trial->timings));
-    for (int i = 0; i < engine_stream_count(subject->engine); i++)
+    for (int i = 0; i < ingot_engine_stream_count(subject->engine); i++)
         statistics_merge(&trial->all, &trial->timings.streams[i]);
     trial->result = describe_trial(subject, trial);
     return trial->result ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");

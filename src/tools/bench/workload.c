@@ -123,8 +123,8 @@ static Status create_frames(Call *call, const Engine *engine, const char *source
 /* As the engine's own statistics count them. */
 static Status count_frames(Engine *engine, Workload *workload) {
     ingot_request request = {sizeof request, workload->tensors, NULL, ingot_engine_input_count(engine)};
-    Job job;
-    Status status = job_prepare(&job, engine, &request, false);
+    InferenceJob job;
+    Status status = job_prepare(&job, engine_model(engine), &request, false);
     workload->batch = job.frames;
     region_free(&job.region);
     return status;

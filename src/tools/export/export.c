@@ -7,8 +7,8 @@
 #include "edit/raw_ports.h"
 #include "edit/recipe_nodes.h"
 #include "onnx/onnx.h"
-#include "runtime/plan/feed.h"
-#include "runtime/plan/ports.h"
+#include "runtime/io/feed.h"
+#include "runtime/io/ports.h"
 #include "tools/options/files.h"
 #include "tools/tool.h"
 

@@ -30,7 +30,7 @@ static json_t *describe_cost(const Profile *profile, json_t *result) {
     json_int_t plain = 0;
     for (size_t i = 0; i < profile->layers.count; i++) {
         flops += profile->layers.items[i].flops;
-        plain += profile->layers.items[i].plain;
+        plain += profile->layers.items[i].is_reference;
     }
     result = json_with(result, "layers", describe_layers(profile, NULL));
     result = json_with(result, "layers_complete", json_boolean(!profile->partial));

@@ -4,7 +4,7 @@
 #include "accuracy/scratch.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "runtime/plan/feed.h"
+#include "runtime/io/feed.h"
 #include "tools/verify/recording.h"
 #include "tools/verify/verdict.h"
 #include "vendors/common/sidecar.h"

@@ -7,7 +7,8 @@
 Status decode_resolve_options(const Decoder *decoder, const ingot_predict_options *given,
                               ingot_predict_options *options) {
     *options = (ingot_predict_options)INGOT_PREDICT_OPTIONS;
-    if (given) TRY(sized_read(options, sizeof *options, given, sizeof given->size, "INGOT_PREDICT_OPTIONS"));
+    size_t least_size = SIZE_THROUGH(ingot_predict_options, class_agnostic);
+    if (given) TRY(sized_read(options, sizeof *options, given, least_size, "INGOT_PREDICT_OPTIONS"));
     if (!(options->confidence >= 0 && options->confidence <= 1))
         return FAIL(INGOT_BAD_OPTION, "the confidence (--conf) must be between 0 and 1, not %g",
                     options->confidence);

@@ -30,12 +30,12 @@ typedef struct Bins {
 } Bins;
 
 static double bin_edge_ms(const Bins *bins, int bin) {
-    return histogram_bucket_ms(0) *
-           exp2((bins->first + bin * bins->width - 0.5) / HISTOGRAM_BUCKETS_PER_OCTAVE);
+    return latency_bucket_ms(0) *
+           exp2((bins->first + bin * bins->width - 0.5) / LATENCY_BUCKETS_PER_OCTAVE);
 }
 
-static Bins gather_bins(const Histogram *latency) {
-    int first = 0, last = HISTOGRAM_BUCKETS - 1;
+static Bins gather_bins(const LatencyHistogram *latency) {
+    int first = 0, last = LATENCY_BUCKETS - 1;
     while (first < last && !latency->buckets[first])
         first++;
     while (last > first && !latency->buckets[last])
@@ -48,7 +48,7 @@ static Bins gather_bins(const Histogram *latency) {
     return bins;
 }
 
-json_t *chart_latency(const Histogram *latency) {
+json_t *chart_latency(const LatencyHistogram *latency) {
     Bins bins = gather_bins(latency);
     double most = 0;
     for (int i = 0; i < bins.count; i++)
@@ -64,8 +64,8 @@ json_t *chart_latency(const Histogram *latency) {
         bars = json_appended(bars, json_with(bar, "calls", json_integer((json_int_t)bins.calls[i])));
     }
     json_t *chart = json_with(plot_frame(&plot), "bars", bars);
-    chart = json_with(chart, "p50_at", json_real(plot_x(&plot, histogram_percentile(latency, 50))));
-    return json_with(chart, "p99_at", json_real(plot_x(&plot, histogram_percentile(latency, 99))));
+    chart = json_with(chart, "p50_at", json_real(plot_x(&plot, latency_percentile(latency, 50))));
+    return json_with(chart, "p99_at", json_real(plot_x(&plot, latency_percentile(latency, 99))));
 }
 
 /* ---- Memory ---- */

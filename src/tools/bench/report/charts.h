@@ -3,7 +3,7 @@
 
 #include "tools/bench/trial.h"
 
-json_t *chart_latency(const Histogram *latency);
+json_t *chart_latency(const LatencyHistogram *latency);
 json_t *chart_memory(const Trial *trial);
 
 /* `results` differ in their number of streams. */

@@ -1,22 +1,21 @@
-/* Predictions from outputs that another device computed. */
+/* ingot_decode: predictions from outputs that another runtime or device computed. */
 #include <math.h>
 
 #include "base/os/clock.h"
-#include "runtime/plan/result.h"
-#include "runtime/predict.h"
+#include "runtime/io/result.h"
 #include "vision/frame.h"
 
 /* What decoding needs to know of a model. */
-typedef struct Description {
+typedef struct ModelDescription {
     Region region;
     json_t *json;
     const json_t *ports; /* a sidecar's outputs, or NULL */
     Decoder decoder;
     Recipe recipe;
     int64_t input_height, input_width;
-} Description;
+} ModelDescription;
 
-static Status read_input_size(const json_t *value, Description *description) {
+static Status read_input_size(const json_t *value, ModelDescription *description) {
     bool is_pair = json_array_size(value) == 2;
     json_int_t height = json_integer_value(is_pair ? json_array_get(value, 0) : value);
     json_int_t width = json_integer_value(is_pair ? json_array_get(value, 1) : value);
@@ -29,7 +28,7 @@ static Status read_input_size(const json_t *value, Description *description) {
 }
 
 /* The keys are imgsz, a recipe's, and a decoder's. A vendor file's sidecar has them under "decoding". */
-static Status read_description(const char *text, Description *description) {
+static Status read_description(const char *text, ModelDescription *description) {
     json_error_t error;
     json_t *object = description->json = json_loads(text, 0, &error);
     if (!json_is_object(object))
@@ -68,7 +67,7 @@ static Status check_output(const Tensor *output, const ingot_quantization *quant
 }
 
 /* Floats are taken as they are, since some runtimes dequantize on their own. */
-static Status take_sidecar_scales(Description *description, DecodeJob *job) {
+static Status take_sidecar_scales(ModelDescription *description, DecodeJob *job) {
     if (json_array_size(description->ports) != job->output_count)
         return FAIL(INGOT_BAD_INPUT, "the sidecar lists %zu outputs, and %zu were given",
                     json_array_size(description->ports), job->output_count);
@@ -85,8 +84,8 @@ static Status take_sidecar_scales(Description *description, DecodeJob *job) {
     return INGOT_OK;
 }
 
-static Status describe_job(const char *model, Description *description, const ingot_predict_options *options,
-                           DecodeJob *job) {
+static Status describe_job(const char *model, ModelDescription *description,
+                           const ingot_predict_options *options, DecodeJob *job) {
     TRY(read_description(model, description));
     if (description->ports && !job->quantization) TRY(take_sidecar_scales(description, job));
     for (size_t i = 0; i < job->output_count; i++)
@@ -111,13 +110,13 @@ ingot_status ingot_decode(const char *model, const ingot_tensor *outputs,
     double start = clock_ms();
     ingot_result *made = memory_alloc_zeroed(1, sizeof *made);
     TRY_ALLOC(made);
-    Description description = {0};
+    ModelDescription description = {0};
     DecodeJob job = {.outputs = outputs,
                      .quantization = quantization,
                      .output_count = output_count,
                      .placement = {.y.frame = frame_height, .x.frame = frame_width}};
     Status status = describe_job(model, &description, options, &job);
-    if (status == INGOT_OK) status = decode_into_result(&job, made);
+    if (status == INGOT_OK) status = decode(&job, &made->decoded);
     json_decref(description.json);
     region_free(&description.region);
     if (status != INGOT_OK) {

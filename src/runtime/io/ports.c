@@ -1,4 +1,4 @@
-#include "runtime/plan/ports.h"
+#include "runtime/io/ports.h"
 
 #include <inttypes.h>
 
@@ -76,18 +76,14 @@ bool ports_are_fixed(const Ports *ports) {
     return true;
 }
 
-void ports_refine(Ports *ports, const Plan *plan) {
+void ports_refine_output(Ports *ports, size_t index, Tensor found) {
+    ingot_port *port = &ports->outputs[index];
     bool fixed = ports_are_fixed(ports);
-    for (size_t i = 0; i < ports->output_count; i++) {
-        Tensor found = plan_output(plan, i);
-        ingot_port *port = &ports->outputs[i];
-        Shape declared = port->shape;
-        port->type = found.type;
-        port->shape = found.shape;
-        for (int axis = 0; !fixed && axis < found.shape.rank; axis++)
-            if (declared.rank != found.shape.rank || declared.dims[axis] != found.shape.dims[axis])
-                port->shape.dims[axis] = UNKNOWN;
-    }
+    for (int axis = 0; !fixed && axis < found.shape.rank; axis++)
+        if (port->shape.rank != found.shape.rank || port->shape.dims[axis] != found.shape.dims[axis])
+            found.shape.dims[axis] = UNKNOWN;
+    port->type = found.type;
+    port->shape = found.shape;
 }
 
 static bool has_fixed_sizes_of(const ingot_port *port, const Shape *shape) {
@@ -135,32 +131,52 @@ static Status check_frames(const ingot_port *port, const InputSpec *spec, const 
                 SHAPE_TEXT(&port->shape), count, count == 1 ? "" : "s");
 }
 
-/* Without `specs`, no input takes frames. */
-static Status check_all(const ingot_port *ports, size_t port_count, const InputSpec *specs,
-                        const Tensor *inputs, size_t input_count, bool needs_data) {
-    if (input_count != port_count || (input_count > 0 && !inputs))
-        return FAIL(INGOT_BAD_INPUT, "the engine takes %zu input tensors, not %zu", port_count,
-                    inputs ? input_count : 0);
-    for (size_t i = 0; i < input_count; i++) {
-        const ingot_port *port = &ports[i];
-        if (inputs[i].type != port->type)
-            return FAIL(INGOT_BAD_INPUT, "input '%s' must be %s, not %s", port->name,
-                        ingot_type_name(port->type), ingot_type_name(inputs[i].type));
-        TRY(specs && specs[i].takes_frames ? check_frames(port, &specs[i], &inputs[i].shape)
-                                           : check_shape(port, &inputs[i].shape));
-        if (!needs_data || shape_count(&inputs[i].shape) == 0) continue;
-        if (!inputs[i].data || (uintptr_t)inputs[i].data % ingot_type_size(port->type) != 0)
-            return FAIL(INGOT_BAD_INPUT,
-                        "input '%s' has no data, or data that is not aligned to its elements", port->name);
-    }
+Status ports_check_shapes(const Ports *ports, const Tensor *inputs) {
+    for (size_t i = 0; i < ports->input_count; i++)
+        TRY(check_shape(&ports->inputs[i], &inputs[i].shape));
     return INGOT_OK;
 }
 
-Status ports_check(const Ports *ports, const Tensor *inputs, size_t input_count, bool needs_data) {
-    return check_all(ports->inputs, ports->input_count, NULL, inputs, input_count, needs_data);
+Status ports_check_frame_count(const Ports *ports, const EngineDef *def, size_t frame_count) {
+    size_t count = ports->input_count, recipes = 0;
+    for (size_t i = 0; i < count; i++)
+        recipes += def->inputs[i].has_recipe;
+    if (recipes == 0)
+        return FAIL(
+            INGOT_BAD_INPUT,
+            "the model does not say how it wants images prepared, so it only takes tensors. Build it with "
+            "--resize, --scale, --mean, --std and --model-color as in training, and --task to decode "
+            "the outputs, such as\n"
+            "  ImageNet: --resize crop --crop-ratio 0.875 --interpolation antialias --mean "
+            "0.485,0.456,0.406 --std 0.229,0.224,0.225 --task classify\n"
+            "  YOLO:     --resize letterbox --scale 255 --model-color rgb --task detect");
+    for (size_t i = 0; i < count; i++)
+        if (!def->inputs[i].has_recipe)
+            return FAIL(INGOT_BAD_INPUT,
+                        "input '%s' has no recipe, so frames alone cannot run this engine; run it on tensors",
+                        ports->inputs[i].name);
+    if (frame_count != count)
+        return FAIL(INGOT_BAD_INPUT, "the engine takes one frame for each input, which is %zu, not %zu",
+                    count, frame_count);
+    return INGOT_OK;
 }
 
 Status ports_check_given(const Ports *ports, const EngineDef *def, const Tensor *given, size_t count,
                          bool needs_data) {
-    return check_all(ports->given, ports->input_count, def->inputs, given, count, needs_data);
+    if (count != ports->input_count || (count > 0 && !given))
+        return FAIL(INGOT_BAD_INPUT, "the engine takes %zu input tensors, not %zu", ports->input_count,
+                    given ? count : 0);
+    for (size_t i = 0; i < count; i++) {
+        const ingot_port *port = &ports->given[i];
+        if (given[i].type != port->type)
+            return FAIL(INGOT_BAD_INPUT, "input '%s' must be %s, not %s", port->name,
+                        ingot_type_name(port->type), ingot_type_name(given[i].type));
+        TRY(def->inputs[i].takes_frames ? check_frames(port, &def->inputs[i], &given[i].shape)
+                                        : check_shape(port, &given[i].shape));
+        if (!needs_data || shape_count(&given[i].shape) == 0) continue;
+        if (!given[i].data || (uintptr_t)given[i].data % ingot_type_size(port->type) != 0)
+            return FAIL(INGOT_BAD_INPUT,
+                        "input '%s' has no data, or data that is not aligned to its elements", port->name);
+    }
+    return INGOT_OK;
 }

@@ -1,4 +1,4 @@
-#include "runtime/plan/result.h"
+#include "runtime/io/result.h"
 
 #include <string.h>
 
@@ -40,15 +40,15 @@ const ingot_tensor *ingot_result_output(const ingot_result *result, size_t index
 }
 
 size_t ingot_result_prediction_count(const ingot_result *result) {
-    return result ? result->predictions.count : 0;
+    return result ? result->decoded.predictions.count : 0;
 }
 
 const ingot_prediction *ingot_result_prediction(const ingot_result *result, size_t index) {
-    return index < ingot_result_prediction_count(result) ? &result->predictions.items[index] : NULL;
+    return index < ingot_result_prediction_count(result) ? &result->decoded.predictions.items[index] : NULL;
 }
 
 const ingot_tensor *ingot_result_class_map(const ingot_result *result) {
-    return result && result->class_map.data ? &result->class_map : NULL;
+    return result && result->decoded.class_map.data ? &result->decoded.class_map : NULL;
 }
 
 double ingot_result_latency_ms(const ingot_result *result) {
@@ -63,7 +63,6 @@ void ingot_result_free(ingot_result *result) {
     if (!result) return;
     outputs_free(&result->outputs, result->bound);
     memory_free(result->bound);
-    LIST_FREE(&result->predictions);
-    region_free(&result->labels);
+    decoded_free(&result->decoded);
     memory_free(result);
 }

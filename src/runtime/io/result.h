@@ -1,9 +1,7 @@
 /* What a call returns. It owns all that it points to, so it outlives its engine. */
 #pragma once
 
-#include "base/list.h"
-#include "base/region.h"
-#include "graph/tensor.h"
+#include "vision/decode/decode.h"
 
 /* Each tensor's data is from memory_alloc. */
 typedef LIST(Tensor) TensorList;
@@ -17,10 +15,8 @@ void outputs_free(TensorList *outputs, const Tensor *bound);
 
 struct ingot_result {
     TensorList outputs;
-    Tensor *bound; /* what the caller gave for them, or NULL */
-    LIST(ingot_prediction) predictions;
-    Region labels;    /* and all else that predictions point to */
-    Tensor class_map; /* its data is in `labels`, or NULL */
+    Tensor *bound;   /* what the caller gave for them, or NULL */
+    Decoded decoded; /* empty after a call on tensors */
     double latency_ms;
     int stream_id;
     double started_ms, preprocess_ms, inference_ms, decode_ms; /* a batch's calls share the first three */

@@ -1,7 +1,7 @@
 /* An engine's inputs and outputs, as its callers see them. */
 #pragma once
 
-#include "runtime/plan/plan.h"
+#include "runtime/file/engine_def.h"
 
 typedef struct Ports {
     ingot_port *inputs, *outputs;            /* of the model */
@@ -11,11 +11,11 @@ typedef struct Ports {
     size_t input_count, output_count;
 } Ports;
 
-/* The ports live in `region` and point into the engine definition. */
+/* The ports live in `region` and point into `def`. */
 Status ports_create(Region *region, const EngineDef *def, Ports *ports);
 
-/* What callers give for one input. */
-ingot_port ports_given(const Value *input, const InputSpec *spec); /* without its quantization */
+/* What callers give for one input, without its quantization. */
+ingot_port ports_given(const Value *input, const InputSpec *spec);
 
 /* The source size of an input that has a recipe or, if that is free, the model's own, made even where the
  * pixel format needs it. */
@@ -24,12 +24,15 @@ FrameSize ports_usual_frame_size(const InputSpec *spec);
 /* Whether every input has a single shape. */
 bool ports_are_fixed(const Ports *ports);
 
-/* Corrects what the model declares about its outputs by what a one-segment plan found. */
-void ports_refine(Ports *ports, const Plan *plan);
+/* Corrects what the model declares about an output by what shape inference found for the opt shapes. */
+void ports_refine_output(Ports *ports, size_t index, Tensor found);
 
-/* Refuses tensors that do not suit the model's inputs, saying what would. */
-Status ports_check(const Ports *ports, const Tensor *inputs, size_t input_count, bool needs_data);
+/* Refuses shapes that are out of the model's range, saying what would do. */
+Status ports_check_shapes(const Ports *ports, const Tensor *inputs);
 
-/* The same for a caller's tensors. Frames may come with or without a batch axis. */
+/* Fails unless this many frames, and nothing else, can run the model. */
+Status ports_check_frame_count(const Ports *ports, const EngineDef *def, size_t frame_count);
+
+/* Checks the number, types and shapes of a caller's tensors. Frames may come with or without a batch axis. */
 Status ports_check_given(const Ports *ports, const EngineDef *def, const Tensor *given, size_t count,
                          bool needs_data);
