@@ -26,8 +26,8 @@ struct Attribute {
         const char *const *strings;
         const Tensor *tensor;
         /* A subgraph sees nothing outside itself. What it reads from the enclosing graph are its inputs,
-         * which are the node's inputs after the operator's own;
-         * all subgraphs of a node take the same ones. */
+         * which are the node's inputs after the operator's own; all subgraphs of a node take the same
+         * ones. */
         const Graph *graph;
     };
     Attribute *next;

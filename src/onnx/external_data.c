@@ -1,5 +1,4 @@
-/* External data: tensors in a side file. A model chooses the path, so it is confined to the model's folder.
- */
+/* External data: tensors in a side file. The model chooses the path, so it is confined to its folder. */
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>

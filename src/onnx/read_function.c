@@ -67,8 +67,8 @@ static Status bind_inputs(OnnxScope *scope, Bytes function, const Node *call) {
 }
 
 /* Has `result` written to `output`, the value that the caller knows. The result's producer does that itself
- * if it belongs to this call; a parameter, a constant or a result that is returned twice
- * needs an Identity. */
+ * if it belongs to this call; a parameter, a constant or a result that is returned twice needs an
+ * Identity. */
 static Status return_value(Graph *graph, Value *result, Value *output, uint32_t first_local, Value **holder) {
     Node *producer = result->producer;
     if (producer && producer->output_count == 1 && result->id >= first_local) {

@@ -1,5 +1,4 @@
-/* Nodes. Every output is given its value before any input is looked up,
- * so the file's order does not matter. */
+/* Nodes. Every output gets its value before any input is looked up, so the file's order does not matter. */
 #include "base/report.h"
 #include "onnx/reader.h"
 

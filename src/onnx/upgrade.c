@@ -59,8 +59,8 @@ static Status need_inputs(const Upgrade *upgrade, int count) {
     return INGOT_OK;
 }
 
-/* Sends an output through `op`, with `operand` as the second input.
- * The model's value moves to the new node. */
+/* Sends an output through `op`, with `operand` as the second input. The model's value moves to the new
+ * node. */
 static Status append_to_output(const Upgrade *upgrade, int index, const char *op, Value *operand,
                                Node **added) {
     Value *original = upgrade->node->outputs[index], *inner = graph_add_value(upgrade->graph, "");
@@ -86,8 +86,8 @@ static Status drop(const Upgrade *upgrade) {
     return INGOT_OK;
 }
 
-/* For an operator that opset `number` widened. Its kernel takes the wider form,
- * so only the writer must know. */
+/* For an operator that opset `number` widened. Its kernel takes the wider form, so only the writer must
+ * know. */
 static Status note_later_opset(const Upgrade *upgrade) {
     Graph *model = upgrade->scope->reader->graph;
     int opset = upgrade->rule->number;
@@ -224,8 +224,8 @@ static Status set_resize_form(Graph *graph, Node *node, Value *scales, const cha
 }
 
 /* Upsample and the first Resize leave the arithmetic open; this is ONNX Runtime's. Its nearest neighbour lies
- * below along an axis that grows, and above along one that shrinks. Where both may occur,
- * it takes two nodes. */
+ * below along an axis that grows, and above along one that shrinks. Where both may occur, it takes two
+ * nodes. */
 static Status scales_to_resize(const Upgrade *upgrade) {
     Graph *graph = upgrade->graph;
     Node *node = upgrade->node;
@@ -293,8 +293,8 @@ static const UpgradeRule rules[] = {
     {"com.microsoft.GridSample", ALWAYS, rename_mode, "bicubic", "cubic"},
     {"com.microsoft.GridSample", ALWAYS, rename_op, "GridSample"},
 
-    /* Before opset 7. Broadcasting from a given axis needs the ranks,
-     * so that attribute stays and is refused. */
+    /* Before opset 7. Broadcasting from a given axis needs the ranks, so that attribute stays and is
+     * refused. */
     {"Concat", 4, old_default, "axis", .number = 1},
     {"Reshape", 5, list_to_input, "shape", .number = 1},
     {NULL, 6, drop, "consumed_inputs"},

@@ -39,8 +39,8 @@ WireResult wire_next(Bytes *message, WireField *field);
 /* The getters take a malformed field for the end of the message, so check the message first. As the format
  * prescribes, they pass over a field of the wrong type, and the last of several counts. */
 
-/* Takes fields from the front of `message` up to the next run of bytes with this number;
- * absent at the end. */
+/* Takes fields from the front of `message` up to the next run of bytes with this number; absent at the
+ * end. */
 Bytes wire_next_bytes(Bytes *message, uint32_t number);
 
 #define FOR_EACH_FIELD(item, message, number)                                                                \

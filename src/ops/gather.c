@@ -65,8 +65,8 @@ typedef struct Places {
     int64_t *offsets;
 } Places;
 
-/* ...Elements: an index replaces one coordinate of its own position.
- * `picked` is the shape of what is named. */
+/* ...Elements: an index replaces one coordinate of its own position. `picked` is the shape of what is
+ * named. */
 static Status infer_element_places(OpCall *call, Shape *picked) {
     const Shape *data = &call->inputs[0].shape, *indices = &call->inputs[1].shape;
     int axis;

@@ -58,8 +58,7 @@ const Op *op_find(const char *name);
 /* Enumerates the table; NULL past the end. */
 const Op *op_at(size_t index);
 
-/* Checks what can be checked without shapes: that the operator exists,
- * and its operand counts and attributes. */
+/* Checks all that needs no shapes: that the operator exists, and its operand counts and attributes. */
 Status op_check(const Node *node);
 
 /* Call the shape rule (checking the shapes that it gives) and the kernel. Failures name the node. */

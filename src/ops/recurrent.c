@@ -1,5 +1,5 @@
-/* LSTM and GRU. The inputs' share of the gates is one GEMM over the whole sequence; the state's
- * share is added step by step. */
+/* LSTM and GRU. The inputs' share of the gates is one GEMM over the whole sequence; the state's share is
+ * added step by step. */
 #include "ops/recurrent.h"
 
 #include <inttypes.h>

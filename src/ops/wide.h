@@ -37,8 +37,7 @@ typedef union Chunk {
     uint64_t naturals[CHUNK_LENGTH];
 } Chunk;
 
-/* As load_reals and store_reals, in any domain. `values` is a Chunk, or a longer array of the domain's type.
- */
+/* As load_reals and store_reals, in any domain. `values` is a Chunk, or a longer array of that kind. */
 void load_wide(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, Domain domain,
                void *values);
 void store_wide(const Tensor *tensor, int64_t offset, int64_t step, int64_t count, Domain domain,

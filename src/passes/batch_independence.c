@@ -1,6 +1,6 @@
 /* Follows the batch through the graph. In every value, one axis has the samples as its outermost factor: its
- * size is count x something. A node must keep them apart, and is then inferred again with that axis divided.
- */
+ * size is count x something. A node must keep them apart, and is then inferred again with that axis
+ * divided. */
 #include "passes/batch_independence.h"
 
 #include <string.h>
@@ -110,8 +110,8 @@ static Status follow_aligned(Prover *p, Node *node, int *axis) {
     return INGOT_OK;
 }
 
-/* Whether the node's attributes and parameters leave `axis` alone.
- * `original` is the same node in the whole graph. */
+/* Whether the node's attributes and parameters leave `axis` alone. `original` is the same node in the whole
+ * graph. */
 static Status check_untouched(Prover *p, const Node *original, int axis) {
     int worked_on = axis_of(original, -1, rank_of(original->outputs[0]));
     if (node_is(original, "Softmax") || node_is(original, "Concat")) p->holds = worked_on != axis;

@@ -33,8 +33,7 @@ int machine_granted_cores(void);
 /* Just the quota's part in that. Tests put a mock of /proc and /sys under `root`, which is otherwise "". */
 int64_t machine_cores_within_cgroups(int64_t cores, const char *root);
 
-/* One core's share of its L2 cache, by the `folder` in /sys that describes the core;
- * 0 if that does not say. */
+/* One core's share of its L2 cache, by the core's `folder` in /sys; 0 if that does not say. */
 size_t machine_l2_bytes_in(const char *folder);
 
 const char *isa_name(Isa isa);

@@ -1,5 +1,4 @@
-/* Constant folding that does not inflate the model, and the removal of Identity and Dropout. Needs no shapes.
- */
+/* Constant folding that does not inflate the model, and removal of Identity and Dropout. Needs no shapes. */
 #include "passes/canonical/rules.h"
 
 enum {

@@ -117,8 +117,8 @@ static bool read_batch_norm(Rewrite *rewrite, const Node *node, Affine *affine) 
     return true;
 }
 
-/* Add, Sub, Mul or Div of input `slot`, which has `rank` axes, and a constant that varies along
- * one at most. */
+/* Add, Sub, Mul or Div of input `slot`, which has `rank` axes, and a constant that varies along one at
+ * most. */
 static bool read_arithmetic(Rewrite *rewrite, const Node *node, int slot, int rank, Affine *affine) {
     const Value *constant = node_input(node, 1 - slot);
     if (!is_float_constant(constant) || rank_of(constant) > rank) return false;

@@ -43,8 +43,8 @@ const Rule convolution_rules[] = {
  * Along an axis, input i adds to position i * stride + k * dilation through tap k. Write a position as
  * block * stride + phase: tap k then serves the one phase (k * dilation) % stride, and reads the input that
  * lies (k * dilation) / stride before the block. So each phase is an ordinary convolution over the blocks
- * with its share of the taps. They run as one, with the phases as extra channels,
- * and are then interleaved. */
+ * with its share of the taps. They run as one, with the phases as extra channels, and are then
+ * interleaved. */
 
 /* The convolution over the blocks that the result touches, and where in their pixels the result starts. */
 static WindowAxis block_axis(const WindowAxis *axis, int64_t *crop) {
@@ -56,8 +56,8 @@ static WindowAxis block_axis(const WindowAxis *axis, int64_t *crop) {
     return (WindowAxis){inputs, last - first + 1, reach + 1, 1, 1, reach - first, last - (inputs - 1)};
 }
 
-/* From [inputs][outputs / groups][taps] to [groups][phases][outputs / groups][inputs
- * / groups][block taps]. */
+/* From [inputs][outputs / groups][taps]
+ * to [groups][phases][outputs / groups][inputs / groups][block taps]. */
 static Value *emit_phase_weights(Rewrite *rewrite, const Value *weights, int64_t groups, const Window *window,
                                  const Window *blocks) {
     const WindowAxis *rows = &window->axes[0], *columns = &window->axes[1];

@@ -144,8 +144,8 @@ static Value *emit_mixed(Rewrite *rewrite, Value *matrix, Value *x) {
     return emit_reshape(rewrite, emit_binary(rewrite, "MatMul", matrix, x), &shape);
 }
 
-/* One that keeps the number of channels leaves the earlier layer's cost, and the views between,
- * as they are. */
+/* A pointwise convolution that keeps the number of channels merges into the layer before it, whose cost stays
+ * the same, as do the views between. */
 static void compose_with_layer(Rewrite *rewrite, Node *node) {
     ViewChain chain;
     if (!same_shape(node_input(node, 0), node->outputs[0]) || !is_pointwise(rewrite, node) ||

@@ -57,8 +57,7 @@ const Rule unsigned_rules[] = {
 
 /* ---- Moving ---- */
 
-/* How many leading inputs the node picks its elements from, in a way that no monotonic function would change.
- */
+/* How many leading inputs the node selects its elements from, in a way that commutes with quantizing. */
 static int selected_inputs(const Node *node) {
     if (!node || !node_can_infer(node) || !holds_floats(node->outputs[0]) || !only_first_output_is_used(node))
         return 0;

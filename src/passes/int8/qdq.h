@@ -1,5 +1,4 @@
-/* Reading and building QuantizeLinear and DequantizeLinear nodes, for the rules that keep tensors in 8 bits.
- */
+/* Matching and building QuantizeLinear and DequantizeLinear (QDQ) nodes. */
 #pragma once
 
 #include "ops/integer.h"

@@ -31,12 +31,11 @@ bool node_is_qdq(const Node *node);
 bool inputs_are_constant(const Node *node);
 bool only_first_output_is_used(const Node *node);
 
-/* The node that computes `value`, if that has a single use, so that the producer goes when
- * its reader does. */
+/* The node that computes `value`, if that has a single use: it goes when its reader does. */
 Node *sole_producer(const Value *value);
 
-/* The node that computes `value`, if it is an `op` whose shape rule reads constants only.
- * For typed graphs. */
+/* The node that computes `value`, if it is an `op` whose shape rule reads constants only. For typed
+ * graphs. */
 Node *producer_of(const Value *value, const char *op);
 
 /* Both at once. */

@@ -15,7 +15,7 @@ typedef struct Rewrite {
     Status status;
     Node *position;   /* the node under the rule; new nodes go before it */
     const char *name; /* for new nodes: that node's, unless the rule names a more telling one */
-    Node *heir;       /* the first new node that is not a view; it absorbs the nodes that go */
+    Node *heir;       /* the first new node that is not a view; it inherits the names of those that go */
     size_t first_new_id;
     Region scratch; /* lasts until the rule returns */
 } Rewrite;
