@@ -10,14 +10,17 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # which also has ldconfig run
 
-# FFmpeg is loaded on demand, so dpkg-shlibdeps does not see it.
-if(INGOT_VIDEO AND FFMPEG_FOUND)
+# FFmpeg and Pango are loaded on demand, so dpkg-shlibdeps does not see them.
+if(HAVE_FFMPEG IN_LIST tool_definitions)
     foreach(library IN ITEMS libavformat libavcodec libswscale)
         string(REGEX MATCH "^[0-9]+" major ${FFMPEG_${library}_VERSION})
-        list(APPEND video_packages ${library}${major})
+        list(APPEND recommended ${library}${major})
     endforeach()
-    list(JOIN video_packages ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)
 endif()
+if(HAVE_PANGO IN_LIST tool_definitions)
+    list(APPEND recommended libpangocairo-1.0-0 fonts-dejavu-core)
+endif()
+list(JOIN recommended ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)
 
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS bash-completion)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, fonts-noto-core, fonts-noto-cjk")
 include(CPack)

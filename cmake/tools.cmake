@@ -27,9 +27,19 @@ if(can_zero_locals)
     set_source_files_properties(src/media/image/bmp.c PROPERTIES COMPILE_OPTIONS -ftrivial-auto-var-init=zero)
 endif()
 
-# Video takes only FFmpeg's headers now. Its libraries are loaded when they are first needed.
-option(INGOT_VIDEO "Read and write video, if FFmpeg's headers are there" ON)
-pkg_check_modules(FFMPEG libavformat>=58.29 libavcodec libavutil libswscale)
+# The build takes only the headers of these. Their libraries are loaded when they are first needed.
+macro(loaded_on_demand option name what)
+    option(INGOT_${option} "Support ${what}, if the headers are there" ON)
+    if(INGOT_${option} AND NOT INGOT_STATIC)
+        pkg_check_modules(${name} ${ARGN})
+        if(${name}_FOUND)
+            list(APPEND tool_definitions HAVE_${name})
+            list(APPEND tool_headers ${${name}_INCLUDE_DIRS})
+        endif()
+    endif()
+endmacro()
+loaded_on_demand(VIDEO FFMPEG "video" libavformat>=58.29 libavcodec libavutil libswscale)
+loaded_on_demand(FONTS PANGO "labels in drawings" pangocairo)
 list(APPEND tool_libraries ${CMAKE_DL_LIBS})
 
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
@@ -51,12 +61,9 @@ embed_files(script_source vendor_scripts vendors/common/scripts.h ${vendor_scrip
 list(APPEND tool_sources ${report_source} ${script_source})
 add_library(tool_objects OBJECT ${tool_sources})
 target_include_directories(tool_objects PRIVATE include src)
-target_include_directories(tool_objects SYSTEM PRIVATE ${STB_INCLUDE_DIRS})
+target_include_directories(tool_objects SYSTEM PRIVATE ${STB_INCLUDE_DIRS} ${tool_headers})
 target_link_libraries(tool_objects PRIVATE ${tool_libraries})
-if(INGOT_VIDEO AND FFMPEG_FOUND AND NOT INGOT_STATIC)
-    target_compile_definitions(tool_objects PRIVATE HAVE_FFMPEG)
-    target_include_directories(tool_objects SYSTEM PRIVATE ${FFMPEG_INCLUDE_DIRS})
-endif()
+target_compile_definitions(tool_objects PRIVATE ${tool_definitions})
 set(tool_parts $<TARGET_OBJECTS:tool_objects>)
 
 # Not called `ingot`: to Ninja, that name is the command's file.

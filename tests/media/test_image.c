@@ -10,7 +10,8 @@
 #include "base/os/file.h"
 #include "base/random.h"
 #include "media/draw/draw.h"
-#include "media/draw/font.h"
+
+static Painter painter;
 
 static size_t bytes_of(const Image *image) {
     return (size_t)image->height * (size_t)image->width * 3;
@@ -113,7 +114,8 @@ static void damaged_files_neither_crash_nor_leak(void **state) {
 static void a_box_is_an_outline_with_its_tag_above(void **state) {
     (void)state;
     Image image = blank(300, 400);
-    draw_predictions(&image, INGOT_TASK_DETECT, &(ingot_prediction){3, "dog", 0.9f, {100, 100, 300, 200}}, 1);
+    assert_ok(draw_predictions(&painter, &image, INGOT_TASK_DETECT,
+                               &(ingot_prediction){3, "dog", 0.9f, {100, 100, 300, 200}}, 1));
     assert_int_equal(count_painted(&image, (Rectangle){100, 199, 300, 201}), 400);
     assert_int_equal(count_painted(&image, (Rectangle){101, 101, 299, 199}), 0);
     assert_int_equal(count_painted(&image, (Rectangle){100, 90, 130, 100}), 300);
@@ -126,8 +128,8 @@ static void a_tag_stays_whole_in_the_corner(void **state) {
     for (int corner = 0; corner < 2; corner++) {
         Image image = blank(300, 400);
         float x = corner ? 400 : 100, y = corner ? 0 : 100;
-        draw_predictions(&image, INGOT_TASK_DETECT,
-                         &(ingot_prediction){0, "giraffe", 0.5f, {x - 1, y, x, y + 1}}, 1);
+        assert_ok(draw_predictions(&painter, &image, INGOT_TASK_DETECT,
+                                   &(ingot_prediction){0, "giraffe", 0.5f, {x - 1, y, x, y + 1}}, 1));
         painted[corner] = count_painted(&image, (Rectangle){0, 0, 400, 300});
         image_free(&image);
     }
@@ -155,34 +157,66 @@ static void drawing_stays_inside_any_picture(void **state) {
                                        points,
                                        COUNT_OF(points),
                                        &(ingot_mask){-1, -1, 2, 2, pixels}};
-        draw_predictions(&image, (ingot_task)(1 + round % 5), &prediction, 1);
+        assert_ok(draw_predictions(&painter, &image, (ingot_task)(1 + round % 5), &prediction, 1));
         assert_int_equal(count_painted(&image, (Rectangle){0, 0, 1, 1}), 1);
         image_free(&image);
     }
 }
 
-static void every_printable_character_has_strokes_within_its_width(void **state) {
+static void text_stays_in_its_area(void **state) {
     (void)state;
-    for (char text[2] = "!"; text[0] <= '~'; text[0]++) {
-        Image image = blank(60, 60);
-        assert_true(font_can_show(text));
-        font_paint(&image, text, (Point){10, 40}, 24, (Color){{0}});
-        int inside = count_painted(&image, (Rectangle){10, 12, 10 + to_pixel(font_width(text, 24)), 48});
-        assert_true(inside > 0 && inside == count_painted(&image, (Rectangle){0, 0, 60, 60}));
+    static const char *const texts[] = {"giraffe", "Ёж", "γάτα", "قطة", "猫", "wider than the area by far"};
+    const Rectangle area = {10, 12, 110, 44};
+    Font *font;
+    assert_ok(font_open(&font));
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        Image image = blank(60, 200);
+        assert_true(font_width(font, texts[i], 24) > 12);
+        assert_ok(font_paint(font, &image, texts[i], 24, area, (Color){{0}}));
+        assert_true(count_painted(&image, area) > 100);
+        assert_int_equal(count_painted(&image, area), count_painted(&image, (Rectangle){0, 0, 200, 60}));
         image_free(&image);
     }
-    assert_true(font_can_show("\xc5\x81\xc3\xb3"
-                              "d\xc5\xba"));
-    assert_false(font_can_show("\xe7\x8c\xab"));
+    font_close(font);
+}
+
+static void arabic_letters_join(void **state) {
+    (void)state;
+    Font *font;
+    assert_ok(font_open(&font));
+    assert_true(font_width(font, "بببببب", 24) < 4 * font_width(font, "ب", 24));
+    font_close(font);
+}
+
+static Status draw_with_a_new_painter(void *image) {
+    Painter fresh = {0};
+    Status status = draw_predictions(&fresh, image, INGOT_TASK_DETECT,
+                                     &(ingot_prediction){3, "dog", 0.9f, {9, 30, 50, 50}}, 1);
+    painter_free(&fresh);
+    return status;
+}
+
+static void drawing_survives_failed_allocations(void **state) {
+    (void)state;
+    Image image = blank(60, 100);
+    assert_survives_failed_allocations(draw_with_a_new_painter, &image);
+    image_free(&image);
+}
+
+static int free_painter(void **state) {
+    (void)state;
+    painter_free(&painter);
+    return 0;
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(what_is_written_reads_back),
-        cmocka_unit_test(damaged_files_neither_crash_nor_leak),
-        cmocka_unit_test(a_box_is_an_outline_with_its_tag_above),
-        cmocka_unit_test(a_tag_stays_whole_in_the_corner),
-        cmocka_unit_test(drawing_stays_inside_any_picture),
-        cmocka_unit_test(every_printable_character_has_strokes_within_its_width)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    const struct CMUnitTest tests[] = {cmocka_unit_test(what_is_written_reads_back),
+                                       cmocka_unit_test(damaged_files_neither_crash_nor_leak),
+                                       cmocka_unit_test(a_box_is_an_outline_with_its_tag_above),
+                                       cmocka_unit_test(a_tag_stays_whole_in_the_corner),
+                                       cmocka_unit_test(drawing_stays_inside_any_picture),
+                                       cmocka_unit_test(text_stays_in_its_area),
+                                       cmocka_unit_test(arabic_letters_join),
+                                       cmocka_unit_test(drawing_survives_failed_allocations)};
+    return cmocka_run_group_tests(tests, NULL, free_painter);
 }

@@ -23,3 +23,12 @@ void assert_survives_failed_allocations(Status (*work)(void *context), void *con
         if (!injected) return;
     }
 }
+
+/* Fontconfig keeps its settings for the life of the process, behind offsets that LeakSanitizer cannot follow.
+ */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) {
+    return "leak:libfontconfig.so";
+}
+/* NOLINTEND(bugprone-reserved-identifier) */

@@ -178,6 +178,30 @@ def test_drawings_replace_neither_sources_nor_each_other(command, colours, tmp_p
             assert 0 < (plain != drawn).any(axis=2).mean() < 0.9
 
 
+@pytest.mark.usefixtures("colours")
+def test_labels_in_any_script_or_a_warning_of_what_to_install(command, tmp_path, monkeypatch):
+    def draw(name):
+        (tmp_path / "names.txt").write_text(f"{name}\nb\nc\n")
+        options = "--task classify --names names.txt --scale 25 --top-k 1 --draw out"
+        warnings = command("run", "m.onnx", *sources, *options.split(), cwd=tmp_path).stderr
+        return warnings, Image.open(tmp_path / "out/a.png").tobytes()
+
+    sources = [paint(tmp_path / name, "red") for name in ("a.png", "b.png")]
+    drawn = {name: draw(name) for name in ["class 0", "猫", "犬", "кот", "قطة"]}
+    assert len(set(drawn.values())) == len(drawn)
+    assert not any("install" in warnings for warnings, _ in drawn.values())
+
+    warnings, numbered = draw("\U0002fa1e")  # no character has this number
+    assert warnings.count("fonts-noto-cjk") == 1
+    assert numbered == drawn["class 0"][1]
+
+    (tmp_path / "fonts.conf").write_text("<fontconfig/>")
+    monkeypatch.setenv("FONTCONFIG_FILE", str(tmp_path / "fonts.conf"))
+    warnings, bare = draw("cat")
+    assert warnings.count("fonts-dejavu-core") == len(warnings.splitlines()) == 1
+    assert bare not in (numbered, Image.open(sources[0]).tobytes())
+
+
 def test_classes_by_number_or_name(command, colours, tmp_path):
     line = ["run", colours, paint(tmp_path / "p.png", (250, 100, 0)), "--classes"]
     for classes, expected in {"2,0": [0, 2], "blue, 1": [1, 2], "lime, or green": [1]}.items():

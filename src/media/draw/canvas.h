@@ -1,4 +1,4 @@
-/* Shapes on an image. Whatever lies outside it is left out. */
+/* Rectangles and antialiased lines, blended into packed RGB and clipped to the image. */
 #pragma once
 
 #include "media/image/image.h"

@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "media/draw/font.h"
+#include "base/report.h"
+#include "base/text.h"
 
 enum {
     MAX_TAGS = 300, /* more would hide the picture */
-    MAX_LABEL_BYTES = 40,
+    MAX_LABEL_BYTES = 120,
+    MAX_CAPTION_EMS = 22,
     COCO_KEYPOINTS = 17
 };
 
@@ -18,19 +20,20 @@ enum {
 
 static const Color black = {{16, 16, 20}}, white = {{255, 255, 255}};
 
-typedef struct Style {
+/* Sizes in pixels, which suit a picture. */
+typedef struct DrawStyle {
     int64_t line_width;
-    float text_size;
+    int text_size;
     int64_t tag_height, tag_margin;
-} Style;
+} DrawStyle;
 
-static Style style_for(const Image *image) {
+static DrawStyle style_for(const Image *image) {
     float extent = sqrtf((float)image->height * (float)image->width);
-    float size = roundf(fmaxf(extent / 48, 9));
-    return (Style){.line_width = max64(to_pixel(extent / 300), extent < 200 ? 1 : 2),
-                   .text_size = size,
-                   .tag_height = to_pixel(size * 1.7f),
-                   .tag_margin = to_pixel(size * 0.3f)};
+    float size = roundf(fmaxf(extent / 38, 12));
+    return (DrawStyle){.line_width = max64(to_pixel(extent / 300), extent < 200 ? 1 : 2),
+                       .text_size = (int)size,
+                       .tag_height = to_pixel(size * 1.35f),
+                       .tag_margin = to_pixel(size * 0.25f)};
 }
 
 /* Neighbours differ clearly, since related classes tend to have neighbouring numbers. */
@@ -49,57 +52,76 @@ static Color readable_on(Color color) {
 
 /* ---- Text ---- */
 
+static Status seek_font(Painter *painter) {
+    if (painter->sought_font) return INGOT_OK;
+    Status status = font_open(&painter->font);
+    if (status == INGOT_OUT_OF_MEMORY) return status;
+    if (status != INGOT_OK) report_warning("the drawings have no labels, because %s", ingot_error_message());
+    painter->sought_font = true;
+    return INGOT_OK;
+}
+
+void painter_free(Painter *painter) {
+    font_close(painter->font);
+    *painter = (Painter){0};
+}
+
 typedef struct Caption {
     char text[MAX_LABEL_BYTES + 64];
+    int64_t width; /* with a margin on each side */
 } Caption;
 
-/* "dog 0.93". A name in a script that the font lacks gives way to the class's number. */
-static Caption caption_of(const ingot_prediction *prediction) {
-    Caption caption;
+/* "dog 0.93". A name in a script that no installed font has gives way to the class's number. */
+static Caption caption_of(Painter *painter, const DrawStyle *style, const ingot_prediction *prediction) {
+    Caption caption = {.width = -1};
     const char *label = prediction->label;
-    if (!label || !font_can_show(label)) {
-        snprintf(caption.text, sizeof caption.text, "class %d %.2f", prediction->class_id, prediction->score);
-        return caption;
+    if (label && text_is_utf8(label)) {
+        int length = (int)strnlen(label, MAX_LABEL_BYTES);
+        while ((label[length] & 0xc0) == 0x80) /* within a character */
+            length--;
+        snprintf(caption.text, sizeof caption.text, "%.*s %.2f", length, label, prediction->score);
+        caption.width = font_width(painter->font, caption.text, style->text_size);
+        if (caption.width < 0 && !painter->warned_of_script)
+            report_warning("no installed font can write '%s', so such classes are drawn as numbers; install "
+                           "one that can, such as fonts-noto-core or fonts-noto-cjk",
+                           label);
+        painter->warned_of_script |= caption.width < 0;
     }
-    int length = (int)strnlen(label, MAX_LABEL_BYTES);
-    while (length > 0 && (label[length] & 0xc0) == 0x80)
-        length--;
-    snprintf(caption.text, sizeof caption.text, "%.*s%s %.2f", length, label, label[length] ? "..." : "",
-             prediction->score);
+    if (caption.width < 0) {
+        snprintf(caption.text, sizeof caption.text, "class %d %.2f", prediction->class_id, prediction->score);
+        caption.width = font_width(painter->font, caption.text, style->text_size);
+    }
+    caption.width = min64(caption.width, (int64_t)MAX_CAPTION_EMS * style->text_size) + 2 * style->tag_margin;
     return caption;
 }
 
-static int64_t tag_width(const Style *style, const Caption *caption) {
-    return to_pixel(font_width(caption->text, style->text_size)) + 2 * style->tag_margin;
-}
-
-/* The text shrinks if the tag had to. */
-static void write_in_tag(Image *image, const Style *style, Rectangle tag, const Caption *caption,
-                         Color color) {
-    float room = (float)(tag.right - tag.left - 2 * style->tag_margin);
-    float size = style->text_size * fminf(fmaxf(room / font_width(caption->text, style->text_size), 0.6f), 1);
-    float baseline = roundf((float)tag.top + (float)style->tag_height * 0.44f + size / 2);
-    font_paint(image, caption->text, (Point){(float)(tag.left + style->tag_margin), baseline}, size, color);
+static Status write_in_tag(Font *font, Image *image, const DrawStyle *style, Rectangle tag,
+                           const Caption *caption, Color color) {
+    tag.right = min64(tag.right, tag.left + caption->width) - style->tag_margin;
+    tag.left += style->tag_margin;
+    return font_paint(font, image, caption->text, style->text_size, tag, color);
 }
 
 /* A panel in the top left corner, with each class's colour beside its line. */
-static void draw_list(Image *image, const Style *style, const ingot_prediction *predictions, size_t count) {
-    int64_t margin = style->tag_margin, swatch = to_pixel(style->text_size * 0.6f), width = 0;
+static Status draw_legend(Painter *painter, Image *image, const DrawStyle *style,
+                          const ingot_prediction *predictions, size_t count) {
+    int64_t margin = style->tag_margin, width = margin;
     int64_t rows = min64((int64_t)count, max64((image->height - 4 * margin) / style->tag_height, 1));
-    for (int64_t i = 0; i < rows; i++) {
-        Caption caption = caption_of(&predictions[i]);
-        width = max64(width, tag_width(style, &caption));
-    }
-    int64_t text_left = 2 * margin + swatch, right = min64(text_left + width, image->width - margin);
+    for (int64_t i = 0; painter->font && i < rows; i++)
+        width = max64(width, caption_of(painter, style, &predictions[i]).width);
+    int64_t text_left = 4 * margin, right = min64(text_left + width, image->width - margin);
     paint_rectangle(image, (Rectangle){margin, margin, right, 3 * margin + rows * style->tag_height}, black,
                     0.7f);
     for (int64_t i = 0; i < rows; i++) {
         int64_t top = 2 * margin + i * style->tag_height, bottom = top + style->tag_height;
-        Caption caption = caption_of(&predictions[i]);
         paint_rectangle(image, (Rectangle){2 * margin, top + margin / 2, text_left, bottom - margin / 2},
                         color_of(predictions[i].class_id), 1);
-        write_in_tag(image, style, (Rectangle){text_left, top, right, bottom}, &caption, white);
+        if (!painter->font) continue;
+        Caption caption = caption_of(painter, style, &predictions[i]);
+        TRY(write_in_tag(painter->font, image, style, (Rectangle){text_left, top, right, bottom}, &caption,
+                         white));
     }
+    return INGOT_OK;
 }
 
 /* ---- Objects ---- */
@@ -111,7 +133,7 @@ static void draw_mask(Image *image, const ingot_mask *mask, Color color) {
                 paint_pixel(image, mask->left + x, mask->top + y, color, MASK_OPACITY);
 }
 
-static void draw_keypoints(Image *image, const Style *style, const ingot_prediction *prediction) {
+static void draw_keypoints(Image *image, const DrawStyle *style, const ingot_prediction *prediction) {
     /* COCO's points are the nose, then left and right: eye, ear, shoulder, elbow, wrist, hip, knee, ankle. */
     static const uint8_t bones[][2] = {{0, 1},  {0, 2},   {1, 3},   {2, 4},   {3, 5},   {4, 6},
                                        {5, 6},  {5, 7},   {7, 9},   {6, 8},   {8, 10},  {5, 11},
@@ -141,14 +163,14 @@ Point box_corner(const ingot_prediction *prediction, int index) {
 }
 
 /* The outer edge of an upright box's line, which is kept inside the picture. */
-static Rectangle outline_of(const Image *image, const Style *style, const float box[4]) {
+static Rectangle outline_of(const Image *image, const DrawStyle *style, const float box[4]) {
     int64_t half = style->line_width / 2;
     return (Rectangle){max64(to_pixel(box[0]) - half, 0), max64(to_pixel(box[1]) - half, 0),
                        min64(to_pixel(box[2]) + half, image->width),
                        min64(to_pixel(box[3]) + half, image->height)};
 }
 
-static void draw_box(Image *image, const Style *style, const ingot_prediction *prediction) {
+static void draw_box(Image *image, const DrawStyle *style, const ingot_prediction *prediction) {
     Color color = color_of(prediction->class_id);
     int64_t width = style->line_width;
     if (prediction->angle != 0) {
@@ -166,7 +188,7 @@ static void draw_box(Image *image, const Style *style, const ingot_prediction *p
 }
 
 /* What a tag clings to: the box, or the highest corner of a rotated one. */
-static Rectangle tag_anchor(const Image *image, const Style *style, const ingot_prediction *prediction) {
+static Rectangle tag_anchor(const Image *image, const DrawStyle *style, const ingot_prediction *prediction) {
     if (prediction->angle == 0) return outline_of(image, style, prediction->box);
     Point top = box_corner(prediction, 0);
     for (int i = 1; i < 4; i++)
@@ -201,34 +223,36 @@ static Rectangle place_tag(const Image *image, Rectangle box, int64_t height, in
 }
 
 /* The best predictions choose their places first, and are drawn last. */
-static void draw_tags(Image *image, const Style *style, const ingot_prediction *predictions, size_t count) {
+static Status draw_tags(Painter *painter, Image *image, const DrawStyle *style,
+                        const ingot_prediction *predictions, size_t count) {
+    Caption captions[MAX_TAGS];
     Rectangle tags[MAX_TAGS];
     if (count > MAX_TAGS) count = MAX_TAGS;
     for (size_t i = 0; i < count; i++) {
-        Caption caption = caption_of(&predictions[i]);
+        captions[i] = caption_of(painter, style, &predictions[i]);
         tags[i] = place_tag(image, tag_anchor(image, style, &predictions[i]), style->tag_height,
-                            tag_width(style, &caption), tags, i);
+                            captions[i].width, tags, i);
     }
     for (size_t i = count; i-- > 0;) {
-        Caption caption = caption_of(&predictions[i]);
         Color color = color_of(predictions[i].class_id);
         paint_rectangle(image, tags[i], color, 1);
-        write_in_tag(image, style, tags[i], &caption, readable_on(color));
+        TRY(write_in_tag(painter->font, image, style, tags[i], &captions[i], readable_on(color)));
     }
+    return INGOT_OK;
 }
 
-void draw_predictions(Image *image, ingot_task task, const ingot_prediction *predictions, size_t count) {
-    if (count == 0) return;
-    Style style = style_for(image);
+Status draw_predictions(Painter *painter, Image *image, ingot_task task, const ingot_prediction *predictions,
+                        size_t count) {
+    if (count == 0) return INGOT_OK;
+    TRY(seek_font(painter));
+    DrawStyle style = style_for(image);
     for (size_t i = count; i-- > 0;)
         if (predictions[i].mask) draw_mask(image, predictions[i].mask, color_of(predictions[i].class_id));
-    if (task == INGOT_TASK_CLASSIFY || task == INGOT_TASK_SEMANTIC) {
-        draw_list(image, &style, predictions, count);
-        return;
-    }
+    if (task == INGOT_TASK_CLASSIFY || task == INGOT_TASK_SEMANTIC)
+        return draw_legend(painter, image, &style, predictions, count);
     for (size_t i = count; i-- > 0;) {
         draw_box(image, &style, &predictions[i]);
         draw_keypoints(image, &style, &predictions[i]);
     }
-    draw_tags(image, &style, predictions, count);
+    return painter->font ? draw_tags(painter, image, &style, predictions, count) : INGOT_OK;
 }

@@ -1,13 +1,19 @@
-/* A small font of pen strokes, which is smooth at any size. It has ASCII, and shows accented Latin letters
- * without their accents. Text is UTF-8, and a size is the height of a capital in pixels. */
+/* Text in any script: Pango shapes it with the system's fonts, and Cairo rasterizes it. They are loaded
+ * when the first font is opened, so that a program that draws nothing neither needs them nor waits for them.
+ * Text is one line of UTF-8, and a size is the height of the font's em in pixels. */
 #pragma once
 
 #include "media/draw/canvas.h"
 
-/* Whether the text has only such characters. Others are shown as question marks. */
-bool font_can_show(const char *text);
+/* The system's sans-serif font, with whichever others fill its gaps. One thread uses it at a time. */
+typedef struct Font Font;
 
-float font_width(const char *text, float size);
+/* Gives INGOT_UNSUPPORTED, and says what to install, without Pango or without any font. */
+Status font_open(Font **font);
+void font_close(Font *font); /* ignores NULL */
 
-/* `origin` is the left end of the baseline. */
-void font_paint(Image *image, const char *text, Point origin, float size, Color color);
+/* In pixels; -1 if no installed font has one of the characters. */
+int64_t font_width(Font *font, const char *text, int size);
+
+/* Writes in `area`. Text that is too wide loses its middle to an ellipsis. */
+Status font_paint(Font *font, Image *image, const char *text, int size, Rectangle area, Color color);

@@ -1,47 +1,35 @@
 #include "media/video/video.h"
 
 #ifdef HAVE_FFMPEG
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include "base/arith.h"
 #include "media/video/ffmpeg.h"
 
 Ffmpeg ffmpeg;
-static char load_error[256];
-
-/* A library's handle also finds the functions of those that it needs. */
-static void *find(void *const libraries[2], const char *name) {
-    void *function = dlsym(libraries[0], name);
-    if (!function) function = dlsym(libraries[1], name);
-    if (!function) snprintf(load_error, sizeof load_error, "%s is missing", name);
-    return function;
-}
+static Library library; /* the last that was tried */
 
 /* Only the major versions of the headers will do, since the structs change between them. */
 static void load(void) {
-    static const char *const names[] = {"libavformat.so." AV_STRINGIFY(LIBAVFORMAT_VERSION_MAJOR),
-                                        "libswscale.so." AV_STRINGIFY(LIBSWSCALE_VERSION_MAJOR)};
-    void *libraries[COUNT_OF(names)];
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if ((libraries[i] = dlopen(names[i], RTLD_LAZY | RTLD_LOCAL))) continue;
-        snprintf(load_error, sizeof load_error, "%s", dlerror());
-        return;
-    }
-#define FIND(function) ffmpeg.function = (__typeof__(function) *)find(libraries, #function);
-    FFMPEG_FUNCTIONS(FIND)
-    if (*load_error) return;
+#define FFMPEG_SYMBOL(function) SYMBOL_IN(ffmpeg, function)
+    static const Symbol avformat[] = {AVFORMAT_FUNCTIONS(FFMPEG_SYMBOL)};
+    static const Symbol swscale[] = {SWSCALE_FUNCTIONS(FFMPEG_SYMBOL)};
+    library_load(&library, (const char *[]){"libavformat.so." AV_STRINGIFY(LIBAVFORMAT_VERSION_MAJOR), NULL},
+                 avformat, COUNT_OF(avformat));
+    if (!library.handle) return;
     ffmpeg.av_log_set_level(AV_LOG_QUIET);
     ffmpeg.avformat_network_init();
+    library_load(&library, (const char *[]){"libswscale.so." AV_STRINGIFY(LIBSWSCALE_VERSION_MAJOR), NULL},
+                 swscale, COUNT_OF(swscale));
 }
 
 Status ffmpeg_load(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
-    if (!*load_error) return INGOT_OK;
+    if (library.handle) return INGOT_OK;
     return FAIL(INGOT_UNSUPPORTED,
                 "FFmpeg's libraries, which video needs, did not load (%s); install the package ffmpeg",
-                load_error);
+                library.error);
 }
 
 Status ffmpeg_failure(int code, Status status) {

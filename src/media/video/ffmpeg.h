@@ -6,12 +6,12 @@
 #include <libavformat/avformat.h>
 #include <libswscale/swscale.h>
 
-#include "media/image/image.h"
+#include "base/os/library.h"
 
 /* clang-format off */
-#define FFMPEG_FUNCTIONS(X) \
+#define AVFORMAT_FUNCTIONS(X) /* with those of libavcodec and libavutil, which it loads */ \
     X(av_dict_free) X(av_dict_set) X(av_frame_alloc) X(av_frame_free) X(av_frame_get_buffer) \
-    X(av_frame_make_writable) X(av_frame_unref) X(av_log_set_level) X(av_strerror) \
+    X(av_frame_make_writable) X(av_log_set_level) X(av_strerror) \
     X(av_packet_alloc) X(av_packet_free) X(av_packet_rescale_ts) X(av_packet_unref) \
     X(avcodec_alloc_context3) X(avcodec_find_encoder_by_name) X(avcodec_free_context) X(avcodec_open2) \
     X(avcodec_parameters_from_context) X(avcodec_parameters_to_context) X(avcodec_receive_frame) \
@@ -19,14 +19,14 @@
     X(av_find_best_stream) X(av_guess_frame_rate) X(av_read_frame) X(av_write_frame) X(av_write_trailer) \
     X(avformat_alloc_context) X(avformat_alloc_output_context2) X(avformat_close_input) \
     X(avformat_find_stream_info) X(avformat_free_context) X(avformat_network_init) X(avformat_new_stream) \
-    X(avformat_open_input) X(avformat_write_header) X(avio_closep) X(avio_open) X(avio_size) \
+    X(avformat_open_input) X(avformat_write_header) X(avio_closep) X(avio_open) X(avio_size)
+#define SWSCALE_FUNCTIONS(X) \
     X(sws_freeContext) X(sws_getCachedContext) X(sws_getCoefficients) X(sws_scale) X(sws_setColorspaceDetails)
 /* clang-format on */
 
 typedef struct Ffmpeg {
-#define DECLARE(function) __typeof__(function) *function;
-    FFMPEG_FUNCTIONS(DECLARE)
-#undef DECLARE
+    AVFORMAT_FUNCTIONS(POINTER_TO)
+    SWSCALE_FUNCTIONS(POINTER_TO)
 } Ffmpeg;
 
 /* Filled by the first ffmpeg_load. */

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "build/python.h"
 #include "data/archive.h"
+#include "media/draw/font.h"
 #include "media/image/codecs.h"
 #include "media/video/video.h"
 #include "tools/doctor/gpus.h"
@@ -54,6 +55,11 @@ static json_t *describe_advice(const json_t *versions) {
             json_appended(advice, json_string("For .npz files, install libzip-dev, then build Ingot again"));
     if (video_check_support() != INGOT_OK)
         advice = json_appended(advice, text_to_json(ingot_error_message()));
+    Font *font;
+    if (font_open(&font) != INGOT_OK)
+        advice =
+            json_appended(advice, json_sprintf("Drawings have no labels, because %s", ingot_error_message()));
+    font_close(font);
     if (machine()->has_isa[ISA_NEON])
         advice = json_appended(
             advice,

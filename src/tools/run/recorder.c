@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/os/filesystem.h"
-#include "media/draw/draw.h"
 #include "media/source.h"
 #include "tools/run/result_formats.h"
 
@@ -51,24 +50,24 @@ Status recorder_name(Recorder *recorder, const char *source, SourceFiles *files)
     return output_name(&recorder->names, recorder->draw_folder, name, extension, &files->drawing);
 }
 
-static Status draw_on(Image *image, ingot_task task, const ingot_result *result) {
+static Status draw_on(Painter *painter, Image *image, ingot_task task, const ingot_result *result) {
     size_t count = ingot_result_prediction_count(result);
     ingot_prediction *predictions = memory_alloc(count, sizeof *predictions);
     TRY_ALLOC(predictions);
     for (size_t i = 0; i < count; i++)
         predictions[i] = *ingot_result_prediction(result, i);
-    draw_predictions(image, task, predictions, count);
+    Status status = draw_predictions(painter, image, task, predictions, count);
     memory_free(predictions);
-    return INGOT_OK;
+    return status;
 }
 
-static Status add_drawing(const Recorder *recorder, SourceFiles *files, const Picture *picture,
+static Status add_drawing(Recorder *recorder, SourceFiles *files, const Picture *picture,
                           const ingot_result *result) {
     if (picture->kind != SOURCE_IMAGE && !files->video)
         TRY(video_writer_open(files->drawing, picture, &files->video));
     Image image;
     TRY(picture_to_image(picture, &image));
-    Status status = draw_on(&image, recorder->decoder->task, result);
+    Status status = draw_on(&recorder->painter, &image, recorder->decoder->task, result);
     if (status == INGOT_OK)
         status = files->video ? video_writer_add(files->video, &image, picture->timestamp_ms)
                               : image_write(files->drawing, &image);
@@ -98,5 +97,6 @@ Status recorder_add(Recorder *recorder, SourceFiles *files, const Picture *pictu
 Status recorder_finish(Recorder *recorder, Status status) {
     if (recorder->coco.stream) fputs("\n]\n", recorder->coco.stream);
     output_names_free(&recorder->names);
+    painter_free(&recorder->painter);
     return file_finish(&recorder->coco, status);
 }

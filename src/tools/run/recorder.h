@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/os/file.h"
+#include "media/draw/draw.h"
 #include "media/picture.h"
 #include "media/video/video_writer.h"
 #include "tools/run/output_names.h"
@@ -13,6 +14,7 @@ typedef struct Recorder {
     OutputNames names;
     PendingFile coco;
     size_t coco_count;
+    Painter painter;
 } Recorder;
 
 /* The files of one source; NULL if not asked for. A video's labels are a folder. */
