@@ -22,36 +22,13 @@ static Status zip_failure(Status status, zip_error_t *error) {
                 zip_error_strerror(error));
 }
 
-/* On success the archive owns the source. */
-static Status open_in_memory(const void *bytes, size_t size, int flags, zip_source_t **source,
-                             zip_t **archive) {
-    zip_error_t error;
-    zip_error_init(&error);
-    *source = zip_source_buffer_create(bytes, size, 0, &error);
-    *archive = *source ? zip_open_from_source(*source, flags, &error) : NULL;
-    Status status = *archive ? INGOT_OK : zip_failure(INGOT_BAD_FILE, &error);
-    if (!*archive) zip_source_free(*source);
-    zip_error_fini(&error);
-    return status;
-}
-
-static Status adopt(zip_t *zip, Archive **archive) {
+Status archive_open(const char *path, Archive **archive) {
+    zip_t *zip = zip_open(path, ZIP_RDONLY, NULL);
     if (!zip) return FAIL(INGOT_BAD_FILE, "it is damaged or cut short");
     if (!(*archive = memory_alloc_zeroed(1, sizeof(Archive)))) zip_discard(zip);
     TRY_ALLOC(*archive);
     (*archive)->zip = zip;
     return INGOT_OK;
-}
-
-Status archive_open(const char *path, Archive **archive) {
-    return adopt(zip_open(path, ZIP_RDONLY, NULL), archive);
-}
-
-Status archive_open_bytes(const void *bytes, size_t size, Archive **archive) {
-    zip_source_t *source;
-    zip_t *zip;
-    TRY_IN(open_in_memory(bytes, size, ZIP_RDONLY, &source, &zip), "it is damaged or cut short");
-    return adopt(zip, archive);
 }
 
 void archive_close(Archive *archive) {
@@ -110,11 +87,19 @@ static Status copy_source(FILE *stream, void *context) {
     return status;
 }
 
+/* On success the archive owns the source. */
+static Status create_in_memory(zip_source_t **source, zip_t **zip) {
+    *source = zip_source_buffer_create(NULL, 0, 0, NULL);
+    if ((*zip = *source ? zip_open_from_source(*source, ZIP_TRUNCATE, NULL) : NULL)) return INGOT_OK;
+    zip_source_free(*source);
+    return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+}
+
 /* The archive is put together in memory, so that file_write alone touches the disk. */
 Status archive_write(const char *path, const ArchiveMember *members, size_t count) {
     zip_source_t *source;
     zip_t *zip;
-    TRY_IN(open_in_memory(NULL, 0, ZIP_TRUNCATE, &source, &zip), "cannot write %s", path);
+    TRY(create_in_memory(&source, &zip));
     zip_source_keep(source);
     Status status = INGOT_OK;
     for (size_t i = 0; status == INGOT_OK && i < count; i++)
@@ -141,11 +126,6 @@ Status archive_check_support(void) {
 
 Status archive_open(const char *path, Archive **archive) {
     (void)path, *archive = NULL;
-    return archive_check_support();
-}
-
-Status archive_open_bytes(const void *bytes, size_t size, Archive **archive) {
-    (void)bytes, (void)size, *archive = NULL;
     return archive_check_support();
 }
 

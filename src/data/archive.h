@@ -11,8 +11,7 @@ typedef struct Archive Archive;
 Status archive_check_support(void);
 
 Status archive_open(const char *path, Archive **archive);
-Status archive_open_bytes(const void *bytes, size_t size, Archive **archive); /* borrows them */
-void archive_close(Archive *archive);                                         /* ignores NULL */
+void archive_close(Archive *archive); /* ignores NULL */
 
 int64_t archive_count(Archive *archive);
 const char *archive_name(Archive *archive, int64_t index); /* NULL if it is unreadable */

@@ -1,12 +1,13 @@
 #include "data/npy.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-#include "base/arith.h"
 #include "base/os/file.h"
 #include "base/text.h"
 #include "data/archive.h"
@@ -15,7 +16,7 @@ static const char magic[] = "\x93NUMPY";
 
 enum {
     MAGIC_SIZE = sizeof magic - 1,
-    LONGEST_HEADER = 1024 /* a plain array's is far shorter */
+    LONGEST_HEADER = 1 << 16 /* a plain array's is far shorter */
 };
 
 #define NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>')
@@ -25,12 +26,12 @@ static char kind_of(Type type) {
     return ingot_type_name(type)[0];
 }
 
-/* ---- Reading ---- */
+/* ---- The header, and the order of elements and bytes ---- */
 
-typedef struct Header {
+typedef struct NpyHeader {
     Tensor tensor;
     bool swapped, fortran;
-} Header;
+} NpyHeader;
 
 /* What follows `key` and its colon in the header, which is a Python dict; "" if it is not there. */
 static const char *entry(const char *header, const char *key) {
@@ -39,7 +40,7 @@ static const char *entry(const char *header, const char *key) {
     return at + 1 + strspn(at + 1, " ");
 }
 
-static Status parse_type(const char *text, Header *header) {
+static Status parse_type(const char *text, NpyHeader *header) {
     if (*text != '\'' && *text != '"')
         return FAIL(INGOT_UNSUPPORTED, "it holds records; save a plain array of numbers");
     text++;
@@ -70,20 +71,8 @@ static Status parse_shape(const char *text, Shape *shape) {
     return *text == ')' ? shape_check(shape) : FAIL(INGOT_BAD_FILE, "the shape in its header is malformed");
 }
 
-static Status parse_header(const uint8_t *bytes, size_t size, Header *header, size_t *data_offset) {
-    if (size < MAGIC_SIZE || memcmp(bytes, magic, MAGIC_SIZE) != 0)
-        return FAIL(INGOT_BAD_FILE, "not a NumPy array; write it with numpy.save or numpy.savez");
-    if (size < 12) return FAIL(INGOT_BAD_FILE, "it is cut short");
-    if (bytes[6] < 1 || bytes[6] > 3)
-        return FAIL(INGOT_UNSUPPORTED, "version %d of the .npy format is not known", bytes[6]);
-    size_t start = bytes[6] == 1 ? 10 : 12, length = 0;
-    for (size_t i = start; i-- > 8;)
-        length = length << 8 | bytes[i];
-    if (length > size - start) return FAIL(INGOT_BAD_FILE, "it is cut short");
-    char text[LONGEST_HEADER + 1] = "";
-    memcpy(text, bytes + start, length < LONGEST_HEADER ? length : LONGEST_HEADER);
-    *data_offset = start + length;
-    header->fortran = *entry(text, "fortran_order") == 'T';
+static Status parse_header(const char *text, NpyHeader *header) {
+    *header = (NpyHeader){.fortran = *entry(text, "fortran_order") == 'T'};
     if (!*entry(text, "descr")) return FAIL(INGOT_BAD_FILE, "its header has no type");
     TRY(parse_type(entry(text, "descr"), header));
     return parse_shape(entry(text, "shape"), &header->tensor.shape);
@@ -111,30 +100,116 @@ static void swap_bytes(const Tensor *tensor) {
         }
 }
 
-static void make_native(const Header *header, const Tensor *tensor) {
+static void make_native(const NpyHeader *header, const Tensor *tensor) {
     if (header->swapped) swap_bytes(tensor);
     uint8_t *truths = tensor->data;
     for (size_t i = 0, count = tensor->type == INGOT_BOOL ? tensor_bytes(tensor) : 0; i < count; i++)
         truths[i] = truths[i] != 0;
 }
 
-static Status append_array(const char *name, const uint8_t *bytes, size_t size, Region *region,
-                           NamedTensors *arrays) {
-    Header header = {0};
-    size_t offset;
-    TRY(parse_header(bytes, size, &header, &offset));
-    Tensor *tensor = &header.tensor;
-    size_t needed = tensor_bytes(tensor);
-    if (size - offset < needed)
+/* ---- Reading ---- */
+
+struct ArrayStream {
+    const char *path;
+    FILE *file;
+    Archive *archive; /* NULL for a .npy file */
+    NpyHeader header;
+    size_t unread; /* bytes of the file or of the archive's member; a pipe starts with SIZE_MAX */
+    size_t left;   /* bytes of the array that the caller has yet to take */
+    Region region;
+    const uint8_t *reordered; /* the rest of a column-major array, which has to be read whole */
+};
+
+/* An archive starts with "PK", and an array never does. */
+static Status open_file(ArrayStream *stream) {
+    struct stat info;
+    if (!(stream->file = fopen(stream->path, "rbe")) || fstat(fileno(stream->file), &info) != 0)
+        return FAIL(INGOT_IO_ERROR, "%s", strerror(errno));
+    stream->unread = S_ISREG(info.st_mode) ? (size_t)info.st_size : SIZE_MAX;
+    if (ungetc(getc(stream->file), stream->file) != 'P')
+        return ferror(stream->file) ? FAIL(INGOT_IO_ERROR, "%s", strerror(errno)) : INGOT_OK;
+    if (!S_ISREG(info.st_mode)) return FAIL(INGOT_IO_ERROR, "a .npz file cannot be read from a pipe");
+    return archive_open(stream->path, &stream->archive);
+}
+
+/* Ends the work on a file, and names it if `status` is a failure. */
+static Status close_file(ArrayStream *stream, Status status) {
+    archive_close(stream->archive);
+    if (stream->file) fclose(stream->file);
+    region_free(&stream->region);
+    return status == INGOT_OK ? status : FAIL_IN(status, "%s", stream->path);
+}
+
+static Status read_bytes(ArrayStream *stream, void *bytes, size_t size) {
+    if (size > stream->unread) return FAIL(INGOT_BAD_FILE, "it is cut short");
+    stream->unread -= size;
+    if (stream->archive) return archive_read(stream->archive, bytes, size);
+    return fread(bytes, 1, size, stream->file) == size ? INGOT_OK : FAIL(INGOT_BAD_FILE, "it is cut short");
+}
+
+/* After the magic come the version's two bytes, and the header's length in two bytes or, from 2.0, four. */
+static Status read_header(ArrayStream *stream) {
+    uint8_t start[MAGIC_SIZE + 2] = {0};
+    if (stream->unread >= sizeof start) TRY(read_bytes(stream, start, sizeof start));
+    if (memcmp(start, magic, MAGIC_SIZE) != 0)
+        return FAIL(INGOT_BAD_FILE, "not a NumPy array; write it with numpy.save or numpy.savez");
+    int version = start[MAGIC_SIZE];
+    if (version < 1 || version > 3)
+        return FAIL(INGOT_UNSUPPORTED, "version %d of the .npy format is not known", version);
+    uint32_t length = 0;
+    TRY(read_bytes(stream, &length, version == 1 ? 2 : 4));
+    if ((length = le32toh(length)) > LONGEST_HEADER) return FAIL(INGOT_BAD_FILE, "its header is too long");
+    char *text = region_alloc(&stream->region, length + 1, 1);
+    TRY_ALLOC(text);
+    TRY(read_bytes(stream, text, length));
+    return parse_header(text, &stream->header);
+}
+
+/* So that nothing is allocated for elements that are not there, and nothing inflated but the array. */
+static Status check_size(const ArrayStream *stream) {
+    const Tensor *tensor = &stream->header.tensor;
+    if (stream->unread < stream->left)
         return FAIL(INGOT_BAD_FILE, "it is cut short: %s %s needs %zu bytes, and %zu are there",
-                    ingot_type_name(tensor->type), SHAPE_TEXT(&tensor->shape), needed, size - offset);
-    TRY_ALLOC(tensor->data = region_alloc(region, needed, 1));
-    if (header.fortran && needed)
-        copy_from_fortran(bytes + offset, tensor);
-    else
-        memcpy(tensor->data, bytes + offset, needed);
-    make_native(&header, tensor);
-    return LIST_PUSH(arrays, (NamedTensor){name, *tensor});
+                    ingot_type_name(tensor->type), SHAPE_TEXT(&tensor->shape), stream->left, stream->unread);
+    if (stream->archive && stream->unread > stream->left)
+        return FAIL(INGOT_BAD_FILE, "it is damaged: %zu bytes follow the array",
+                    stream->unread - stream->left);
+    return INGOT_OK;
+}
+
+static Status start_array(ArrayStream *stream, const char *name) {
+    region_free(&stream->region);
+    stream->reordered = NULL;
+    if (stream->archive) {
+        const char *member = region_format(&stream->region, "%s.npy", name ? name : "");
+        TRY_ALLOC(member);
+        TRY(archive_select(stream->archive, member, &stream->unread));
+    }
+    TRY(read_header(stream));
+    stream->left = tensor_bytes(&stream->header.tensor);
+    TRY(check_size(stream));
+    if (!stream->header.fortran || !stream->left) return INGOT_OK;
+    Tensor whole = stream->header.tensor;
+    uint8_t *stored = region_alloc(&stream->region, stream->left, 1);
+    TRY_ALLOC(stored);
+    TRY_ALLOC(stream->reordered = whole.data = region_alloc(&stream->region, stream->left, 1));
+    TRY(read_bytes(stream, stored, stream->left));
+    copy_from_fortran(stored, &whole);
+    return INGOT_OK;
+}
+
+static Status read_elements(ArrayStream *stream, const Tensor *part) {
+    size_t size = tensor_bytes(part);
+    if (size > stream->left) return FAIL(INGOT_BAD_FILE, "it has no more elements");
+    stream->left -= size;
+    if (stream->reordered) {
+        memcpy(part->data, stream->reordered, size);
+        stream->reordered += size;
+    } else {
+        TRY(read_bytes(stream, part->data, size));
+    }
+    make_native(&stream->header, part);
+    return INGOT_OK;
 }
 
 static Status list_members(Archive *archive, Region *region, Paths *names) {
@@ -147,162 +222,66 @@ static Status list_members(Archive *archive, Region *region, Paths *names) {
     return names->count ? INGOT_OK : FAIL(INGOT_BAD_FILE, "there are no NumPy arrays in it");
 }
 
-static Status select_array(Archive *archive, const char *name, Region *region, size_t *size) {
-    const char *member = region_format(region, "%s.npy", name);
-    TRY_ALLOC(member);
-    return archive_select(archive, member, size);
-}
-
-/* So that nothing is inflated but the array. */
-static Status check_member_size(Archive *archive, size_t size) {
-    uint8_t start[12 + LONGEST_HEADER];
-    size_t known = size < sizeof start ? size : sizeof start, offset;
-    Header header = {0};
-    TRY(archive_read(archive, start, known));
-    TRY(parse_header(start, known, &header, &offset));
-    if (size - offset <= tensor_bytes(&header.tensor)) return INGOT_OK;
-    return FAIL(INGOT_BAD_FILE, "it is damaged: %zu bytes follow the array",
-                size - offset - tensor_bytes(&header.tensor));
-}
-
-static Status append_member(Archive *archive, const char *name, Region *region, NamedTensors *arrays) {
-    size_t size;
-    TRY(select_array(archive, name, region, &size));
-    TRY(check_member_size(archive, size));
-    TRY(select_array(archive, name, region, &size));
-    uint8_t *bytes = memory_alloc(size, 1);
-    TRY_ALLOC(bytes);
-    Status status = archive_read(archive, bytes, size);
-    if (status == INGOT_OK) status = append_array(name, bytes, size, region, arrays);
-    memory_free(bytes);
-    return status;
-}
-
-static Status append_archive(const uint8_t *bytes, size_t size, Region *region, NamedTensors *arrays) {
-    Archive *archive;
-    TRY(archive_open_bytes(bytes, size, &archive));
-    Paths names = {0};
-    Status status = list_members(archive, region, &names);
-    for (size_t i = 0; status == INGOT_OK && i < names.count; i++)
-        if ((status = append_member(archive, names.items[i], region, arrays)) != INGOT_OK)
-            prefix_message("array '%s'", names.items[i]);
-    LIST_FREE(&names);
-    archive_close(archive);
-    return status;
-}
-
-Status npy_read(const char *path, Region *region, NamedTensors *arrays) {
-    Blob *contents;
-    TRY(file_read(path, &contents));
-    const uint8_t *bytes = blob_data(contents);
-    size_t size = blob_size(contents);
-    Status status = size >= 2 && !memcmp(bytes, "PK", 2) ? append_archive(bytes, size, region, arrays)
-                                                         : append_array(NULL, bytes, size, region, arrays);
-    blob_release(contents);
-    return status == INGOT_OK ? status : FAIL_IN(status, "%s", path);
-}
-
-/* ---- Reading in parts ---- */
-
-struct ArrayStream {
-    const char *path;
-    FILE *file;
-    Archive *archive; /* NULL for a .npy file */
-    Header header;
-    size_t left; /* bytes */
-    Region region;
-    const uint8_t *reordered; /* the rest of a column-major array, which has to be read whole */
-};
-
-static Status open_file(ArrayStream *stream) {
-    if (!(stream->file = fopen(stream->path, "rbe"))) return FAIL(INGOT_IO_ERROR, "%s", strerror(errno));
-    char start[2];
-    bool zipped = fread(start, 1, 2, stream->file) == 2 && !memcmp(start, "PK", 2);
-    if (fseek(stream->file, 0, SEEK_SET) != 0) return FAIL(INGOT_IO_ERROR, "it is not a regular file");
-    return zipped ? archive_open(stream->path, &stream->archive) : INGOT_OK;
-}
-
-static void close_file(ArrayStream *stream) {
-    archive_close(stream->archive);
-    if (stream->file) fclose(stream->file);
-    region_free(&stream->region);
-}
-
 Status npy_list(const char *path, Region *region, Paths *names) {
     ArrayStream stream = {path};
     Status status = open_file(&stream);
     if (status == INGOT_OK && stream.archive) status = list_members(stream.archive, region, names);
-    close_file(&stream);
-    return status == INGOT_OK ? status : FAIL_IN(status, "%s", path);
-}
-
-static Status read_bytes(ArrayStream *stream, void *bytes, size_t size) {
-    if (stream->archive) return archive_read(stream->archive, bytes, size);
-    return fread(bytes, 1, size, stream->file) == size ? INGOT_OK
-                                                       : FAIL(INGOT_BAD_FILE, "it is damaged or cut short");
-}
-
-static Status read_header(ArrayStream *stream) {
-    uint8_t bytes[12 + LONGEST_HEADER];
-    TRY(read_bytes(stream, bytes, 12));
-    size_t size = (bytes[6] == 1 ? 10u : 12u) + bytes[8] + 256u * bytes[9], offset;
-    if (size < 12 || size > sizeof bytes) size = 12; /* for parse_header to refuse */
-    TRY(read_bytes(stream, bytes + 12, size - 12));
-    TRY(parse_header(bytes, size, &stream->header, &offset));
-    stream->left = tensor_bytes(&stream->header.tensor);
-    return INGOT_OK;
-}
-
-static Status start_array(ArrayStream *stream, const char *name) {
-    TRY(open_file(stream));
-    if (stream->archive) TRY(select_array(stream->archive, name ? name : "", &stream->region, &(size_t){0}));
-    TRY(read_header(stream));
-    if (!stream->header.fortran || !stream->left) return INGOT_OK;
-    Tensor whole = stream->header.tensor;
-    uint8_t *stored = region_alloc(&stream->region, stream->left, 1);
-    TRY_ALLOC(stored);
-    TRY_ALLOC(stream->reordered = whole.data = region_alloc(&stream->region, stream->left, 1));
-    TRY(read_bytes(stream, stored, stream->left));
-    copy_from_fortran(stored, &whole);
-    return INGOT_OK;
+    return close_file(&stream, status);
 }
 
 Status npy_open(const char *path, const char *name, ArrayStream **stream, Tensor *whole) {
     TRY_ALLOC(*stream = memory_alloc_zeroed(1, sizeof(ArrayStream)));
     (*stream)->path = path;
+    TRY_IN(open_file(*stream), "%s", path);
     TRY_IN(start_array(*stream, name), "%s", path);
     *whole = (*stream)->header.tensor;
     return INGOT_OK;
 }
 
 Status npy_next(ArrayStream *stream, const Tensor *part) {
-    size_t size = tensor_bytes(part);
-    if (size > stream->left) return FAIL(INGOT_BAD_FILE, "%s: it has no more elements", stream->path);
-    stream->left -= size;
-    if (stream->reordered) {
-        memcpy(part->data, stream->reordered, size);
-        stream->reordered += size;
-    } else {
-        TRY_IN(read_bytes(stream, part->data, size), "%s", stream->path);
-    }
-    make_native(&stream->header, part);
+    TRY_IN(read_elements(stream, part), "%s", stream->path);
     return INGOT_OK;
 }
 
 void npy_close(ArrayStream *stream) {
-    if (stream) close_file(stream);
+    if (stream) close_file(stream, INGOT_OK);
     memory_free(stream);
+}
+
+static Status append_array(ArrayStream *stream, const char *name, Region *region, NamedTensors *arrays) {
+    TRY(start_array(stream, name));
+    Tensor tensor = stream->header.tensor;
+    TRY_ALLOC(tensor.data = region_alloc(region, stream->left, 1));
+    TRY(read_elements(stream, &tensor));
+    return LIST_PUSH(arrays, (NamedTensor){name, tensor});
+}
+
+static Status append_arrays(ArrayStream *stream, Region *region, Paths *names, NamedTensors *arrays) {
+    TRY(open_file(stream));
+    if (!stream->archive) return append_array(stream, NULL, region, arrays);
+    TRY(list_members(stream->archive, region, names));
+    for (size_t i = 0; i < names->count; i++)
+        TRY_IN(append_array(stream, names->items[i], region, arrays), "array '%s'", names->items[i]);
+    return INGOT_OK;
+}
+
+Status npy_read(const char *path, Region *region, NamedTensors *arrays) {
+    ArrayStream stream = {path};
+    Paths names = {0};
+    Status status = append_arrays(&stream, region, &names, arrays);
+    LIST_FREE(&names);
+    return close_file(&stream, status);
 }
 
 /* ---- Writing ---- */
 
 /* Version 1.0, padded so that the data is aligned. Any shape fits. */
-typedef struct HeaderBytes {
+typedef struct NpyHeaderBytes {
     char bytes[256];
-} HeaderBytes;
+} NpyHeaderBytes;
 
-static HeaderBytes header_of(const Tensor *tensor) {
-    HeaderBytes header;
+static NpyHeaderBytes header_of(const Tensor *tensor) {
+    NpyHeaderBytes header;
     size_t item = ingot_type_size(tensor->type);
     char *at = mempcpy(header.bytes, magic, MAGIC_SIZE), *end = header.bytes + sizeof header.bytes;
     at = mempcpy(at, (uint8_t[]){1, 0, sizeof header.bytes - 10, 0}, 4);
@@ -317,7 +296,7 @@ static HeaderBytes header_of(const Tensor *tensor) {
 }
 
 void npy_write_header(FILE *stream, const Tensor *tensor) {
-    HeaderBytes header = header_of(tensor);
+    NpyHeaderBytes header = header_of(tensor);
     fwrite(header.bytes, 1, sizeof header.bytes, stream);
 }
 
@@ -333,7 +312,7 @@ Status npy_write(const char *path, const Tensor *tensor) {
 }
 
 static Status describe_member(const NamedTensor *array, Region *region, ArchiveMember *member) {
-    HeaderBytes *header = REGION_NEW(region, HeaderBytes, 1);
+    NpyHeaderBytes *header = REGION_NEW(region, NpyHeaderBytes, 1);
     const char *name = region_format(region, "%s.npy", array->name);
     TRY_ALLOC(header && name);
     *header = header_of(&array->tensor);

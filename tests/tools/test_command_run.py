@@ -109,6 +109,19 @@ def test_damaged_array_files(command, pair, tmp_path):
     assert "no NumPy arrays" in command("run", pair, tmp_path / "other.npz", status=1).stderr
 
 
+def test_an_array_may_come_through_a_pipe(command, pair, tmp_path):
+    np.save(tmp_path / "b.npy", B)
+    np.save(array := io.BytesIO(), A)
+    (tmp_path / "a.npy").symlink_to("/dev/stdin")
+    source, sink = os.pipe()
+    os.write(sink, array.getvalue())
+    os.close(sink)
+    with os.fdopen(source, "rb") as stdin:
+        command("run", pair, "a=a.npy", "b=c=b.npy", "--save", "out.npz", cwd=tmp_path, stdin=stdin)
+    with np.load(tmp_path / "out.npz") as saved:
+        np.testing.assert_array_equal(saved["12"], -A)
+
+
 def test_naming_inputs(command, pair, tmp_path):
     np.save(tmp_path / "a.npy", A[0])
     np.save(tmp_path / "b.npy", B)
