@@ -44,7 +44,8 @@ list(APPEND tool_libraries ${CMAKE_DL_LIBS})
 
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(ICU REQUIRED IMPORTED_TARGET icu-uc)
-list(APPEND tool_libraries PkgConfig::YAML PkgConfig::ICU)
+find_library(CSV_LIBRARY csv REQUIRED) # libcsv has no file for pkg-config
+list(APPEND tool_libraries PkgConfig::YAML PkgConfig::ICU ${CSV_LIBRARY})
 if(INGOT_STATIC)
     # ICU is written in C++. Unicode's own encodings need none of its 30 MB of tables, so those are left out.
     string(REGEX MATCH "^[0-9]+" icu_major ${ICU_VERSION})

@@ -63,6 +63,10 @@ LISTS = {
     "spreadsheet": (
         "Results\n\n\tClass\tFile\tNote\n\t0\ta.png\t\n\t1\tb 2.png\t3\n\te\té,ü.png\t\n\t5\tdeep/d.png\tok"
     ).encode(),
+    "notes": (
+        'file;class;note\r\na.png;0;"two;\r\n""lines"""\r\n;;\r\n\r\n b 2.png ; 1 ;5" nail\r\n'
+        "é,ü.png;4;\r\ndeep/d.png;5;"
+    ).encode(),
     "names": "a.png Red\nb 2.png sea_green\né,ü.png e\ndeep/d.png f\n".encode(),
 }
 
@@ -101,6 +105,13 @@ def test_a_malformed_list_names_the_line(command, classifier, colours, tmp_path,
 def test_a_row_that_does_not_fit_the_heading_is_refused(command, classifier, colours, tmp_path, text):
     (tmp_path / "list.csv").write_text(text)
     assert "line 2: expected" in evaluate(command, classifier, colours, tmp_path / "list.csv", status=1)[1]
+
+
+def test_a_quote_that_is_never_closed_names_its_line(command, classifier, colours, tmp_path):
+    (tmp_path / "list.csv").write_text(
+        'file,label,note\na.png,0,"one\ntwo"\nb 2.png,1,"open\ndeep/d.png,5,x\n'
+    )
+    assert "line 4: a quote" in evaluate(command, classifier, colours, tmp_path / "list.csv", status=1)[1]
 
 
 def test_unusable_images_are_named_and_the_rest_is_scored(command, classifier, colours, tmp_path):

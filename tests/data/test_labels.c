@@ -20,6 +20,7 @@ typedef struct Format {
 static const Format formats[] = {
     {INGOT_TASK_CLASSIFY, NULL, "images/dog/a b.png", ""},
     {INGOT_TASK_CLASSIFY, "list.txt", "list.txt", "\"images/dog/a b.png\", dog\r\n"},
+    {INGOT_TASK_CLASSIFY, "table.csv", "table.csv", "label;file\ndog;\"dog/a b.png\"\n"},
     {INGOT_TASK_DETECT, "yolo", "yolo/dog/a b.txt", "1 .5 .5 .2 .2\n0 0 0 1 0 1 1\n"},
     {INGOT_TASK_DETECT, "coco.json", "coco.json",
      "{\"images\": [{\"id\": 7, \"file_name\": \"dog/a b.png\", \"height\": 2, \"width\": 2}],"

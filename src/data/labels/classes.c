@@ -5,6 +5,7 @@
 
 #include "base/arith.h"
 #include "base/text.h"
+#include "data/csv.h"
 #include "data/labels/reader.h"
 #include "data/text_file.h"
 #include "media/image/image.h"
@@ -65,29 +66,26 @@ static Status read_pair(LabelReader *reader, char *line) {
     return FAIL(INGOT_BAD_FILE, "expected an image and its class, such as 'cat.jpg 281', not '%.80s'", line);
 }
 
-/* ---- Tables, whose heading says which column has the class ---- */
-
-typedef struct Heading {
-    size_t line; /* from 1; 0 if there is none */
-    char separator;
-    int class_column, column_count;
-} Heading;
-
-/* Cuts the next cell off `*rest`, without its quotes and the spaces around it. NULL after the last. */
-static char *next_cell(char **rest, char separator) {
-    char *cell = *rest, *in = cell, *out = cell;
-    if (!cell) return NULL;
-    for (bool quoted = false; *in && (quoted || *in != separator); in++)
-        if (*in != '"')
-            *out++ = *in;
-        else if (quoted && in[1] == '"')
-            *out++ = *in++;
-        else
-            quoted = !quoted;
-    *rest = *in ? in + 1 : NULL;
-    *out = '\0';
-    return *cell ? text_next_line(&cell) : cell;
+/* Such as "file,answer". */
+static bool is_other_heading(const char *line) {
+    return !strpbrk(line, ".0123456789") && strpbrk(line, ",;\t");
 }
+
+static Status read_pairs(LabelReader *reader, char *text, size_t heading_line) {
+    char *line;
+    for (size_t number = 1; (line = text_next_row(&text)); number++)
+        if (number > heading_line && line[strspn(line, separators)] &&
+            !(number == 1 && is_other_heading(line)))
+            TRY_IN(read_pair(reader, line), "%s, line %zu", reader->path, number);
+    return INGOT_OK;
+}
+
+/* ---- CSV tables, whose heading says which column has the class ---- */
+
+typedef struct TableHeading {
+    size_t line; /* from 1; 0 if there is none */
+    size_t class_column, column_count;
+} TableHeading;
 
 static bool titles_classes(const char *cell) {
     static const char *const titles[] = {"label",    "labels",     "label_id", "class",
@@ -97,54 +95,68 @@ static bool titles_classes(const char *cell) {
     return false;
 }
 
-/* It lies above the first image, perhaps under a title. This cuts up the text. */
-static Heading find_heading(char *text) {
-    char *line, *cell;
-    for (size_t number = 1; (line = text_next_row(&text)); number++) {
-        Heading heading = {number, line[strcspn(line, ",;\t")], -1};
-        for (; (cell = next_cell(&line, heading.separator)); heading.column_count++) {
-            if (image_has_extension(cell) || cut_off_class(cell)) return (Heading){0};
-            if (heading.class_column < 0 && titles_classes(cell)) heading.class_column = heading.column_count;
+/* The heading lies above the first image, perhaps under a title. If there is one, `csv` is left after it,
+ * with its separator. Each line is split by itself, since a list's need not be CSV. */
+static Status find_heading(CsvReader *csv, TableHeading *heading) {
+    char *start = region_format(csv->region, "%s", csv->rest), *rest = start, *line;
+    TRY_ALLOC(start);
+    const char *text = csv->rest;
+    for (size_t number = 1; (line = text_next_row(&rest)); number++) {
+        csv->rest = line;
+        csv->separator = line[strcspn(line, ",;\t")];
+        if (csv_next_row(csv) == INGOT_OUT_OF_MEMORY) return INGOT_OUT_OF_MEMORY;
+        size_t count = csv->cells.count, class_column = count;
+        for (size_t i = count; i-- > 0;) {
+            if (image_has_extension(csv->cells.items[i]) || cut_off_class(csv->cells.items[i]))
+                return INGOT_OK;
+            if (titles_classes(csv->cells.items[i])) class_column = i;
         }
-        if (heading.class_column >= 0 && heading.separator) return heading;
+        if (class_column == count || !csv->separator) continue;
+        *heading = (TableHeading){number, class_column, count};
+        csv->rest = text + (rest - start);
+        csv->lines_read = number;
+        break;
     }
-    return (Heading){0};
+    return INGOT_OK;
 }
 
-static Status read_row(LabelReader *reader, const Heading *heading, char *line) {
-    if (heading->column_count == 2 && heading->class_column == 1) return read_pair(reader, line);
-    char *image = NULL, *class_text = NULL, *cell;
-    int count = 0;
-    for (; (cell = next_cell(&line, heading->separator)); count++)
-        if (count == heading->class_column)
-            class_text = cell;
-        else if (!image && image_has_extension(cell))
-            image = cell;
-    if (count != heading->column_count || !image || !class_text || !*class_text)
-        return FAIL(INGOT_BAD_FILE,
-                    "expected %d columns, as in the heading, with an image in one and its class in column %d",
-                    heading->column_count, heading->class_column + 1);
-    return add_listed(reader, image, class_text);
+static Status read_row(LabelReader *reader, const TableHeading *heading, CsvReader *csv) {
+    TRY(csv_next_row(csv));
+    char **cells = csv->cells.items, *image = NULL;
+    bool is_empty = true;
+    for (size_t i = 0; i < csv->cells.count; i++) {
+        is_empty &= !*cells[i];
+        if (!image && i != heading->class_column && image_has_extension(cells[i])) image = cells[i];
+    }
+    if (is_empty) return INGOT_OK;
+    if (csv->cells.count != heading->column_count || !image || !*cells[heading->class_column])
+        return FAIL(
+            INGOT_BAD_FILE,
+            "expected %zu columns, as in the heading, with an image in one and its class in column %zu",
+            heading->column_count, heading->class_column + 1);
+    return add_listed(reader, image, cells[heading->class_column]);
 }
 
-/* Such as "file,answer". */
-static bool is_other_heading(const char *line) {
-    return !strpbrk(line, ".0123456789") && strpbrk(line, ",;\t");
+/* Under a heading of just image and class, the rows may take any form that a list's do. */
+static Status read_list_or_table(LabelReader *reader, char *text, CsvReader *csv) {
+    TableHeading heading = {0};
+    TRY(find_heading(csv, &heading));
+    if (!heading.line || (heading.column_count == 2 && heading.class_column == 1))
+        return read_pairs(reader, text, heading.line);
+    while (*csv->rest) {
+        size_t line = csv->lines_read + 1;
+        TRY_IN(read_row(reader, &heading, csv), "%s, line %zu", reader->path, line);
+    }
+    return INGOT_OK;
 }
 
 Status read_class_list(LabelReader *reader) {
-    char *rest, *line, *copy;
-    TRY(text_read(reader->path, &reader->labels->region, &rest));
-    TRY_ALLOC(copy = region_string(&reader->labels->region, rest, strlen(rest)));
-    Heading heading = find_heading(copy);
-    for (size_t number = 1; (line = text_next_row(&rest)); number++) {
-        if (number <= heading.line || !line[strspn(line, separators)] ||
-            (number == 1 && is_other_heading(line)))
-            continue;
-        TRY_IN(heading.line ? read_row(reader, &heading, line) : read_pair(reader, line), "%s, line %zu",
-               reader->path, number);
-    }
-    return INGOT_OK;
+    char *text;
+    TRY(text_read(reader->path, &reader->labels->region, &text));
+    CsvReader csv = {text, .region = &reader->labels->region};
+    Status status = read_list_or_table(reader, text, &csv);
+    LIST_FREE(&csv.cells);
+    return status;
 }
 
 /* ---- Folders ---- */

@@ -1,0 +1,17 @@
+/* Rows of comma-, semicolon- or tab-separated values, through libcsv. */
+#pragma once
+
+#include "base/list.h"
+#include "base/region.h"
+
+/* Set the first three, and free `cells` at the end. */
+typedef struct CsvReader {
+    const char *rest; /* of the text */
+    char separator;
+    Region *region; /* for the cells' text */
+    size_t lines_read;
+    LIST(char *) cells; /* of the latest row, without their quotes and the spaces around them */
+} CsvReader;
+
+/* A row is one line, unless a quoted cell holds line breaks. An empty line has no cells. */
+Status csv_next_row(CsvReader *reader);
