@@ -3,27 +3,24 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/arith.h"
 #include "base/map.h"
-#include "base/os/file.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "data/text_file.h"
 
 enum {
-    LONGEST_STEM = 200, /* leaves room within the 255 bytes of a file's name */
-    WRITTEN_AT_ONCE = 1024
+    LONGEST_STEM = 200 /* leaves room within the 255 bytes of a file's name */
 };
 
 static const char blanks[] = " \t";
 
 /* ---- Lists ---- */
 
-typedef struct Parser {
+typedef struct InputListParser {
     const char *path;
     const Paths *names;
     Region *region;
-} Parser;
+} InputListParser;
 
 /* Takes off the quotes that Windows puts around a copied path, and turns its backslashes if need be. */
 Status input_list_resolve(const char *list, char *text, Region *region, const char **file) {
@@ -40,12 +37,12 @@ Status input_list_resolve(const char *list, char *text, Region *region, const ch
     return INGOT_OK;
 }
 
-static Status resolve(const Parser *parser, char *text, const char **file) {
+static Status resolve(const InputListParser *parser, char *text, const char **file) {
     return input_list_resolve(parser->path, text, parser->region, file);
 }
 
 /* The input with the longest name that fills the last words before `mark`; or -1. */
-static int input_before(const Parser *parser, const char *text, const char *mark) {
+static int input_before(const InputListParser *parser, const char *text, const char *mark) {
     int best = -1;
     size_t best_length = 0;
     for (size_t i = 0; i < parser->names->count; i++) {
@@ -59,7 +56,7 @@ static int input_before(const Parser *parser, const char *text, const char *mark
 }
 
 /* "a:=one file.raw b:=another.raw". A path ends where the next input's name begins. */
-static Status parse_named(const Parser *parser, char *text, const char **files) {
+static Status parse_named(const InputListParser *parser, char *text, const char **files) {
     const char **open_file = NULL;
     for (char *mark; (mark = strstr(text, ":=")); text = mark + 2) {
         int input = input_before(parser, text, mark);
@@ -76,7 +73,7 @@ static Status parse_named(const Parser *parser, char *text, const char **files) 
 }
 
 /* One input takes the whole line. Several take a word each. */
-static Status parse_unnamed(const Parser *parser, char *text, const char **files) {
+static Status parse_unnamed(const InputListParser *parser, char *text, const char **files) {
     if (parser->names->count == 1) return resolve(parser, text, files);
     size_t count = 0;
     for (char *word; (word = strsep(&text, blanks));) {
@@ -88,7 +85,7 @@ static Status parse_unnamed(const Parser *parser, char *text, const char **files
     return INGOT_OK;
 }
 
-static Status parse_inputs(const Parser *parser, char *text, size_t line, InputList *list) {
+static Status parse_inputs(const InputListParser *parser, char *text, size_t line, InputList *list) {
     const char **files = REGION_NEW(parser->region, const char *, parser->names->count);
     TRY_ALLOC(files);
     TRY(strstr(text, ":=") ? parse_named(parser, text, files) : parse_unnamed(parser, text, files));
@@ -99,7 +96,7 @@ static Status parse_inputs(const Parser *parser, char *text, size_t line, InputL
     return LIST_PUSH(&list->items, (ListedInputs){line, files});
 }
 
-static Status parse_line(const Parser *parser, char *text, size_t line, InputList *list) {
+static Status parse_line(const InputListParser *parser, char *text, size_t line, InputList *list) {
     if (list->items.count || (*text != '#' && *text != '%')) return parse_inputs(parser, text, line, list);
     if (*text++ == '#') {
         report_warning("%s: line %zu names output layers, which is ignored", parser->path, line);
@@ -113,7 +110,7 @@ static Status parse_line(const Parser *parser, char *text, size_t line, InputLis
 Status input_list_read(const char *path, const Paths *input_names, Region *region, InputList *list) {
     char *rest;
     TRY(text_read(path, region, &rest));
-    Parser parser = {path, input_names, region};
+    InputListParser parser = {path, input_names, region};
     size_t line = 1;
     for (char *text; (text = text_next_line(&rest)); line++)
         if (*text) TRY_IN(parse_line(&parser, text, line, list), "%s, line %zu", path, line);
@@ -161,40 +158,4 @@ Status result_file_names(const Paths *output_names, Region *region, Paths *files
     if (status == INGOT_OK) files->count += output_names->count;
     map_free(&taken);
     return status;
-}
-
-/* ---- Raw files ---- */
-
-Status raw_read(const char *path, Region *region, Tensor *bytes) {
-    Blob *contents;
-    TRY(file_read(path, &contents));
-    size_t size = blob_size(contents);
-    *bytes = (Tensor){INGOT_UINT8, {1, {(int64_t)size}}, region_copy(region, blob_data(contents), size, 1)};
-    blob_release(contents);
-    TRY_ALLOC(bytes->data);
-    return INGOT_OK;
-}
-
-static Status write_floats(FILE *stream, void *context) {
-    const Tensor *tensor = context;
-    float block[WRITTEN_AT_ONCE];
-    for (int64_t start = 0, count = shape_count(&tensor->shape); start < count; start += WRITTEN_AT_ONCE) {
-        int64_t length = min64(count - start, WRITTEN_AT_ONCE);
-        for (int64_t i = 0; i < length; i++)
-            block[i] = (float)tensor_get_real(tensor, start + i);
-        fwrite(block, sizeof *block, (size_t)length, stream);
-    }
-    return INGOT_OK;
-}
-
-Status raw_write(const char *path, const Tensor *tensor) {
-    if (tensor->type == INGOT_FLOAT32) return file_write_bytes(path, tensor->data, tensor_bytes(tensor));
-    for (int64_t i = 0, count = type_is_float(tensor->type) ? 0 : shape_count(&tensor->shape); i < count;
-         i++) {
-        double value = tensor_get_real(tensor, i);
-        if ((float)value == value) continue;
-        report_warning("%s: float32 cannot hold %.0f exactly; --save keeps the outputs' types", path, value);
-        break;
-    }
-    return file_write(path, write_floats, (void *)tensor);
 }

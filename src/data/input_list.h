@@ -1,5 +1,4 @@
-/* The files of Qualcomm's tools: a list with one inference on each line,
- * and a folder of Result_N/NAME.raw. */
+/* Input lists, as in Qualcomm's tools: one inference on each line, and its outputs in Result_N/NAME.raw. */
 #pragma once
 
 #include "base/path.h"
@@ -27,9 +26,3 @@ Status input_list_resolve(const char *list, char *text, Region *region, const ch
 /* The file of each output within a Result_N folder: NAME.raw, made safe and distinct. The text lies in
  * `region`. */
 Status result_file_names(const Paths *output_names, Region *region, Paths *files);
-
-/* Reads a file without a header into `region`, as a row of uint8. */
-Status raw_read(const char *path, Region *region, Tensor *bytes);
-
-/* Writes a tensor's elements as float32, without a header. */
-Status raw_write(const char *path, const Tensor *tensor);

@@ -1,4 +1,4 @@
-/* What kind of thing a source is. reader.c reads them. */
+/* What kind of thing a source is. source_reader.c reads them. */
 #include "media/source.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/path.h"
-#include "media/picture.h"
+#include "media/video/picture.h"
 
 /* Appends `source` or, if it is a folder, the images and videos directly in it, of which there must be some.
  * New text lies in `region`. */

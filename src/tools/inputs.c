@@ -8,6 +8,7 @@
 #include "build/ends.h"
 #include "build/shapes.h"
 #include "data/input_list.h"
+#include "data/raw.h"
 #include "runtime/io/ports.h"
 
 static bool is_integer(Type type) {

@@ -1,4 +1,4 @@
-/* One class for each image: from a list, or from the folder that the image lies in. */
+/* Labels for classification: from a list or a CSV table, or from the folder that the image lies in. */
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>

@@ -11,11 +11,11 @@ typedef struct CocoImage {
     LabelledImage labelled;
 } CocoImage;
 
-typedef struct Annotation {
+typedef struct CocoAnnotation {
     CocoImage *image;
     Category *category;
     LabelledBox object;
-} Annotation;
+} CocoAnnotation;
 
 typedef struct CocoReader {
     LabelReader *reader;
@@ -23,7 +23,7 @@ typedef struct CocoReader {
     Map images_by_id;
     CocoImage *images;
     Category *categories; /* by rising id, which is their number */
-    Annotation *annotations;
+    CocoAnnotation *annotations;
     size_t image_count, category_count, annotation_count;
 } CocoReader;
 
@@ -84,7 +84,7 @@ static Status read_categories(CocoReader *coco, const json_t *items) {
     return INGOT_OK;
 }
 
-static Status read_annotation(CocoReader *coco, json_t *item, Annotation *annotation) {
+static Status read_annotation(CocoReader *coco, json_t *item, CocoAnnotation *annotation) {
     const char *id;
     Category wanted;
     TRY(read_image_id(coco, item, "image_id", &id));
@@ -123,7 +123,7 @@ static Status gather_by_image(CocoReader *coco) {
         labelled->box_count = 0;
     }
     for (size_t i = 0; i < coco->annotation_count; i++) {
-        Annotation *annotation = &coco->annotations[i];
+        CocoAnnotation *annotation = &coco->annotations[i];
         annotation->object.class_id = annotation->category->class_id;
         annotation->image->labelled.boxes[annotation->image->labelled.box_count++] = annotation->object;
     }
@@ -144,7 +144,7 @@ static Status read_root(CocoReader *coco, const json_t *root) {
     coco->annotation_count = json_array_size(annotations);
     TRY_ALLOC(coco->images = REGION_NEW(&coco->scratch, CocoImage, coco->image_count));
     TRY_ALLOC(coco->categories = REGION_NEW(&coco->scratch, Category, coco->category_count));
-    TRY_ALLOC(coco->annotations = REGION_NEW(&coco->scratch, Annotation, coco->annotation_count));
+    TRY_ALLOC(coco->annotations = REGION_NEW(&coco->scratch, CocoAnnotation, coco->annotation_count));
     TRY(read_categories(coco, categories));
     for (size_t i = 0; i < coco->image_count; i++)
         TRY_IN(read_image(coco, json_array_get(images, i), &coco->images[i]), "images[%zu]", i);
@@ -154,7 +154,7 @@ static Status read_root(CocoReader *coco, const json_t *root) {
     return gather_by_image(coco);
 }
 
-static Status read_text(CocoReader *coco, const char *text, json_t **root) {
+static Status read_document(CocoReader *coco, const char *text, json_t **root) {
     if (text[strspn(text, " \t\r\n")] != '{')
         return FAIL(INGOT_BAD_FILE,
                     "the labels of objects are a COCO JSON file or a folder of YOLO text files, "
@@ -168,7 +168,7 @@ Status read_coco_labels(LabelReader *reader) {
     char *text;
     json_t *root = NULL;
     Status status = text_read(reader->path, &coco.scratch, &text);
-    if (status == INGOT_OK && (status = read_text(&coco, text, &root)) != INGOT_OK)
+    if (status == INGOT_OK && (status = read_document(&coco, text, &root)) != INGOT_OK)
         prefix_message("%s", reader->path);
     json_decref(root);
     map_free(&coco.images_by_id);

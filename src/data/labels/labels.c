@@ -71,15 +71,16 @@ Status check_class(const LabelReader *reader, double number) {
                 class_limit(reader) - 1);
 }
 
-typedef struct PlainName {
+/* In lower case, with spaces for underscores. */
+typedef struct FoldedName {
     char text[256];
-} PlainName;
+} FoldedName;
 
-static PlainName plain_name(const char *name) {
-    PlainName plain = {""};
-    for (size_t i = 0; name[i] && i + 1 < sizeof plain.text; i++)
-        plain.text[i] = (char)(name[i] == '_' ? ' ' : tolower((unsigned char)name[i]));
-    return plain;
+static FoldedName fold_name(const char *name) {
+    FoldedName folded = {""};
+    for (size_t i = 0; name[i] && i + 1 < sizeof folded.text; i++)
+        folded.text[i] = (char)(name[i] == '_' ? ' ' : tolower((unsigned char)name[i]));
+    return folded;
 }
 
 static Status index_classes(LabelReader *reader) {
@@ -87,7 +88,7 @@ static Status index_classes(LabelReader *reader) {
     int32_t *numbers = REGION_NEW(region, int32_t, reader->decoder->name_count);
     TRY_ALLOC(numbers);
     for (size_t i = 0; i < reader->decoder->name_count; i++) {
-        const char *key = region_format(region, "%s", plain_name(reader->decoder->names[i]).text);
+        const char *key = region_format(region, "%s", fold_name(reader->decoder->names[i]).text);
         TRY_ALLOC(key);
         numbers[i] = map_get(&reader->classes_by_name, key) ? -1 : (int32_t)i;
         TRY(map_put(&reader->classes_by_name, key, &numbers[i]));
@@ -96,33 +97,33 @@ static Status index_classes(LabelReader *reader) {
 }
 
 int32_t class_named(const LabelReader *reader, const char *name) {
-    const int32_t *number = map_get(&reader->classes_by_name, plain_name(name).text);
+    const int32_t *number = map_get(&reader->classes_by_name, fold_name(name).text);
     return number ? *number : -1;
 }
 
 Status match_categories(const LabelReader *reader, Category *categories, size_t count) {
     int classes = reader->decoder->class_count;
-    const Category *stranger = NULL;
+    const Category *unknown = NULL;
     bool by_number = true, by_position = count == (size_t)classes;
     for (size_t i = 0; i < count; i++) {
         Category *category = &categories[i];
         int32_t named = category->class_id = class_named(reader, category->name);
-        if (named < 0 && category->used && !stranger) stranger = category;
+        if (named < 0 && category->used && !unknown) unknown = category;
         by_number &= category->number >= 0 && category->number < class_limit(reader) &&
                      (named < 0 || named == category->number);
         by_position &= named < 0 || (size_t)named == i;
     }
-    if (!stranger) return INGOT_OK;
+    if (!unknown) return INGOT_OK;
     if (!by_number && !by_position)
         return FAIL(
             INGOT_BAD_FILE,
             "'%s' is not the name of one of the model's %d classes, and the %zu in the labels do not match "
             "them by number or order either; build the engine with --names that has the labels' names",
-            stranger->name, classes, count);
+            unknown->name, classes, count);
     if (!by_number)
         report_warning(
             "the model has no class called '%s', so the labels' %zu classes are taken in sorted order",
-            stranger->name, count);
+            unknown->name, count);
     for (size_t i = 0; i < count; i++)
         categories[i].class_id = (int32_t)(by_number ? categories[i].number : (int64_t)i);
     return INGOT_OK;

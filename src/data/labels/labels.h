@@ -26,7 +26,7 @@ typedef struct LabelledImage {
 typedef struct Labels {
     Region region;
     LIST(LabelledImage) images;
-    bool relative;           /* boxes are in shares of the image's size, not in pixels */
+    bool relative;           /* boxes are in fractions of the image's size, not in pixels */
     size_t unlabelled_count; /* such images are backgrounds among YOLO labels, and otherwise left out */
     size_t unmatched_count;  /* labelled images that are not there */
 } Labels;

@@ -1,4 +1,5 @@
-/* YOLO's labels: a text file for each image, with a line for each object, in shares of the image's size. */
+/* YOLO's labels: a text file for each image, with a line for each object, in fractions of the image's size.
+ */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,7 +51,8 @@ static Status read_object(YoloReader *yolo, const char *line) {
     for (size_t i = 0; i < (is_box ? 4 : count); i++)
         if (values[i] < (is_box && i >= 2 ? 0 : -SLACK) || values[i] > 1 + SLACK)
             return FAIL(INGOT_BAD_FILE,
-                        "%g is not between 0 and 1; YOLO labels are shares of the image's size", values[i]);
+                        "%g is not between 0 and 1; YOLO labels are fractions of the image's size",
+                        values[i]);
     LabelledBox object = {(int32_t)values[-1],
                           false,
                           {values[0] - values[2] / 2, values[1] - values[3] / 2, values[0] + values[2] / 2,

@@ -28,7 +28,7 @@ void paint_rectangle(Image *image, Rectangle rectangle, Color color, float opaci
             paint_pixel(image, x, y, color, opacity);
 }
 
-static float squared_distance(const Line *line, Point p) {
+static float squared_distance(const LineSegment *line, Point p) {
     float dx = line->to.x - line->from.x, dy = line->to.y - line->from.y;
     float px = p.x - line->from.x, py = p.y - line->from.y;
     float along = (px * dx + py * dy) / (dx * dx + dy * dy + 1e-12f);
@@ -36,9 +36,9 @@ static float squared_distance(const Line *line, Point p) {
     return (px - along * dx) * (px - along * dx) + (py - along * dy) * (py - along * dy);
 }
 
-static Rectangle bounds_of(const Line *lines, int count, float margin) {
+static Rectangle bounds_of(const LineSegment *lines, int count, float margin) {
     Point low = {INFINITY, INFINITY}, high = {-INFINITY, -INFINITY};
-    for (const Line *line = lines; line < lines + count; line++) {
+    for (const LineSegment *line = lines; line < lines + count; line++) {
         low = (Point){fminf(low.x, fminf(line->from.x, line->to.x)),
                       fminf(low.y, fminf(line->from.y, line->to.y))};
         high = (Point){fmaxf(high.x, fmaxf(line->from.x, line->to.x)),
@@ -49,7 +49,7 @@ static Rectangle bounds_of(const Line *lines, int count, float margin) {
 }
 
 /* A pixel's distance to the nearest line gives its coverage, and also how many pixels can be skipped. */
-void paint_lines(Image *image, const Line *lines, int count, float width, Color color) {
+void paint_lines(Image *image, const LineSegment *lines, int count, float width, Color color) {
     float reach = width / 2 + 0.5f;
     Rectangle r = within(image, bounds_of(lines, count, reach));
     for (int64_t y = r.top; y < r.bottom; y++) {

@@ -12,9 +12,9 @@ typedef struct Point {
     float x, y;
 } Point;
 
-typedef struct Line {
+typedef struct LineSegment {
     Point from, to;
-} Line;
+} LineSegment;
 
 /* Whole pixels, without `right` and `bottom`. */
 typedef struct Rectangle {
@@ -30,4 +30,4 @@ void paint_rectangle(Image *image, Rectangle rectangle, Color color, float opaci
 
 /* Antialiased, with round ends. Where the lines meet they are painted once.
  * A line without length is a disc. */
-void paint_lines(Image *image, const Line *lines, int count, float width, Color color);
+void paint_lines(Image *image, const LineSegment *lines, int count, float width, Color color);

@@ -144,10 +144,10 @@ static void draw_keypoints(Image *image, const DrawStyle *style, const ingot_pre
         ingot_keypoint a = points[bones[i][0]], b = points[bones[i][1]];
         int side = bones[i][0] % 2 == bones[i][1] % 2 ? bones[i][0] % 2 : 2;
         if (a.score >= VISIBLE_KEYPOINT && b.score >= VISIBLE_KEYPOINT)
-            paint_lines(image, &(Line){{a.x, a.y}, {b.x, b.y}}, 1, width, color_of(1 + 2 * side));
+            paint_lines(image, &(LineSegment){{a.x, a.y}, {b.x, b.y}}, 1, width, color_of(1 + 2 * side));
     }
     for (size_t i = 0; i < prediction->keypoint_count; i++) {
-        Line dot = {{points[i].x, points[i].y}, {points[i].x, points[i].y}};
+        LineSegment dot = {{points[i].x, points[i].y}, {points[i].x, points[i].y}};
         if (points[i].score < VISIBLE_KEYPOINT) continue;
         paint_lines(image, &dot, 1, 3.2f * width, color_of(prediction->class_id));
         paint_lines(image, &dot, 1, 1.8f * width, white);
@@ -174,9 +174,9 @@ static void draw_box(Image *image, const DrawStyle *style, const ingot_predictio
     Color color = color_of(prediction->class_id);
     int64_t width = style->line_width;
     if (prediction->angle != 0) {
-        Line sides[4];
+        LineSegment sides[4];
         for (int i = 0; i < 4; i++)
-            sides[i] = (Line){box_corner(prediction, i), box_corner(prediction, (i + 1) % 4)};
+            sides[i] = (LineSegment){box_corner(prediction, i), box_corner(prediction, (i + 1) % 4)};
         paint_lines(image, sides, 4, (float)width, color);
         return;
     }

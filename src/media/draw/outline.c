@@ -7,28 +7,28 @@ enum {
 };
 
 /* The corners form a ring, into which each loop is spliced. */
-typedef struct Corner {
+typedef struct RingVertex {
     Point at;
     size_t next;
-} Corner;
+} RingVertex;
 
-typedef struct Tracer {
+typedef struct ContourTracer {
     const ingot_mask *mask;
     bool *followed; /* for each pixel: its top edge is part of a loop already */
-    LIST(Corner) ring;
-} Tracer;
+    LIST(RingVertex) ring;
+} ContourTracer;
 
 static bool is_on(const ingot_mask *mask, int64_t x, int64_t y) {
     return x >= 0 && y >= 0 && x < mask->width && y < mask->height && mask->pixels[y * mask->width + x];
 }
 
-static Status append(Tracer *tracer, Point at) {
-    Corner corner = {at, tracer->ring.count + 1};
+static Status append(ContourTracer *tracer, Point at) {
+    RingVertex corner = {at, tracer->ring.count + 1};
     return LIST_PUSH(&tracer->ring, corner);
 }
 
 /* Walks between the pixels with the object on its right, from the top left corner of one back to there. */
-static Status follow_loop(Tracer *tracer, int64_t start_x, int64_t start_y) {
+static Status follow_loop(ContourTracer *tracer, int64_t start_x, int64_t start_y) {
     /* For east, south, west and north: a step, and where the pixel ahead on the right lies. That on the left
      * is the previous heading's. */
     static const int step[4][2] = {{1, 0}, {0, 1}, {-1, 0}, {0, -1}};
@@ -51,8 +51,8 @@ static Status follow_loop(Tracer *tracer, int64_t start_x, int64_t start_y) {
 }
 
 /* Leaves the ring at a corner near the loop that starts at `first`, goes round the loop, and comes back. */
-static Status splice_loop(Tracer *tracer, size_t first) {
-    Corner *corners = tracer->ring.items;
+static Status splice_loop(ContourTracer *tracer, size_t first) {
+    RingVertex *corners = tracer->ring.items;
     Point entry = corners[first].at;
     size_t nearest = 0;
     float least = INFINITY;
@@ -60,14 +60,14 @@ static Status splice_loop(Tracer *tracer, size_t first) {
         float distance = fabsf(corners[i].at.x - entry.x) + fabsf(corners[i].at.y - entry.y);
         if (distance < least) least = distance, nearest = i;
     }
-    Corner departure = corners[nearest];
+    RingVertex departure = corners[nearest];
     corners[nearest].next = first;
     TRY(append(tracer, entry));
     return LIST_PUSH(&tracer->ring, departure);
 }
 
 /* Every loop, around a part or a hole, runs along the top of some pixel. */
-static Status trace(Tracer *tracer, Polygon *polygon) {
+static Status trace(ContourTracer *tracer, Polygon *polygon) {
     const ingot_mask *mask = tracer->mask;
     for (int64_t y = 0; y < mask->height; y++)
         for (int64_t x = 0; x < mask->width; x++) {
@@ -86,7 +86,8 @@ static Status trace(Tracer *tracer, Polygon *polygon) {
 }
 
 Status mask_outline(const ingot_mask *mask, Polygon *polygon) {
-    Tracer tracer = {mask, memory_alloc_zeroed((size_t)mask->height * (size_t)mask->width, sizeof(bool))};
+    ContourTracer tracer = {mask,
+                            memory_alloc_zeroed((size_t)mask->height * (size_t)mask->width, sizeof(bool))};
     TRY_ALLOC(tracer.followed);
     Status status = trace(&tracer, polygon);
     memory_free(tracer.followed);

@@ -1,4 +1,4 @@
-/* A mask as one polygon. */
+/* Contour tracing: a mask as one polygon. */
 #pragma once
 
 #include "base/list.h"

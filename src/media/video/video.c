@@ -179,93 +179,6 @@ void video_close(Video *video) {
     memory_free(video);
 }
 
-/* ---- Pixels ---- */
-
-/* Fills in what the stream leaves unsaid. Grey and JPEG's formats have the full range. */
-static void settle_color(AVFrame *frame, ingot_color usual) {
-    bool implies_full = frame->format == AV_PIX_FMT_YUVJ420P || frame->format == AV_PIX_FMT_YUVJ422P ||
-                        frame->format == AV_PIX_FMT_YUVJ444P || frame->format == AV_PIX_FMT_GRAY8;
-    bool usually_full = usual == INGOT_COLOR_BT601_FULL || usual == INGOT_COLOR_BT709_FULL;
-    bool usually_709 = usual == INGOT_COLOR_BT709_LIMITED || usual == INGOT_COLOR_BT709_FULL;
-    if (frame->color_range == AVCOL_RANGE_UNSPECIFIED)
-        frame->color_range = implies_full || usually_full ? AVCOL_RANGE_JPEG : AVCOL_RANGE_MPEG;
-    if (frame->colorspace == AVCOL_SPC_UNSPECIFIED || frame->colorspace == AVCOL_SPC_RESERVED)
-        frame->colorspace = usually_709 ? AVCOL_SPC_BT709 : AVCOL_SPC_SMPTE170M;
-}
-
-/* False unless a recipe can read the decoder's own planes. */
-static bool borrow_planes(const AVFrame *decoded, ingot_frame *frame) {
-    static const struct {
-        int theirs, planes;
-        ingot_pixel_format ours;
-    } formats[] = {{AV_PIX_FMT_YUV420P, 3, INGOT_PIXELS_I420},
-                   {AV_PIX_FMT_YUVJ420P, 3, INGOT_PIXELS_I420},
-                   {AV_PIX_FMT_NV12, 2, INGOT_PIXELS_NV12},
-                   {AV_PIX_FMT_NV21, 2, INGOT_PIXELS_NV21},
-                   {AV_PIX_FMT_YUYV422, 1, INGOT_PIXELS_YUYV}};
-    size_t f = 0;
-    while (f < COUNT_OF(formats) && formats[f].theirs != decoded->format)
-        f++;
-    bool is_709 = decoded->colorspace == AVCOL_SPC_BT709, is_full = decoded->color_range == AVCOL_RANGE_JPEG;
-    bool is_601 = decoded->colorspace == AVCOL_SPC_BT470BG || decoded->colorspace == AVCOL_SPC_SMPTE170M;
-    if (f == COUNT_OF(formats) || !(is_601 || is_709)) return false;
-    static const ingot_color colors[2][2] = {{INGOT_COLOR_BT601_LIMITED, INGOT_COLOR_BT601_FULL},
-                                             {INGOT_COLOR_BT709_LIMITED, INGOT_COLOR_BT709_FULL}};
-    *frame = (ingot_frame){formats[f].ours, decoded->height, decoded->width, colors[is_709][is_full]};
-    for (int plane = 0; plane < formats[f].planes; plane++) {
-        if (decoded->linesize[plane] <= 0) return false;
-        frame->planes[plane] = decoded->data[plane];
-        frame->pitches[plane] = (size_t)decoded->linesize[plane];
-    }
-    return true;
-}
-
-/* swscale may write past the end of a row, so it gets a padded frame of FFmpeg's own. */
-static Status convert_through(struct SwsContext **scaler, const AVFrame *decoded, AVFrame *rgb,
-                              Image *image) {
-    rgb->format = AV_PIX_FMT_RGB24;
-    rgb->color_range = AVCOL_RANGE_JPEG;
-    rgb->height = decoded->height;
-    rgb->width = decoded->width;
-    TRY_FFMPEG(ffmpeg.av_frame_get_buffer(rgb, 0), INGOT_UNSUPPORTED);
-    TRY(ffmpeg_convert(scaler, decoded, rgb));
-    TRY(image_create(rgb->height, rgb->width, image));
-    size_t row_bytes = 3 * (size_t)image->width;
-    for (size_t y = 0; y < (size_t)image->height; y++)
-        memcpy(image->pixels + y * row_bytes, rgb->data[0] + y * (size_t)rgb->linesize[0], row_bytes);
-    return INGOT_OK;
-}
-
-static Status convert(struct SwsContext **scaler, const AVFrame *decoded, Image *image) {
-    *image = (Image){0};
-    AVFrame *rgb = ffmpeg.av_frame_alloc();
-    TRY_FFMPEG_ALLOC(rgb);
-    Status status = convert_through(scaler, decoded, rgb, image);
-    ffmpeg.av_frame_free(&rgb);
-    return status;
-}
-
-Status decoded_to_image(const AVFrame *decoded, Image *image) {
-    struct SwsContext *scaler = NULL;
-    Status status = convert(&scaler, decoded, image);
-    ffmpeg.sws_freeContext(scaler);
-    return status;
-}
-
-void decoded_release(AVFrame *decoded) {
-    if (decoded) ffmpeg.av_frame_free(&decoded);
-}
-
-static Status show_pixels(Video *video, Picture *picture) {
-    settle_color(picture->decoded, video->request.color);
-    if (video->orientation == 1 && borrow_planes(picture->decoded, &picture->frame)) return INGOT_OK;
-    TRY(convert(&video->scaler, picture->decoded, &picture->image));
-    TRY(image_turn_upright(&picture->image, video->orientation));
-    ffmpeg.av_frame_free(&picture->decoded);
-    picture->frame = image_frame(&picture->image);
-    return INGOT_OK;
-}
-
 /* ---- Decoding ---- */
 
 /* A stream that is joined between key frames starts with packets that cannot be decoded.
@@ -353,7 +266,7 @@ Status video_read(Video *video, Picture *picture) {
         picture->timestamp_ms = next_timestamp(video, frame);
         video->frames++;
         video->damaged += frame->decode_error_flags || frame->flags & AV_FRAME_FLAG_CORRUPT;
-        status = show_pixels(video, picture);
+        status = picture_from_decoded(picture, video->request.color, video->orientation, &video->scaler);
     }
     if (status != INGOT_OK || !found) picture_free(picture);
     return status;

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "media/picture.h"
+#include "media/video/picture.h"
 
 /* Fails, saying what to install, unless this build and this machine have FFmpeg. */
 Status video_check_support(void);
@@ -26,7 +26,3 @@ Status video_read(Video *video, Picture *picture);
 
 /* NULL is ignored. */
 void video_close(Video *video);
-
-/* For a picture's `decoded`. */
-Status decoded_to_image(const struct AVFrame *decoded, Image *image);
-void decoded_release(struct AVFrame *decoded);

@@ -1,7 +1,7 @@
 /* Writes MP4 files. Failures name the file. */
 #pragma once
 
-#include "media/picture.h"
+#include "media/video/picture.h"
 
 typedef struct VideoWriter VideoWriter;
 

@@ -6,6 +6,7 @@
 #include "base/os/filesystem.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "data/raw.h"
 #include "tools/run/run.h"
 
 static Status save_outputs(const Run *run, const ingot_result *result) {

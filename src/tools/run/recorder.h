@@ -3,7 +3,7 @@
 
 #include "base/os/file.h"
 #include "media/draw/draw.h"
-#include "media/picture.h"
+#include "media/video/picture.h"
 #include "media/video/video_writer.h"
 #include "tools/run/output_names.h"
 #include "tools/tool.h"

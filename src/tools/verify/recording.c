@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/os/filesystem.h"
+#include "data/raw.h"
 #include "tools/inputs.h"
 #include "tools/listing.h"
 

@@ -1,5 +1,5 @@
-/* One thread decodes the sources into a short queue, and the caller takes from it. Failures and warnings go
- * through the queue too, so that they reach the caller's thread, and in their turn. */
+/* Prefetching: one thread decodes the sources into a short queue, and the caller takes from it. Failures and
+ * warnings go through the queue too, so that they reach the caller's thread, and in their turn. */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,11 +18,11 @@ enum {
 };
 
 /* A picture with pixels, a failure, or else a warning. */
-typedef struct Item {
+typedef struct QueuedPicture {
     Picture picture;
     Status status;
     char message[MESSAGE_CAPACITY];
-} Item;
+} QueuedPicture;
 
 struct Reader {
     const Paths *sources;
@@ -32,7 +32,7 @@ struct Reader {
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t changed;
-    Item queue[QUEUE_LENGTH]; /* the oldest first */
+    QueuedPicture queue[QUEUE_LENGTH]; /* the oldest first */
     int count;
     bool finished;
     atomic_bool stop; /* also read without the lock */
@@ -53,7 +53,8 @@ static void announce(Reader *reader) {
 
 static void remove_item(Reader *reader, int index) {
     reader->count--;
-    memmove(&reader->queue[index], &reader->queue[index + 1], (size_t)(reader->count - index) * sizeof(Item));
+    memmove(&reader->queue[index], &reader->queue[index + 1],
+            (size_t)(reader->count - index) * sizeof(QueuedPicture));
 }
 
 static void drop_oldest_frame(Reader *reader, size_t source) {
@@ -66,7 +67,7 @@ static void drop_oldest_frame(Reader *reader, size_t source) {
 }
 
 /* Takes over the item's picture. A live one makes room for itself, and the rest wait for it. */
-static void push(Reader *reader, Item *item) {
+static void push(Reader *reader, QueuedPicture *item) {
     pthread_mutex_lock(&reader->lock);
     if (reader->count == QUEUE_LENGTH && item->picture.kind == SOURCE_LIVE)
         drop_oldest_frame(reader, item->picture.source);
@@ -81,13 +82,13 @@ static void push(Reader *reader, Item *item) {
 
 /* Passes this thread's message on to the caller. */
 static void push_failure(Reader *reader, Status status) {
-    Item item = {.status = status};
+    QueuedPicture item = {.status = status};
     snprintf(item.message, sizeof item.message, "%s", ingot_error_message());
     push(reader, &item);
 }
 
 /* Moves out the oldest item, if there is one. */
-static bool take(Reader *reader, Item *item, bool *ended) {
+static bool take(Reader *reader, QueuedPicture *item, bool *ended) {
     pthread_mutex_lock(&reader->lock);
     bool found = reader->count > 0;
     *ended = !found && reader->finished;
@@ -117,7 +118,7 @@ static bool wants_more(const Reader *reader, const Playback *playback) {
 static Status play(Reader *reader, Video *video, Playback *playback) {
     double offset_ms = 0;
     for (int64_t first = playback->frames; wants_more(reader, playback);) {
-        Item item = {0};
+        QueuedPicture item = {0};
         Picture *picture = &item.picture;
         TRY(video_read(video, picture));
         if (!has_pixels(picture))
@@ -160,7 +161,8 @@ static Status read_video(Reader *reader, size_t source, const VideoRequest *requ
         if (status == INGOT_OK) break;
         if (playback.frames > before) attempt = 0;
         if (!playback.live || attempt == reader->options.reconnects) return FAIL_IN(status, "%s", title);
-        Item warning = {.picture = {.source = source, .kind = SOURCE_LIVE}}; /* it must not wait either */
+        QueuedPicture warning = {
+            .picture = {.source = source, .kind = SOURCE_LIVE}}; /* it must not wait either */
         snprintf(warning.message, sizeof warning.message, "%s: %s; reconnecting (%d of %d)", title,
                  ingot_error_message(), ++attempt, reader->options.reconnects);
         push(reader, &warning);
@@ -177,7 +179,7 @@ static Status read_source(Reader *reader, size_t source, Region *region) {
     VideoRequest request = {path, kind == SOURCE_LIVE, options->color,
                             options->timeout_s > 0 ? options->timeout_s : READER_TIMEOUT_S, &reader->stop};
     if (kind != SOURCE_IMAGE) return read_video(reader, source, &request, title);
-    Item item = {.picture.source = source};
+    QueuedPicture item = {.picture.source = source};
     TRY(image_read(path, &item.picture.image));
     item.picture.frame = image_frame(&item.picture.image);
     push(reader, &item);
@@ -228,7 +230,7 @@ Status reader_open(const Paths *sources, const ReaderOptions *options, Reader **
 
 Status reader_poll(Reader *reader, Picture *picture, bool *ended) {
     *picture = (Picture){0};
-    for (Item item; !has_pixels(picture) && take(reader, &item, ended);) {
+    for (QueuedPicture item; !has_pixels(picture) && take(reader, &item, ended);) {
         if (item.status != INGOT_OK) return FAIL(item.status, "%s", item.message);
         if (has_pixels(&item.picture))
             *picture = item.picture;

@@ -25,6 +25,11 @@ typedef struct Picture {
     struct AVFrame *decoded;
 } Picture;
 
+/* Sets the frame from `decoded`: its own planes if a recipe can read them, and otherwise an upright copy in
+ * RGB. `usual` is for YUV that does not state its colours. `*scaler` is as for ffmpeg_convert. */
+struct SwsContext;
+Status picture_from_decoded(Picture *picture, ingot_color usual, int orientation, struct SwsContext **scaler);
+
 /* A copy in RGB, to draw on. */
 Status picture_to_image(const Picture *picture, Image *image);
 
