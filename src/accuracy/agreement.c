@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "vision/decode/overlap.h"
+#include "vision/decode/iou.h"
 
 #define SAME_OVERLAP 0.5f
 

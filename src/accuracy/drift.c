@@ -5,7 +5,7 @@
 #include "accuracy/coco_map.h"
 #include "base/arith.h"
 #include "graph/elements.h"
-#include "vision/decode/overlap.h"
+#include "vision/decode/iou.h"
 
 const float drift_thresholds[THRESHOLD_COUNT] = {0.25f, 0.5f};
 

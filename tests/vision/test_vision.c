@@ -197,7 +197,7 @@ static void options_of_a_later_release(void **state) {
 /* Heads for an input of 32x32, which has 21 anchors. */
 typedef struct Sample {
     ingot_task task;
-    Head head;
+    HeadKind head;
     size_t count;
     Tensor outputs[4];
 } Sample;
@@ -303,7 +303,7 @@ static void a_decoder_that_does_not_suit_its_outputs_is_safe(void **state) {
         if (round % 2) shape->dims[random_below(&seed, shape->rank)] = random_below(&seed, 9);
         fill_outputs(&sample, false, &seed);
         Decoder decoder = {(ingot_task)(1 + random_below(&seed, task_names.count - 1)),
-                           (Head)random_below(&seed, head_names.count), random_below(&seed, 3),
+                           (HeadKind)random_below(&seed, head_names.count), random_below(&seed, 3),
                            random_below(&seed, 3), random_below(&seed, 5)};
         Recipe recipe = recipe_default();
         DecodeJob job = {&decoder,

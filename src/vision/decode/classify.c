@@ -1,4 +1,4 @@
-/* The likeliest classes of a whole frame. */
+/* Classification: finding the vector of scores, softmax where they are logits, and the top k. */
 #include "vision/decode/tasks.h"
 
 /* Logits of this many classes are never all between 0 and 1, whereas independent probabilities always are. */
@@ -6,7 +6,25 @@ enum {
     MANY_CLASSES = 8
 };
 
-static bool are_probabilities(const Candidate *classes, size_t count) {
+/* The length of a vector with any number of unit axes, after a batch axis if there are several; or 0. */
+static int64_t vector_length(const Shape *shape) {
+    int64_t length = shape->rank >= 1;
+    for (int axis = shape->rank > 1; axis < shape->rank; axis++) {
+        if (shape->dims[axis] < 1 || (length > 1 && shape->dims[axis] > 1)) return 0;
+        length *= shape->dims[axis];
+    }
+    return length;
+}
+
+bool find_scores(const DecodeJob *job, OutputMatrix *scores) {
+    for (size_t i = 0; i < job->output_count; i++) {
+        *scores = matrix_of(job, i, 1, vector_length(&job->outputs[i].shape), false);
+        if (matrix_is_real(scores) && has_classes(job->decoder, scores->columns)) return true;
+    }
+    return false;
+}
+
+static bool are_probabilities(const Proposal *classes, size_t count) {
     double sum = 0;
     for (size_t i = 0; i < count; i++) {
         if (classes[i].score < 0 || classes[i].score > 1) return false;
@@ -16,7 +34,7 @@ static bool are_probabilities(const Candidate *classes, size_t count) {
 }
 
 /* The classes are sorted. A lone logit is for its class against all else. */
-static void to_probabilities(Candidate *classes, size_t count) {
+static void to_probabilities(Proposal *classes, size_t count) {
     if (count == 1) {
         classes[0].score = sigmoid(classes[0].score);
         return;
@@ -29,13 +47,14 @@ static void to_probabilities(Candidate *classes, size_t count) {
         classes[i].score = (float)(classes[i].score / sum);
 }
 
-static Status report_best(const DecodeJob *job, const View *scores, Candidate *classes, Decoded *decoded) {
+static Status report_best(const DecodeJob *job, const OutputMatrix *scores, Proposal *classes,
+                          Decoded *decoded) {
     size_t count = 0;
     for (int32_t c = 0; c < scores->columns; c++) {
-        float score = view_at(scores, 0, c);
-        if (isfinite(score)) classes[count++] = (Candidate){.score = score, .class_id = c};
+        float score = matrix_at(scores, 0, c);
+        if (isfinite(score)) classes[count++] = (Proposal){.score = score, .class_id = c};
     }
-    sort_candidates(classes, count);
+    sort_proposals(classes, count);
     if (count > 0 && !are_probabilities(classes, count)) to_probabilities(classes, count);
     for (size_t i = 0; i < count && decoded->predictions.count < (size_t)job->options.top_k; i++) {
         if (!class_is_wanted(&job->options, classes[i].class_id)) continue;
@@ -46,10 +65,10 @@ static Status report_best(const DecodeJob *job, const View *scores, Candidate *c
 }
 
 Status decode_classes(const DecodeJob *job, Decoded *decoded) {
-    View scores;
+    OutputMatrix scores;
     if (!find_scores(job, &scores) || shape_count(&scores.tensor->shape) == 0)
         return fail_to_fit(job, INGOT_BAD_INPUT);
-    Candidate *classes = memory_alloc((size_t)scores.columns, sizeof(Candidate));
+    Proposal *classes = memory_alloc((size_t)scores.columns, sizeof(Proposal));
     TRY_ALLOC(classes);
     Status status = report_best(job, &scores, classes, decoded);
     memory_free(classes);

@@ -34,16 +34,16 @@ bool class_is_wanted(const ingot_predict_options *options, int64_t class_id) {
     return !options->classes;
 }
 
-static int compare_candidates(const void *first, const void *second) {
-    const Candidate *a = first, *b = second;
+static int compare_proposals(const void *first, const void *second) {
+    const Proposal *a = first, *b = second;
     if (a->score != b->score) return a->score > b->score ? -1 : 1;
     if (a->level != b->level) return a->level < b->level ? -1 : 1;
     if (a->anchor != b->anchor) return a->anchor < b->anchor ? -1 : 1;
     return (a->class_id > b->class_id) - (a->class_id < b->class_id);
 }
 
-void sort_candidates(Candidate *candidates, size_t count) {
-    if (count > 1) qsort(candidates, count, sizeof *candidates, compare_candidates);
+void sort_proposals(Proposal *proposals, size_t count) {
+    if (count > 1) qsort(proposals, count, sizeof *proposals, compare_proposals);
 }
 
 static const char *make_label(const Decoder *decoder, int32_t class_id, Region *region) {

@@ -1,4 +1,4 @@
-/* From a model's outputs to classes, boxes, masks and keypoints. */
+/* Postprocessing: from a model's outputs to classes, boxes, masks and keypoints. */
 #pragma once
 
 #include "base/list.h"
@@ -7,7 +7,7 @@
 
 /* How the outputs are arranged. N is the number of anchors, C of classes, and E of extra values: mask
  * coefficients, keypoints or an angle. */
-typedef enum Head {
+typedef enum HeadKind {
     HEAD_AUTO,       /* not chosen yet */
     HEAD_SCORES,     /* [C] logits or probabilities */
     HEAD_YOLOV8,     /* [4 + C + E, N] or its transpose: centre, size, scores; also YOLO11 */
@@ -16,12 +16,12 @@ typedef enum Head {
     HEAD_END_TO_END, /* [N, 6 + E]: corners, score, class; needs no suppression */
     HEAD_YOLOV8_RAW, /* the last convolutions of each level: [64, H, W] distances, [C, H, W] logits */
     HEAD_PIXELS      /* [C, H, W] or [H, W, C] scores, or [H, W] classes */
-} Head;
+} HeadKind;
 
 /* How an engine's outputs are read. A zeroed Decoder decodes nothing. */
 typedef struct Decoder {
     ingot_task task;
-    Head head;
+    HeadKind head;
     int class_count;
     int keypoint_count, keypoint_size; /* pose: each keypoint is x, y, and with a size of 3 a score */
     const char *const *names;          /* of the classes; may be absent */
@@ -41,7 +41,7 @@ json_t *decoder_to_json(const Decoder *decoder);
 /* The names are copied into `region`. A wrong value is INGOT_BAD_OPTION. */
 Status decoder_from_json(const json_t *object, Region *region, Decoder *decoder);
 
-/* Outputs to decode, of which the first item of the batch is read. */
+/* Outputs to decode, of which the first sample of the batch is read. */
 typedef struct DecodeJob {
     const Decoder *decoder;
     const Tensor *outputs;

@@ -4,25 +4,16 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/text.h"
 
 enum {
     MAX_COUNT = 1 << 24
 };
 
-/* JSON is UTF-8. A name in some other encoding keeps its ASCII. */
-static json_t *name_to_json(const char *name) {
-    json_t *string = json_string(name);
-    if (string) return string;
-    char ascii[256] = "";
-    for (size_t i = 0; name[i] && i < sizeof ascii - 1; i++)
-        ascii[i] = (char)(name[i] & 0x80 ? '?' : name[i]);
-    return json_string(ascii);
-}
-
 static json_t *names_to_json(const Decoder *decoder) {
     json_t *names = json_array();
     for (size_t i = 0; i < decoder->name_count; i++)
-        names = json_appended(names, name_to_json(decoder->names[i]));
+        names = json_appended(names, text_to_json(decoder->names[i]));
     return names;
 }
 

@@ -1,39 +1,39 @@
-/* Objects: the candidates of a head, best first, less those that a better one overlaps, in the frame's
- * pixels. */
+/* Detection, instance segmentation, pose and oriented boxes: greedy non-maximum suppression (NMS) of a head's
+ * proposals, and the survivors' way back to the frame's pixels. */
 #include "base/arith.h"
 #include "vision/decode/anchors.h"
 #include "vision/decode/masks.h"
 
 enum {
-    MAX_CANDIDATES = 30000 /* bounds the time that suppression takes; Ultralytics' number */
+    MAX_PROPOSALS = 30000 /* bounds the time that suppression takes; Ultralytics' number */
 };
 
 /* A box that suppresses worse ones. */
-typedef struct Rival {
+typedef struct NmsBox {
     int32_t class_id;
     Box box;
     Gaussian gaussian; /* if rotated */
-} Rival;
+} NmsBox;
 
-typedef struct Objects {
+typedef struct ObjectDecoding {
     const DecodeJob *job;
     Decoded *decoded;
     ObjectHead head;
     bool rotated;
     float rotated_distance;
-    Candidates candidates;
-    LIST(Rival) rivals;
+    Proposals proposals;
+    LIST(NmsBox) suppressors;
     MaskMaker masks;
-} Objects;
+} ObjectDecoding;
 
-static bool is_suppressed(const Objects *objects, const Rival *newcomer) {
+static bool is_suppressed(const ObjectDecoding *objects, const NmsBox *newcomer) {
     const ingot_predict_options *options = &objects->job->options;
-    for (size_t i = 0; i < objects->rivals.count; i++) {
-        const Rival *rival = &objects->rivals.items[i];
-        if (rival->class_id != newcomer->class_id && !options->class_agnostic) continue;
+    for (size_t i = 0; i < objects->suppressors.count; i++) {
+        const NmsBox *entry = &objects->suppressors.items[i];
+        if (entry->class_id != newcomer->class_id && !options->class_agnostic) continue;
         if (objects->rotated
-                ? gaussians_within(&rival->gaussian, &newcomer->gaussian, objects->rotated_distance)
-                : boxes_overlap(&rival->box, &newcomer->box, options->iou))
+                ? gaussians_within(&entry->gaussian, &newcomer->gaussian, objects->rotated_distance)
+                : boxes_overlap(&entry->box, &newcomer->box, options->iou))
             return true;
     }
     return false;
@@ -70,13 +70,13 @@ static void place_rotated(const Placement *placement, const Box *box, ingot_pred
     prediction->box[3] = y + height / 2;
 }
 
-static Status add_keypoints(Objects *objects, const Candidate *candidate, ingot_prediction *prediction) {
+static Status add_keypoints(ObjectDecoding *objects, const Proposal *proposal, ingot_prediction *prediction) {
     const DecodeJob *job = objects->job;
     int count = job->decoder->keypoint_count;
     ingot_keypoint *keypoints = REGION_NEW(&objects->decoded->region, ingot_keypoint, (size_t)count);
     TRY_ALLOC(keypoints);
     for (int i = 0; i < count; i++) {
-        keypoints[i] = anchor_keypoint(&objects->head, candidate, i, job->decoder->keypoint_size);
+        keypoints[i] = anchor_keypoint(&objects->head, proposal, i, job->decoder->keypoint_size);
         keypoints[i].x = clipped_to_frame(&job->placement.x, keypoints[i].x);
         keypoints[i].y = clipped_to_frame(&job->placement.y, keypoints[i].y);
     }
@@ -86,13 +86,13 @@ static Status add_keypoints(Objects *objects, const Candidate *candidate, ingot_
 }
 
 /* An object whose mask is empty is left out, as Ultralytics does. */
-static Status report(Objects *objects, const Candidate *candidate, const Box *box) {
+static Status report(ObjectDecoding *objects, const Proposal *proposal, const Box *box) {
     ingot_task task = objects->job->decoder->task;
-    ingot_prediction prediction = {.class_id = candidate->class_id, .score = candidate->score};
+    ingot_prediction prediction = {.class_id = proposal->class_id, .score = proposal->score};
     (objects->rotated ? place_rotated : place_upright)(&objects->job->placement, box, &prediction);
-    if (task == INGOT_TASK_POSE) TRY(add_keypoints(objects, candidate, &prediction));
+    if (task == INGOT_TASK_POSE) TRY(add_keypoints(objects, proposal, &prediction));
     if (task == INGOT_TASK_SEGMENT) {
-        TRY(mask_make(&objects->masks, &objects->head.levels[candidate->level].extra, candidate->anchor,
+        TRY(mask_make(&objects->masks, &objects->head.levels[proposal->level].extra, proposal->anchor,
                       prediction.box, &objects->decoded->region, &prediction.mask));
         if (!prediction.mask) return INGOT_OK;
     }
@@ -100,46 +100,46 @@ static Status report(Objects *objects, const Candidate *candidate, const Box *bo
 }
 
 /* Among upright boxes only those that are kept suppress others. Among rotated ones Ultralytics lets all. */
-static Status report_survivors(Objects *objects) {
+static Status run_nms(ObjectDecoding *objects) {
     const DecodeJob *job = objects->job;
-    int64_t count = min64((int64_t)objects->candidates.count, MAX_CANDIDATES);
+    int64_t count = min64((int64_t)objects->proposals.count, MAX_PROPOSALS);
     for (int64_t i = 0, kept = 0; i < count && kept < job->options.max_detections; i++) {
-        const Candidate *candidate = &objects->candidates.items[i];
-        Rival rival = {.class_id = candidate->class_id};
-        if (!anchor_box(&objects->head, candidate, objects->rotated, &rival.box)) continue;
-        if (objects->rotated) rival.gaussian = gaussian_of(&rival.box);
-        bool survives = !is_suppressed(objects, &rival);
+        const Proposal *proposal = &objects->proposals.items[i];
+        NmsBox entry = {.class_id = proposal->class_id};
+        if (!anchor_box(&objects->head, proposal, objects->rotated, &entry.box)) continue;
+        if (objects->rotated) entry.gaussian = gaussian_of(&entry.box);
+        bool survives = !is_suppressed(objects, &entry);
         if (job->decoder->head != HEAD_END_TO_END && (survives || objects->rotated))
-            TRY(LIST_PUSH(&objects->rivals, rival));
-        if (survives) TRY(report(objects, candidate, &rival.box));
+            TRY(LIST_PUSH(&objects->suppressors, entry));
+        if (survives) TRY(report(objects, proposal, &entry.box));
         kept += survives;
     }
     return INGOT_OK;
 }
 
-static Status find_and_report(Objects *objects) {
+static Status find_and_report(ObjectDecoding *objects) {
     const DecodeJob *job = objects->job;
-    if (!find_objects(job, &objects->head)) return fail_to_fit(job, INGOT_BAD_INPUT);
-    if (job->decoder->head == HEAD_YOLOX && objects->head.coding == BOX_CENTRE &&
+    if (!find_object_head(job, &objects->head)) return fail_to_fit(job, INGOT_BAD_INPUT);
+    if (job->decoder->head == HEAD_YOLOX && objects->head.encoding == BOX_CENTRE &&
         job->decoder->name_count == 0)
         return FAIL(INGOT_BAD_OPTION,
                     "the outputs do not tell whether their fifth column is an objectness or the "
                     "first class; build the engine with --names");
-    TRY(gather_candidates(job, &objects->head, &objects->candidates));
-    sort_candidates(objects->candidates.items, objects->candidates.count);
+    TRY(gather_proposals(job, &objects->head, &objects->proposals));
+    sort_proposals(objects->proposals.items, objects->proposals.count);
     if (job->decoder->task == INGOT_TASK_SEGMENT)
         TRY(mask_maker_init(&objects->masks, &objects->head.prototypes, &job->placement));
-    return report_survivors(objects);
+    return run_nms(objects);
 }
 
 Status decode_objects(const DecodeJob *job, Decoded *decoded) {
-    Objects objects = {.job = job,
-                       .decoded = decoded,
-                       .rotated = job->decoder->task == INGOT_TASK_OBB,
-                       .rotated_distance = distance_for_overlap(job->options.iou)};
+    ObjectDecoding objects = {.job = job,
+                              .decoded = decoded,
+                              .rotated = job->decoder->task == INGOT_TASK_OBB,
+                              .rotated_distance = distance_for_overlap(job->options.iou)};
     Status status = find_and_report(&objects);
-    LIST_FREE(&objects.candidates);
-    LIST_FREE(&objects.rivals);
+    LIST_FREE(&objects.proposals);
+    LIST_FREE(&objects.suppressors);
     mask_maker_free(&objects.masks);
     return status;
 }

@@ -1,39 +1,61 @@
-/* A class for each pixel of the frame, and a prediction for each class that occurs. */
+/* Semantic segmentation: a class for each pixel of the frame, and a prediction for each class that occurs. */
 #include <math.h>
 #include <string.h>
 
 #include "base/arith.h"
-#include "vision/decode/sampling.h"
 #include "vision/decode/tasks.h"
+#include "vision/decode/upsample.h"
 
 /* The pixels of one class. */
-typedef struct Extent {
+typedef struct ClassExtent {
     int64_t count;
     int32_t top, left, bottom, right; /* inclusive */
-} Extent;
+} ClassExtent;
 
-typedef struct Semantic {
+typedef struct SemanticDecoding {
     const DecodeJob *job;
-    Grid grid;
+    FeatureMap grid;
     int64_t height, width; /* of the frame */
     uint16_t *map;
-    Sample *rows, *columns;
+    UpsampleTaps *rows, *columns;
     float *line;      /* [class][cell] the scores along one row of the frame */
     int32_t *winners; /* [cell] the best class there */
     float *best;      /* [cell] its score */
-    Extent *extents;
-    Candidate *order;
-} Semantic;
+    ClassExtent *extents;
+    Proposal *order;
+} SemanticDecoding;
+
+/* ---- Finding the output ---- */
+
+static bool find_class_map(const DecodeJob *job, FeatureMap *map) {
+    const Shape *shape = &job->outputs[0].shape;
+    if (shape_check(shape) != INGOT_OK || shape_count(shape) == 0) return false;
+    map->height = shape->dims[1];
+    map->width = shape->dims[2];
+    map->matrix = matrix_of(job, 0, map->height * map->width, 1, true);
+    return true;
+}
+
+bool find_pixel_scores(const DecodeJob *job, FeatureMap *scores) {
+    if (job->output_count == 0) return false;
+    bool has_channels = job->outputs[0].shape.rank != 3;
+    if (!(has_channels ? find_image_map(job, 0, scores) : find_class_map(job, scores))) return false;
+    if (aspect_error(job, scores) > 0.25) return false;
+    int64_t channels = scores->matrix.columns;
+    if (channels == 1) return true; /* classes, or the score of the second of two */
+    return matrix_is_real(&scores->matrix) && channels < INGOT_NO_CLASS &&
+           has_classes(job->decoder, channels);
+}
 
 /* ---- From a map of classes ---- */
 
 /* Devices, and models that end in a Cast, hand class numbers over as floats. Scores are not all whole. */
-static bool holds_classes(const Semantic *s) {
-    const Grid *grid = &s->grid;
-    if (!view_is_real(&grid->view)) return true;
-    if (grid->view.columns != 1) return false;
+static bool holds_classes(const SemanticDecoding *s) {
+    const FeatureMap *grid = &s->grid;
+    if (!matrix_is_real(&grid->matrix)) return true;
+    if (grid->matrix.columns != 1) return false;
     for (int64_t cell = 0; cell < grid->height * grid->width; cell++) {
-        float value = view_at(&grid->view, cell, 0);
+        float value = matrix_at(&grid->matrix, cell, 0);
         if (value < 0 || value >= INGOT_NO_CLASS || value != floorf(value)) return false;
     }
     return true;
@@ -47,12 +69,12 @@ static int64_t nearest_cell(const AxisPlacement *span, int64_t cells, int64_t i)
     return min64((int64_t)((float)input * ((float)cells / (float)span->input)), cells - 1);
 }
 
-static void resize_classes(const Semantic *s) {
+static void resize_classes(const SemanticDecoding *s) {
     const Placement *placement = &s->job->placement;
     for (int64_t y = 0; y < s->height; y++) {
         int64_t row = nearest_cell(&placement->y, s->grid.height, y) * s->grid.width;
         for (int64_t x = 0; x < s->grid.width; x++) {
-            float class_id = view_at(&s->grid.view, row + x, 0);
+            float class_id = matrix_at(&s->grid.matrix, row + x, 0);
             s->winners[x] = class_id >= 0 && class_id < INGOT_NO_CLASS ? (int32_t)class_id : INGOT_NO_CLASS;
         }
         for (int64_t x = 0; x < s->width; x++)
@@ -63,31 +85,31 @@ static void resize_classes(const Semantic *s) {
 /* ---- From scores ---- */
 
 /* What a lone channel must pass to be class 1 rather than 0: it holds either probabilities or logits. */
-static float lone_threshold(const Grid *grid) {
+static float binary_threshold(const FeatureMap *grid) {
     for (int64_t cell = 0; cell < grid->height * grid->width; cell++) {
-        float score = view_at(&grid->view, cell, 0);
+        float score = matrix_at(&grid->matrix, cell, 0);
         if (score < 0 || score > 1) return 0;
     }
     return 0.5f;
 }
 
 /* With a lone channel, class 0 has the threshold as its score. */
-static int64_t class_count(const Semantic *s) {
-    return max64(s->grid.view.columns, 2);
+static int64_t class_count(const SemanticDecoding *s) {
+    return max64(s->grid.matrix.columns, 2);
 }
 
-static void score_line(const Semantic *s, const Sample *row) {
-    int64_t width = s->grid.width, channels = s->grid.view.columns;
+static void score_line(const SemanticDecoding *s, const UpsampleTaps *row) {
+    int64_t width = s->grid.width, channels = s->grid.matrix.columns;
     float *line = s->line + (class_count(s) - channels) * width;
     memset(line, 0, (size_t)(channels * width) * sizeof(float));
     for (int64_t c = 0; c < channels; c++)
-        for (int k = 0; k < SAMPLE_TAPS; k++)
+        for (int k = 0; k < UPSAMPLE_TAPS; k++)
             if (row->weights[k] > 0)
-                view_add_column(&s->grid.view, row->cells[k] * width, c, row->weights[k], width,
-                                line + c * width);
+                matrix_add_column(&s->grid.matrix, row->cells[k] * width, c, row->weights[k], width,
+                                  line + c * width);
 }
 
-static void find_winners(const Semantic *s, int32_t *restrict winners, float *restrict best) {
+static void find_argmax(const SemanticDecoding *s, int32_t *restrict winners, float *restrict best) {
     int64_t width = s->grid.width;
     for (int64_t x = 0; x < width; x++) {
         winners[x] = INGOT_NO_CLASS;
@@ -105,14 +127,14 @@ static void find_winners(const Semantic *s, int32_t *restrict winners, float *re
 
 /* A class that wins in all the cells that a pixel blends wins in the blend,
  * so only borders need the scores. */
-static uint16_t class_at(const Semantic *s, const Sample *column) {
+static uint16_t class_at(const SemanticDecoding *s, const UpsampleTaps *column) {
     int32_t winner = s->winners[column->cells[0]];
     bool agreed = true;
-    for (int k = 1; k < SAMPLE_TAPS; k++)
+    for (int k = 1; k < UPSAMPLE_TAPS; k++)
         agreed &= s->winners[column->cells[k]] == winner;
     float best = -INFINITY;
     for (int32_t c = 0; !agreed && c < class_count(s); c++) {
-        float score = sample_read(column, s->line + c * s->grid.width, 1);
+        float score = upsample_read(column, s->line + c * s->grid.width, 1);
         if (score > best) {
             best = score;
             winner = c;
@@ -121,17 +143,17 @@ static uint16_t class_at(const Semantic *s, const Sample *column) {
     return (uint16_t)winner;
 }
 
-static Status resize_scores(Semantic *s) {
-    TRY_ALLOC(s->rows = samples_create(&s->job->placement.y, s->grid.height, 1));
-    TRY_ALLOC(s->columns = samples_create(&s->job->placement.x, s->grid.width, 1));
+static Status resize_scores(SemanticDecoding *s) {
+    TRY_ALLOC(s->rows = upsample_taps_create(&s->job->placement.y, s->grid.height, 1));
+    TRY_ALLOC(s->columns = upsample_taps_create(&s->job->placement.x, s->grid.width, 1));
     TRY_ALLOC(s->line = memory_alloc((size_t)(class_count(s) * s->grid.width), sizeof(float)));
     TRY_ALLOC(s->best = memory_alloc((size_t)s->grid.width, sizeof(float)));
-    float threshold = s->grid.view.columns == 1 ? lone_threshold(&s->grid) : 0;
+    float threshold = s->grid.matrix.columns == 1 ? binary_threshold(&s->grid) : 0;
     for (int64_t x = 0; x < s->grid.width; x++)
         s->line[x] = threshold;
     for (int64_t y = 0; y < s->height; y++) {
         score_line(s, &s->rows[y]);
-        find_winners(s, s->winners, s->best);
+        find_argmax(s, s->winners, s->best);
         for (int64_t x = 0; x < s->width; x++)
             s->map[y * s->width + x] = class_at(s, &s->columns[x]);
     }
@@ -146,8 +168,8 @@ static bool was_seen(const AxisPlacement *span, int64_t i) {
     return position >= 0 && position < (double)span->input;
 }
 
-static void extend(Extent *extent, int32_t y, int32_t left, int32_t right) {
-    if (extent->count == 0) *extent = (Extent){0, y, left, y, right};
+static void extend(ClassExtent *extent, int32_t y, int32_t left, int32_t right) {
+    if (extent->count == 0) *extent = (ClassExtent){0, y, left, y, right};
     extent->count += right - left + 1;
     extent->left = (int32_t)min64(extent->left, left);
     extent->right = (int32_t)max64(extent->right, right);
@@ -155,7 +177,7 @@ static void extend(Extent *extent, int32_t y, int32_t left, int32_t right) {
 }
 
 /* Clears the pixels that were not seen or are not wanted, and measures the rest run by run. */
-static void measure_row(const Semantic *s, int32_t y) {
+static void measure_row(const SemanticDecoding *s, int32_t y) {
     const Placement *placement = &s->job->placement;
     uint16_t *row = s->map + y * s->width;
     bool row_was_seen = was_seen(&placement->y, y);
@@ -172,42 +194,42 @@ static void measure_row(const Semantic *s, int32_t y) {
     }
 }
 
-static Status report_class(const Semantic *s, const Candidate *candidate, Decoded *decoded) {
-    const Extent *e = &s->extents[candidate->class_id];
+static Status report_class(const SemanticDecoding *s, const Proposal *proposal, Decoded *decoded) {
+    const ClassExtent *e = &s->extents[proposal->class_id];
     ingot_mask mask = {e->top, e->left, e->bottom - e->top + 1, e->right - e->left + 1, NULL};
     uint8_t *pixels = region_alloc(&decoded->region, (size_t)mask.height, (size_t)mask.width);
     TRY_ALLOC(mask.pixels = pixels);
     for (int64_t y = 0; y < mask.height; y++) {
         const uint16_t *row = s->map + (mask.top + y) * s->width + mask.left;
         for (int64_t x = 0; x < mask.width; x++)
-            pixels[y * mask.width + x] = row[x] == (uint16_t)candidate->class_id;
+            pixels[y * mask.width + x] = row[x] == (uint16_t)proposal->class_id;
     }
     ingot_prediction prediction = {
-        .class_id = candidate->class_id,
-        .score = candidate->score,
+        .class_id = proposal->class_id,
+        .score = proposal->score,
         .box = {(float)e->left, (float)e->top, (float)e->right + 1, (float)e->bottom + 1}};
     TRY_ALLOC(prediction.mask = region_copy(&decoded->region, &mask, 1, sizeof mask));
     return LIST_PUSH(&decoded->predictions, prediction);
 }
 
-static Status report_classes(Semantic *s, Decoded *decoded) {
+static Status report_classes(SemanticDecoding *s, Decoded *decoded) {
     int32_t classes = 1;
     for (int64_t i = 0; i < s->height * s->width; i++)
         classes = s->map[i] != INGOT_NO_CLASS && s->map[i] >= classes ? s->map[i] + 1 : classes;
-    TRY_ALLOC(s->extents = memory_alloc_zeroed((size_t)classes, sizeof(Extent)));
-    TRY_ALLOC(s->order = memory_alloc((size_t)classes, sizeof(Candidate)));
+    TRY_ALLOC(s->extents = memory_alloc_zeroed((size_t)classes, sizeof(ClassExtent)));
+    TRY_ALLOC(s->order = memory_alloc((size_t)classes, sizeof(Proposal)));
     for (int32_t y = 0; y < s->height; y++)
         measure_row(s, y);
     for (int32_t c = 0; c < classes; c++)
         s->order[c] =
-            (Candidate){(float)((double)s->extents[c].count / (double)(s->height * s->width)), c, 0, 0};
-    sort_candidates(s->order, (size_t)classes);
+            (Proposal){(float)((double)s->extents[c].count / (double)(s->height * s->width)), c, 0, 0};
+    sort_proposals(s->order, (size_t)classes);
     for (int32_t i = 0; i < classes && i < s->job->options.max_detections && s->order[i].score > 0; i++)
         TRY(report_class(s, &s->order[i], decoded));
     return INGOT_OK;
 }
 
-static Status map_and_report(Semantic *s, Decoded *decoded) {
+static Status map_and_report(SemanticDecoding *s, Decoded *decoded) {
     TRY_ALLOC(s->map = REGION_NEW(&decoded->region, uint16_t, (size_t)(s->height * s->width)));
     TRY_ALLOC(s->winners = memory_alloc((size_t)s->grid.width, sizeof(int32_t)));
     decoded->class_map = (Tensor){INGOT_UINT16, {2, {s->height, s->width}}, s->map};
@@ -219,7 +241,7 @@ static Status map_and_report(Semantic *s, Decoded *decoded) {
 }
 
 Status decode_pixels(const DecodeJob *job, Decoded *decoded) {
-    Semantic s = {.job = job, .height = job->placement.y.frame, .width = job->placement.x.frame};
+    SemanticDecoding s = {.job = job, .height = job->placement.y.frame, .width = job->placement.x.frame};
     if (!find_pixel_scores(job, &s.grid)) return fail_to_fit(job, INGOT_BAD_INPUT);
     Status status = map_and_report(&s, decoded);
     void *blocks[] = {s.rows, s.columns, s.line, s.winners, s.best, s.extents, s.order};

@@ -11,12 +11,12 @@ Status decode_pixels(const DecodeJob *job, Decoded *decoded);
 bool class_is_wanted(const ingot_predict_options *options, int64_t class_id);
 
 /* A possible prediction. */
-typedef struct Candidate {
+typedef struct Proposal {
     float score;
     int32_t class_id;
     int32_t level;
     int64_t anchor;
-} Candidate;
+} Proposal;
 
 /* Best first; equal scores keep the order of the model's outputs. */
-void sort_candidates(Candidate *candidates, size_t count);
+void sort_proposals(Proposal *proposals, size_t count);

@@ -14,121 +14,122 @@ enum {
 };
 
 /* One thread's rows. */
-typedef struct Worker {
+typedef struct RowBuffers {
     Pixel *source;       /* a converted row of the frame, and one more pixel for a tap without weight */
     Pixel *left, *right; /* the two taps of each linear pixel */
     Pixel *result;
     int32_t *sums;
     char *ring;         /* rows resized horizontally, which the next rows of the input often need again */
     int64_t *ring_rows; /* the row of the frame that each slot holds */
-} Worker;
+} RowBuffers;
 
 /* How one channel of the input comes from a pixel. */
-typedef struct Channel {
+typedef struct ChannelNormalizer {
     int shift;
     float gain, bias;
     uint16_t table[256]; /* the bits for each level, where the input is not float32 */
     float pad;
     uint16_t pad_bits;
-} Channel;
+} ChannelNormalizer;
 
-typedef struct Pass {
+typedef struct PreprocessPass {
     const Preprocess *job;
     const RowKernels *kernels;
     Taps y, x;
-    bool only_picks;
+    bool only_gathers;
     int64_t begin, end;     /* the columns of the frame that are read */
     uint16_t *lane_weights; /* as blend_columns takes them */
     size_t slot_bytes;
-    Worker *workers;
+    RowBuffers *buffers;
     int channel_count;
-    Channel channels[3];
+    ChannelNormalizer channels[3];
     char *out;
-} Pass;
+} PreprocessPass;
 
 /* ---- Scratch ---- */
 
 /* Hands out aligned pieces of `base`; without one it only counts. */
-typedef struct Carver {
+typedef struct BumpAllocator {
     char *base;
     size_t used;
-} Carver;
+} BumpAllocator;
 
-static void *carve(Carver *carver, int64_t count, size_t size) {
-    void *piece = carver->base ? carver->base + carver->used : NULL;
+static void *bump_alloc(BumpAllocator *bump, int64_t count, size_t size) {
+    void *piece = bump->base ? bump->base + bump->used : NULL;
     size_t bytes;
     bool fits = CHECKED_MUL(count, size, &bytes) && CHECKED_ADD(bytes, MEMORY_ALIGNMENT - 1, &bytes) &&
-                CHECKED_ADD(carver->used, bytes / MEMORY_ALIGNMENT * MEMORY_ALIGNMENT, &carver->used);
-    if (!fits) carver->used = SIZE_MAX;
+                CHECKED_ADD(bump->used, bytes / MEMORY_ALIGNMENT * MEMORY_ALIGNMENT, &bump->used);
+    if (!fits) bump->used = SIZE_MAX;
     return piece;
 }
 
-static Taps carve_taps(Carver *carver, const AxisPlacement *span, Interpolation interpolation) {
+static Taps allocate_taps(BumpAllocator *bump, const AxisPlacement *span, Interpolation interpolation) {
     Taps taps = taps_measure(span, interpolation);
-    taps.first = carve(carver, taps.count, sizeof(int32_t));
-    taps.used = carve(carver, taps.count, sizeof(int32_t));
-    taps.weights = carve(carver, taps.count, (size_t)taps.width * sizeof(int32_t));
+    taps.first = bump_alloc(bump, taps.count, sizeof(int32_t));
+    taps.used = bump_alloc(bump, taps.count, sizeof(int32_t));
+    taps.weights = bump_alloc(bump, taps.count, (size_t)taps.width * sizeof(int32_t));
     return taps;
 }
 
-static void carve_pass(Carver *carver, Pass *pass, int threads) {
+static void allocate_pass(BumpAllocator *bump, PreprocessPass *pass, int threads) {
     const Preprocess *job = pass->job;
-    pass->y = carve_taps(carver, &job->placement.y, job->recipe->interpolation);
-    pass->x = carve_taps(carver, &job->placement.x, job->recipe->interpolation);
+    pass->y = allocate_taps(bump, &job->placement.y, job->recipe->interpolation);
+    pass->x = allocate_taps(bump, &job->placement.x, job->recipe->interpolation);
     int64_t count = pass->x.count;
-    pass->lane_weights = carve(carver, count, 8 * sizeof(uint16_t));
+    pass->lane_weights = bump_alloc(bump, count, 8 * sizeof(uint16_t));
     pass->slot_bytes =
         (size_t)round_up(count * (is_filter(job->recipe->interpolation) ? 4 : 8), MEMORY_ALIGNMENT);
-    pass->workers = carve(carver, threads, sizeof(Worker));
+    pass->buffers = bump_alloc(bump, threads, sizeof(RowBuffers));
     for (int thread = 0; thread < threads; thread++) {
-        Worker worker;
-        worker.source = carve(carver, job->placement.x.frame + 1, sizeof(Pixel));
-        worker.left = carve(carver, count, sizeof(Pixel));
-        worker.right = carve(carver, count, sizeof(Pixel));
-        worker.result = carve(carver, count, sizeof(Pixel));
-        worker.sums = carve(carver, count, 4 * sizeof(int32_t));
-        worker.ring = carve(carver, pass->y.width, pass->slot_bytes);
-        worker.ring_rows = carve(carver, pass->y.width, sizeof(int64_t));
-        if (pass->workers) pass->workers[thread] = worker;
+        RowBuffers buffers;
+        buffers.source = bump_alloc(bump, job->placement.x.frame + 1, sizeof(Pixel));
+        buffers.left = bump_alloc(bump, count, sizeof(Pixel));
+        buffers.right = bump_alloc(bump, count, sizeof(Pixel));
+        buffers.result = bump_alloc(bump, count, sizeof(Pixel));
+        buffers.sums = bump_alloc(bump, count, 4 * sizeof(int32_t));
+        buffers.ring = bump_alloc(bump, pass->y.width, pass->slot_bytes);
+        buffers.ring_rows = bump_alloc(bump, pass->y.width, sizeof(int64_t));
+        if (pass->buffers) pass->buffers[thread] = buffers;
     }
 }
 
 size_t preprocess_scratch_bytes(const Preprocess *job, int threads) {
-    Carver counter = {0};
-    Pass pass = {.job = job};
-    carve_pass(&counter, &pass, threads);
+    BumpAllocator counter = {0};
+    PreprocessPass pass = {.job = job};
+    allocate_pass(&counter, &pass, threads);
     return counter.used;
 }
 
 /* ---- Resizing ---- */
 
-static void convert_row(const Pass *pass, const Worker *worker, int64_t row) {
-    pass->kernels->convert(&pass->job->frame, row, pass->begin, pass->end, worker->source);
+static void convert_row(const PreprocessPass *pass, const RowBuffers *buffers, int64_t row) {
+    pass->kernels->convert(&pass->job->frame, row, pass->begin, pass->end, buffers->source);
     if (pass->channel_count == 1)
-        pass->kernels->to_gray(worker->source + pass->begin, pass->end - pass->begin);
+        pass->kernels->to_gray(buffers->source + pass->begin, pass->end - pass->begin);
 }
 
 /* A row of the frame at the input's width: pixels for a filter, wide samples for linear resizing. */
-static const void *narrowed_row(const Pass *pass, const Worker *worker, int64_t row) {
+static const void *horizontally_resized_row(const PreprocessPass *pass, const RowBuffers *buffers,
+                                            int64_t row) {
     row = clamp64(row, 0, pass->job->placement.y.frame - 1);
     int64_t slot = row % pass->y.width;
-    void *out = worker->ring + (size_t)slot * pass->slot_bytes;
-    if (worker->ring_rows[slot] == row) return out;
-    worker->ring_rows[slot] = row;
-    convert_row(pass, worker, row);
+    void *out = buffers->ring + (size_t)slot * pass->slot_bytes;
+    if (buffers->ring_rows[slot] == row) return out;
+    buffers->ring_rows[slot] = row;
+    convert_row(pass, buffers, row);
     if (is_filter(pass->job->recipe->interpolation)) {
-        pass->kernels->filter_columns(worker->source, &pass->x, out);
+        pass->kernels->filter_columns(buffers->source, &pass->x, out);
     } else {
-        pass->kernels->pick(worker->source, pass->x.first, pass->x.count, worker->left);
-        pass->kernels->pick(worker->source + 1, pass->x.first, pass->x.count, worker->right);
-        pass->kernels->blend_columns(worker->left, worker->right, pass->lane_weights, pass->x.count, out);
+        pass->kernels->gather(buffers->source, pass->x.first, pass->x.count, buffers->left);
+        pass->kernels->gather(buffers->source + 1, pass->x.first, pass->x.count, buffers->right);
+        pass->kernels->blend_columns(buffers->left, buffers->right, pass->lane_weights, pass->x.count, out);
     }
     return out;
 }
 
 /* The usual camera case: shrinking 1080p to 640 keeps one pixel in three. */
-static bool picks_before_converting(const Pass *pass) {
-    return pass->only_picks && pass->channel_count == 3 && pass->end - pass->begin >= 2 * pass->x.count &&
+static bool gathers_before_converting(const PreprocessPass *pass) {
+    return pass->only_gathers && pass->channel_count == 3 && pass->end - pass->begin >= 2 * pass->x.count &&
            pixel_formats[pass->job->frame.format].plane_count == 2;
 }
 
@@ -142,39 +143,40 @@ static void prefetch_frame_row(const ingot_frame *frame, int64_t y) {
 }
 
 /* A new frame is in no cache, and the processor does not foresee which rows shrinking will skip. */
-static void prefetch_for_row(const Pass *pass, int64_t i) {
+static void prefetch_for_row(const PreprocessPass *pass, int64_t i) {
     if (i >= pass->y.count || is_filter(pass->job->recipe->interpolation)) return;
-    for (int64_t k = 0; k < (pass->only_picks ? 1 : pass->y.used[i]); k++)
+    for (int64_t k = 0; k < (pass->only_gathers ? 1 : pass->y.used[i]); k++)
         prefetch_frame_row(&pass->job->frame, clamp64(pass->y.first[i] + k, 0, pass->job->frame.height - 1));
 }
 
-/* Leaves visible row `i` of the resized picture in the worker's result. */
-static void resize_row(const Pass *pass, const Worker *worker, int64_t i) {
+/* Leaves visible row `i` of the resized picture in `buffers->result`. */
+static void resize_row(const PreprocessPass *pass, const RowBuffers *buffers, int64_t i) {
     const RowKernels *kernels = pass->kernels;
     const int32_t *weights = pass->y.weights + i * pass->y.width;
     int64_t first = pass->y.first[i], used = pass->y.used[i], count = pass->x.count;
     prefetch_for_row(pass, i + 1);
-    if (picks_before_converting(pass)) {
-        kernels->pick_semiplanar(&pass->job->frame, max64(first, 0), pass->x.first, count, worker->result);
-    } else if (pass->only_picks) {
-        convert_row(pass, worker, max64(first, 0));
-        kernels->pick(worker->source, pass->x.first, count, worker->result);
+    if (gathers_before_converting(pass)) {
+        kernels->gather_semiplanar(&pass->job->frame, max64(first, 0), pass->x.first, count, buffers->result);
+    } else if (pass->only_gathers) {
+        convert_row(pass, buffers, max64(first, 0));
+        kernels->gather(buffers->source, pass->x.first, count, buffers->result);
     } else if (is_filter(pass->job->recipe->interpolation)) {
-        memset(worker->sums, 0, (size_t)count * 4 * sizeof(int32_t));
+        memset(buffers->sums, 0, (size_t)count * 4 * sizeof(int32_t));
         for (int64_t k = 0; k < used; k++)
-            kernels->add_row(narrowed_row(pass, worker, first + k), weights[k], count, worker->sums);
-        kernels->round_sums(worker->sums, count, worker->result);
+            kernels->add_row(horizontally_resized_row(pass, buffers, first + k), weights[k], count,
+                             buffers->sums);
+        kernels->round_sums(buffers->sums, count, buffers->result);
     } else {
-        const uint16_t *upper = narrowed_row(pass, worker, first);
-        const uint16_t *lower = narrowed_row(pass, worker, first + used - 1);
-        kernels->blend_rows(upper, lower, (uint16_t)weights[0], (uint16_t)weights[1], count, worker->result);
+        const uint16_t *upper = horizontally_resized_row(pass, buffers, first);
+        const uint16_t *lower = horizontally_resized_row(pass, buffers, first + used - 1);
+        kernels->blend_rows(upper, lower, (uint16_t)weights[0], (uint16_t)weights[1], count, buffers->result);
     }
 }
 
 /* ---- Normalizing ---- */
 
 /* The bits of a float16 or integer element. */
-static uint16_t narrow(const Recipe *recipe, Type type, float value) {
+static uint16_t element_bits(const Recipe *recipe, Type type, float value) {
     if (type == INGOT_FLOAT16) return half_from_float(value);
     ingot_quantization q = recipe->quantization.scale > 0 ? recipe->quantization : (ingot_quantization){1, 0};
     float levels = ingot_type_size(type) == 1 ? 256 : 65536;
@@ -183,18 +185,18 @@ static uint16_t narrow(const Recipe *recipe, Type type, float value) {
                                     lowest + levels - 1);
 }
 
-static void prepare_channel(const Recipe *recipe, Type type, int c, Channel *channel) {
+static void prepare_channel(const Recipe *recipe, Type type, int c, ChannelNormalizer *channel) {
     channel->shift = 8 * (recipe->color == MODEL_BGR ? 2 - c : c);
     channel->gain = (float)(1 / ((double)recipe->scale * recipe->std[c]));
     channel->bias = -recipe->mean[c] / recipe->std[c];
     channel->pad = recipe->pad_value * channel->gain + channel->bias;
     for (int level = 0; type != INGOT_FLOAT32 && level < 256; level++)
-        channel->table[level] = narrow(recipe, type, (float)level * channel->gain + channel->bias);
-    if (type != INGOT_FLOAT32) channel->pad_bits = narrow(recipe, type, channel->pad);
+        channel->table[level] = element_bits(recipe, type, (float)level * channel->gain + channel->bias);
+    if (type != INGOT_FLOAT32) channel->pad_bits = element_bits(recipe, type, channel->pad);
 }
 
 void preprocess_levels(const Preprocess *job, int c, uint32_t *levels, uint32_t *padding) {
-    Channel channel;
+    ChannelNormalizer channel;
     prepare_channel(job->recipe, job->type, c, &channel);
     bool is_wide = job->type == INGOT_FLOAT32;
     for (int level = 0; level < 256; level++)
@@ -204,7 +206,8 @@ void preprocess_levels(const Preprocess *job, int c, uint32_t *levels, uint32_t 
 }
 
 /* Both write `count` elements, `step` apart. */
-static void write_padding(const Pass *pass, const Channel *channel, int64_t count, void *out, int64_t step) {
+static void write_padding(const PreprocessPass *pass, const ChannelNormalizer *channel, int64_t count,
+                          void *out, int64_t step) {
     Type type = pass->job->type;
     uint16_t bits = channel->pad_bits;
     if (type == INGOT_FLOAT32) {
@@ -218,8 +221,8 @@ static void write_padding(const Pass *pass, const Channel *channel, int64_t coun
     }
 }
 
-static void write_pixels(const Pass *pass, const Channel *channel, const Pixel *pixels, int64_t count,
-                         void *out, int64_t step) {
+static void write_pixels(const PreprocessPass *pass, const ChannelNormalizer *channel, const Pixel *pixels,
+                         int64_t count, void *out, int64_t step) {
     int shift = channel->shift;
     if (pass->job->type == INGOT_FLOAT32) {
         pass->kernels->to_floats(pixels, count, shift, channel->gain, channel->bias, out, step);
@@ -233,14 +236,14 @@ static void write_pixels(const Pass *pass, const Channel *channel, const Pixel *
 }
 
 /* Row `y` of the input: padding, `count` pixels, padding. */
-static void write_row(const Pass *pass, int64_t y, const Pixel *pixels, int64_t count) {
+static void write_row(const PreprocessPass *pass, int64_t y, const Pixel *pixels, int64_t count) {
     Type type = pass->job->type;
     int64_t height = pass->job->placement.y.input, width = pass->job->placement.x.input;
     bool planar = pass->job->recipe->layout == LAYOUT_NCHW;
     int64_t step = planar ? 1 : pass->channel_count, size = (int64_t)ingot_type_size(type);
     int64_t before = pass->x.start, after = width - before - count;
     for (int c = 0; c < pass->channel_count; c++) {
-        const Channel *channel = &pass->channels[c];
+        const ChannelNormalizer *channel = &pass->channels[c];
         char *row = pass->out + (planar ? (c * height + y) * width : y * width * step + c) * size;
         write_padding(pass, channel, before, row, step);
         write_pixels(pass, channel, pixels, count, row + before * step * size, step);
@@ -251,23 +254,23 @@ static void write_row(const Pass *pass, int64_t y, const Pixel *pixels, int64_t 
 /* ---- The pass ---- */
 
 static void run_band(void *context, int64_t band, int thread) {
-    const Pass *pass = context;
-    const Worker *worker = &pass->workers[thread];
+    const PreprocessPass *pass = context;
+    const RowBuffers *buffers = &pass->buffers[thread];
     int64_t end = min64((band + 1) * BAND_ROWS, pass->job->placement.y.input);
     for (int64_t y = band * BAND_ROWS; y < end; y++) {
         bool shows_picture = y >= pass->y.start && y < pass->y.start + pass->y.count;
-        if (shows_picture) resize_row(pass, worker, y - pass->y.start);
-        write_row(pass, y, worker->result, shows_picture ? pass->x.count : 0);
+        if (shows_picture) resize_row(pass, buffers, y - pass->y.start);
+        write_row(pass, y, buffers->result, shows_picture ? pass->x.count : 0);
     }
 }
 
-static void prepare_taps(Pass *pass) {
+static void prepare_taps(PreprocessPass *pass) {
     const Preprocess *job = pass->job;
     Interpolation interpolation = job->recipe->interpolation;
     Taps *x = &pass->x;
     taps_fill(&pass->y, &job->placement.y, interpolation, false);
     taps_fill(x, &job->placement.x, interpolation, true);
-    pass->only_picks = taps_only_pick(&pass->y) && taps_only_pick(x);
+    pass->only_gathers = taps_only_gather(&pass->y) && taps_only_gather(x);
     pass->begin = x->first[0] & ~1;
     pass->end = min64(x->first[x->count - 1] + x->width, job->placement.x.frame);
     for (int64_t i = 0; !is_filter(interpolation) && i < 4 * x->count; i++) {
@@ -277,16 +280,16 @@ static void prepare_taps(Pass *pass) {
 }
 
 void preprocess_run(const Preprocess *job, Pool *pool, void *scratch, void *out) {
-    Pass pass = {.job = job, .kernels = ISA_PICK(row_kernels, job->isa), .out = out};
-    carve_pass(&(Carver){.base = scratch}, &pass, pool_threads(pool));
+    PreprocessPass pass = {.job = job, .kernels = ISA_PICK(row_kernels, job->isa), .out = out};
+    allocate_pass(&(BumpAllocator){.base = scratch}, &pass, pool_threads(pool));
     prepare_taps(&pass);
     pass.channel_count = job->recipe->color == MODEL_GRAY ? 1 : 3;
     for (int c = 0; c < pass.channel_count; c++)
         prepare_channel(job->recipe, job->type, c, &pass.channels[c]);
     for (int thread = 0; thread < pool_threads(pool); thread++) {
-        pass.workers[thread].source[pass.end] = 0;
+        pass.buffers[thread].source[pass.end] = 0;
         for (int64_t slot = 0; slot < pass.y.width; slot++)
-            pass.workers[thread].ring_rows[slot] = -1;
+            pass.buffers[thread].ring_rows[slot] = -1;
     }
     pool_run(pool, run_band, &pass, divide_up(job->placement.y.input, BAND_ROWS));
 }

@@ -17,11 +17,12 @@ typedef struct RowKernels {
     /* Leaves the luma in the lowest byte. */
     void (*to_gray)(Pixel *pixels, int64_t count);
 
-    void (*pick)(const Pixel *row, const int32_t *columns, int64_t count, Pixel *out);
+    void (*gather)(const Pixel *row, const int32_t *columns, int64_t count, Pixel *out);
 
-    /* `convert` and `pick` in one for NV12 and NV21, which spares converting the pixels that are skipped. */
-    void (*pick_semiplanar)(const ingot_frame *frame, int64_t y, const int32_t *columns, int64_t count,
-                            Pixel *out);
+    /* `convert` and `gather` in one for NV12 and NV21, so that skipped pixels are not converted.
+     */
+    void (*gather_semiplanar)(const ingot_frame *frame, int64_t y, const int32_t *columns, int64_t count,
+                              Pixel *out);
 
     /* Linear resizing, with 7 more bits in each sample between its two passes. `weights` holds the left
      * weight of each pixel 4 times, once for each byte, and then likewise the right ones. */

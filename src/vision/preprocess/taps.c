@@ -75,7 +75,7 @@ void taps_fill(Taps *taps, const AxisPlacement *span, Interpolation interpolatio
     }
 }
 
-bool taps_only_pick(const Taps *taps) {
+bool taps_only_gather(const Taps *taps) {
     for (int64_t i = 0; i < taps->count; i++)
         if (taps->used[i] != 1) return false;
     return true;

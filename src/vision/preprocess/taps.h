@@ -29,4 +29,4 @@ Taps taps_measure(const AxisPlacement *span, Interpolation interpolation);
 void taps_fill(Taps *taps, const AxisPlacement *span, Interpolation interpolation, bool horizontal);
 
 /* Every pixel is a copy of its first tap. */
-bool taps_only_pick(const Taps *taps);
+bool taps_only_gather(const Taps *taps);

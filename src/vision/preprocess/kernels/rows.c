@@ -71,7 +71,7 @@ static void to_gray(Pixel *pixels, int64_t count) {
     }
 }
 
-static void pick(const Pixel *row, const int32_t *columns, int64_t count, Pixel *restrict out) {
+static void gather(const Pixel *row, const int32_t *columns, int64_t count, Pixel *restrict out) {
     for (int64_t i = 0; i < count; i++)
         out[i] = row[columns[i]];
 }
@@ -91,8 +91,8 @@ static void gather_thirds(const uint8_t *luma, const uint8_t *chroma, int64_t pa
 }
 
 /* Gathers Y, U and V as the three bytes of each pixel, then converts them where they are. */
-static void pick_semiplanar(const ingot_frame *frame, int64_t y, const int32_t *columns, int64_t count,
-                            Pixel *restrict out) {
+static void gather_semiplanar(const ingot_frame *frame, int64_t y, const int32_t *columns, int64_t count,
+                              Pixel *restrict out) {
     const uint8_t *luma = frame_row(frame, 0, y), *chroma = frame_row(frame, 1, y);
     /* Steps differ by one at most, so the ends tell whether all are 3. */
     bool by_thirds = columns[0] == 1 && columns[count - 1] == 3 * count - 2 && frame->width >= 3 * count;
@@ -171,6 +171,6 @@ static void fill_floats(float value, int64_t count, float *out, int64_t step) {
         out[i * step] = value;
 }
 
-const RowKernels ISA_NAME(row_kernels) = {convert,       to_gray,    pick,           pick_semiplanar,
+const RowKernels ISA_NAME(row_kernels) = {convert,       to_gray,    gather,         gather_semiplanar,
                                           blend_columns, blend_rows, filter_columns, add_row,
                                           round_sums,    to_floats,  fill_floats};

@@ -1,4 +1,4 @@
-#include "vision/decode/overlap.h"
+#include "vision/decode/iou.h"
 
 #include <math.h>
 

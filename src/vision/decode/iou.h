@@ -1,4 +1,4 @@
-/* How much two boxes overlap, for non-maximum suppression. */
+/* Intersection over union (IoU), and ProbIoU for rotated boxes. */
 #pragma once
 
 #include <stdbool.h>

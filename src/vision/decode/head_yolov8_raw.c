@@ -6,20 +6,21 @@
 
 enum {
     MAX_PARTS = 3,
-    BOX_CHANNELS = 4 * DISTANCE_BINS
+    BOX_CHANNELS = 4 * DFL_BINS
 };
 
-typedef struct Parts {
-    Grid grids[MAX_PARTS];
+typedef struct LevelOutputs {
+    FeatureMap grids[MAX_PARTS];
     int count;
-} Parts;
+} LevelOutputs;
 
 /* Sorts the outputs by stride, in `levels[i]` for a stride of 4 << i.
  * False if one is no grid of the input. */
-static bool group_by_stride(const DecodeJob *job, bool channels_first, Parts levels[MAX_LEVELS]) {
+static bool group_by_stride(const DecodeJob *job, bool channels_first, LevelOutputs levels[MAX_LEVELS]) {
     for (size_t index = 0; index < job->output_count; index++) {
-        Grid grid;
-        if (!find_grid(job, index, channels_first, &grid) || !view_is_real(&grid.view)) return false;
+        FeatureMap grid;
+        if (!find_feature_map(job, index, channels_first, &grid) || !matrix_is_real(&grid.matrix))
+            return false;
         int i = 0;
         while (i < MAX_LEVELS && (grid.height != divide_up(job->placement.y.input, 4 << i) ||
                                   grid.width != divide_up(job->placement.x.input, 4 << i)))
@@ -30,13 +31,13 @@ static bool group_by_stride(const DecodeJob *job, bool channels_first, Parts lev
     return true;
 }
 
-/* Removes the first or last grid with this many channels. Parts of equal width are taken to come in the
- * head's own order: distances, scores, extra values. */
-static bool take(Parts *parts, int64_t channels, bool last, View *view) {
+/* Removes the first or last grid with this many channels. Those of equal width are taken to come in
+ * the head's own order: distances, scores, extra values. */
+static bool take(LevelOutputs *parts, int64_t channels, bool last, OutputMatrix *matrix) {
     for (int n = 0; n < parts->count; n++) {
         int i = last ? parts->count - 1 - n : n;
-        if (parts->grids[i].view.columns != channels) continue;
-        *view = parts->grids[i].view;
+        if (parts->grids[i].matrix.columns != channels) continue;
+        *matrix = parts->grids[i].matrix;
         for (parts->count--; i < parts->count; i++)
             parts->grids[i] = parts->grids[i + 1];
         return true;
@@ -44,23 +45,23 @@ static bool take(Parts *parts, int64_t channels, bool last, View *view) {
     return false;
 }
 
-static bool read_level(Parts parts, int64_t extra, Level *level) {
+static bool read_level(LevelOutputs parts, int64_t extra, HeadLevel *level) {
     level->anchors = parts.grids[0].height * parts.grids[0].width;
     level->grid_width = parts.grids[0].width;
     bool has_extra = extra == 0 || (parts.count > 1 && take(&parts, extra, true, &level->extra));
     bool has_box = parts.count > 1 && take(&parts, BOX_CHANNELS, false, &level->box);
-    View rest = parts.grids[0].view;
+    OutputMatrix rest = parts.grids[0].matrix;
     int64_t before = has_box ? 0 : BOX_CHANNELS, classes = rest.columns - before - (has_extra ? 0 : extra);
     if (parts.count != 1 || classes < 1 || classes > MAX_CLASSES) return false;
-    if (!has_box) level->box = view_part(rest, 0, 0, BOX_CHANNELS);
-    level->scores = view_part(rest, 0, before, classes);
-    if (!has_extra) level->extra = view_part(rest, 0, before + classes, extra);
+    if (!has_box) level->box = matrix_part(rest, 0, 0, BOX_CHANNELS);
+    level->scores = matrix_part(rest, 0, before, classes);
+    if (!has_extra) level->extra = matrix_part(rest, 0, before + classes, extra);
     return true;
 }
 
 static bool read_levels(const DecodeJob *job, bool channels_first, ObjectHead *head) {
-    Parts levels[MAX_LEVELS] = {0};
-    *head = (ObjectHead){.coding = BOX_DISTANCES, .class_count = expected_classes(job->decoder)};
+    LevelOutputs levels[MAX_LEVELS] = {0};
+    *head = (ObjectHead){.encoding = BOX_DISTANCES, .class_count = expected_classes(job->decoder)};
     if (!group_by_stride(job, channels_first, levels)) return false;
     if (job->decoder->task == INGOT_TASK_SEGMENT) {
         if (levels[0].count != 1) return false;
@@ -68,7 +69,7 @@ static bool read_levels(const DecodeJob *job, bool channels_first, ObjectHead *h
     }
     for (int i = 0; i < MAX_LEVELS; i++) {
         if (levels[i].count == 0) continue;
-        Level *level = &head->levels[head->level_count++];
+        HeadLevel *level = &head->levels[head->level_count++];
         level->stride = 4 << i;
         if (!read_level(levels[i], extra_count(job->decoder, head), level)) return false;
         if (head->class_count == 0) head->class_count = level->scores.columns;
@@ -79,6 +80,6 @@ static bool read_levels(const DecodeJob *job, bool channels_first, ObjectHead *h
     return head->level_count >= 2 && (!side_by_side || expected_classes(job->decoder) > 0);
 }
 
-bool find_raw_objects(const DecodeJob *job, ObjectHead *head) {
+bool find_yolov8_raw_head(const DecodeJob *job, ObjectHead *head) {
     return read_levels(job, true, head) || read_levels(job, false, head);
 }
