@@ -21,6 +21,7 @@ TYPE_COUNT = 14
 LOG_WARNING = 1
 ALL_STREAMS = -1
 CLOSE_DRAIN, CLOSE_CANCEL = 0, 1
+CONFIDENCE, IOU, MAX_DETECTIONS, TOP_K = 0.25, 0.7, 300, 5  # INGOT_PREDICT_OPTIONS
 
 # Each name's position is its value in the C enumeration.
 PIXEL_FORMATS = ("rgb", "bgr", "rgba", "gray", "nv12", "nv21", "i420", "yuyv", "yuv444")
@@ -57,6 +58,19 @@ class Port(Structure):
         ("opt_shape", Shape),
         ("max_shape", Shape),
         ("quantization", Quantization),
+    )
+
+
+class LoadOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("threads", c_int32),
+        ("streams", c_int32),
+        ("device", c_char_p),
+        ("queue_size", c_int32),
+        ("when_full", c_int),
+        ("max_batch", c_int32),
+        ("batch_wait_ms", c_float),
     )
 
 

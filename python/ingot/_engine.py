@@ -18,16 +18,7 @@ from ._results import Outputs, Result, read_outputs, read_result
 from ._tensors import Port, read_port
 
 # What `load` takes that is not part of an engine file.
-_LOAD_OPTIONS = (
-    "threads",
-    "streams",
-    "device",
-    "max_memory",
-    "queue_size",
-    "when_full",
-    "max_batch",
-    "batch_wait_ms",
-)
+_LOAD_OPTIONS = {field[0] for field in _abi.LoadOptions._fields_} - {"size"} | {"max_memory"}
 
 
 class Engine:
@@ -92,11 +83,11 @@ class Engine:
         *,
         pixel_format: str = "rgb",
         color: str | None = None,
-        conf: float = 0.25,
-        iou: float = 0.7,
-        max_det: int = 300,
+        conf: float = _abi.CONFIDENCE,
+        iou: float = _abi.IOU,
+        max_det: int = _abi.MAX_DETECTIONS,
         classes: Iterable[int] | None = None,
-        top_k: int = 5,
+        top_k: int = _abi.TOP_K,
         multi_label: bool = False,
         class_agnostic: bool = False,
     ) -> Result:
@@ -118,11 +109,11 @@ class Engine:
         callback: Callable[[Future[Result]], object] | None = None,
         pixel_format: str = "rgb",
         color: str | None = None,
-        conf: float = 0.25,
-        iou: float = 0.7,
-        max_det: int = 300,
+        conf: float = _abi.CONFIDENCE,
+        iou: float = _abi.IOU,
+        max_det: int = _abi.MAX_DETECTIONS,
         classes: Iterable[int] | None = None,
-        top_k: int = 5,
+        top_k: int = _abi.TOP_K,
         multi_label: bool = False,
         class_agnostic: bool = False,
     ) -> Future[Result]:
@@ -199,7 +190,7 @@ def load(path: FilePath, **options: object) -> Engine:
     """
     handle = Handle(library.ingot_engine_release)
     check(library.ingot_engine_open(encode_path(path), encode_options(options), ctypes.byref(handle.pointer)))
-    return Engine(handle, {name: options[name] for name in _LOAD_OPTIONS if name in options})
+    return Engine(handle, {name: value for name, value in options.items() if name in _LOAD_OPTIONS})
 
 
 def restore(contents: bytes, options: dict[str, object]) -> Engine:

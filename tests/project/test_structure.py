@@ -103,6 +103,9 @@ def test_the_binding_has_the_compilers_layouts_and_constants(tmp_path):
     for prefix, words in {"PIXELS": _abi.PIXEL_FORMATS, "COLOR": _abi.COLORS, "TASK": _abi.TASKS}.items():
         expected |= {f"INGOT_{prefix}_{w.upper().replace('-', '_')}": words.index(w) for w in words if w}
     expected["INGOT_QUEUE_FULL"] = len(_errors.ERROR_OF_STATUS)
+    defaults = "((ingot_predict_options)INGOT_PREDICT_OPTIONS)"
+    for member in ("confidence", "iou", "max_detections", "top_k"):
+        expected[f"{defaults}.{member} * 1000.0 + 0.5"] = round(getattr(_abi, member.upper()) * 1000)
     assert "sizeof(ingot_frame)" in expected
 
     body = "\n".join(f'printf("%zu\\n", (size_t)({expression}));' for expression in expected)
