@@ -192,25 +192,30 @@ static void only_optional_sections_are_skipped(void **state) {
 static Status read_with_settings(const char *min, const char *recipe, const char *rest) {
     char text[512];
     snprintf(text, sizeof text,
-             "{\"inputs\": [{\"min\": %s, \"opt\": [2,3,2,257], \"max\": [4,3,2,257], \"recipe\": %s}],"
-             "\"decoder\": {}, \"tuned_threads\": %s}",
+             "{\"inputs\": [{\"min\": %s, \"opt\": [2,3,2,257], \"max\": [4,3,2,257], \"recipe\": %s,"
+             "\"pixel_format\": null, \"source_size\": null, \"recipe_quantizes\": false}],"
+             "\"decoder\": {}, \"workspace_bytes\": null, \"device\": null, %s}",
              min, recipe, rest);
     return read_with_section("settings", true, text);
 }
 
 static void contents_are_checked_behind_right_checksums(void **state) {
     (void)state;
-    const char *fits = "[1,3,2,257]";
-    assert_ok(read_with_settings(fits, "null", "1, \"future\": 1"));
-    assert_fails(read_with_settings("[3,3,2,257]", "null", "1"), INGOT_BAD_FILE, "not a range");
-    assert_fails(read_with_settings("[1,3,2,256]", "null", "1"), INGOT_BAD_FILE, "not a range");
-    assert_fails(read_with_settings("[1,3,2]", "null", "1"), INGOT_BAD_FILE, "not a range");
-    assert_fails(read_with_settings("[-1,3,2,257]", "null", "1"), INGOT_BAD_FILE, "not a shape");
-    assert_fails(read_with_settings("[1,1,1,1,1,1,1,1,1]", "null", "1"), INGOT_BAD_FILE, "not a shape");
-    assert_fails(read_with_settings(fits, "{\"model_color\": \"gray\"}", "1"), INGOT_BAD_FILE,
+    const char *fits = "[1,3,2,257]", *usual = "\"tuned_threads\": 1, \"tactics\": null";
+    assert_ok(read_with_settings(fits, "null", "\"tuned_threads\": 1, \"tactics\": null, \"future\": 1"));
+    assert_fails(read_with_settings("[3,3,2,257]", "null", usual), INGOT_BAD_FILE, "not a range");
+    assert_fails(read_with_settings("[1,3,2,256]", "null", usual), INGOT_BAD_FILE, "not a range");
+    assert_fails(read_with_settings("[1,3,2]", "null", usual), INGOT_BAD_FILE, "not a range");
+    assert_fails(read_with_settings("[-1,3,2,257]", "null", usual), INGOT_BAD_FILE, "not a shape");
+    assert_fails(read_with_settings("[1,1,1,1,1,1,1,1,1]", "null", usual), INGOT_BAD_FILE, "not a shape");
+    assert_fails(read_with_settings(fits, "{\"model_color\": \"gray\"}", usual), INGOT_BAD_FILE,
                  "input 'image'");
-    assert_fails(read_with_settings(fits, "null", "-1"), INGOT_BAD_FILE, "tuned_threads");
-    assert_fails(read_with_settings(fits, "null", "1, \"tactics\": 1"), INGOT_BAD_FILE, "tactics");
+    assert_fails(read_with_settings(fits, "null", "\"tuned_threads\": -1, \"tactics\": null"), INGOT_BAD_FILE,
+                 "tuned_threads");
+    assert_fails(read_with_settings(fits, "null", "\"tuned_threads\": 1, \"tactics\": 1"), INGOT_BAD_FILE,
+                 "tactics");
+    assert_fails(read_with_settings(fits, "null", "\"tuned_threads\": 1"), INGOT_BAD_FILE,
+                 "not found: tactics");
     assert_fails(read_with_section("settings", true, "{\"tuned_threads\": 1}"), INGOT_BAD_FILE, "inputs");
     assert_fails(read_with_section("settings", true, "{"), INGOT_BAD_FILE, "section 'settings'");
     assert_fails(read_with_section("choices", false, "[1]"), INGOT_BAD_FILE, "section 'choices'");

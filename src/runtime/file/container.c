@@ -15,20 +15,21 @@ enum {
 };
 
 /* Every version keeps this header, so a later version can be told from a damaged one. */
-typedef struct Header {
+typedef struct EngineFileHeader {
     char magic[8];
     uint32_t version, section_count;
     uint64_t file_size, table_checksum;
     uint64_t checksum; /* of the members above */
-} Header;
+} EngineFileHeader;
 
-typedef struct TableEntry {
+typedef struct SectionEntry {
     char name[12];
     uint32_t flags;
     uint64_t offset, size, checksum;
-} TableEntry;
+} SectionEntry;
 
-_Static_assert(sizeof(Header) == 40 && sizeof(TableEntry) == 40, "these are stored as they lie in memory");
+_Static_assert(sizeof(EngineFileHeader) == 40 && sizeof(SectionEntry) == 40,
+               "these are stored as they lie in memory");
 
 static uint64_t checksum(const void *bytes, size_t size) {
     uint64_t sum = 0;
@@ -40,12 +41,12 @@ static uint64_t checksum(const void *bytes, size_t size) {
 
 /* ---- Writing ---- */
 
-typedef struct Output {
+typedef struct EngineFileWriter {
     const Section *sections;
-    Header header;
-    TableEntry table[MAX_SECTIONS];
+    EngineFileHeader header;
+    SectionEntry table[MAX_SECTIONS];
     uint8_t block[BLOCK_BYTES];
-} Output;
+} EngineFileWriter;
 
 static uint64_t piece_end(const OnnxWeight *piece) {
     return piece->offset + piece->size;
@@ -56,7 +57,7 @@ static uint64_t section_size(const Section *section) {
 }
 
 /* Puts the section together block by block, writes it if there is a stream, and returns its checksum. */
-static uint64_t pass_over(const Section *section, uint8_t *block, FILE *stream) {
+static uint64_t emit_section(const Section *section, uint8_t *block, FILE *stream) {
     uint64_t sum = 0, size = section_size(section);
     size_t next = 0;
     for (uint64_t start = 0; start < size; start += BLOCK_BYTES) {
@@ -75,48 +76,49 @@ static uint64_t pass_over(const Section *section, uint8_t *block, FILE *stream) 
     return sum;
 }
 
-static void lay_out(Output *output, size_t count) {
-    uint64_t end = sizeof(Header) + count * sizeof(TableEntry);
+static void lay_out(EngineFileWriter *writer, size_t count) {
+    uint64_t end = sizeof(EngineFileHeader) + count * sizeof(SectionEntry);
     for (size_t i = 0; i < count; i++) {
-        const Section *section = &output->sections[i];
-        TableEntry *entry = &output->table[i];
+        const Section *section = &writer->sections[i];
+        SectionEntry *entry = &writer->table[i];
         snprintf(entry->name, sizeof entry->name, "%s", section->name);
         entry->flags = section->is_required ? SECTION_REQUIRED : 0;
         entry->offset = (uint64_t)round_up((int64_t)end, SECTION_ALIGNMENT);
         entry->size = section_size(section);
-        entry->checksum = pass_over(section, output->block, NULL);
+        entry->checksum = emit_section(section, writer->block, NULL);
         end = entry->offset + entry->size;
     }
-    Header *header = &output->header;
-    *header = (Header){.version = ENGINE_FORMAT_VERSION, .section_count = (uint32_t)count, .file_size = end};
+    EngineFileHeader *header = &writer->header;
+    *header = (EngineFileHeader){
+        .version = ENGINE_FORMAT_VERSION, .section_count = (uint32_t)count, .file_size = end};
     memcpy(header->magic, ENGINE_MAGIC, sizeof header->magic);
-    header->table_checksum = checksum(output->table, count * sizeof(TableEntry));
-    header->checksum = checksum(header, offsetof(Header, checksum));
+    header->table_checksum = checksum(writer->table, count * sizeof(SectionEntry));
+    header->checksum = checksum(header, offsetof(EngineFileHeader, checksum));
 }
 
-static Status write_output(FILE *stream, void *context) {
+static Status write_file(FILE *stream, void *context) {
     static const uint8_t zeros[SECTION_ALIGNMENT];
-    Output *output = context;
-    size_t count = output->header.section_count;
-    fwrite(&output->header, sizeof(Header), 1, stream);
-    fwrite(output->table, sizeof(TableEntry), count, stream);
-    uint64_t end = sizeof(Header) + count * sizeof(TableEntry);
+    EngineFileWriter *writer = context;
+    size_t count = writer->header.section_count;
+    fwrite(&writer->header, sizeof(EngineFileHeader), 1, stream);
+    fwrite(writer->table, sizeof(SectionEntry), count, stream);
+    uint64_t end = sizeof(EngineFileHeader) + count * sizeof(SectionEntry);
     for (size_t i = 0; i < count; i++) {
-        fwrite(zeros, 1, output->table[i].offset - end, stream);
-        pass_over(&output->sections[i], output->block, stream);
-        end = output->table[i].offset + output->table[i].size;
+        fwrite(zeros, 1, writer->table[i].offset - end, stream);
+        emit_section(&writer->sections[i], writer->block, stream);
+        end = writer->table[i].offset + writer->table[i].size;
     }
     return INGOT_OK;
 }
 
 Status engine_file_write(const char *path, const Section *sections, size_t count) {
     if (count > MAX_SECTIONS) return FAIL(INGOT_INTERNAL_ERROR, "%s: too many sections", path);
-    Output *output = memory_alloc_zeroed(1, sizeof(Output));
-    TRY_ALLOC(output);
-    output->sections = sections;
-    lay_out(output, count);
-    Status status = file_write(path, write_output, output);
-    memory_free(output);
+    EngineFileWriter *writer = memory_alloc_zeroed(1, sizeof(EngineFileWriter));
+    TRY_ALLOC(writer);
+    writer->sections = sections;
+    lay_out(writer, count);
+    Status status = file_write(path, write_file, writer);
+    memory_free(writer);
     return status;
 }
 
@@ -134,13 +136,13 @@ static Status refuse_foreign(Bytes file) {
     return FAIL(INGOT_BAD_FILE, "not an Ingot engine, nor any other known kind of file");
 }
 
-static Status read_header(Bytes file, Header *header) {
+static Status read_header(Bytes file, EngineFileHeader *header) {
     if (!identify_engine(file)) return refuse_foreign(file);
-    if (file.size < sizeof(Header))
+    if (file.size < sizeof(EngineFileHeader))
         return FAIL(INGOT_BAD_FILE, "the engine is cut off after %zu bytes; copy or build it again",
                     file.size);
-    memcpy(header, file.start, sizeof(Header));
-    if (header->checksum != checksum(header, offsetof(Header, checksum)))
+    memcpy(header, file.start, sizeof(EngineFileHeader));
+    if (header->checksum != checksum(header, offsetof(EngineFileHeader, checksum)))
         return DAMAGED("%s fails its checksum", "the header");
     if (header->version > ENGINE_FORMAT_VERSION)
         return FAIL(INGOT_UNSUPPORTED,
@@ -153,17 +155,17 @@ static Status read_header(Bytes file, Header *header) {
                     header->file_size);
     if (file.size > header->file_size)
         return DAMAGED("it has %zu bytes instead of %" PRIu64, file.size, header->file_size);
-    size_t table_size = header->section_count * sizeof(TableEntry);
+    size_t table_size = header->section_count * sizeof(SectionEntry);
     if (header->version == 0 || header->section_count > MAX_SECTIONS ||
-        table_size > file.size - sizeof(Header))
+        table_size > file.size - sizeof(EngineFileHeader))
         return DAMAGED("%s is not valid", "the header");
-    if (header->table_checksum != checksum(file.start + sizeof(Header), table_size))
+    if (header->table_checksum != checksum(file.start + sizeof(EngineFileHeader), table_size))
         return DAMAGED("%s fails its checksum", "the table of sections");
     return INGOT_OK;
 }
 
 /* A section follows what ends at `end`, with only zeros between them, so no byte goes unchecked. */
-static Status check_section(Bytes file, const TableEntry *entry, size_t end) {
+static Status check_section(Bytes file, const SectionEntry *entry, size_t end) {
     if (entry->offset != (uint64_t)round_up((int64_t)end, SECTION_ALIGNMENT) || entry->offset > file.size ||
         entry->size > file.size - entry->offset)
         return DAMAGED("the section '%s' is out of place", entry->name);
@@ -174,7 +176,7 @@ static Status check_section(Bytes file, const TableEntry *entry, size_t end) {
     return INGOT_OK;
 }
 
-static Status take_section(Bytes file, const TableEntry *entry, const char *const *names, size_t count,
+static Status take_section(Bytes file, const SectionEntry *entry, const char *const *names, size_t count,
                            Bytes *sections) {
     for (size_t i = 0; i < count; i++) {
         if (strcmp(names[i], entry->name) != 0) continue;
@@ -190,13 +192,13 @@ static Status take_section(Bytes file, const TableEntry *entry, const char *cons
 }
 
 Status engine_file_open(Bytes file, const char *const *names, size_t count, Bytes *sections) {
-    Header header;
+    EngineFileHeader header;
     TRY(read_header(file, &header));
     memset(sections, 0, count * sizeof(Bytes));
-    size_t end = sizeof(Header) + header.section_count * sizeof(TableEntry);
+    size_t end = sizeof(EngineFileHeader) + header.section_count * sizeof(SectionEntry);
     for (size_t i = 0; i < header.section_count; i++) {
-        TableEntry entry;
-        memcpy(&entry, file.start + sizeof(Header) + i * sizeof entry, sizeof entry);
+        SectionEntry entry;
+        memcpy(&entry, file.start + sizeof(EngineFileHeader) + i * sizeof entry, sizeof entry);
         entry.name[sizeof entry.name - 1] = '\0';
         TRY(check_section(file, &entry, end));
         TRY(take_section(file, &entry, names, count, sections));

@@ -1,4 +1,3 @@
-/* An engine definition's life, and its way into and out of an engine file's sections. */
 #include "runtime/file/engine_def.h"
 
 #include <string.h>
@@ -59,7 +58,7 @@ static Status write_sections(const EngineDef *def, const char *path, OnnxEncodin
     OnnxWeight pieces[SECTION_COUNT] = {0};
     TRY_IN(onnx_encode(def->model, section_names[SECTION_WEIGHTS], encoding), "%s", path);
     pieces[SECTION_MODEL] = (OnnxWeight){encoding->model.items, encoding->model.count};
-    TRY(dump_json(region, engine_def_settings_to_json(def), &pieces[SECTION_SETTINGS]));
+    TRY(dump_json(region, settings_to_json(def), &pieces[SECTION_SETTINGS]));
     TRY(dump_json(region, choices_to_json(&def->choices), &pieces[SECTION_CHOICES]));
     TRY(dump_json(region, def->config ? json_incref(def->config) : json_object(), &pieces[SECTION_CONFIG]));
     TRY(dump_json(region, def->int8_report ? json_incref(def->int8_report) : json_object(),
@@ -86,10 +85,9 @@ Status engine_def_write(const EngineDef *def, const char *path) {
 
 /* ---- Reading ---- */
 
-/* An empty object leaves `*member` NULL. */
 static Status take_object(json_t *object, json_t **member) {
     if (!json_is_object(object)) return FAIL(INGOT_BAD_FILE, "it is not an object");
-    if (json_object_size(object)) *member = json_incref(object);
+    if (json_object_size(object)) *member = json_incref(object); /* an empty one stands for NULL */
     return INGOT_OK;
 }
 
@@ -99,7 +97,7 @@ static Status read_json_section(EngineDef *def, int section, Bytes text) {
     if (!json && json_error_code(&error) == json_error_out_of_memory)
         return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
     if (!json) return FAIL(INGOT_BAD_FILE, "%s", error.text);
-    Status status = section == SECTION_SETTINGS ? engine_def_settings_from_json(def, json)
+    Status status = section == SECTION_SETTINGS ? settings_from_json(def, json)
                     : section == SECTION_CHOICES
                         ? choices_from_json(&def->choices, json)
                         : take_object(json, section == SECTION_INT8 ? &def->int8_report : &def->config);

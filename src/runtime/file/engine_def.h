@@ -1,4 +1,4 @@
-/* All that an engine file holds. A build fills an engine definition; an engine is made from one. */
+/* The definition of an engine: all that its file holds. A build fills one in, and loading starts from one. */
 #pragma once
 
 #include "backend/backend.h"
@@ -33,8 +33,8 @@ typedef struct EngineDef {
     DeviceSettings device;
     TacticPolicy policy;
     Choices choices;
-    int tuned_threads;   /* its choices serve any number of threads, so that results do not change */
-    bool unoptimized;    /* plans take the model without rewrites, as an oracle should; never stored */
+    int tuned_threads;   /* the choices for this many serve any number, so that results do not change */
+    bool unoptimized;    /* plans take the model without rewrites, as a reference should; never stored */
     json_t *config;      /* the build options that give this engine again */
     json_t *int8_report; /* what a quantizing build found; otherwise NULL */
 } EngineDef;

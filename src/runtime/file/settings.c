@@ -35,7 +35,7 @@ static json_t *device_to_json(const DeviceSettings *device) {
                      "strict", device->strict);
 }
 
-json_t *engine_def_settings_to_json(const EngineDef *def) {
+json_t *settings_to_json(const EngineDef *def) {
     const TacticPolicy *policy = &def->policy;
     bool has_limit = policy->workspace_bytes <= INT64_MAX;
     return json_pack("{so so ss? so si so}", "inputs", inputs_to_json(def), "decoder",
@@ -44,16 +44,11 @@ json_t *engine_def_settings_to_json(const EngineDef *def) {
                      "tuned_threads", def->tuned_threads, "device", device_to_json(&def->device));
 }
 
-static bool is_absent(const json_t *value) {
-    return !value || json_is_null(value);
-}
-
 static bool is_count(const json_t *value, int64_t most) {
     return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) <= most;
 }
 
-static Status shape_from_json(const json_t *input, const char *key, Shape *shape) {
-    const json_t *dims = json_object_get(input, key);
+static Status shape_from_json(const json_t *dims, const char *key, Shape *shape) {
     if (!json_is_array(dims) || json_array_size(dims) > MAX_RANK)
         return FAIL(INGOT_BAD_FILE, "%s is not a shape", key);
     shape->rank = (int)json_array_size(dims);
@@ -79,35 +74,38 @@ static bool range_fits(const InputSpec *spec, const Shape *declared) {
     return true;
 }
 
-static Status frames_from_json(const json_t *input, InputSpec *spec) {
-    const json_t *format = json_object_get(input, "pixel_format"),
-                 *size = json_object_get(input, "source_size");
+static Status frames_from_json(const json_t *format, json_t *size, InputSpec *spec) {
     int index = INGOT_PIXELS_RGB;
-    spec->takes_frames = !is_absent(format);
+    spec->takes_frames = !json_is_null(format);
     if (spec->takes_frames) TRY_IN(name_from_json(&pixel_format_names, format, &index), "pixel_format");
     spec->pixel_format = (ingot_pixel_format)index;
-    if (is_absent(size)) return INGOT_OK;
-    if (json_unpack((json_t *)size, "[ii!]", &spec->source.height, &spec->source.width) != 0)
+    if (json_is_null(size)) return INGOT_OK;
+    if (json_unpack(size, "[ii!]", &spec->source.height, &spec->source.width) != 0)
         return FAIL(INGOT_BAD_FILE, "source_size is not a height and a width");
     return frame_check_tensor_size(spec->pixel_format, spec->source.height, spec->source.width);
 }
 
-static Status input_from_json(const json_t *input, const Graph *model, const Value *value, InputSpec *spec) {
+static Status input_from_json(json_t *input, const Graph *model, const Value *value, InputSpec *spec) {
     const Tensor *declared = &value->tensor;
-    TRY(shape_from_json(input, "min", &spec->min));
-    TRY(shape_from_json(input, "opt", &spec->opt));
-    TRY(shape_from_json(input, "max", &spec->max));
+    json_t *min, *opt, *max, *recipe, *format, *size;
+    int quantizes;
+    json_error_t error;
+    if (json_unpack_ex(input, &error, 0, "{so so so so so so sb}", "min", &min, "opt", &opt, "max", &max,
+                       "recipe", &recipe, "pixel_format", &format, "source_size", &size, "recipe_quantizes",
+                       &quantizes) != 0)
+        return FAIL(INGOT_BAD_FILE, "%s", error.text);
+    TRY(shape_from_json(min, "min", &spec->min));
+    TRY(shape_from_json(opt, "opt", &spec->opt));
+    TRY(shape_from_json(max, "max", &spec->max));
     TRY(shape_check(&spec->opt));
     if (!range_fits(spec, &declared->shape))
         return FAIL(INGOT_BAD_FILE, "the shapes %s, %s and %s are not a range for %s", SHAPE_TEXT(&spec->min),
                     SHAPE_TEXT(&spec->opt), SHAPE_TEXT(&spec->max), SHAPE_TEXT(&declared->shape));
-    const json_t *recipe = json_object_get(input, "recipe");
-    spec->has_recipe = !is_absent(recipe);
+    spec->has_recipe = !json_is_null(recipe);
     if (!spec->has_recipe) return INGOT_OK;
     TRY(recipe_from_json(recipe, &spec->recipe));
-    if (json_is_true(json_object_get(input, "recipe_quantizes")))
-        spec->recipe.quantization = raw_port_quantization(model, value->name, declared->type);
-    TRY(frames_from_json(input, spec));
+    if (quantizes) spec->recipe.quantization = raw_port_quantization(model, value->name, declared->type);
+    TRY(frames_from_json(format, size, spec));
     return recipe_check_input(&spec->recipe, declared->type, &spec->opt);
 }
 
@@ -124,22 +122,21 @@ static Status inputs_from_json(EngineDef *def, const json_t *inputs) {
     return INGOT_OK;
 }
 
-static Status policy_from_json(Region *region, const json_t *settings, TacticPolicy *policy) {
-    const json_t *filter = json_object_get(settings, "tactics");
-    const json_t *workspace = json_object_get(settings, "workspace_bytes");
-    if (!is_absent(filter)) {
+static Status policy_from_json(Region *region, const json_t *filter, const json_t *workspace,
+                               TacticPolicy *policy) {
+    if (!json_is_null(filter)) {
         if (!json_is_string(filter)) return FAIL(INGOT_BAD_FILE, "tactics is not a string");
         TRY_ALLOC(policy->filter =
                       region_string(region, json_string_value(filter), json_string_length(filter)));
     }
-    if (is_absent(workspace)) return INGOT_OK;
+    if (json_is_null(workspace)) return INGOT_OK;
     if (!is_count(workspace, INT64_MAX)) return FAIL(INGOT_BAD_FILE, "workspace_bytes is not a size");
     policy->workspace_bytes = (size_t)json_integer_value(workspace);
     return INGOT_OK;
 }
 
 static Status device_from_json(Region *region, json_t *json, DeviceSettings *device) {
-    if (is_absent(json)) return INGOT_OK;
+    if (json_is_null(json)) return INGOT_OK;
     const char *name;
     int half, no_tf32, strict;
     if (json_unpack(json, "{ss sb sb sb}", "name", &name, "half", &half, "no_tf32", &no_tf32, "strict",
@@ -150,13 +147,18 @@ static Status device_from_json(Region *region, json_t *json, DeviceSettings *dev
     return INGOT_OK;
 }
 
-Status engine_def_settings_from_json(EngineDef *def, const json_t *settings) {
-    const json_t *threads = json_object_get(settings, "tuned_threads");
+Status settings_from_json(EngineDef *def, json_t *settings) {
+    json_t *inputs, *decoder, *filter, *workspace, *threads, *device;
+    json_error_t error;
+    if (json_unpack_ex(settings, &error, 0, "{so so so so so so}", "inputs", &inputs, "decoder", &decoder,
+                       "tactics", &filter, "workspace_bytes", &workspace, "tuned_threads", &threads, "device",
+                       &device) != 0)
+        return FAIL(INGOT_BAD_FILE, "%s", error.text);
     if (!is_count(threads, POOL_MAX_THREADS))
         return FAIL(INGOT_BAD_FILE, "tuned_threads is not a number of threads");
     def->tuned_threads = (int)json_integer_value(threads);
-    TRY(inputs_from_json(def, json_object_get(settings, "inputs")));
-    TRY_IN(decoder_from_json(json_object_get(settings, "decoder"), &def->region, &def->decoder), "decoder");
-    TRY(device_from_json(&def->region, json_object_get(settings, "device"), &def->device));
-    return policy_from_json(&def->region, settings, &def->policy);
+    TRY(inputs_from_json(def, inputs));
+    TRY_IN(decoder_from_json(decoder, &def->region, &def->decoder), "decoder");
+    TRY(device_from_json(&def->region, device, &def->device));
+    return policy_from_json(&def->region, filter, workspace, &def->policy);
 }

@@ -107,7 +107,7 @@ static Status may_batch(Batcher *batcher, LoadedModel *model, Stream *stream, co
     pthread_mutex_unlock(&batcher->lock);
     if (!*allowed)
         report_warning("calls run one by one instead of in batches of %s: Ingot cannot prove that this model "
-                       "gives each item of a batch the answer that it gets alone",
+                       "gives each sample of a batch the answer that it gets alone",
                        SHAPE_TEXT(&shapes[0].shape));
     return INGOT_OK;
 }
