@@ -1,6 +1,6 @@
 # The runtime: all that a device needs to load an engine and run it.
 sources_under(runtime_sources base graph ops onnx vision passes edit backend runtime)
-list(FILTER runtime_sources EXCLUDE REGEX "^src/backend/gpu/|^src/edit/(edits|cut_points)")
+list(FILTER runtime_sources EXCLUDE REGEX "^src/backend/gpu/")
 add_library(runtime_objects OBJECT ${runtime_sources})
 target_include_directories(runtime_objects PUBLIC include src PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_link_libraries(runtime_objects PUBLIC PkgConfig::JANSSON Threads::Threads m ${CMAKE_DL_LIBS})

@@ -54,7 +54,6 @@ if(INGOT_STATIC)
 endif()
 
 sources_under(tool_sources media data accuracy quant build vendors tools)
-list(APPEND tool_sources src/edit/edits.c src/edit/cut_points.c)
 file(GLOB report_files CONFIGURE_DEPENDS src/tools/bench/report/*.html src/tools/bench/report/*.css)
 embed_files(report_source report_files tools/bench/report/template.h ${report_files})
 file(GLOB vendor_scripts CONFIGURE_DEPENDS src/vendors/*/scripts/*.py)

@@ -64,6 +64,16 @@ INGOT_API ingot_status ingot_tool_export(const char *options, const ingot_monito
 /* Describes this machine and this build of Ingot. One result. */
 INGOT_API ingot_status ingot_tool_doctor(const char *options, const ingot_monitor *monitor);
 
+/* An option as a command line gives it. */
+typedef struct ingot_argument {
+    const char *name;  /* its key, with `_` or `-` */
+    const char *value; /* any bytes, unescaped; NULL for a flag */
+} ingot_argument;
+
+/* Calls the tool of this name ("build") with text in place of JSON. List an option once for each value. */
+INGOT_API ingot_status ingot_tool_call(const char *tool, const ingot_argument *arguments, size_t count,
+                                       const ingot_monitor *monitor);
+
 /* Reads an image file as an upright RGB frame, for ingot_predict. Free the frame when done. */
 INGOT_API ingot_status ingot_image_read(const char *path, ingot_frame **frame);
 
@@ -83,6 +93,7 @@ typedef struct ingot_option {
     const char *group; /* its heading in the help; NULL for an operand, which is given by position */
     char letter;       /* its short form, or 0 */
     char repeats;      /* not 0 if it takes a list of values */
+    char stands_alone; /* not 0 if its value may be left out */
 } ingot_option;
 
 /* The options of the tool called `tool` ("build"), operands first. An index out of range gives NULL. */

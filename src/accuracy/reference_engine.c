@@ -67,19 +67,6 @@ static Status order_like(const Graph *model, Graph *source) {
     return order_outputs(model, source);
 }
 
-static Status read_as_built(const json_t *config, const char *path, Graph **source) {
-    char *text = config ? json_dumps(config, 0) : NULL;
-    if (config && !text) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
-    Options options = {0}, aimed = {0};
-    Status status = options_parse(TOOL_BUILD, text, &options);
-    if (status == INGOT_OK) status = edits_read_model(path, &options, source, &aimed);
-    options_free(&aimed);
-    options_free(&options);
-    free(text);
-    /* The options are the engine's, not the caller's. */
-    return status == INGOT_BAD_OPTION ? FAIL_IN(INGOT_BAD_INPUT, "the engine's edits do not apply") : status;
-}
-
 /* Where the engine's callers see integers, so must the source's. */
 static Status match_raw_ports(const Engine *engine, Graph *source) {
     for (size_t i = 0; i < source->inputs.count; i++) {
@@ -95,8 +82,14 @@ static Status match_raw_ports(const Engine *engine, Graph *source) {
     return INGOT_OK;
 }
 
-Status twin_read_source(const Engine *engine, const char *path, Graph **source) {
-    TRY(read_as_built(engine_engine_def(engine)->config, path, source));
+Status twin_read_source(const Engine *engine, const char *path, const EditConfig *edits,
+                        const InputConfigs *inputs, Graph **source) {
+    Edits applied;
+    Status status = edits_read_model(path, edits, inputs, source, &applied);
+    edits_free(&applied);
+    /* The options are the engine's, not the caller's. */
+    if (status == INGOT_BAD_OPTION) return FAIL_IN(INGOT_BAD_INPUT, "the engine's edits do not apply");
+    TRY(status);
     TRY_IN(order_like(engine_engine_def(engine)->model, *source), "%s", path);
     return match_raw_ports(engine, *source);
 }

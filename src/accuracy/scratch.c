@@ -1,6 +1,6 @@
 #include "accuracy/scratch.h"
 
-#include "build/shapes.h"
+#include "edit/input_config.h"
 #include "graph/copy.h"
 
 Status engine_def_with_model(const EngineDef *original, const Graph *model, EngineDef **copy) {
@@ -26,7 +26,7 @@ Placement engine_def_own_placement(const EngineDef *def, const Tensor *inputs) {
         const Shape *shape = inputs ? &inputs[i].shape : &spec->opt;
         Layout layout = spec->recipe.layout;
         if (spec->has_recipe ||
-            input_is_image(&(Options){0}, model, model->inputs.items[i]->name, shape, &layout))
+            input_is_image(&(InputConfigs){0}, model, model->inputs.items[i]->name, shape, &layout))
             return placement_of(shape, layout);
         if (!first_map && shape->rank == 4) first_map = shape;
     }

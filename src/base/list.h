@@ -9,6 +9,8 @@
         size_t count, capacity;                                                                              \
     }
 
+typedef LIST(const char *) Texts;
+
 /* Makes room for `needed` items; `items_address` is the address of the list's pointer. */
 Status list_grow(void *items_address, size_t *capacity, size_t count, size_t needed, size_t item_size);
 

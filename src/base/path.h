@@ -5,7 +5,7 @@
 #include "base/region.h"
 
 /* The text of the items lies in a Region. */
-typedef LIST(const char *) Paths;
+typedef Texts Paths;
 
 /* What follows the last slash. */
 const char *path_name(const char *path);

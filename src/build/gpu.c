@@ -22,16 +22,16 @@
 /* For a model whose outputs can jump: the norm of the error over that of the output. */
 #define JUMPY_NOISE_LIMIT 0.1
 
-Status gpu_build_choose(const Options *options, EngineDef *def) {
-    const char *name = option_text(options, "device");
+Status gpu_build_choose(const BuildConfig *config, EngineDef *def) {
+    const char *name = config->device;
     if (!name || strcasecmp(name, "cpu") == 0) return INGOT_OK;
     const DriverKind *kind;
     int index;
     TRY(gpu_parse_name(name, &kind, &index));
-    FlagText precision = option_word(options, "precision");
+
     def->device = (DeviceSettings){region_format(&def->region, "%s", name),
-                                   !*precision.text || strcmp(precision.text, "fp16") == 0,
-                                   option_flag(options, "no_tf32"), option_flag(options, "strict")};
+                                   !config->precision || *config->precision == PRECISION_FP16,
+                                   config->no_tf32, config->strict};
     TRY_ALLOC(def->device.name);
     return INGOT_OK;
 }

@@ -1,14 +1,14 @@
 /* What a build does only for a GPU. */
 #pragma once
 
+#include "build/config.h"
 #include "runtime/file/engine_def.h"
-#include "tools/options/options.h"
 
 #define CUDA_IS_EXPERIMENTAL                                                                                 \
     "Ingot's CUDA path is experimental: it has not yet run on hardware. Check engines with `ingot verify`"
 
-/* Sets the engine definition's device from the options. */
-Status gpu_build_choose(const Options *options, EngineDef *def);
+/* Sets the definition's device from the config. */
+Status gpu_build_choose(const BuildConfig *config, EngineDef *def);
 
 /* Runs the tuned model on the device and on the CPU, and compares the outputs. Then keeps its compiled
  * kernels in the engine definition. `samples` have the opt shapes. */

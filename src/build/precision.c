@@ -1,31 +1,20 @@
 #include "build/precision.h"
 
-#include <string.h>
-#include <strings.h>
-
 #include "base/report.h"
 #include "quant/half.h"
 #include "quant/quantize.h"
 
-static const char *calibration_option(const Options *options) {
-    return option_is_set(options, "calib") ? "calib" : quantizer_option(options);
+NAME_TABLE(precision_names, "fp32", "fp16", "int8");
+
+Status precision_needs_quantizer(Precision precision, const Graph *model, const char *unused, bool *needs) {
+    *needs = precision == PRECISION_INT8 && !model_is_quantized(model);
+    if (*needs || !unused) return INGOT_OK;
+    if (precision != PRECISION_INT8) return FAIL(INGOT_BAD_OPTION, "%s is for --precision int8", unused);
+    report_warning("the model is quantized already and keeps its scales, so %s is not used", unused);
+    return INGOT_OK;
 }
 
-static Status choose_int8(const Options *options, EngineDef *def) {
-    if (model_is_quantized(def->model)) {
-        if (calibration_option(options))
-            report_warning("the model is quantized already and keeps its scales, so %s is not used",
-                           FLAG(calibration_option(options)));
-        return INGOT_OK;
-    }
-    if (!option_is_set(options, "calib"))
-        return FAIL(INGOT_BAD_OPTION,
-                    "--precision int8 needs samples to calibrate with; give 64 or more typical "
-                    "images or arrays with --calib");
-    return quantize(options, &POLICY_INGOT, def);
-}
-
-static Status choose_fp16(EngineDef *def) {
+static Status store_weights_in_fp16(EngineDef *def) {
     size_t count;
     TRY(half_narrow_weights(def->model, &count));
     report_info("fp16 on a CPU: weights are stored in half precision (%zu tensors converted) and computed in "
@@ -34,12 +23,12 @@ static Status choose_fp16(EngineDef *def) {
     return INGOT_OK;
 }
 
-Status arithmetic_choose(const Options *options, EngineDef *def) {
-    FlagText precision = option_word(options, "precision");
-    const char *device = option_text(options, "device");
-    if (!strcmp(precision.text, "int8")) return choose_int8(options, def);
-    if (calibration_option(options))
-        return FAIL(INGOT_BAD_OPTION, "%s is for --precision int8", FLAG(calibration_option(options)));
-    bool on_cpu = !device || !strcasecmp(device, "cpu");
-    return on_cpu && !strcmp(precision.text, "fp16") ? choose_fp16(def) : INGOT_OK;
+Status precision_apply(const BuildConfig *config, EngineDef *def) {
+    const QuantConfig *quant = &config->quant;
+    Precision precision = config->precision ? *config->precision : PRECISION_FP32;
+    bool quantizes, has_samples = quant->calib.paths.count > 0;
+    TRY(precision_needs_quantizer(precision, def->model, has_samples ? quant->calib.flag : quant->origin,
+                                  &quantizes));
+    if (quantizes) return quantize(quant, &POLICY_INGOT, def);
+    return precision == PRECISION_FP16 && !def->device.name ? store_weights_in_fp16(def) : INGOT_OK;
 }

@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/arith.h"
 #include "base/map.h"
-#include "build/ultralytics.h"
+#include "passes/shape_inference.h"
+#include "vision/ultralytics.h"
 
 /* Sizes to tune for when nothing tells. 224 suits strides up to 32, and patches of 14 and 16. */
 enum {
@@ -15,27 +15,6 @@ enum {
     USUAL_CHANNELS = 3,
     USUAL_OTHER_SIZE = 32
 };
-
-/* ---- Images ---- */
-
-static bool is_channel_count(int64_t size) {
-    return size == 1 || size == 3;
-}
-
-bool input_is_image(const Options *options, const Graph *model, const char *input, const Shape *shape,
-                    Layout *layout) {
-    const char *aimed = option_aimed_at(options, "layout", input);
-    if (!aimed) aimed = option_aimed_at(options, "model_layout", input);
-    const char *told = aimed ? aimed : option_aimed_at(options, "model_layout", NULL);
-    *layout = told && !strcasecmp(told, "nhwc") ? LAYOUT_NHWC : LAYOUT_NCHW;
-    if (shape->rank != 3 && shape->rank != 4) return false;
-    int64_t first = shape->dims[shape->rank - 3], last = shape->dims[shape->rank - 1];
-    if (!told && is_channel_count(last) && first != 3 && (first != 1 || last == 3)) *layout = LAYOUT_NHWC;
-    int64_t channels = *layout == LAYOUT_NHWC ? last : first;
-    /* Beside other inputs, three axes are more often a batch of sequences. */
-    if (shape->rank == 3 && model->inputs.count > 1 && !aimed) return false;
-    return is_channel_count(channels) || (channels == UNKNOWN && shape->rank == 4);
-}
 
 static ImageAxes image_axes(Layout layout, int rank) {
     return recipe_axes(&(Recipe){.layout = layout}, rank);
@@ -52,7 +31,7 @@ typedef enum Bound {
 
 typedef struct Size {
     int64_t bounds[BOUND_COUNT];      /* UNKNOWN where nothing is asked */
-    const char *options[BOUND_COUNT]; /* that asked */
+    const char *options[BOUND_COUNT]; /* that asked, for messages */
 } Size;
 
 typedef struct Request {
@@ -75,31 +54,30 @@ static Status ask(Request *request, int axis, Bound bound, int64_t value, const 
                     "%s asks for %" PRId64
                     " on axis %d of input '%s', but its shape is fixed at %s; %s from an "
                     "export that has that size, or leaves it free",
-                    FLAG(option), value, axis, request->input->name, SHAPE_TEXT(&request->declared),
+                    option, value, axis, request->input->name, SHAPE_TEXT(&request->declared),
                     request->is_built ? "give that size to `ingot build`, and start" : "build");
     if (size->options[bound] && size->bounds[bound] != value)
         return FAIL(INGOT_BAD_OPTION,
                     "%s and %s disagree on axis %d of input '%s': %" PRId64 " and %" PRId64
                     "; write ? for that size in the shape",
-                    FLAG(size->options[bound]), FLAG(option), axis, request->input->name, size->bounds[bound],
-                    value);
+                    size->options[bound], option, axis, request->input->name, size->bounds[bound], value);
     size->bounds[bound] = value;
     size->options[bound] = option;
     return INGOT_OK;
 }
 
-static Status ask_shape(const Options *options, const Graph *model, const char *option, Bound bound,
-                        Request *request) {
-    const char *text = option_aimed_at(options, option, request->input->name),
-               *bare = option_aimed_at(options, option, NULL);
-    if (bare && model->inputs.count > 1)
-        return FAIL(INGOT_BAD_OPTION, "%s %s: say which input, as in %s %s=%s; the model has %s",
-                    FLAG(option), bare, FLAG(option), request->input->name, bare, input_names(model).text);
-    if (!text && !bare) return INGOT_OK;
-    Shape shape = value_shape(text ? text : bare);
+/* `own` is given for this input by name, and `shared` without a name. */
+static Status ask_shape(const Shape *own, const Shape *shared, const Graph *model, const char *option,
+                        Bound bound, Request *request) {
+    if (shared && model->inputs.count > 1)
+        return FAIL(INGOT_BAD_OPTION, "%s %s: say which input, as in %s %s=%s; the model has %s", option,
+                    SHAPE_TEXT(shared), option, request->input->name, SHAPE_TEXT(shared),
+                    input_names(model).text);
+    if (!own && !shared) return INGOT_OK;
+    Shape shape = own ? *own : *shared;
     if (request->declared.rank == UNKNOWN) request->declared.rank = shape.rank;
     if (shape.rank != request->declared.rank)
-        return FAIL(INGOT_BAD_INPUT, "%s %s has %d axes, but input '%s' has %d: %s", FLAG(option),
+        return FAIL(INGOT_BAD_INPUT, "%s %s has %d axes, but input '%s' has %d: %s", option,
                     SHAPE_TEXT(&shape), shape.rank, request->input->name, request->declared.rank,
                     SHAPE_TEXT(&request->declared));
     for (int axis = 0; axis < shape.rank; axis++)
@@ -108,27 +86,27 @@ static Status ask_shape(const Options *options, const Graph *model, const char *
 }
 
 /* Where the sizes of some images are free, --imgsz is for those. */
-static bool has_free_image(const Options *options, const Graph *model, const Value *input) {
+static bool has_free_image(const BuildConfig *config, const Graph *model, const Value *input) {
     Layout layout;
     const Shape *shape = &input->tensor.shape;
-    if (!input_is_image(options, model, input->name, shape, &layout)) return false;
+    if (!input_is_image(&config->inputs, model, input->name, shape, &layout)) return false;
     ImageAxes axes = image_axes(layout, shape->rank);
     return shape->dims[axes.height] == UNKNOWN || shape->dims[axes.width] == UNKNOWN;
 }
 
-static Status ask_image_size(const Options *options, const Graph *model, Request *requests) {
-    if (!option_text(options, "imgsz")) return INGOT_OK;
-    Numbers size = value_numbers(option_text(options, "imgsz"));
+static Status ask_image_size(const BuildConfig *config, const Graph *model, Request *requests) {
+    if (!config->image_size) return INGOT_OK;
     bool any_free = false, applied = false;
     for (size_t i = 0; i < model->inputs.count; i++)
-        any_free |= has_free_image(options, model, model->inputs.items[i]);
+        any_free |= has_free_image(config, model, model->inputs.items[i]);
     for (Request *request = requests; request < requests + model->inputs.count; request++) {
         Layout layout;
-        if (!input_is_image(options, model, request->input->name, &request->declared, &layout)) continue;
-        if (any_free && !has_free_image(options, model, request->input)) continue;
+        if (!input_is_image(&config->inputs, model, request->input->name, &request->declared, &layout))
+            continue;
+        if (any_free && !has_free_image(config, model, request->input)) continue;
         ImageAxes axes = image_axes(layout, request->declared.rank);
-        TRY(ask(request, axes.height, OPT, (int64_t)size.items[0], "imgsz"));
-        TRY(ask(request, axes.width, OPT, (int64_t)size.items[size.count - 1], "imgsz"));
+        TRY(ask(request, axes.height, OPT, config->image_size->height, "--imgsz"));
+        TRY(ask(request, axes.width, OPT, config->image_size->width, "--imgsz"));
         applied = true;
     }
     if (applied) return INGOT_OK;
@@ -143,9 +121,8 @@ static int batch_likeness(const Request *request) {
     return name && strcasestr(name, "batch") ? 2 : 1;
 }
 
-static Status ask_batch(const Options *options, const Graph *model, Request *requests) {
-    if (!option_text(options, "batch")) return INGOT_OK;
-    Numbers batch = value_numbers(option_text(options, "batch"));
+static Status ask_batch(const BatchRange *batch, const Graph *model, Request *requests) {
+    if (!batch) return INGOT_OK;
     int likest = 0;
     bool applied = false;
     for (size_t i = 0; i < model->inputs.count; i++)
@@ -155,9 +132,9 @@ static Status ask_batch(const Options *options, const Graph *model, Request *req
         if (request->declared.rank < 1 || (batch_likeness(request) < likest && !unnamed) ||
             (applied && !likest))
             continue;
-        TRY(ask(request, 0, OPT, (int64_t)batch.items[batch.count > 1], "batch"));
-        if (batch.count > 1) TRY(ask(request, 0, MIN, (int64_t)batch.items[0], "batch"));
-        if (batch.count > 1) TRY(ask(request, 0, MAX, (int64_t)batch.items[batch.count - 1], "batch"));
+        TRY(ask(request, 0, OPT, batch->opt, "--batch"));
+        TRY(ask(request, 0, MIN, batch->min, "--batch"));
+        TRY(ask(request, 0, MAX, batch->max, "--batch"));
         applied = true;
     }
     return applied ? INGOT_OK
@@ -192,9 +169,9 @@ static Status share_by_name(const Graph *model, Request *requests, Map *asked) {
     return INGOT_OK;
 }
 
-static Status read_requests(const Options *options, const Graph *model, bool is_built, Region *region,
+static Status read_requests(const BuildConfig *config, const Graph *model, bool is_built, Region *region,
                             Request **result) {
-    TRY(options_check_prefixes(options, model));
+    TRY(input_configs_check(&config->inputs, model));
     Request *requests = *result = REGION_NEW(region, Request, model->inputs.count);
     TRY_ALLOC(requests);
     for (size_t i = 0; i < model->inputs.count; i++) {
@@ -206,17 +183,19 @@ static Status read_requests(const Options *options, const Graph *model, bool is_
             if (request->declared.rank == UNKNOWN) request->declared.dims[axis] = UNKNOWN;
             request->sizes[axis] = (Size){{UNKNOWN, UNKNOWN, UNKNOWN}};
         }
-        TRY(ask_shape(options, model, "shape", OPT, request));
-        TRY(ask_shape(options, model, "min_shape", MIN, request));
-        TRY(ask_shape(options, model, "max_shape", MAX, request));
+        InputConfig own = input_config(&config->inputs, request->input->name, false),
+                    shared = config->inputs.shared;
+        TRY(ask_shape(own.shape, shared.shape, model, "--shape", OPT, request));
+        TRY(ask_shape(own.min_shape, shared.min_shape, model, "--min-shape", MIN, request));
+        TRY(ask_shape(own.max_shape, shared.max_shape, model, "--max-shape", MAX, request));
         if (request->declared.rank == UNKNOWN)
             return FAIL(INGOT_BAD_INPUT,
                         "the model does not say how many axes input '%s' has; give --shape %s=1x3x224x224 or "
                         "the like, with ? for sizes that stay free",
                         request->input->name, request->input->name);
     }
-    TRY(ask_image_size(options, model, requests));
-    TRY(ask_batch(options, model, requests));
+    TRY(ask_image_size(config, model, requests));
+    TRY(ask_batch(config->batch, model, requests));
     Map asked = {0};
     Status status = share_by_name(model, requests, &asked);
     map_free(&asked);
@@ -225,12 +204,13 @@ static Status read_requests(const Options *options, const Graph *model, bool is_
 
 /* ---- From requests to ranges ---- */
 
-static Shape usual_shape(const Options *options, const Graph *model, const Request *request) {
+static Shape usual_shape(const BuildConfig *config, const Graph *model, const Request *request) {
     Shape shape = {request->declared.rank};
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = axis == 0 ? 1 : USUAL_OTHER_SIZE;
     Layout layout;
-    if (!input_is_image(options, model, request->input->name, &request->declared, &layout)) return shape;
+    if (!input_is_image(&config->inputs, model, request->input->name, &request->declared, &layout))
+        return shape;
     UltralyticsFacts facts = ultralytics_facts(model);
     int fallback = facts.stride ? USUAL_YOLO_SIZE : USUAL_IMAGE_SIZE;
     ImageAxes axes = image_axes(layout, shape.rank);
@@ -252,7 +232,7 @@ static Status resolve_axis(const Request *request, int axis, int64_t usual, Inpu
         return FAIL(INGOT_BAD_OPTION,
                     "%s: on axis %d of input '%s' the smallest size is %" PRId64 ", the usual one %" PRId64
                     " and the largest %" PRId64 "; they must rise in that order",
-                    FLAG(size->options[wrong]), axis, request->input->name, min, opt, max);
+                    size->options[wrong], axis, request->input->name, min, opt, max);
     }
     spec->min.dims[axis] = min;
     spec->opt.dims[axis] = opt;
@@ -263,7 +243,7 @@ static Status resolve_axis(const Request *request, int axis, int64_t usual, Inpu
 /* The feature maps of a YOLO only line up at multiples of its stride. */
 static Status check_stride(const Graph *model, const Request *request) {
     UltralyticsFacts facts = ultralytics_facts(model);
-    if (!facts.stride || request->declared.rank != 4 || !facts.task || !strcmp(facts.task, "classify"))
+    if (!facts.stride || request->declared.rank != 4 || facts.is_yolov5 || facts.task == INGOT_TASK_CLASSIFY)
         return INGOT_OK;
     int first = request->declared.dims[3] == 3 ? 1 : 2; /* --layout may have moved the channels */
     for (int axis = first; axis < first + 2; axis++) {
@@ -272,21 +252,21 @@ static Status check_stride(const Graph *model, const Request *request) {
             size->bounds[OPT] % facts.stride != 0)
             return FAIL(INGOT_BAD_INPUT,
                         "%s: %" PRId64 " is not a multiple of the model's stride, %d; use %" PRId64,
-                        FLAG(size->options[OPT]), size->bounds[OPT], facts.stride,
+                        size->options[OPT], size->bounds[OPT], facts.stride,
                         round_up(size->bounds[OPT], facts.stride));
     }
     return INGOT_OK;
 }
 
-static Status resolve_all(const Options *options, EngineDef *def, Region *region, int *guessed) {
+static Status resolve_all(const BuildConfig *config, EngineDef *def, Region *region, int *guessed) {
     Graph *model = def->model;
     Request *requests;
-    TRY(read_requests(options, model, false, region, &requests));
+    TRY(read_requests(config, model, false, region, &requests));
     TRY_ALLOC(def->inputs = REGION_NEW(&def->region, InputSpec, model->inputs.count));
     *guessed = -1;
     for (size_t i = 0; i < model->inputs.count; i++) {
         InputSpec *spec = &def->inputs[i];
-        Shape usual = usual_shape(options, model, &requests[i]),
+        Shape usual = usual_shape(config, model, &requests[i]),
               *shape = &model->inputs.items[i]->tensor.shape;
         TRY(check_stride(model, &requests[i]));
         shape->rank = spec->min.rank = spec->opt.rank = spec->max.rank = usual.rank;
@@ -303,16 +283,17 @@ static Status resolve_all(const Options *options, EngineDef *def, Region *region
     return INGOT_OK;
 }
 
-Status shapes_resolve(const Options *options, EngineDef *def, int *guessed) {
+Status shapes_resolve(const BuildConfig *config, EngineDef *def, int *guessed) {
     Region region = {0};
-    Status status = resolve_all(options, def, &region, guessed);
+    Status status = resolve_all(config, def, &region, guessed);
     region_free(&region);
     return status;
 }
 
-static Status pick(const Options *options, const EngineDef *def, size_t input, Region *region, Shape *shape) {
+static Status pick(const BuildConfig *config, const EngineDef *def, size_t input, Region *region,
+                   Shape *shape) {
     Request *requests;
-    TRY(read_requests(options, def->model, true, region, &requests));
+    TRY(read_requests(config, def->model, true, region, &requests));
     const Request *request = &requests[input];
     const InputSpec *spec = &def->inputs[input];
     *shape = spec->opt;
@@ -324,16 +305,16 @@ static Status pick(const Options *options, const EngineDef *def, size_t input, R
             return FAIL(INGOT_BAD_INPUT,
                         "%s asks for %" PRId64 " on axis %d of input '%s', but the engine takes %" PRId64
                         " to %" PRId64 " there; rebuild it with a wider range",
-                        FLAG(size->options[OPT]), shape->dims[axis], axis, request->input->name,
+                        size->options[OPT], shape->dims[axis], axis, request->input->name,
                         spec->min.dims[axis], spec->max.dims[axis]);
     }
     TRY(check_stride(def->model, request));
     return shape_check(shape);
 }
 
-Status shapes_pick(const Options *options, const EngineDef *def, size_t input, Shape *shape) {
+Status shapes_pick(const BuildConfig *config, const EngineDef *def, size_t input, Shape *shape) {
     Region region = {0};
-    Status status = pick(options, def, input, &region, shape);
+    Status status = pick(config, def, input, &region, shape);
     region_free(&region);
     return status;
 }
@@ -347,4 +328,41 @@ Status shapes_explain(const EngineDef *def, int guessed, Status status) {
                 "--imgsz or --batch",
                 ingot_error_message(), input->name, SHAPE_TEXT(&input->tensor.shape),
                 SHAPE_TEXT(&def->inputs[guessed].opt));
+}
+
+/* ---- The outputs' shapes ---- */
+
+static bool is_declared(const GraphOutput *output) {
+    return output->type != INGOT_NO_TYPE && output->shape.rank != UNKNOWN;
+}
+
+static Status declare_outputs(EngineDef *def, bool fix_sizes, Region *region) {
+    Graph *model = def->model;
+    Shape *usual = REGION_NEW(region, Shape, model->inputs.count);
+    ValueInfo *probed = REGION_NEW(region, ValueInfo, model->outputs.count);
+    TRY_ALLOC(usual && probed);
+    for (size_t i = 0; i < model->inputs.count; i++) {
+        usual[i] = def->inputs[i].opt;
+        fix_sizes &= shape_is_known(&model->inputs.items[i]->tensor.shape);
+    }
+    for (size_t i = 0; i < model->outputs.count; i++)
+        probed[i].value = model->outputs.items[i].value;
+    TRY(infer_value_info(model, NULL, usual, probed, model->outputs.count));
+    for (size_t i = 0; i < model->outputs.count; i++) {
+        GraphOutput *output = &model->outputs.items[i];
+        if (is_declared(output) && !(fix_sizes && shape_is_known(&probed[i].shape))) continue;
+        if (output->type == INGOT_NO_TYPE) output->type = probed[i].type;
+        output->shape = probed[i].shape;
+        if (!output->value->producer) continue;
+        memset(output->value->dim_names, 0, sizeof output->value->dim_names);
+        output->value->dim_names[0] = probed[i].batch_name;
+    }
+    return INGOT_OK;
+}
+
+Status shapes_declare_outputs(EngineDef *def, bool fix_sizes) {
+    Region region = {0};
+    Status status = declare_outputs(def, fix_sizes, &region);
+    region_free(&region);
+    return status;
 }

@@ -1,7 +1,7 @@
 #include "cli/arguments.h"
 
-#include <jansson.h>
 #include <popt.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,50 +28,23 @@ Flag flag_of(const ingot_option *option) {
     return flag;
 }
 
-/* ---- To JSON. Jansson refuses a file name that is not UTF-8, which the library accepts. ---- */
-
-static void write_string(FILE *stream, const char *text) {
-    fputc('"', stream);
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        fprintf(stream, *at < ' ' || *at == '"' || *at == '\\' ? "\\u%04x" : "%c", *at);
-    fputc('"', stream);
-}
-
-static char *to_text(json_t *values) {
-    char *text;
-    size_t length, index, written = 0;
-    FILE *stream = or_exit(open_memstream(&text, &length));
-    const char *name;
-    json_t *value, *item;
-    fputc('{', stream);
-    json_object_foreach(values, name, value) {
-        if (written++) fputc(',', stream);
-        write_string(stream, name);
-        fputs(json_is_array(value) ? ":[" : ":", stream);
-        json_array_foreach(value, index, item) {
-            if (index) fputc(',', stream);
-            write_string(stream, json_string_value(item));
-        }
-        if (json_is_array(value))
-            fputc(']', stream);
-        else
-            write_string(stream, json_string_value(value));
-    }
-    fputc('}', stream);
-    return or_exit(fclose(stream) == 0 ? text : NULL);
-}
-
-static void store(json_t *values, const char *name, bool repeats, const char *text) {
-    json_t *list = json_object_get(values, name), *value = or_exit(json_string_nocheck(text));
-    int failed = !repeats ? json_object_set_new_nocheck(values, name, value)
-                 : list   ? json_array_append_new(list, value)
-                          : json_object_set_new_nocheck(values, name, json_pack("[o]", value));
-    if (failed) or_exit(NULL);
-}
-
 /* ---- Parsing ---- */
 
-static bool take_operands(poptContext context, const char *command, json_t *values) {
+/* There is room for one for each word. `value` may be NULL. */
+static void add(Arguments *arguments, const char *name, size_t name_length, const char *value) {
+    arguments->items[arguments->count++] =
+        (ingot_argument){or_exit(strndup(name, name_length)), value ? or_exit(strdup(value)) : NULL};
+}
+
+void arguments_free(Arguments *arguments) {
+    for (size_t i = 0; i < arguments->count; i++) {
+        free((void *)arguments->items[i].name);
+        free((void *)arguments->items[i].value);
+    }
+    free(arguments->items);
+}
+
+static bool take_operands(poptContext context, const char *command, Arguments *arguments) {
     size_t index = 0;
     for (const char *word; (word = poptGetArg(context));) {
         const ingot_option *operand = ingot_tool_option(command, index);
@@ -79,13 +52,13 @@ static bool take_operands(poptContext context, const char *command, json_t *valu
             print_message("'%s' is one argument too many; see `ingot %s --help`", word, command);
             return false;
         }
-        store(values, operand->name, operand->repeats, word);
+        add(arguments, operand->name, SIZE_MAX, word);
         index += !operand->repeats;
     }
     return true;
 }
 
-static bool take_words(poptContext context, const char *command, Arguments *arguments, json_t *values) {
+static bool take_words(poptContext context, const char *command, Arguments *arguments) {
     int found;
     while ((found = poptGetNextOpt(context)) > 0) {
         arguments->help |= found == FOUND_HELP;
@@ -93,25 +66,18 @@ static bool take_words(poptContext context, const char *command, Arguments *argu
         if (found < FOUND_FIRST_OF_TABLE) continue;
         const ingot_option *option = ingot_tool_option(command, (size_t)(found - FOUND_FIRST_OF_TABLE));
         char *value = poptGetOptArg(context);
-        store(values, option->name, option->repeats, value ? value : "true");
+        add(arguments, option->name, SIZE_MAX, value);
         free(value);
     }
     if (arguments->help) return true;
-    if (found == -1) return take_operands(context, command, values);
+    if (found == -1) return take_operands(context, command, arguments);
     const char *word = poptBadOption(context, 0);
     if (found != POPT_ERROR_BADOPT) {
         print_message("%s: %s; see `ingot %s --help`", word, poptStrerror(found), command);
         return false;
     }
-    char *name = or_exit(strndup(word, strcspn(word, "=")));
-    json_object_clear(values);
-    store(values, name, false, "");
-    free(name);
+    add(arguments, word, strcspn(word, "="), NULL); /* the library suggests what was meant */
     return true;
-}
-
-bool may_stand_alone(const ingot_option *option) {
-    return option->placeholder && !strncmp(option->placeholder, "[=", 2);
 }
 
 /* popt would take the next word for the value of an option that stands alone, so it is given one. */
@@ -135,7 +101,7 @@ bool arguments_parse(int count, const char **words, Arguments *arguments) {
     for (size_t i = 0; i < total; i++) {
         const ingot_option *option = ingot_tool_option(words[0], i);
         flags[i] = flag_of(option);
-        if (may_stand_alone(option)) complete_word(option, &flags[total + i], count, words);
+        if (option->stands_alone) complete_word(option, &flags[total + i], count, words);
         if (option->group)
             table[used++] = (struct poptOption){flags[i].text, option->letter,
                                                 option->placeholder ? POPT_ARG_STRING : POPT_ARG_NONE, NULL,
@@ -145,11 +111,8 @@ bool arguments_parse(int count, const char **words, Arguments *arguments) {
     bool wraps = total > 0 && !strcmp(ingot_tool_option(words[0], 0)->name, "command");
     unsigned manner = POPT_CONTEXT_NO_EXEC | (wraps ? POPT_CONTEXT_POSIXMEHARDER : 0);
     poptContext context = or_exit(poptGetContext("ingot", count, words, table, manner));
-    json_t *values = or_exit(json_object());
-    *arguments = (Arguments){0};
-    bool parsed = take_words(context, words[0], arguments, values);
-    if (parsed) arguments->options = to_text(values);
-    json_decref(values);
+    *arguments = (Arguments){.items = or_exit(calloc((size_t)count, sizeof(ingot_argument)))};
+    bool parsed = take_words(context, words[0], arguments);
     poptFreeContext(context);
     free((void *)words);
     free(flags);
@@ -177,7 +140,7 @@ Form form_of(const ingot_option *option) {
     Form form;
     if (option->group)
         snprintf(form.text, sizeof form.text, "%s--%s%s%s", letter, flag_of(option).text,
-                 *value && !may_stand_alone(option) ? " " : "", value);
+                 *value && !option->stands_alone ? " " : "", value);
     else
         snprintf(form.text, sizeof form.text, "%s", value);
     return form;

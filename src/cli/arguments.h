@@ -7,19 +7,20 @@
 
 typedef struct Arguments {
     bool help, json;
-    char *options; /* a JSON object, for the caller to free */
+    ingot_argument *items; /* the options and operands */
+    size_t count;
 } Arguments;
 
 /* `words` starts with the command's name. Prints a message and gives false if they are malformed. Values, and
  * options that are not known, are left for the library to judge. */
 bool arguments_parse(int count, const char **words, Arguments *arguments);
+void arguments_free(Arguments *arguments); /* whether or not that succeeds */
 
 typedef struct Flag {
     char text[64];
 } Flag;
 
-Flag flag_of(const ingot_option *option);         /* "timing-cache" */
-bool may_stand_alone(const ingot_option *option); /* its placeholder is like [=NAME] */
+Flag flag_of(const ingot_option *option); /* "timing-cache" */
 
 /* The parts of a command's help that come from the table. */
 typedef struct Form {

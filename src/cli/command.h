@@ -8,7 +8,6 @@
 /* A list of them ends with one that has no name. */
 typedef struct Command {
     const char *name, *summary;
-    ingot_status (*tool)(const char *options, const ingot_monitor *monitor);
     void (*print)(const json_t *result);
     const char *examples[12];                 /* ends with NULL */
     void (*summarize)(const json_t *results); /* may be NULL */

@@ -38,7 +38,7 @@ static const char *value_after(const char *word, const char *command) {
     const ingot_option *option;
     for (size_t i = 0; (option = ingot_tool_option(command, i)); i++)
         if (option->group && !strncmp(word, "--", 2) && !strcmp(word + 2, flag_of(option).text))
-            return may_stand_alone(option) ? NULL : option->placeholder;
+            return option->stands_alone ? NULL : option->placeholder;
     return NULL;
 }
 

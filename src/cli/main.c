@@ -17,51 +17,51 @@ enum {
 
 /* clang-format off */
 static const Command commands[] = {
-    {"build", "Compile a model into an engine that is tuned for this machine", ingot_tool_build, print_build,
+    {"build", "Compile a model into an engine that is tuned for this machine", print_build,
      {"ingot build yolo11n.onnx -o yolo11n.ingot",
       "ingot build yolo11n.pt --imgsz 480 --batch 1,4,8",
       "ingot build yolo11n.onnx --target qnn:sm8650 --calib photos/ -o yolo11n.bin",
       "ingot build ocr.onnx --shape 1x3x32x320 --min-shape 1x3x32x32 --max-shape 8x3x32x1280",
       "ingot build resnet50.onnx --task classify --names classes.txt --resize crop \\",
       "    --crop-ratio 0.875 --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225"}},
-    {"run", "Run an engine on images, video, live streams or tensors", ingot_tool_run, print_run,
+    {"run", "Run an engine on images, video, live streams or tensors", print_run,
      {"ingot run yolo11n.ingot street.jpg --draw out/",
       "ingot run yolo11n.ingot photos/ --conf 0.5 --classes person,car --json",
       "ingot run yolo11n.ingot rtsp://camera.local/main --draw out/ --save-coco out/boxes.json",
       "ingot run model.ingot --input-list list.txt --output-dir results/",
       "ingot run model.onnx --input image=x.npy --input mask=m.npy --save out.npz"}},
-    {"verify", "Compare an engine, or a device's outputs, with the source model or the training code", ingot_tool_verify,
+    {"verify", "Compare an engine, or a device's outputs, with the source model or the training code",
      print_verify,
      {"ingot verify yolo11n.ingot yolo11n.onnx --data photos/ --samples 8",
       "ingot verify resnet50.ingot --data photos/ --reference from_training.npz",
       "ingot verify model.onnx --data input_list.txt --outputs device_output/ --max-error 0.1"}},
-    {"eval", "Measure top-1 and top-5, or COCO mAP, on labelled images", ingot_tool_eval, print_eval,
+    {"eval", "Measure top-1 and top-5, or COCO mAP, on labelled images", print_eval,
      {"ingot eval yolo11n.ingot --images coco/images/val --labels coco/labels/val",
       "ingot eval yolo11n.ingot --images val2017 --labels instances_val2017.json",
       "ingot eval resnet50.ingot --images imagenet/val --labels imagenet/val.txt",
       "ingot eval flowers.ingot --images a-folder-for-each-class/"}},
-    {"bench", "Measure latency, throughput, and processor and memory cost", ingot_tool_bench, print_bench,
+    {"bench", "Measure latency, throughput, and processor and memory cost", print_bench,
      {"ingot bench yolo11n.ingot",
       "ingot bench yolo11n.ingot --threads 2,4 --streams 1,2,4 --report report.html",
       "ingot bench small.ingot large.ingot --input clip.mp4 --fps 30",
       "ingot bench yolo11n.ingot --threads 1 --layers --trace trace.json",
       "ingot bench yolo11n.ingot --json > old.json; ingot bench yolo11n.ingot --baseline old.json"}, summarize_bench},
-    {"measure", "Measure the same costs for any other program", ingot_tool_measure, print_measure,
+    {"measure", "Measure the same costs for any other program", print_measure,
      {"ingot measure --frames 500 -- python3 detect.py clip.mp4",
       "ingot measure --frames 1000 --input-list list.txt --separate-startup -- \\",
       "    qnn-net-run --retrieve_context model.bin --backend libQnnHtp.so --input_list {input_list}",
       "ingot measure --scenario runners.json --timeout 120"}, summarize_measure},
-    {"inspect", "Show inputs, outputs, recipe, layers and the config that rebuilds an engine", ingot_tool_inspect,
+    {"inspect", "Show inputs, outputs, recipe, layers and the config that rebuilds an engine",
      print_inspect,
      {"ingot inspect yolo11n.ingot",
       "ingot inspect yolo11n.ingot --json | jq .config > config.json",
       "ingot inspect model.onnx --imgsz 352x640",
       "ingot inspect model.onnx --target hailo:hailo8"}},
-    {"export", "Write the edited model as standard ONNX", ingot_tool_export, print_export,
+    {"export", "Write the edited model as standard ONNX", print_export,
      {"ingot export yolo11n.ingot -o yolo11n_edited.onnx",
       "ingot export model.onnx --end boxes,scores --layout nhwc -o cut.onnx",
       "ingot export yolo11n.onnx --pixel-format nv12 --source-size 1080x1920 --with-recipe -o camera.onnx"}},
-    {"doctor", "Show what this machine and this build have, and what to install", ingot_tool_doctor, print_doctor,
+    {"doctor", "Show what this machine and this build have, and what to install", print_doctor,
      {"ingot doctor",
       "INGOT_ISA=avx2 ingot doctor --json"}},
     {NULL},
@@ -126,7 +126,7 @@ static int call_tool(const Command *command, const Arguments *arguments) {
     Shown shown = {command, or_exit(json_array())};
     ingot_monitor monitor = {sizeof monitor, &shown, arguments->json ? show_as_json : show_as_text,
                              terminal_progress, terminal_cancelled};
-    ingot_status status = command->tool(arguments->options, &monitor);
+    ingot_status status = ingot_tool_call(command->name, arguments->items, arguments->count, &monitor);
     if (json_array_size(shown.results) > 1) {
         print_gap();
         command->summarize(shown.results);
@@ -169,9 +169,10 @@ static int dispatch(int count, const char **words) {
     if (help) return print_help(command);
 
     Arguments arguments;
-    if (!arguments_parse(count, words, &arguments)) return EXIT_WRONG_USAGE;
-    int status = arguments.help ? print_help(command) : call_tool(command, &arguments);
-    free(arguments.options);
+    int status = !arguments_parse(count, words, &arguments) ? EXIT_WRONG_USAGE
+                 : arguments.help                           ? print_help(command)
+                                                            : call_tool(command, &arguments);
+    arguments_free(&arguments);
     return status;
 }
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "edit/edit.h"
+#include "edit/graph_edits.h"
 
 static bool reads_any(const Node *node, const bool *marked) {
     for (int i = 0; i < node->input_count; i++)

@@ -3,15 +3,22 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/report.h"
 #include "base/text.h"
+#include "edit/graph_edits.h"
+#include "onnx/onnx.h"
+#include "passes/shape_inference.h"
+#include "vision/ultralytics.h"
 
 enum {
     SUGGESTIONS = 3
 };
 
+/* ---- From names to values ---- */
+
 typedef struct Finder {
     const Graph *model;
-    Region region;
+    Region *region;
     bool *varies; /* by id: it depends on an input */
     bool at_start;
     Values *points;
@@ -108,27 +115,86 @@ static Status add_item(Finder *finder, const char *item) {
     const Node *node;
     if (tensor_named(finder->model, item) || nodes_named(finder->model, item, &node))
         return add_name(finder, item);
-    char *rest = region_string(&finder->region, item, strlen(item));
+    char *rest = region_string(finder->region, item, strlen(item));
     TRY_ALLOC(rest);
     for (char *name; (name = strsep(&rest, ","));)
         TRY(add_name(finder, name + strspn(name, " ")));
     return INGOT_OK;
 }
 
-static Status add_option(Finder *finder, const Options *options, const char *option, Values *points) {
-    finder->at_start = !strcmp(option, "start");
+static Status add_items(Finder *finder, const Texts *items, Values *points) {
     finder->points = points;
-    for (size_t i = 0; i < option_count(options, option); i++)
-        TRY_IN(add_item(finder, option_item(options, option, i)), "%s", FLAG(option));
+    for (size_t i = 0; i < items->count; i++)
+        TRY(add_item(finder, items->items[i]));
     return INGOT_OK;
 }
 
-Status cut_points_find(const Options *options, const Graph *model, Values *starts, Values *ends) {
-    Finder finder = {model};
-    Status status =
-        find_dependents(model, model->inputs.items, model->inputs.count, &finder.region, &finder.varies);
-    if (status == INGOT_OK) status = add_option(&finder, options, "start", starts);
-    if (status == INGOT_OK) status = add_option(&finder, options, "end", ends);
-    region_free(&finder.region);
+static Status find_points(const EditConfig *config, const Graph *model, Region *region, Values *starts,
+                          Values *ends) {
+    Finder finder = {model, region, .at_start = true};
+    TRY(find_dependents(model, model->inputs.items, model->inputs.count, region, &finder.varies));
+    TRY_IN(add_items(&finder, &config->start, starts), "--start");
+    finder.at_start = false;
+    TRY_IN(add_items(&finder, &config->end, ends), "--end");
+    return INGOT_OK;
+}
+
+/* ---- Cutting ---- */
+
+static void declare(Value *value, const ValueInfo *probed) {
+    value->tensor.type = probed->type;
+    value->tensor.shape = probed->shape;
+    memset(value->dim_names, 0, sizeof value->dim_names);
+    value->dim_names[0] = probed->batch_name;
+}
+
+/* What can be computed is trusted above what the file declares, which earlier edits often leave stale. */
+static Status declare_starts(Graph *model, const Values *starts, Region *region) {
+    ValueInfo *probed = REGION_NEW(region, ValueInfo, starts->count);
+    TRY_ALLOC(probed);
+    for (size_t i = 0; i < starts->count; i++)
+        probed[i].value = starts->items[i];
+    TRY(infer_value_info(model, onnx_supports, NULL, probed, starts->count));
+    for (size_t i = 0; i < starts->count; i++) {
+        Value *start = starts->items[i];
+        if (!start->producer) continue;
+        if (probed[i].type != INGOT_NO_TYPE) declare(start, &probed[i]);
+        if (start->tensor.type == INGOT_NO_TYPE) {
+            report_warning("the model does not tell the type of '%s', so that input takes float32",
+                           start->name);
+            start->tensor.type = INGOT_FLOAT32;
+        }
+        TRY(ultralytics_disown_inputs(model));
+    }
+    return INGOT_OK;
+}
+
+/* From here on only inputs and constants have types, as in any model that has been read. */
+static void forget_inner_types(Graph *model) {
+    FOR_EACH_NODE (node, model)
+        for (int i = 0; i < node->output_count; i++)
+            node->outputs[i]->tensor = (Tensor){.shape.rank = UNKNOWN};
+}
+
+static Status cut_between(const EditConfig *config, Graph *model, Values *starts, Values *ends,
+                          Region *region) {
+    TRY(find_points(config, model, region, starts, ends));
+    if (starts->count) TRY(declare_starts(model, starts, region));
+    TRY(edit_cut(model, starts, ends));
+    forget_inner_types(model);
+    for (size_t i = 0; i < ends->count; i++) {
+        model->outputs.items[i].type = INGOT_NO_TYPE;
+        model->outputs.items[i].shape.rank = UNKNOWN;
+    }
+    return onnx_check_operators(model);
+}
+
+Status cut_at_points(const EditConfig *config, Graph *model) {
+    Values starts = {0}, ends = {0};
+    Region region = {0};
+    Status status = cut_between(config, model, &starts, &ends, &region);
+    region_free(&region);
+    LIST_FREE(&starts);
+    LIST_FREE(&ends);
     return status;
 }

@@ -1,9 +1,8 @@
-/* The values that --start and --end name. */
+/* Cutting a model where --start and --end say. */
 #pragma once
 
-#include "edit/edit.h"
-#include "tools/options/options.h"
+#include "edit/edits.h"
 
-/* Appends them to the lists, each once. A name is a tensor's or else a node's, which stands for the node's
- * inputs that are not constant in --start, and for its outputs in --end. */
-Status cut_points_find(const Options *options, const Graph *model, Values *starts, Values *ends);
+/* A name is a tensor's or else a node's, which stands for the node's inputs that are not constant in --start,
+ * and for its outputs in --end. The new outputs have no declared type or shape. */
+Status cut_at_points(const EditConfig *config, Graph *model);

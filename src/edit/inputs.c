@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "edit/edit.h"
+#include "edit/graph_edits.h"
 #include "passes/rewrite/rewrite.h"
 
 /* An output may be an input under the same name, which then cannot mean both. */

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "edit/edit.h"
+#include "edit/graph_edits.h"
 #include "passes/rewrite/match.h"
 
 static const char key_prefix[] = "ingot.quantization.";

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "edit/edit.h"
+#include "edit/graph_edits.h"
 #include "passes/rewrite/rewrite.h"
 #include "vision/frame.h"
 #include "vision/preprocess/taps.h"

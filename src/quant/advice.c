@@ -127,10 +127,11 @@ json_t *advice_create(const Quantizer *q) {
     for (size_t i = 0; i < q->network.layers.count; i++) {
         ok &= json_array_append_new(layers, describe_layer(q, i)) == 0;
     }
-    json_t *report = json_pack(
-        "{ss sI so so so so}", "calib_method", range_method_names[q->method], "sample_count",
-        (json_int_t)calibration_count(&q->calibration, SAMPLES_TO_FIT), "gate", describe_gate(q),
-        "float_percent", figure(100 * network_float_share(&q->network)), "layers", layers, "advice", advice);
+    json_t *report =
+        json_pack("{ss sI so so so so}", "calib_method", name_of(&range_method_names, q->config->method),
+                  "sample_count", (json_int_t)calibration_count(&q->calibration, SAMPLES_TO_FIT), "gate",
+                  describe_gate(q), "float_percent", figure(100 * network_float_share(&q->network)), "layers",
+                  layers, "advice", advice);
     if (ok) return report;
     json_decref(report);
     return NULL;

@@ -2,10 +2,10 @@
 
 #include "base/report.h"
 
-static Status open_samples(const Options *options, const EngineDef *def, bool quiet,
+static Status open_samples(const DataSource *source, const EngineDef *def, bool quiet,
                            Calibration *calibration) {
     *calibration = (Calibration){.def = def};
-    TRY(samples_open(options, "calib", def, AS_MODEL_TAKES, &calibration->samples));
+    TRY(samples_open(source, def, AS_MODEL_TAKES, &calibration->samples));
     calibration->supplies = calibration->samples.supplies;
     calibration->input_count = calibration->samples.input_count;
     for (size_t i = 0; i < calibration->input_count; i++)
@@ -13,12 +13,12 @@ static Status open_samples(const Options *options, const EngineDef *def, bool qu
     return calibration_survey(calibration, quiet);
 }
 
-Status calibration_open(const Options *options, const EngineDef *def, Calibration *calibration) {
-    return open_samples(options, def, false, calibration);
+Status calibration_open(const DataSource *source, const EngineDef *def, Calibration *calibration) {
+    return open_samples(source, def, false, calibration);
 }
 
-Status calibration_open_quietly(const Options *options, const EngineDef *def, Calibration *calibration) {
-    return open_samples(options, def, true, calibration);
+Status calibration_open_quietly(const DataSource *source, const EngineDef *def, Calibration *calibration) {
+    return open_samples(source, def, true, calibration);
 }
 
 void calibration_close(Calibration *calibration) {

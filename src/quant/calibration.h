@@ -15,10 +15,10 @@ typedef struct Calibration {
 } Calibration;
 
 /* Finds the data, and reads it once to count and check it. Close it whether or not this succeeds. */
-Status calibration_open(const Options *options, const EngineDef *def, Calibration *calibration);
+Status calibration_open(const DataSource *source, const EngineDef *def, Calibration *calibration);
 
 /* The same without warnings, for data that is opened again. */
-Status calibration_open_quietly(const Options *options, const EngineDef *def, Calibration *calibration);
+Status calibration_open_quietly(const DataSource *source, const EngineDef *def, Calibration *calibration);
 void calibration_close(Calibration *calibration);
 
 typedef enum SampleSet {

@@ -47,11 +47,11 @@ static Status drop_fitted_images(Gate *gate, Map *fitted) {
 }
 
 static Status read_labels(Gate *gate) {
-    const char *folder = option_text(gate->options, "images"), *labels = option_text(gate->options, "labels");
+    const char *folder = gate->config->images, *labels = gate->config->labels;
     const Decoder *decoder = &gate->calibration->def->decoder;
     if (!drift_reads_answers(decoder->task) || decoder->task == INGOT_TASK_OBB)
         return FAIL(INGOT_BAD_OPTION, "--labels needs a --task with classes or upright boxes");
-    const char *calib = option_item(gate->options, "calib", 0);
+    const char *calib = gate->config->calib.paths.items[0];
     if (!folder && !(path_is_folder(calib) && gate->calibration->supplies[0].has_pictures))
         return FAIL(INGOT_BAD_OPTION,
                     "--calib is no folder of images, so name the labelled ones with --images");
@@ -67,11 +67,10 @@ static Status read_labels(Gate *gate) {
     return status;
 }
 
-Status gate_open(const Options *options, Calibration *calibration, int threads, Gate *gate) {
-    *gate = (Gate){options, calibration, .threads = threads};
+Status gate_open(const QuantConfig *config, Calibration *calibration, int threads, Gate *gate) {
+    *gate = (Gate){config, calibration, .threads = threads};
     calibration->held_count = (size_t)min64((int64_t)calibration->count / 4, MOST_HELD_OUT);
-    return option_is_set(options, "labels") || option_is_set(options, "images") ? read_labels(gate)
-                                                                                : INGOT_OK;
+    return config->labels || config->images ? read_labels(gate) : INGOT_OK;
 }
 
 void gate_close(Gate *gate) {
@@ -212,7 +211,7 @@ static void judge_noise(const Trial *trial) {
     }
     result->measure = MEASURE_SNR;
     result->estimate = result->snr_db;
-    result->limit = option_real(trial->gate->options, "min_snr", DEFAULT_MIN_SNR);
+    result->limit = trial->gate->config->min_snr ? *trial->gate->config->min_snr : DEFAULT_MIN_SNR;
     result->passed = result->estimate.value >= result->limit;
 }
 
@@ -221,7 +220,7 @@ static void judge_drift(const Trial *trial) {
     result->measure =
         ingot_engine_task(trial->engine) == INGOT_TASK_CLASSIFY ? MEASURE_CLASS_DRIFT : MEASURE_BOX_DRIFT;
     result->estimate = drift_points(&result->answers);
-    result->limit = option_real(trial->gate->options, "max_loss", DEFAULT_MAX_DRIFT);
+    result->limit = trial->gate->config->max_loss ? *trial->gate->config->max_loss : DEFAULT_MAX_DRIFT;
     result->passed = result->estimate.value <= result->limit;
 }
 
@@ -254,7 +253,7 @@ static Status judge_labels(Trial *trial, const Graph *quantized, bool final) {
     result->measure =
         ingot_engine_task(trial->engine) == INGOT_TASK_CLASSIFY ? MEASURE_TOP1_LOSS : MEASURE_MAP_LOSS;
     result->estimate = (Estimate){result->float_score - result->quantized_score, NAN, NAN};
-    result->limit = option_real(gate->options, "max_loss", DEFAULT_MAX_LOSS);
+    result->limit = gate->config->max_loss ? *gate->config->max_loss : DEFAULT_MAX_LOSS;
     result->passed = result->estimate.value <= result->limit + 1e-9;
     return final ? find_loss_interval(trial) : INGOT_OK;
 }
@@ -268,7 +267,7 @@ static Status run_trial(Trial *trial, const Graph *quantized, bool final) {
     TRY(calibration_each(gate->calibration, SAMPLES_HELD_OUT, SIZE_MAX, "checking accuracy", compare_sample,
                          trial));
     judge_noise(trial);
-    if (!result->passed && option_is_set(gate->options, "min_snr")) return INGOT_OK;
+    if (!result->passed && gate->config->min_snr) return INGOT_OK;
     if (gate->labels.images.count) return judge_labels(trial, quantized, final);
     if (result->answers.distance.bottom > 0) judge_drift(trial);
     return INGOT_OK;

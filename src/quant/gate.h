@@ -5,6 +5,7 @@
 #include "accuracy/drift.h"
 #include "accuracy/evaluate.h"
 #include "quant/calibration.h"
+#include "quant/config.h"
 #include "quant/network.h"
 #include "quant/probe.h"
 
@@ -41,7 +42,7 @@ typedef struct GateResult {
 
 /* A zeroed Gate is closed. */
 typedef struct Gate {
-    const Options *options;
+    const QuantConfig *config;
     Calibration *calibration;
     const Network *network;
     int threads;
@@ -53,7 +54,7 @@ typedef struct Gate {
 } Gate;
 
 /* Decides which samples are held out, and reads the labels. Close the gate whether or not this succeeds. */
-Status gate_open(const Options *options, Calibration *calibration, int threads, Gate *gate);
+Status gate_open(const QuantConfig *config, Calibration *calibration, int threads, Gate *gate);
 void gate_close(Gate *gate);
 
 /* Takes the network's model, as it is now, for the float one. */

@@ -279,13 +279,8 @@ static Status keep_matching(Network *network, const char *pattern) {
     return INGOT_OK;
 }
 
-Status network_keep_float(Network *network, const Options *options) {
-    const char *item;
-    for (size_t i = 0; (item = option_item(options, "keep_float", i)); i++) {
-        char *patterns = region_format(&network->region, "%s", item), *rest;
-        TRY_ALLOC(patterns);
-        for (char *pattern = strtok_r(patterns, ",", &rest); pattern; pattern = strtok_r(NULL, ",", &rest))
-            TRY(keep_matching(network, pattern + strspn(pattern, " ")));
-    }
+Status network_keep_float(Network *network, const Texts *patterns) {
+    for (size_t i = 0; i < patterns->count; i++)
+        TRY(keep_matching(network, patterns->items[i]));
     return INGOT_OK;
 }

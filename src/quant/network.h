@@ -4,7 +4,6 @@
 #include "quant/moments.h"
 #include "quant/policy.h"
 #include "runtime/file/engine_def.h"
-#include "tools/options/options.h"
 
 typedef enum FloatReason {
     NOT_FLOAT,
@@ -50,7 +49,7 @@ Status network_analyse(Graph *model, const QuantPolicy *policy, const Tensor *sa
 void network_free(Network *network);
 
 /* Applies --keep-float. */
-Status network_keep_float(Network *network, const Options *options);
+Status network_keep_float(Network *network, const Texts *patterns);
 
 /* The share of the arithmetic that was returned to float, on request or for accuracy. */
 double network_returned_share(const Network *network);

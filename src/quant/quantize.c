@@ -30,19 +30,11 @@ bool model_is_quantized(const Graph *model) {
     return false;
 }
 
-const char *quantizer_option(const Options *options) {
-    static const char *const names[] = {"calib_method", "keep_float", "max_loss",
-                                        "min_snr",      "labels",     "images"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (option_is_set(options, names[i])) return names[i];
-    return NULL;
-}
-
 /* ---- Calibrating ---- */
 
 static Status analyse(Quantizer *q, const QuantPolicy *policy) {
     TRY(network_analyse(q->def->model, policy, q->calibration.samples.tensors, &q->network));
-    TRY(network_keep_float(&q->network, q->options));
+    TRY(network_keep_float(&q->network, &q->config->keep_float));
     double share = network_returned_share(&q->network);
     if (share > MOST_FLOAT)
         return FAIL(
@@ -53,18 +45,12 @@ static Status analyse(Quantizer *q, const QuantPolicy *policy) {
     return INGOT_OK;
 }
 
-static RangeMethod method_of(const Options *options) {
-    FlagText word = option_word(options, "calib_method");
-    for (int method = 0; method < RANGE_METHOD_COUNT; method++)
-        if (!strcmp(word.text, range_method_names[method])) return (RangeMethod)method;
-    return RANGE_AUTO;
-}
-
 static void choose_range(void *context, int64_t id, int thread) {
     (void)thread;
     const Quantizer *q = context;
     if (q->observations.spreads[id])
-        q->ranges[id] = observed_range(&q->observations, q->network.model->values.items[id], q->method);
+        q->ranges[id] =
+            observed_range(&q->observations, q->network.model->values.items[id], q->config->method);
 }
 
 /* Returning layers to float only ever takes marks away, so these are all the values that can need a range. */
@@ -197,7 +183,7 @@ static Status meet_limit(Quantizer *q) {
 
 static void warn_of_evidence(const Quantizer *q) {
     const GateResult *result = &q->result;
-    bool has_labels = q->gate.labels.images.count > 0, has_images = option_is_set(q->options, "images");
+    bool has_labels = q->gate.labels.images.count > 0, has_images = q->config->images;
     size_t enough = has_labels ? ENOUGH_LABELLED : ENOUGH_HELD_OUT;
     if (q->calibration.held_count == 0 && !has_labels)
         report_warning(
@@ -213,7 +199,7 @@ static void warn_of_evidence(const Quantizer *q) {
     if (drift_reads_answers(q->def->decoder.task))
         report_warning(
             "the model finds no box in the held-out samples, so its tensors were compared instead");
-    else if (option_is_set(q->options, "max_loss"))
+    else if (q->config->max_loss)
         report_warning("--max-loss is not used without a --task that has classes or objects; --min-snr is");
 }
 
@@ -237,11 +223,11 @@ static void warn_of_result(const Quantizer *q) {
 }
 
 static Status run_steps(Quantizer *q, const QuantPolicy *policy) {
-    int threads = option_integer(q->options, "threads", 0);
+    int threads = q->config->threads;
     if (threads == 0) threads = (int)min64(machine_granted_cores(), POOL_MAX_THREADS);
     TRY(half_widen_model(q->def->model));
-    TRY(calibration_open(q->options, q->def, &q->calibration));
-    TRY(gate_open(q->options, &q->calibration, threads, &q->gate));
+    TRY(calibration_open(&q->config->calib, q->def, &q->calibration));
+    TRY(gate_open(q->config, &q->calibration, threads, &q->gate));
     TRY(analyse(q, policy));
     TRY(gate_start(&q->gate, &q->network));
     q->observations = (Observations){&q->network, &q->calibration};
@@ -257,8 +243,12 @@ static Status run_steps(Quantizer *q, const QuantPolicy *policy) {
     return INGOT_OK;
 }
 
-Status quantize(const Options *options, const QuantPolicy *policy, EngineDef *def) {
-    Quantizer q = {options, def, .method = method_of(options)};
+Status quantize(const QuantConfig *config, const QuantPolicy *policy, EngineDef *def) {
+    if (config->calib.paths.count == 0)
+        return FAIL(INGOT_BAD_OPTION,
+                    "--precision int8 needs samples to calibrate with; give 64 or more typical "
+                    "images or arrays with --calib");
+    Quantizer q = {config, def};
     Status status = run_steps(&q, policy);
     if (q.observations.pool) pool_destroy(q.observations.pool);
     gate_close(&q.gate);

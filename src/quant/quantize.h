@@ -8,23 +8,20 @@
 /* Whether the model computes with integers already, or says where to. */
 bool model_is_quantized(const Graph *model);
 
-/* The name of an option that is set and that only the quantizer reads, or NULL. */
-const char *quantizer_option(const Options *options);
-
 /* Replaces the engine definition's model, which needs its shapes, recipes and decoder, and sets its
  * int8_report. If the limit cannot be met, this is INGOT_LIMIT_MISSED. */
-Status quantize(const Options *options, const QuantPolicy *policy, EngineDef *def);
+Status quantize(const QuantConfig *config, const QuantPolicy *policy, EngineDef *def);
 
 /* ---- For advice.c ---- */
 
 typedef struct Quantizer {
-    const Options *options;
+    const QuantConfig *config;
     EngineDef *def;
     Calibration calibration;
     Gate gate;
     Network network;
     Observations observations;
-    RangeMethod method;
+
     Range *ranges;     /* by id: what each watched value wants for itself */
     Mark *marks;       /* by id, for `model` */
     double *noises;    /* by layer: its own, as a share of its sums' variance, with every layer integer */

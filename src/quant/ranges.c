@@ -17,7 +17,7 @@ enum {
     LEVELS = 256
 };
 
-const char *const range_method_names[RANGE_METHOD_COUNT] = {"auto", "minmax", "percentile", "mse", "entropy"};
+NAME_TABLE(range_method_names, "auto", "minmax", "percentile", "mse", "entropy");
 
 static double bin_width(const Spread *spread) {
     return ((double)spread->extent.high - spread->extent.low) / SPREAD_BINS;

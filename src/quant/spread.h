@@ -2,6 +2,7 @@
 #pragma once
 
 #include "quant/grid.h"
+#include "vision/names.h"
 
 enum {
     SPREAD_BINS = 2048
@@ -27,11 +28,10 @@ typedef enum RangeMethod {
     RANGE_MINMAX,
     RANGE_PERCENTILE,
     RANGE_MSE,
-    RANGE_ENTROPY,
-    RANGE_METHOD_COUNT
+    RANGE_ENTROPY
 } RangeMethod;
 
-extern const char *const range_method_names[RANGE_METHOD_COUNT];
+extern const NameTable range_method_names;
 
 Range spread_choose_range(const Spread *spread, RangeMethod method, Type type);
 

@@ -42,8 +42,8 @@ static Status add_classes(const Decoder *decoder, const char *list, Region *regi
 
 static Status read_classes(Call *call, const Decoder *decoder, Classes *classes,
                            ingot_predict_options *decoding) {
-    for (size_t i = 0; i < option_count(&call->options, "classes"); i++)
-        TRY(add_classes(decoder, option_item(&call->options, "classes", i), &call->region, classes));
+    for (size_t i = 0; i < call->options->decoding.classes.count; i++)
+        TRY(add_classes(decoder, call->options->decoding.classes.items[i], &call->region, classes));
     if (classes->count == 0) return INGOT_OK;
     TRY_ALLOC(decoding->classes =
                   region_copy(&call->region, classes->items, classes->count, sizeof(int32_t)));
@@ -52,11 +52,11 @@ static Status read_classes(Call *call, const Decoder *decoder, Classes *classes,
 }
 
 Status decoding_from_options(Call *call, const Engine *engine, ingot_predict_options *decoding) {
-    const Options *options = &call->options;
-    decoding->confidence = (float)option_real(options, "conf", decoding->confidence);
-    decoding->iou = (float)option_real(options, "iou", decoding->iou);
-    decoding->max_detections = option_integer(options, "max_det", decoding->max_detections);
-    decoding->top_k = option_integer(options, "top_k", decoding->top_k);
+    const DecodingConfig *config = &call->options->decoding;
+    decoding->confidence = (float)config->confidence;
+    decoding->iou = (float)config->iou;
+    decoding->max_detections = config->max_detections;
+    if (config->top_k) decoding->top_k = config->top_k; /* only `run` has that option */
     Classes classes = {0};
     Status status = read_classes(call, &engine_engine_def(engine)->decoder, &classes, decoding);
     LIST_FREE(&classes);

@@ -3,5 +3,5 @@
 
 #include "tools/tool.h"
 
-/* Changes in `decoding` what the call sets. The classes lie in the call's region. */
+/* Sets those members of `decoding`. The classes lie in the call's region. */
 Status decoding_from_options(Call *call, const Engine *engine, ingot_predict_options *decoding);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/report.h"
-#include "build/ends.h"
+#include "build/recipes.h"
 #include "build/shapes.h"
 #include "data/input_list.h"
 #include "data/raw.h"
@@ -143,20 +143,20 @@ static Status check_all_given(const Engine *engine, const Tensor *inputs) {
 
 Status inputs_from_files(Call *call, const Engine *engine, Tensor **inputs) {
     TRY_ALLOC(*inputs = REGION_NEW(&call->region, Tensor, ingot_engine_input_count(engine)));
-    for (size_t i = 0; i < option_count(&call->options, "input"); i++)
-        TRY(take_file(engine, option_item(&call->options, "input", i), &call->region, *inputs));
-    for (size_t i = 0; i < option_count(&call->options, "sources"); i++)
-        TRY(take_file(engine, option_item(&call->options, "sources", i), &call->region, *inputs));
+    for (size_t i = 0; i < call->options->inputs.count; i++)
+        TRY(take_file(engine, call->options->inputs.items[i], &call->region, *inputs));
+    for (size_t i = 0; i < call->options->run.sources.count; i++)
+        TRY(take_file(engine, call->options->run.sources.items[i], &call->region, *inputs));
     return check_all_given(engine, *inputs);
 }
 
 /* Turns the model's shape into that of the frames for it. */
-static Status pick_frames(const Options *options, const Value *input, InputSpec spec, Shape *shape) {
+static Status pick_frames(const InputConfigs *configs, const Value *input, InputSpec spec, Shape *shape) {
     if (shape->rank == 4) spec.opt.dims[0] = shape->dims[0];
     if (!shape_equal(shape, &spec.opt))
         return FAIL(INGOT_BAD_OPTION, "input '%s' takes frames, whose size is chosen with --source-size",
                     input->name);
-    TRY(ends_pick_source_size(options, input->name, &spec));
+    TRY(recipes_pick_source_size(configs, input->name, &spec));
     *shape = ports_given(input, &spec).opt_shape;
     return shape_check(shape);
 }
@@ -170,15 +170,16 @@ Status input_fill_sample(Tensor *input, uint64_t seed, Region *region) {
     return INGOT_OK;
 }
 
-Status inputs_from_shapes(Call *call, const Engine *engine, bool filled, Tensor **inputs) {
+Status inputs_from_shapes(Call *call, const BuildConfig *config, const Engine *engine, bool filled,
+                          Tensor **inputs) {
     const EngineDef *def = engine_engine_def(engine);
     TRY_ALLOC(*inputs = REGION_NEW(&call->region, Tensor, def->model->inputs.count));
     for (size_t i = 0; i < def->model->inputs.count; i++) {
         Tensor *input = &(*inputs)[i];
         input->type = ingot_engine_input(engine, i)->type;
-        TRY(shapes_pick(&call->options, def, i, &input->shape));
+        TRY(shapes_pick(config, def, i, &input->shape));
         if (def->inputs[i].takes_frames)
-            TRY(pick_frames(&call->options, def->model->inputs.items[i], def->inputs[i], &input->shape));
+            TRY(pick_frames(&config->inputs, def->model->inputs.items[i], def->inputs[i], &input->shape));
         if (filled) TRY(input_fill_sample(input, i + 1, &call->region));
     }
     return INGOT_OK;

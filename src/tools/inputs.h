@@ -12,7 +12,8 @@ Status inputs_from_files(Call *call, const Engine *engine, Tensor **inputs);
 Status inputs_from_list(const Engine *engine, const char *const *files, Region *region, Tensor **inputs);
 
 /* In the shapes that the options pick; with sample data if `filled`, and otherwise none. */
-Status inputs_from_shapes(Call *call, const Engine *engine, bool filled, Tensor **inputs);
+Status inputs_from_shapes(Call *call, const BuildConfig *config, const Engine *engine, bool filled,
+                          Tensor **inputs);
 
 /* Gives a tensor that has its type and shape some sample data. */
 Status input_fill_sample(Tensor *input, uint64_t seed, Region *region);

@@ -3,12 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/arith.h"
-
-#define NAME_TABLE(table, ...)                                                                               \
-    static const char *const table##_list[] = {__VA_ARGS__};                                                 \
-    const NameTable table = {table##_list, (int)COUNT_OF(table##_list)}
-
 NAME_TABLE(pixel_format_names, "rgb", "bgr", "rgba", "gray", "nv12", "nv21", "i420", "yuyv", "yuv444");
 NAME_TABLE(color_names, NULL, "bt601-limited", "bt601-full", "bt709-limited", "bt709-full");
 NAME_TABLE(model_color_names, "rgb", "bgr", "gray");

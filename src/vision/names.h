@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "base/arith.h"
 #include "base/status.h"
 
 /* Names indexed by an enum's values. */
@@ -10,6 +11,10 @@ typedef struct NameTable {
     const char *const *names; /* NULL for a value that users cannot choose */
     int count;
 } NameTable;
+
+#define NAME_TABLE(table, ...)                                                                               \
+    static const char *const table##_list[] = {__VA_ARGS__};                                                 \
+    const NameTable table = {table##_list, (int)COUNT_OF(table##_list)}
 
 extern const NameTable pixel_format_names, color_names, model_color_names, layout_names, resize_names,
     interpolation_names, pad_align_names, task_names, head_names;

@@ -31,6 +31,10 @@ typedef enum PadAlign {
     PAD_TOP_LEFT
 } PadAlign;
 
+typedef struct FrameSize {
+    int32_t height, width;
+} FrameSize;
+
 typedef struct Recipe {
     ingot_color yuv; /* of frames that do not say */
     ModelColor color;

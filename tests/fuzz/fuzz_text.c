@@ -3,7 +3,7 @@
 
 #include "base/arith.h"
 #include "base/text.h"
-#include "build/compile.h"
+#include "build/pipeline.h"
 #include "build/timing_cache.h"
 #include "data/class_names.h"
 #include "data/input_list.h"
@@ -68,8 +68,8 @@ static void read_timing_cache(const char *path) {
 }
 
 static void call_with_file(Tool tool, const char *option, const char *path, Status (*body)(Call *)) {
-    went_well(
-        tool_call(tool, region_format(&fuzz_region, "{\"%s\": \"%s\"}", option, path), NULL, body, NULL));
+    went_well(tool_call(tool, &(OptionSource){region_format(&fuzz_region, "{\"%s\": \"%s\"}", option, path)},
+                        NULL, body, NULL));
 }
 
 static Status parse_scenario(Call *call) {
@@ -94,20 +94,16 @@ static void read_baseline(const char *path) {
     call_with_file(TOOL_BENCH, "baseline", path, parse_baseline);
 }
 
-/* Free text could name any file, program or address, so only what names a part of the model is used. */
-static bool is_contained(const OptionSpec *spec) {
-    static const char *const harmless[] = {"start", "end", "split", "raw_io", "tactics"};
-    for (size_t i = 0; i < COUNT_OF(harmless); i++)
-        if (!strcmp(spec->about.name, harmless[i])) return true;
-    return spec->kind != OPTION_TEXT && spec->kind != OPTION_NAMES && strcmp(spec->about.name, "effort") != 0;
-}
-
-/* Builds the model that fuzz_seeds.py leaves for this. */
+/* Builds the model that fuzz_seeds.py leaves for this. Free text could name any file, program or address, so
+ * only what names a part of the model is used. */
 static Status build_with_config(Call *call) {
-    for (size_t i = 0; option_spec_at(i); i++)
-        if (!is_contained(option_spec_at(i))) options_unset(&call->options, option_spec_at(i)->about.name);
+    BuildConfig config = call->options->build;
+    config.device = config.timing_cache = NULL;
+    config.quant.calib.paths.count = 0;
+    config.effort = 0;
+    if (config.names && config.names->file) config.names = NULL;
     EngineDef *def;
-    TRY(compile(SEEDS_FOLDER "/configured.onnx", &call->options, false, &def, &(TuneSummary){0}));
+    TRY(compile(SEEDS_FOLDER "/configured.onnx", &config, false, &def, &(TuneSummary){0}));
     Engine *engine;
     TRY(engine_create(def, &(ingot_load_options){sizeof(ingot_load_options), .threads = 1}, &engine));
     exercise_engine(engine, 0);
@@ -126,7 +122,8 @@ static void decode_outputs(const char *path) {
     Tensor outputs[12];
     size_t count = 0;
     for (const char *line; count < COUNT_OF(outputs) && (line = text_next_line(&rest)); count++) {
-        Numbers sizes = value_numbers(line);
+        Numbers sizes;
+        if (!numbers_parse(line, true, &sizes)) sizes.count = 0;
         Tensor *output = &outputs[count];
         *output = (Tensor){INGOT_FLOAT32, {sizes.count}};
         for (int i = 0; i < sizes.count; i++)

@@ -234,7 +234,7 @@ static Status parse_names(const char *text, size_t size, Region *region) {
 static Status parse_options(const char *text, size_t size, Region *region) {
     (void)size, (void)region;
     Options options;
-    Status status = options_parse(TOOL_BUILD, text, &options);
+    Status status = options_parse(TOOL_BUILD, &(OptionSource){text}, &options);
     options_free(&options);
     return status;
 }

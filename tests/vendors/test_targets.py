@@ -205,7 +205,7 @@ def test_only_an_earlier_bundle_is_replaced(build, network, tmp_path):
         (["--target", "qnn"], "name the chip, as in qnn:sm8650"),
         (["--target", "qnn:sm1"], "it has sm8650"),
         (["--target", "qnn:sm8650"], "needs samples to calibrate with"),
-        (["--target", "qnn:sm8650", "--precision", "fp32"], "qnn computes in int8 or fp16"),
+        (["--target", "qnn:sm8650", "--precision", "fp32"], "qnn computes in fp16 or int8"),
         (["--target", "qnn:qcs6490", "--precision", "fp16"], "qcs6490 has no floating point"),
         (["--target", "qnn:sm8650", "--dla-core", "0"], "--dla-core does not apply"),
         (["--target", "qnn:sm8650", "--route", "x"], "there is onnxruntime or sdk"),

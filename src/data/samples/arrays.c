@@ -7,8 +7,8 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "data/samples/supply.h"
+#include "edit/input_config.h"
 #include "runtime/io/ports.h"
-#include "tools/options/options.h"
 #include "vision/frame.h"
 
 bool is_numpy_file(const char *path) {

@@ -162,24 +162,24 @@ static Status add_unaimed(Samples *samples, const char *item, const Paths *names
     return is_list ? add_list(samples, item, names) : add_shared(samples, item, has_own);
 }
 
-Status samples_find_files(const Options *options, const char *option, Samples *samples) {
+Status samples_find_files(const DataSource *source, Samples *samples) {
     Region *region = &samples->region;
     Paths names = {REGION_NEW(region, const char *, samples->input_count), samples->input_count};
     bool *has_own = REGION_NEW(region, bool, names.count);
     TRY_ALLOC(names.items && has_own);
     for (size_t i = 0; i < names.count; i++)
         names.items[i] = supply_input(&samples->supplies[i])->name;
-    const char *item;
-    for (size_t i = 0; (item = option_item(options, option, i)); i++) {
-        int aim = aim_of(samples, item);
+    const char *const *items = source->paths.items;
+    for (size_t i = 0; i < source->paths.count; i++) {
+        int aim = aim_of(samples, items[i]);
         if (aim < 0) continue;
         has_own[aim] = samples->supplies[aim].aimed = true;
-        TRY(add_path(&samples->supplies[aim], item + strlen(names.items[aim]) + 1, region));
+        TRY(add_path(&samples->supplies[aim], items[i] + strlen(names.items[aim]) + 1, region));
     }
-    for (size_t i = 0; (item = option_item(options, option, i)); i++)
-        TRY(add_for_whole(samples, item, has_own));
-    for (size_t i = 0; (item = option_item(options, option, i)); i++)
-        if (aim_of(samples, item) < 0) TRY(add_unaimed(samples, item, &names, has_own));
+    for (size_t i = 0; i < source->paths.count; i++)
+        TRY(add_for_whole(samples, items[i], has_own));
+    for (size_t i = 0; i < source->paths.count; i++)
+        if (aim_of(samples, items[i]) < 0) TRY(add_unaimed(samples, items[i], &names, has_own));
     for (size_t i = 0; i < names.count; i++)
         if (samples->supplies[i].files.count == 0)
             return FAIL(INGOT_BAD_OPTION, "input '%s' has no data; add %s %s=PATH", names.items[i],

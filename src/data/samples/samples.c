@@ -1,43 +1,35 @@
 #include "data/samples/samples.h"
 
-#include "edit/edits.h"
 #include <string.h>
 
 /* Only for parts that are single pictures, and follow each other in the whole. */
-static Status find_parts(Samples *samples, const char *split) {
-    const char *colon = split ? strrchr(split, ':') : NULL;
-    if (!colon || (strcmp(colon, ":0") != 0 && strcmp(colon, ":1") != 0)) return INGOT_OK;
-    const char *whole = region_string(&samples->region, split, (size_t)(colon - split));
-    TRY_ALLOC(whole);
+static void find_parts(Samples *samples, const Splits *splits, const Split *split) {
+    if (split->axis != 0 && split->axis != 1) return;
     Supply *end = samples->supplies + samples->input_count;
-    int64_t count = 0;
+    int64_t count = 0, part;
     for (Supply *supply = samples->supplies; supply < end; supply++) {
         const Shape *shape = &supply_spec(supply)->opt;
-        if (split_part_number(supply_input(supply)->name, whole) == count && shape->rank == 4 &&
-            shape->dims[0] == 1)
-            supply->part = (SplitPart){whole, count++};
+        if (edits_find_split(splits, supply_input(supply)->name, &part) == split && part == count &&
+            shape->rank == 4 && shape->dims[0] == 1)
+            supply->part = (SplitPart){split->input, count++};
     }
     for (Supply *supply = samples->supplies; supply < end; supply++)
-        if (supply->part.whole == whole) supply->part.count = count;
-    return INGOT_OK;
+        if (supply->part.whole == split->input) supply->part.count = count;
 }
 
-Status samples_open(const Options *options, const char *option, const EngineDef *def, SampleForm form,
-                    Samples *samples) {
+Status samples_open(const DataSource *source, const EngineDef *def, SampleForm form, Samples *samples) {
     size_t count = def->model->inputs.count;
-    *samples = (Samples){.def = def};
-    if (count == 0) return FAIL(INGOT_BAD_OPTION, "the model has no inputs for %s to feed", FLAG(option));
-    TRY_ALLOC(samples->flag = region_format(&samples->region, "%s", FLAG(option)));
+    *samples = (Samples){.def = def, .flag = source->flag};
+    if (count == 0) return FAIL(INGOT_BAD_OPTION, "the model has no inputs for %s to feed", source->flag);
+
     TRY_ALLOC(samples->tensors = REGION_NEW(&samples->region, Tensor, count));
     TRY_ALLOC(samples->supplies = REGION_NEW(&samples->region, Supply, count));
     samples->input_count = count;
     for (size_t i = 0; i < count; i++)
         samples->supplies[i] = (Supply){def, i, samples->flag, form};
-    const json_t *splits = json_object_get(def->config, "split");
-    TRY(find_parts(samples, json_string_value(splits))); /* a lone one is not in a list */
-    for (size_t i = 0; i < json_array_size(splits); i++)
-        TRY(find_parts(samples, json_string_value(json_array_get(splits, i))));
-    return samples_find_files(options, option, samples);
+    for (size_t i = 0; i < source->splits.count; i++)
+        find_parts(samples, &source->splits, &source->splits.items[i]);
+    return samples_find_files(source, samples);
 }
 
 void samples_close(Samples *samples) {

@@ -3,7 +3,14 @@
 #pragma once
 
 #include "data/samples/supply.h"
-#include "tools/options/options.h"
+#include "edit/edits.h"
+
+/* The data that one option names. */
+typedef struct DataSource {
+    const char *flag; /* for messages: "--calib" */
+    Paths paths;      /* each is PATH or INPUT=PATH, which only the model's inputs can tell apart */
+    Splits splits;    /* of the model, so that the data for a whole input can feed its parts */
+} DataSource;
 
 /* What one call is given: a frame, or else a tensor for each input. */
 typedef struct Sample {
@@ -23,9 +30,8 @@ typedef struct Samples {
     Sample latest;
 } Samples;
 
-/* Finds each input's files among the items of `option`. Close it whether or not this succeeds. */
-Status samples_open(const Options *options, const char *option, const EngineDef *def, SampleForm form,
-                    Samples *samples);
+/* Finds each input's files in `source`. Close it whether or not this succeeds. */
+Status samples_open(const DataSource *source, const EngineDef *def, SampleForm form, Samples *samples);
 void samples_close(Samples *samples);
 
 /* The sample is valid until the next call, and NULL after the last. Unless it is `wanted`, its elements may
@@ -43,7 +49,7 @@ size_t samples_skipped_count(const Samples *samples);
 
 /* ---- files.c ---- */
 
-Status samples_find_files(const Options *options, const char *option, Samples *samples);
+Status samples_find_files(const DataSource *source, Samples *samples);
 
 /* The input with the longest name that `item` starts with, before an equals sign; or -1. */
 int prefixed_input(const Graph *model, const char *item);

@@ -8,10 +8,6 @@
 #include "vision/decode/decode.h"
 #include "vision/recipe.h"
 
-typedef struct FrameSize {
-    int32_t height, width;
-} FrameSize;
-
 typedef struct InputSpec {
     Shape min, opt, max; /* known shapes of the input's rank; max has NO_MAXIMUM where a size is unbounded */
     bool has_recipe;

@@ -8,7 +8,7 @@
 #include "data/text_file.h"
 
 enum {
-    DEFAULT_TOLERANCE_PERCENT = 5,
+
     DEVIATIONS = 2,    /* of the two runs' noise together */
     VAGUE_PERCENT = 25 /* an allowance above this lets real regressions through */
 };
@@ -46,11 +46,11 @@ static Status parse_results(const char *text, json_t *results) {
 }
 
 Status baseline_read(Call *call, Baseline *baseline) {
-    baseline->path = option_text(&call->options, "baseline");
-    baseline->one_engine = option_count(&call->options, "engines") == 1;
-    baseline->tolerance = option_real(&call->options, "max_slowdown", DEFAULT_TOLERANCE_PERCENT) / 100;
+    baseline->path = call->options->bench.baseline;
+    baseline->one_engine = call->options->bench.engines.count == 1;
+    baseline->tolerance = call->options->bench.max_slowdown_percent / 100;
     if (!baseline->path)
-        return option_is_set(&call->options, "max_slowdown")
+        return options_first_with(call->options, NEEDS_BASELINE)
                    ? FAIL(INGOT_BAD_OPTION, "--max-slowdown needs --baseline")
                    : INGOT_OK;
     char *text;

@@ -7,11 +7,12 @@
 
 #include "base/arith.h"
 #include "base/text.h"
+#include "build/destinations.h"
 #include "tools/bench/baseline.h"
 #include "tools/bench/report/report.h"
 #include "tools/bench/trace.h"
-#include "tools/options/files.h"
-#include "vendors/common/pipeline.h"
+#include "tools/commands.h"
+#include "vendors/pipeline.h"
 
 typedef struct Session {
     Call *call;
@@ -67,14 +68,15 @@ static Status try_setting(Session *session, Sweep *sweep, Setting setting) {
     return INGOT_OK;
 }
 
-static Numbers swept(const Options *options, const char *name) {
-    return value_numbers(option_is_set(options, name) ? option_text(options, name) : "0");
+/* A 0 gives the default. */
+static Numbers swept(Numbers given) {
+    return given.count ? given : (Numbers){1};
 }
 
 static Status try_settings(Session *session, Sweep *sweep) {
-    const Options *options = &session->call->options;
-    Numbers threads = swept(options, "threads"), streams = swept(options, "streams"),
-            batches = swept(options, "batches");
+    const Options *options = session->call->options;
+    Numbers threads = swept(options->bench.threads), streams = swept(options->bench.streams),
+            batches = swept(options->bench.batches);
     for (int b = 0; b < batches.count; b++)
         for (int t = 0; t < threads.count; t++)
             for (int s = 0; s < streams.count; s++)
@@ -113,9 +115,9 @@ static Status add_aside(const Session *session, const Sweep *sweep, int streams,
 /* The results at the best's threads and batch. If the user swept no streams, their powers of two are timed
  * now. */
 static Status collect_scaling(const Session *session, const Sweep *sweep, json_t *scaling) {
-    const Options *options = &session->call->options;
+    const Options *options = session->call->options;
     const json_t *best = sweep->best->result;
-    bool paced = option_is_set(options, "fps");
+    bool paced = options->bench.fps > 0;
     int threads = (int)json_figure(best, "threads");
     for (size_t i = sweep->first; !paced && i < json_array_size(session->results); i++) {
         json_t *result = json_array_get(session->results, i);
@@ -145,72 +147,72 @@ static Status bench_engine(Session *session, const char *path) {
     Sweep sweep = {path, json_array_size(session->results)};
     Status status = try_settings(session, &sweep), emitted = emit_sweep(session, &sweep, status == INGOT_OK);
     if (status == INGOT_OK) status = emitted;
-    if (status == INGOT_OK && option_is_set(&session->call->options, "report"))
-        status = add_section(session, &sweep);
+    if (status == INGOT_OK && session->call->options->bench.report) status = add_section(session, &sweep);
     trial_destroy(sweep.best);
     return status;
 }
 
-static Status check_destination(const Options *options, const char *name) {
-    const char *path = option_text(options, name);
+static Status check_destination(const Options *options, const char *flag, const char *path) {
     if (!path) return INGOT_OK;
     if (is_engine_file(path) || text_has_extension(path, ".onnx"))
-        return FAIL(INGOT_BAD_OPTION, "%s names the file to write, and %s is an engine or a model",
-                    FLAG(name), path);
-    return options_check_destination(options, name, path);
+        return FAIL(INGOT_BAD_OPTION, "%s names the file to write, and %s is an engine or a model", flag,
+                    path);
+    return destination_check(&options->used_files, flag, path);
 }
 
 Status bench_check_destinations(const Options *options) {
-    TRY(check_destination(options, "report"));
-    return check_destination(options, "trace");
+    TRY(check_destination(options, "--report", options->bench.report));
+    return check_destination(options, "--trace", options->bench.trace);
 }
 
 static Status check_options(const Options *options) {
-    static const char *const for_frames[] = {"conf", "iou", "max_det", NULL};
-    if (option_count(options, "engines") == 0)
-        return FAIL(INGOT_BAD_OPTION, "name the engine or model to time");
-    bool sweeps_batch = option_is_set(options, "batches");
-    if (sweeps_batch && option_is_set(options, "batch"))
+    const Paths *engines = &options->bench.engines;
+    if (engines->count == 0) return FAIL(INGOT_BAD_OPTION, "name the engine or model to time");
+    bool sweeps_batch = options->bench.batches.count > 0;
+    if (sweeps_batch && options->build.batch)
         return FAIL(INGOT_BAD_OPTION, "give either --batch or --batches");
-    if (sweeps_batch && option_count(options, "input") && !workload_has_frames(options))
+    if (sweeps_batch && options->inputs.count && !workload_has_frames(options))
         return FAIL(INGOT_BAD_OPTION, "the tensors of --input have their own batch; leave out --batches");
-    for (const char *const *name = for_frames; *name && !workload_has_frames(options); name++)
-        if (option_is_set(options, *name))
-            return FAIL(INGOT_BAD_OPTION, "%s is for decoding, so it needs images in --input, or --stages",
-                        FLAG(*name));
-    for (size_t i = 0; i < option_count(options, "engines"); i++)
-        if (access(option_item(options, "engines", i), R_OK) != 0)
-            return FAIL(INGOT_IO_ERROR, "cannot read %s: %s", option_item(options, "engines", i),
-                        strerror(errno));
+    const OptionSpec *for_frames = options_first_with(options, NEEDS_PICTURES);
+    if (for_frames && !workload_has_frames(options))
+        return FAIL(INGOT_BAD_OPTION, "%s is for decoding, so it needs images in --input, or --stages",
+                    FLAG(for_frames));
+    for (size_t i = 0; i < engines->count; i++)
+        if (access(engines->items[i], R_OK) != 0)
+            return FAIL(INGOT_IO_ERROR, "cannot read %s: %s", engines->items[i], strerror(errno));
     return bench_check_destinations(options);
 }
 
 static Status run_session(Session *session) {
-    const Options *options = &session->call->options;
+    const Options *options = session->call->options;
     if (!session->results || !session->sections) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
     TRY(check_options(options));
     TRY(baseline_read(session->call, &session->baseline));
-    if (option_is_set(options, "trace")) TRY(trace_begin(option_text(options, "trace"), &session->trace));
-    for (size_t i = 0; i < option_count(options, "engines"); i++)
-        TRY(bench_engine(session, option_item(options, "engines", i)));
-    if (!option_is_set(options, "report")) return INGOT_OK;
-    return report_write(option_text(options, "report"), session->results, session->sections);
+    if (options->bench.trace) TRY(trace_begin(options->bench.trace, &session->trace));
+    for (size_t i = 0; i < options->bench.engines.count; i++)
+        TRY(bench_engine(session, options->bench.engines.items[i]));
+    if (!options->bench.report) return INGOT_OK;
+    return report_write(options->bench.report, session->results, session->sections);
 }
 
 static Status bench_on_target(Call *call) {
-    TRY(check_options(&call->options));
-    for (size_t i = 0; i < option_count(&call->options, "engines"); i++) {
+    const Options *options = call->options;
+    const BenchConfig *bench = &options->bench;
+    RunnerConfig runner = {options->inputs, bench->iterations, (int)bench->streams.items[0], bench->seconds};
+    TRY(check_options(options));
+    for (size_t i = 0; i < bench->engines.count; i++) {
         json_t *result;
-        Status status = target_bench(&call->options, option_item(&call->options, "engines", i), &result);
+        Status status =
+            target_bench(&options->vendor, &options->build, &runner, bench->engines.items[i], &result);
         if (result) TRY(tool_emit(call, result));
         TRY(status);
     }
     return INGOT_OK;
 }
 
-static Status bench(Call *call) {
-    if (option_is_set(&call->options, "target")) return bench_on_target(call);
-    TRY(target_check_options(NULL, &call->options));
+Status bench_tool(Call *call) {
+    if (call->options->vendor.target) return bench_on_target(call);
+
     Session session = {call, .results = json_array(), .sections = json_array()};
     Status status = trace_finish(&session.trace, run_session(&session));
     if (status == INGOT_OK) status = baseline_verdict(&session.baseline);
@@ -220,24 +222,19 @@ static Status bench(Call *call) {
     return status;
 }
 
-ingot_status ingot_tool_bench(const char *options, const ingot_monitor *monitor) {
-    return tool_call(TOOL_BENCH, options, monitor, bench, NULL);
-}
-
-static Status options_for_build(const Options *build, const char *engine, Options *options) {
-    static const char *const kept[] = {"threads", "streams", "device", "report", NULL};
-    options->values = json_pack("{s[o] ss}", "engines", json_string_nocheck(engine), "seconds", "2");
-    if (!options->values) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
-    for (const char *const *name = kept; *name; name++)
-        if (option_is_set(build, *name)) TRY(options_set_text(options, *name, option_text(build, *name)));
-    return INGOT_OK;
-}
-
 Status bench_report_build(const Call *call, const char *engine) {
-    Call quiet = {0};
-    Status status = options_for_build(&call->options, engine, &quiet.options);
-    if (status == INGOT_OK) status = bench(&quiet);
-    options_free(&quiet.options);
+    const BuildConfig *build = &call->options->build;
+    Options options;
+    Call quiet = {&options};
+    Status status = options_parse(TOOL_BENCH, &(OptionSource){0}, &options);
+    options.build.device = build->device;
+    options.bench = (BenchConfig){{&engine, 1},
+                                  {1, {build->threads}},
+                                  {1, {build->streams}},
+                                  .seconds = 2,
+                                  .report = call->options->bench.report};
+    if (status == INGOT_OK) status = bench_tool(&quiet);
+    options_free(&options);
     region_free(&quiet.region);
     return status;
 }

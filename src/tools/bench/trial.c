@@ -84,7 +84,7 @@ static json_t *describe_trial(const Subject *subject, const Trial *trial) {
     json_t *result = json_with(describe_setting(subject), "iterations", json_integer((json_int_t)calls));
     result = json_with(result, "frames", json_integer((json_int_t)frames));
     result = json_with_usage(result, timings->usage, frames);
-    double pace = option_real(&subject->call.options, "fps", 0);
+    double pace = subject->call.options->bench.fps;
     if (pace > 0) {
         /* By when the last call began, since a long latency alone is no backlog. */
         double period_ms = 1e3 * (double)subject->workload.batch / pace;
@@ -122,20 +122,20 @@ static Status time_layers(const Subject *subject, Trial *trial) {
 }
 
 static Status warm_up(const Subject *subject, Timings *timings) {
-    int given = option_integer(&subject->call.options, "warmup", -1);
+    const int *given = subject->call.options->bench.warmup;
     Load load = {"warming up",
-                 (int64_t)(given < 0 ? DEFAULT_WARMUP_CALLS : given) *
+                 (int64_t)(given ? *given : DEFAULT_WARMUP_CALLS) *
                      ingot_engine_stream_count(subject->engine),
-                 given < 0 ? DEFAULT_WARMUP_MS : INFINITY, .each_calls = true};
-    return given == 0 ? INGOT_OK : callers_run(subject->engine, &subject->workload, &load, timings);
+                 given ? INFINITY : DEFAULT_WARMUP_MS, .each_calls = true};
+    return given && *given == 0 ? INGOT_OK : callers_run(subject->engine, &subject->workload, &load, timings);
 }
 
 static Load timed_load(const Subject *subject) {
-    const Options *options = &subject->call.options;
-    int iterations = option_integer(options, "iterations", 0);
-    double period_ms = 1e3 * (double)subject->workload.batch / option_real(options, "fps", INFINITY);
+    const BenchConfig *config = &subject->call.options->bench;
+    int iterations = config->iterations;
+    double period_ms = config->fps ? 1e3 * (double)subject->workload.batch / config->fps : 0;
     double usual_seconds = fmax(DEFAULT_SECONDS, FEWEST_PACED_CALLS * period_ms / 1e3);
-    double seconds = option_real(options, "seconds", iterations ? INFINITY : usual_seconds);
+    double seconds = config->seconds ? config->seconds : iterations ? INFINITY : usual_seconds;
     double calls_due = period_ms > 0 ? fmax(1, ceil(1e3 * seconds / period_ms - 1e-6)) : INFINITY;
     double calls = fmin(iterations ? iterations : 0x1p62, calls_due);
     return (Load){"timing", (int64_t)calls, 1e3 * (subject->aside ? fmin(seconds, ASIDE_SECONDS) : seconds),
@@ -153,61 +153,52 @@ static Status time_calls(const Subject *subject, Trial *trial) {
     return trial->result ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
 }
 
-static Status load_and_time(Subject *subject, const char *source_size, Trial *trial) {
-    const Options *options = &subject->call.options;
-    bool picks_shapes = !option_count(options, "input") && !workload_has_frames(options);
+static Status load_and_time(Subject *subject, const FrameSize *source_size, Trial *trial) {
+    const Options *options = subject->call.options;
+    unsigned uses = workload_has_frames(options) ? SIZES_FRAMES
+                    : options->inputs.count      ? 0
+                                                 : PICKS_SHAPES | SIZES_FRAMES;
     reset_peak_resident();
     trial->start_ms = clock_ms();
     TRY(timings_note_memory(&trial->timings));
-    TRY(tool_open(&subject->call, subject->path, picks_shapes, &subject->engine));
+    TRY(tool_open(options, subject->path, uses, &subject->engine));
     trial->loaded_ms = clock_ms();
     trial->int8 = json_incref(engine_engine_def(subject->engine)->int8_report);
     TRY(timings_note_memory(&trial->timings));
     TRY_IN(workload_create(&subject->call, subject->engine, source_size, &subject->workload), "%s",
            subject->path);
     TRY_IN(time_calls(subject, trial), "%s", subject->path);
-    bool shows_layers = option_flag(options, "layers") && !subject->aside;
+    bool shows_layers = options->bench.layers && !subject->aside;
     if (shows_layers || subject->detailed) TRY_IN(time_layers(subject, trial), "%s", subject->path);
     if (shows_layers && json_object_update(trial->result, trial->profile) != 0)
         return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
     return INGOT_OK;
 }
 
-static Status set_number(Options *options, const char *name, int number) {
-    char text[16];
-    snprintf(text, sizeof text, "%d", number);
-    return options_set_text(options, name, text);
-}
-
-/* A call submits all of its frames at once, so a batch never leaves before it is full. */
-static Status batch_frames(Options *options, int batch) {
-    TRY(set_number(options, "max_batch", batch));
-    TRY(set_number(options, "queue_size", INT32_MAX));
-    return set_number(options, "batch_wait_ms", BATCH_WAIT_MS);
-}
-
-static Status apply_setting(Setting setting, Options *options) {
-    TRY(set_number(options, "threads", setting.threads));
-    TRY(set_number(options, "streams", setting.streams));
+/* The user's options, narrowed to one setting. They borrow from those, and from `batch`. */
+static Options options_for_setting(Options options, Setting setting, const BatchRange *batch) {
+    options.build.threads = setting.threads;
+    options.build.streams = setting.streams;
+    if (setting.aside) options.bench.fps = 0;
+    if (!workload_has_frames(&options)) {
+        if (setting.batch) options.build.batch = batch;
+        return options;
+    }
+    /* A call submits all of its frames at once, so a batch never leaves before it is full. */
     if (setting.batch)
-        TRY(workload_has_frames(options) ? batch_frames(options, setting.batch)
-                                         : set_number(options, "batch", setting.batch));
-    if (setting.aside) options_unset(options, "fps");
-    /* It then sizes the sample frames, and is nothing to the engine. */
-    if (workload_has_frames(options)) options_unset(options, "source_size");
-    return INGOT_OK;
+        options.queue = (QueueConfig){INT32_MAX, setting.batch, .batch_wait_ms = BATCH_WAIT_MS};
+    options.build.inputs.shared.source_size =
+        NULL; /* it sizes the sample frames, and is nothing to the engine */
+    return options;
 }
 
 Status trial_run(const Call *call, const char *path, Setting setting, Trial *trial) {
-    const Options *options = &call->options;
-    bool detailed = !setting.aside && (option_is_set(options, "report") || option_is_set(options, "trace"));
-    Subject subject = {.path = path, .aside = setting.aside, .detailed = detailed};
-    Status status = options_copy(options, &subject.call.options);
-    if (status == INGOT_OK) status = apply_setting(setting, &subject.call.options);
-    if (status == INGOT_OK)
-        status = load_and_time(&subject, option_aimed_at(options, "source_size", NULL), trial);
+    BatchRange batch = {UNKNOWN, setting.batch, UNKNOWN};
+    const Options options = options_for_setting(*call->options, setting, &batch);
+    bool detailed = !setting.aside && (options.bench.report || options.bench.trace);
+    Subject subject = {{&options}, path, setting.aside, detailed};
+    Status status = load_and_time(&subject, call->options->build.inputs.shared.source_size, trial);
     ingot_engine_release(subject.engine);
-    options_free(&subject.call.options);
     region_free(&subject.call.region);
     return status;
 }

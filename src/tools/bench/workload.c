@@ -18,13 +18,13 @@ enum {
 };
 
 static bool has_pictures(const Options *options) {
-    for (size_t i = 0; i < option_count(options, "input"); i++)
-        if (is_array_file(option_item(options, "input", i))) return false;
-    return option_count(options, "input") > 0;
+    for (size_t i = 0; i < options->inputs.count; i++)
+        if (is_array_file(options->inputs.items[i])) return false;
+    return options->inputs.count > 0;
 }
 
 bool workload_has_frames(const Options *options) {
-    return option_flag(options, "stages") || has_pictures(options);
+    return options->bench.stages || has_pictures(options);
 }
 
 /* ---- Frames ---- */
@@ -63,8 +63,8 @@ static Status read_pictures(Call *call, const Engine *engine, Workload *workload
     Paths sources = {0};
     Reader *reader = NULL;
     Status status = INGOT_OK;
-    for (size_t i = 0; status == INGOT_OK && i < option_count(&call->options, "input"); i++)
-        status = source_list(option_item(&call->options, "input", i), &call->region, &sources);
+    for (size_t i = 0; status == INGOT_OK && i < call->options->inputs.count; i++)
+        status = source_list(call->options->inputs.items[i], &call->region, &sources);
     if (status == INGOT_OK) status = reader_open(&sources, NULL, &reader);
     if (status == INGOT_OK) status = take_pictures(reader, engine, &call->region, workload);
     reader_close(reader);
@@ -72,11 +72,11 @@ static Status read_pictures(Call *call, const Engine *engine, Workload *workload
     return status;
 }
 
-static Status make_picture(Call *call, const Engine *engine, const char *source_size, Workload *workload) {
+static Status make_picture(Call *call, const Engine *engine, const FrameSize *source_size,
+                           Workload *workload) {
     const InputSpec *spec = &engine_engine_def(engine)->inputs[0];
-    Numbers size = source_size ? value_numbers(source_size) : (Numbers){2, {SAMPLE_HEIGHT, SAMPLE_WIDTH}};
-    ingot_frame frame = {spec->takes_frames ? spec->pixel_format : INGOT_PIXELS_RGB, (int32_t)size.items[0],
-                         (int32_t)size.items[size.count - 1]};
+    FrameSize size = source_size ? *source_size : (FrameSize){SAMPLE_HEIGHT, SAMPLE_WIDTH};
+    ingot_frame frame = {spec->takes_frames ? spec->pixel_format : INGOT_PIXELS_RGB, size.height, size.width};
     TRY(frame_check_size(frame.height, frame.width));
     TRY(frame_check_tensor_size(frame.format, frame.height, frame.width));
     Tensor pixels = {INGOT_UINT8, frame_shape(frame.format, false, 1, frame.height, frame.width)};
@@ -88,32 +88,34 @@ static Status make_picture(Call *call, const Engine *engine, const char *source_
 
 static Status make_tensors_like_frames(Call *call, const Engine *engine, Workload *workload) {
     const ingot_frame *frame = workload->frames;
-    const char *batch = option_text(&call->options, "max_batch");
-    if (batch) TRY(options_set_text(&call->options, "batch", batch));
-    TRY(inputs_from_shapes(call, engine, false, &workload->tensors));
+    BatchRange batch = {UNKNOWN, call->options->queue.max_batch, UNKNOWN};
+    BuildConfig sizes = call->options->build;
+    if (batch.opt) sizes.batch = &batch;
+    TRY(inputs_from_shapes(call, &sizes, engine, false, &workload->tensors));
     for (size_t i = 0; i < ingot_engine_input_count(engine); i++) {
         const InputSpec *spec = &engine_engine_def(engine)->inputs[i];
         Tensor *tensor = &workload->tensors[i];
         if (spec->has_recipe && !spec->takes_frames) {
             TRY(feed_place(spec, frame->height, frame->width, &(Placement){0}, &tensor->shape));
-            if (batch && tensor->shape.rank == 4) tensor->shape.dims[0] = workload->batch;
+            if (batch.opt && tensor->shape.rank == 4) tensor->shape.dims[0] = workload->batch;
         }
         TRY(input_fill_sample(tensor, i + 1, &call->region));
     }
     return INGOT_OK;
 }
 
-static Status create_frames(Call *call, const Engine *engine, const char *source_size, Workload *workload) {
+static Status create_frames(Call *call, const Engine *engine, const FrameSize *source_size,
+                            Workload *workload) {
     size_t inputs = ingot_engine_input_count(engine);
-    bool real = has_pictures(&call->options);
-    if (inputs == 0 || (!real && option_count(&call->options, "input")))
+    bool real = has_pictures(call->options);
+    if (inputs == 0 || (!real && call->options->inputs.count))
         return FAIL(INGOT_BAD_OPTION,
                     "--stages times whole frames, so it takes images or video and no tensors");
     if (real && source_size)
         return FAIL(INGOT_BAD_OPTION, "--source-size is for sample frames; those of --input have their own");
     TRY_ALLOC(workload->frames = REGION_NEW(&call->region, ingot_frame, MOST_PICTURES * inputs));
     TRY(real ? read_pictures(call, engine, workload) : make_picture(call, engine, source_size, workload));
-    workload->batch = option_integer(&call->options, "max_batch", 1);
+    workload->batch = max64(call->options->queue.max_batch, 1);
     TRY(decoding_from_options(call, engine, &workload->decoding));
     return make_tensors_like_frames(call, engine, workload);
 }
@@ -130,11 +132,12 @@ static Status count_frames(Engine *engine, Workload *workload) {
     return status;
 }
 
-Status workload_create(Call *call, Engine *engine, const char *source_size, Workload *workload) {
+Status workload_create(Call *call, Engine *engine, const FrameSize *source_size, Workload *workload) {
     *workload = (Workload){.decoding = INGOT_PREDICT_OPTIONS};
-    if (workload_has_frames(&call->options)) return create_frames(call, engine, source_size, workload);
-    TRY(option_count(&call->options, "input") ? inputs_from_files(call, engine, &workload->tensors)
-                                              : inputs_from_shapes(call, engine, true, &workload->tensors));
+    if (workload_has_frames(call->options)) return create_frames(call, engine, source_size, workload);
+    TRY(call->options->inputs.count
+            ? inputs_from_files(call, engine, &workload->tensors)
+            : inputs_from_shapes(call, &call->options->build, engine, true, &workload->tensors));
     return count_frames(engine, workload);
 }
 

@@ -1,3 +1,4 @@
+/* `ingot build`: Ingot's own engine, or a vendor's file. */
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -6,31 +7,34 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
-#include "build/compile.h"
-#include "build/ultralytics.h"
+#include "build/destinations.h"
+#include "build/pipeline.h"
+#include "build/pt_export.h"
 #include "tools/bench/bench.h"
+#include "tools/commands.h"
 #include "tools/describe.h"
-#include "tools/options/files.h"
-#include "tools/tool.h"
-#include "vendors/common/pipeline.h"
+#include "vendors/pipeline.h"
 
 static Status check_destinations(const Options *options, const char *output) {
-    TRY(options_check_destination(options, "output", output));
+    TRY(destination_check(&options->used_files, "--output", output));
     if (text_has_extension(output, ".onnx") || text_has_extension(output, ".pt"))
         return FAIL(INGOT_BAD_OPTION, "the output %s is named like a model; an engine's name ends in .ingot",
                     output);
     /* A cache that exists may be shared, and only read. */
-    const char *cache = option_text(options, "timing_cache");
+    const char *cache = options->build.timing_cache;
     if (cache && access(cache, F_OK) != 0) TRY(path_check_writable(cache));
     return bench_check_destinations(options);
 }
 
-static Status export_model(Call *call, const char *output, const char **model) {
-    const char *imgsz = option_text(&call->options, "imgsz");
-    Numbers size = value_numbers(imgsz ? imgsz : "0");
-    TRY(ultralytics_export(option_text(&call->options, "python"), *model, (int)size.items[0],
-                           (int)size.items[size.count - 1], output, &call->region, model));
-    return options_set_text(&call->options, "model", *model);
+/* From here on the export is the model, also in the config that the engine keeps. */
+static Status export_model(Call *call, const char *neighbour, const char **model, json_t *record) {
+    const Options *options = call->options;
+    FrameSize size = options->build.image_size ? *options->build.image_size : (FrameSize){0};
+    TRY(ultralytics_export(options->vendor.toolchain.python, *model, size.height, size.width, neighbour,
+                           &call->region, model));
+    return json_object_set_new(record, "model", text_to_json(*model)) == 0
+               ? INGOT_OK
+               : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
 }
 
 static json_t *describe_build(const char *model, const char *output, const EngineDef *def,
@@ -45,37 +49,42 @@ static json_t *describe_build(const char *model, const char *output, const Engin
                      def->tuned_threads, "build_ms", json_rounded(build_ms), "int8", def->int8_report);
 }
 
-static Status build_for_target(Call *call, const char *model, const char *output) {
+static Status build_for_target(Call *call, const BuildConfig *config) {
+    const char *model = call->options->model, *output = call->options->output;
     json_t *result;
-    if (ultralytics_must_export(model)) TRY(export_model(call, output ? output : path_name(model), &model));
-    TRY(target_build(&call->options, model, output, &result));
+    if (ultralytics_must_export(model))
+        TRY(export_model(call, output ? output : path_name(model), &model, config->record));
+    TRY(target_build(&call->options->vendor, config, model, output, &result));
     return tool_emit(call, result);
 }
 
-static Status build(Call *call) {
+static Status build_engine(Call *call, const BuildConfig *config) {
     double start = clock_ms();
-    const char *model = option_text(&call->options, "model"), *output = option_text(&call->options, "output");
-    if (!model) return FAIL(INGOT_BAD_OPTION, "name the model to build");
-    if (option_is_set(&call->options, "target")) return build_for_target(call, model, output);
-    TRY(target_check_options(NULL, &call->options));
+    const char *model = call->options->model, *output = call->options->output;
     if (!output)
         TRY_ALLOC(output =
                       region_format(&call->region, "%.*s.ingot", path_stem_length(model), path_name(model)));
-    TRY(check_destinations(&call->options, output));
-    if (ultralytics_must_export(model)) TRY(export_model(call, output, &model));
+    TRY(check_destinations(call->options, output));
+    if (ultralytics_must_export(model)) TRY(export_model(call, output, &model, config->record));
 
     EngineDef *def;
     TuneSummary summary;
-    TRY(compile(model, &call->options, true, &def, &summary));
+    TRY(compile(model, config, true, &def, &summary));
     Status status = check_cancelled();
     if (status == INGOT_OK) status = engine_def_write(def, output);
     if (status == INGOT_OK)
         status = tool_emit(call, describe_build(model, output, def, &summary, clock_ms() - start));
     engine_def_destroy(def);
     TRY(status);
-    return option_is_set(&call->options, "report") ? bench_report_build(call, output) : INGOT_OK;
+    return call->options->bench.report ? bench_report_build(call, output) : INGOT_OK;
 }
 
-ingot_status ingot_tool_build(const char *options, const ingot_monitor *monitor) {
-    return tool_call(TOOL_BUILD, options, monitor, build, NULL);
+Status build_tool(Call *call) {
+    if (!call->options->model) return FAIL(INGOT_BAD_OPTION, "name the model to build");
+    BuildConfig config = call->options->build;
+    if (!(config.record = json_copy(config.record))) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    Status status =
+        call->options->vendor.target ? build_for_target(call, &config) : build_engine(call, &config);
+    json_decref(config.record);
+    return status;
 }

@@ -8,9 +8,9 @@
 #include "media/draw/font.h"
 #include "media/image/codecs.h"
 #include "media/video/video.h"
+#include "tools/commands.h"
 #include "tools/doctor/gpus.h"
-#include "tools/tool.h"
-#include "vendors/common/pipeline.h"
+#include "vendors/pipeline.h"
 
 /* Versions come from the packages' records, since importing PyTorch takes seconds. */
 static const char version_script[] =
@@ -82,11 +82,11 @@ static json_t *describe_codecs(void) {
     return codecs;
 }
 
-static Status doctor(Call *call) {
+Status doctor_tool(Call *call) {
     Isa isa;
     TRY(isa_select(&isa));
     json_t *versions;
-    TRY(find_versions(option_text(&call->options, "python"), &versions));
+    TRY(find_versions(call->options->vendor.toolchain.python, &versions));
     json_t *result =
         json_pack("{ss so so ss si so so sb ss? ss? ss? so}", "version", ingot_version(), "cpu",
                   text_to_json(machine()->cpu_name), "instruction_sets", describe_instruction_sets(),
@@ -97,13 +97,9 @@ static Status doctor(Call *call) {
                   "advice", describe_advice(versions));
     json_decref(versions);
     json_t *tools;
-    Status status = targets_survey(&call->options, &tools);
+    Status status = targets_survey(&call->options->vendor.toolchain, &tools);
     result = json_with(doctor_with_gpus(result), "vendor_tools", tools);
     if (status == INGOT_OK) return tool_emit(call, result);
     json_decref(result);
     return status;
-}
-
-ingot_status ingot_tool_doctor(const char *options, const ingot_monitor *monitor) {
-    return tool_call(TOOL_DOCTOR, options, monitor, doctor, NULL);
 }

@@ -1,5 +1,7 @@
+/* `ingot eval`: top-1 and top-5, or COCO mAP, on labelled images. */
 #include "accuracy/evaluate.h"
 #include "base/text.h"
+#include "tools/commands.h"
 #include "tools/decoding.h"
 
 static json_t *describe(const char *path, ingot_task task, const Labels *labels, const Accuracy *accuracy) {
@@ -18,11 +20,11 @@ static json_t *describe(const char *path, ingot_task task, const Labels *labels,
 }
 
 static Status evaluate_engine(Call *call, Engine *engine, Labels *labels) {
-    const Options *options = &call->options;
-    const char *path = option_text(options, "engine");
+    const Options *options = call->options;
+    const char *path = options->engine;
     const Decoder *decoder = &engine_engine_def(engine)->decoder;
     TRY_IN(evaluate_check(engine), "%s", path);
-    TRY(labels_read(option_text(options, "images"), option_text(options, "labels"), decoder, labels));
+    TRY(labels_read(options->eval.images, options->eval.labels, decoder, labels));
 
     ingot_predict_options decoding = evaluate_options();
     TRY(decoding_from_options(call, engine, &decoding));
@@ -34,20 +36,16 @@ static Status evaluate_engine(Call *call, Engine *engine, Labels *labels) {
                 accuracy.skipped_count, labels->images.count);
 }
 
-static Status eval_tool(Call *call) {
-    const char *path = option_text(&call->options, "engine");
+Status eval_tool(Call *call) {
+    const char *path = call->options->engine;
     if (!path) return FAIL(INGOT_BAD_OPTION, "name the engine or model to evaluate");
-    if (!option_is_set(&call->options, "images"))
+    if (!call->options->eval.images)
         return FAIL(INGOT_BAD_OPTION, "give the folder of images with --images, and their --labels");
     Engine *engine;
-    TRY(tool_open(call, path, false, &engine));
+    TRY(tool_open(call->options, path, 0, &engine));
     Labels labels = {0};
     Status status = evaluate_engine(call, engine, &labels);
     labels_free(&labels);
     ingot_engine_release(engine);
     return status;
-}
-
-ingot_status ingot_tool_eval(const char *options, const ingot_monitor *monitor) {
-    return tool_call(TOOL_EVAL, options, monitor, eval_tool, NULL);
 }

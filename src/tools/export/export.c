@@ -1,26 +1,27 @@
+/* `ingot export`: an engine's or a model's graph, as edited, in standard ONNX. */
 #include "base/report.h"
 #include "base/text.h"
-#include "build/compile.h"
-#include "build/ends.h"
-#include "build/ultralytics.h"
-#include "edit/edits.h"
+#include "build/destinations.h"
+#include "build/pipeline.h"
+#include "build/recipes.h"
+#include "build/shapes.h"
 #include "edit/raw_ports.h"
 #include "edit/recipe_nodes.h"
 #include "onnx/onnx.h"
 #include "runtime/io/feed.h"
 #include "runtime/io/ports.h"
-#include "tools/options/files.h"
-#include "tools/tool.h"
+#include "tools/commands.h"
+#include "vision/ultralytics.h"
 
 static Status check_destination(const Options *options, const char *output) {
     if (text_has_extension(output, ".ingot") || text_has_extension(output, ".pt"))
         return FAIL(INGOT_BAD_OPTION, "the output %s is not named like ONNX; end its name in .onnx", output);
-    return options_check_destination(options, "output", output);
+    return destination_check(&options->used_files, "--output", output);
 }
 
 /* Fixes the sizes of the image that the recipe makes. */
 static Status place_source(const Options *options, Value *input, InputSpec *spec, Placement *placement) {
-    TRY(ends_pick_source_size(options, input->name, spec));
+    TRY(recipes_pick_source_size(&options->build.inputs, input->name, spec));
     if (!spec->has_recipe) return INGOT_OK;
     FrameSize size = ports_usual_frame_size(spec);
     Shape shape;
@@ -43,7 +44,7 @@ static Status prepend_recipes(const Options *options, EngineDef *def) {
     if (!any)
         return FAIL(INGOT_BAD_OPTION, "--with-recipe: no input has a recipe; give one with --pixel-format, "
                                       "--resize, --mean and --std");
-    TRY(edits_declare_outputs(def, true));
+    TRY(shapes_declare_outputs(def, true));
     for (size_t i = 0; i < model->inputs.count; i++) {
         const InputSpec *spec = &def->inputs[i];
         if (spec->has_recipe)
@@ -57,7 +58,7 @@ static Status prepend_recipes(const Options *options, EngineDef *def) {
 static Status restore_float_inputs(const Options *options, EngineDef *def) {
     for (size_t i = 0; i < def->model->inputs.count; i++) {
         InputSpec *spec = &def->inputs[i];
-        bool uses_recipe = spec->takes_frames || (spec->has_recipe && option_flag(options, "with_recipe"));
+        bool uses_recipe = spec->takes_frames || (spec->has_recipe && options->with_recipe);
         if (uses_recipe && spec->recipe.quantization.scale > 0) TRY(raw_undo_input(def->model, i));
     }
     return INGOT_OK;
@@ -66,14 +67,14 @@ static Status restore_float_inputs(const Options *options, EngineDef *def) {
 static Status finish_model(const Options *options, EngineDef *def) {
     const Graph *model = def->model;
     TRY(restore_float_inputs(options, def));
-    if (option_flag(options, "with_recipe")) return prepend_recipes(options, def);
+    if (options->with_recipe) return prepend_recipes(options, def);
     for (size_t i = 0; i < model->inputs.count; i++)
         if (def->inputs[i].takes_frames) {
             report_warning(
                 "the exported model takes prepared tensors, not frames; add --with-recipe for those");
             break;
         }
-    return edits_declare_outputs(def, true);
+    return shapes_declare_outputs(def, true);
 }
 
 static json_t *describe_tensor(const char *name, Type type, const Shape *shape) {
@@ -101,30 +102,26 @@ static json_t *describe_export(const char *source, const char *output, const Gra
 
 static Status export_engine_def(Call *call, const char *source, const char *output, EngineDef *def) {
     OnnxFile file;
-    if (is_engine_file(source)) TRY(options_check_prefixes(&call->options, def->model));
-    TRY_IN(finish_model(&call->options, def), "%s", source);
+    if (is_engine_file(source)) TRY(input_configs_check(&call->options->build.inputs, def->model));
+    TRY_IN(finish_model(call->options, def), "%s", source);
     TRY(onnx_write(def->model, output, ONNX_LARGEST_FILE, &call->region, &file));
     return tool_emit(call, describe_export(source, output, def->model, &file));
 }
 
-static Status export(Call *call) {
-    const Options *options = &call->options;
-    const char *source = option_text(options, "engine"), *output = option_text(options, "output");
+Status export_tool(Call *call) {
+    const Options *options = call->options;
+    const char *source = options->engine, *output = options->output;
     if (!source) return FAIL(INGOT_BAD_OPTION, "name the engine or model to export");
     if (!output) return FAIL(INGOT_BAD_OPTION, "name the ONNX file to write, with -o");
     TRY(check_destination(options, output));
     EngineDef *def;
     if (is_engine_file(source)) {
-        TRY(tool_check_suits_engine(options, source, false));
+        TRY(tool_check_suits_engine(options, source, options->with_recipe ? SIZES_FRAMES : 0));
         TRY(engine_def_read(source, &def));
     } else {
-        TRY(compile(source, options, false, &def, &(TuneSummary){0}));
+        TRY(compile(source, &options->build, false, &def, &(TuneSummary){0}));
     }
     Status status = export_engine_def(call, source, output, def);
     engine_def_destroy(def);
     return status;
-}
-
-ingot_status ingot_tool_export(const char *options, const ingot_monitor *monitor) {
-    return tool_call(TOOL_EXPORT, options, monitor, export, NULL);
 }

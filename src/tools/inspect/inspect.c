@@ -1,8 +1,10 @@
+/* `ingot inspect`: ports, recipes, layers and costs, without a run. */
 #include "base/report.h"
 #include "base/text.h"
+#include "tools/commands.h"
 #include "tools/describe.h"
 #include "tools/inputs.h"
-#include "vendors/common/pipeline.h"
+#include "vendors/pipeline.h"
 #include "vendors/tensorrt/plan.h"
 
 static json_t *describe_outputs(const Engine *engine) {
@@ -67,7 +69,7 @@ static json_t *describe_engine(const char *path, const Engine *engine) {
 }
 
 static Status emit_profile(Call *call, const char *path, const Engine *engine, const Profile *profile) {
-    bool estimates = option_flag(&call->options, "estimate");
+    bool estimates = call->options->estimate;
     if (estimates && profile->on_gpu)
         return FAIL(INGOT_UNSUPPORTED,
                     "--estimate models the CPU only; time a GPU with `ingot bench --layers`");
@@ -79,7 +81,7 @@ static Status emit_profile(Call *call, const char *path, const Engine *engine, c
 
 static Status inspect_engine(Call *call, const char *path, Engine *engine) {
     Tensor *inputs;
-    TRY_IN(inputs_from_shapes(call, engine, false, &inputs), "%s", path);
+    TRY_IN(inputs_from_shapes(call, &call->options->build, engine, false, &inputs), "%s", path);
     Profile profile = {0};
     Status status = engine_profile(engine, inputs, 0, &profile);
     if (status == INGOT_OK) {
@@ -97,26 +99,22 @@ static Status inspect_engine(Call *call, const char *path, Engine *engine) {
 
 static Status inspect_for_target(Call *call, const char *path) {
     json_t *result;
-    Status status = target_inspect(&call->options, path, &result);
+    Status status = target_inspect(&call->options->vendor, &call->options->build, path, &result);
     if (result) TRY(tool_emit(call, result));
     return status;
 }
 
-static Status inspect(Call *call) {
-    const char *path = option_text(&call->options, "engine");
+Status inspect_tool(Call *call) {
+    const char *path = call->options->engine;
     if (!path) return FAIL(INGOT_BAD_OPTION, "name the engine or model to inspect");
     PlanHeader plan;
     TRY(plan_read_header(path, &call->region, &plan));
     if (plan.is_plan) return tool_emit(call, plan_describe(path, &plan));
-    if (option_is_set(&call->options, "target")) return inspect_for_target(call, path);
-    TRY(target_check_options(NULL, &call->options));
+    if (call->options->vendor.target) return inspect_for_target(call, path);
+
     Engine *engine;
-    TRY(tool_open(call, path, true, &engine));
+    TRY(tool_open(call->options, path, PICKS_SHAPES | SIZES_FRAMES, &engine));
     Status status = inspect_engine(call, path, engine);
     ingot_engine_release(engine);
     return status;
-}
-
-ingot_status ingot_tool_inspect(const char *options, const ingot_monitor *monitor) {
-    return tool_call(TOOL_INSPECT, options, monitor, inspect, NULL);
 }

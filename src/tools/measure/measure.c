@@ -6,13 +6,14 @@
 #include "base/os/clock.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "tools/commands.h"
 #include "tools/measure/family.h"
 #include "tools/measure/frame_list.h"
 #include "tools/measure/scenario.h"
 #include "tools/usage.h"
 
 enum {
-    DEFAULT_IDLE_SECONDS = 1,
+
     STDERR_LINES = 20,
     BRIEF_RUNS = 3
 };
@@ -58,7 +59,7 @@ static Status run_with_list(Call *call, const Command *command, const char *list
         TRY_ALLOC(argv[i] = fill_marks(&call->region, command->argv[i], list, frames));
 
     Family family = {0};
-    ChildSpec spec = {argv, command->env, .timeout_s = option_real(&call->options, "timeout", 0),
+    ChildSpec spec = {argv, command->env, .timeout_s = call->options->measure.timeout_s,
                       .watch = family_watch, .context = &family};
     double busy_ms = machine_busy_ms();
     Status status = child_run(&spec, &run->end);
@@ -145,7 +146,7 @@ static json_t *with_startup(json_t *result, const Command *command, const ChildE
 }
 
 static Status measure_command(Session *session, const Command *command) {
-    bool separates = option_flag(&session->call->options, "separate_startup");
+    bool separates = session->call->options->measure.separate_startup;
     Run brief = {0}, full = {0};
     if (separates) TRY(run_briefly(session, command, &brief));
     if (!*brief.failure) TRY(run_command(session, command, command->frames, &full));
@@ -173,7 +174,7 @@ static Status settle_command(const Session *session, Command *command) {
     if (command->frames == 0)
         return FAIL(INGOT_BAD_OPTION, "say how many frames it processes, with --frames");
     bool scales = takes_list || command_mentions(command, FRAMES_MARK);
-    if (option_flag(&session->call->options, "separate_startup") && (!scales || command->frames < 2))
+    if (session->call->options->measure.separate_startup && (!scales || command->frames < 2))
         return FAIL(INGOT_BAD_OPTION,
                     "--separate-startup also runs it on one frame, which needs " INPUT_LIST_MARK
                     " or " FRAMES_MARK " in its arguments, and --frames of 2 or more");
@@ -182,7 +183,7 @@ static Status settle_command(const Session *session, Command *command) {
 
 /* Finds every mistake before anything runs. */
 static Status settle(Session *session, const Scenario *scenario) {
-    const char *list = option_text(&session->call->options, "input_list");
+    const char *list = session->call->options->input_list;
     bool list_is_used = false;
     for (size_t i = 0; i < scenario->count; i++)
         list_is_used |= command_mentions(&scenario->commands[i], INPUT_LIST_MARK);
@@ -195,7 +196,7 @@ static Status settle(Session *session, const Scenario *scenario) {
 }
 
 static Status watch_idle_machine(Session *session) {
-    double seconds = option_real(&session->call->options, "idle_seconds", DEFAULT_IDLE_SECONDS);
+    double seconds = session->call->options->measure.idle_seconds;
     double start_ms = clock_ms(), busy_ms = machine_busy_ms();
     TRY(sleep_until(start_ms + 1e3 * seconds));
     session->idle_cores = seconds > 0 ? (machine_busy_ms() - busy_ms) / (clock_ms() - start_ms) : NAN;
@@ -215,15 +216,11 @@ static Status measure_all(Session *session, const Scenario *scenario) {
                : FAIL(INGOT_IO_ERROR, "%zu of %zu commands failed", session->failures, scenario->count);
 }
 
-static Status measure(Call *call) {
+Status measure_tool(Call *call) {
     Scenario scenario;
     TRY(scenario_read(call, &scenario));
     Session session = {call};
     Status status = measure_all(&session, &scenario);
     frame_list_free(&session.list);
     return status;
-}
-
-ingot_status ingot_tool_measure(const char *options, const ingot_monitor *monitor) {
-    return tool_call(TOOL_MEASURE, options, monitor, measure, NULL);
 }

@@ -5,12 +5,11 @@
 
 #include "data/text_file.h"
 
-/* The items of an option that repeats, with room for `extra` more and a NULL. */
-static const char **option_items(Call *call, const char *name, size_t extra) {
-    size_t count = option_count(&call->options, name);
-    const char **items = REGION_NEW(&call->region, const char *, count + extra + 1);
-    for (size_t i = 0; items && i < count; i++)
-        items[i] = option_item(&call->options, name, i);
+/* With room for `extra` more and a NULL. */
+static const char **copy_texts(const Texts *texts, size_t extra, Region *region) {
+    const char **items = REGION_NEW(region, const char *, texts->count + extra + 1);
+    for (size_t i = 0; items && i < texts->count; i++)
+        items[i] = texts->items[i];
     return items;
 }
 
@@ -48,8 +47,9 @@ static Status read_argv(const json_t *argv, Region *region, Command *command) {
 static Status read_env(Call *call, json_t *env, Command *command) {
     if (env && !json_is_object(env))
         return FAIL(INGOT_BAD_FILE, "\"env\" must be an object, such as {\"OMP_NUM_THREADS\": 2}");
-    TRY_ALLOC(command->env = option_items(call, "env", json_object_size(env)));
-    const char **next = command->env + option_count(&call->options, "env"), *name, *word;
+    TRY_ALLOC(command->env =
+                  copy_texts(&call->options->measure.environment, json_object_size(env), &call->region));
+    const char **next = command->env + call->options->measure.environment.count, *name, *word;
     json_t *value;
     json_object_foreach(env, name, value) {
         if (!*name || strchr(name, '=')) return FAIL(INGOT_BAD_FILE, "'%s' cannot name a variable", name);
@@ -60,8 +60,8 @@ static Status read_env(Call *call, json_t *env, Command *command) {
 }
 
 static Status read_frames(const json_t *json, int *frames) {
-    Numbers given = json_is_string(json) ? value_numbers(json_string_value(json))
-                                         : (Numbers){1, {json_number_value(json)}};
+    Numbers given = {1, {json_number_value(json)}};
+    if (json_is_string(json) && !numbers_parse(json_string_value(json), false, &given)) given.count = 0;
     double count = given.items[0];
     if (given.count != 1 || count < 1 || count > INT32_MAX || count != floor(count))
         return FAIL(INGOT_BAD_FILE, "\"frames\" must be a whole number from 1 up");
@@ -97,7 +97,7 @@ static Status read_command(Call *call, json_t *entry, Command *command) {
     TRY(read_argv(member(entry, "argv"), region, command));
     TRY(read_env(call, member(entry, "env"), command));
     command->name = path_name(command->argv[0]);
-    command->frames = option_integer(&call->options, "frames", 0);
+    command->frames = call->options->measure.frames;
     if (member(entry, "name")) TRY(read_word(member(entry, "name"), "\"name\"", region, &command->name));
     if (member(entry, "note")) TRY(read_word(member(entry, "note"), "\"note\"", region, &command->note));
     return member(entry, "frames") ? read_frames(member(entry, "frames"), &command->frames) : INGOT_OK;
@@ -125,10 +125,10 @@ static Status read_file(Call *call, const char *path, Scenario *scenario) {
 
 Status scenario_read(Call *call, Scenario *scenario) {
     *scenario = (Scenario){0};
-    const char *path = option_text(&call->options, "scenario");
-    Command own = {.frames = option_integer(&call->options, "frames", 0)};
-    TRY_ALLOC(own.argv = option_items(call, "command", 0));
-    TRY_ALLOC(own.env = option_items(call, "env", 0));
+    const char *path = call->options->measure.scenario;
+    Command own = {.frames = call->options->measure.frames};
+    TRY_ALLOC(own.argv = copy_texts(&call->options->measure.command, 0, &call->region));
+    TRY_ALLOC(own.env = copy_texts(&call->options->measure.environment, 0, &call->region));
     TRY(check_settings(own.env));
     if (path && own.argv[0]) return FAIL(INGOT_BAD_OPTION, "give either a command or --scenario, not both");
     if (path) return read_file(call, path, scenario);

@@ -1,63 +1,94 @@
-/* The options of one call. Whatever form they came in, they are kept as the command line's text, and every
- * value has been checked against its entry in the table. */
+/* The options of one call, parsed once into typed members by the rows of table.c.
+ * A pointer is NULL, a list is empty and a number is 0 where an option has no default and is not given. */
 #pragma once
 
-#include <jansson.h>
+#include "base/numbers.h"
+#include "tools/options/table.h"
+#include "vendors/common/config.h"
 
-#include "graph/graph.h"
-#include "tools/options/value.h"
+typedef struct QueueConfig {
+    int size, max_batch;
+    ingot_when_full when_full;
+    double batch_wait_ms;
+} QueueConfig;
+
+typedef struct DecodingConfig {
+    double confidence, iou;
+    int max_detections, top_k;
+    Texts classes; /* each is a number or a name, or several between commas */
+} DecodingConfig;
+
+typedef struct RunConfig {
+    Paths sources;
+    const char *output_dir, *save, *save_labels, *save_coco, *draw;
+    int max_frames, reconnects;
+    double timeout_s;
+} RunConfig;
+
+typedef struct VerifyConfig {
+    Paths data;
+    const char *device_outputs, *reference;
+    const double *min_cosine, *max_error, *max_noise, *max_drift, *min_agreement;
+    int samples;
+    bool layers;
+} VerifyConfig;
+
+typedef struct EvalConfig {
+    const char *images, *labels;
+} EvalConfig;
+
+typedef struct BenchConfig {
+    Paths engines;
+    Numbers threads, streams, batches; /* to sweep */
+    int iterations;
+    const int *warmup;
+    double seconds, fps;
+    bool layers, stages;
+    const char *report, *trace, *baseline;
+    double max_slowdown_percent;
+} BenchConfig;
+
+typedef struct MeasureConfig {
+    Texts command, environment;
+    const char *scenario;
+    int frames;
+    bool separate_startup;
+    double timeout_s, idle_seconds;
+} MeasureConfig;
 
 typedef struct Options {
-    json_t *values; /* by name: a string, or an array of strings for an option that repeats */
+    const char *model, *engine, *output, *config_file, *input_list;
+    Paths inputs;
+    size_t max_memory;
+    bool with_recipe, estimate;
+
+    BuildConfig build;
+    VendorConfig vendor;
+    QueueConfig queue;
+    DecodingConfig decoding;
+    RunConfig run;
+    VerifyConfig verify;
+    EvalConfig eval;
+    BenchConfig bench;
+    MeasureConfig measure;
+
+    Paths used_files;  /* that the options name */
+    const bool *given; /* for each row of the table */
+    Region region;     /* for all that the members point to */
 } Options;
 
-/* Reads a JSON object, which may be NULL, and the config file that it names. Free the options whether or not
- * this succeeds. */
-Status options_parse(Tool tool, const char *json, Options *options);
+/* Where a call's options come from: a JSON object or a command line's arguments, and then the config file
+ * that they name. A zeroed one gives the defaults. */
+typedef struct OptionSource {
+    const char *json;
+    json_t *object; /* the same, already parsed */
+    const ingot_argument *arguments;
+    size_t argument_count;
+} OptionSource;
+
+/* Free the options whether or not this succeeds. */
+Status options_parse(Tool tool, const OptionSource *source, Options *options);
 void options_free(Options *options);
 
-Status options_set_text(Options *options, const char *name, const char *text);
-
-/* Free the copy whether or not this succeeds. */
-Status options_copy(const Options *options, Options *copy);
-void options_unset(Options *options, const char *name);
-
-/* Appends to an option that repeats. */
-Status options_add_item(Options *options, const char *name, const char *item);
-
-/* Appends INPUT=VALUE to an option that takes prefixes. */
-Status options_add_aimed(Options *options, const char *name, const char *input, const char *value);
-
-/* Aims at each of `parts` what was aimed at `input`, unless that part has a value of its own. */
-Status options_aim_at_parts(Options *options, const char *input, Value *const *parts, size_t count);
-
-/* The options that go into an engine, as a config file holds them. NULL if memory runs out. */
-json_t *options_to_config(const Options *options);
-
-/* The name of an option of this stage that is set, or NULL. */
-const char *options_first_of_stage(const Options *options, OptionStage stage);
-
-bool option_is_set(const Options *options, const char *name);
-const char *option_text(const Options *options, const char *name); /* NULL if unset */
-FlagText option_word(const Options *options, const char *name);    /* of a choice; "" if unset */
-bool option_flag(const Options *options, const char *name);
-int option_integer(const Options *options, const char *name, int fallback);
-double option_real(const Options *options, const char *name, double fallback);
-size_t option_bytes(const Options *options, const char *name, size_t fallback);
-
-/* For an option that repeats. An index out of range gives NULL. */
-size_t option_count(const Options *options, const char *name);
-const char *option_item(const Options *options, const char *name, size_t index);
-
-/* For an option that takes INPUT= prefixes: the last value aimed at `input` or, if that is NULL, the last one
- * without a prefix. NULL if there is none. */
-const char *option_aimed_at(const Options *options, const char *name, const char *input);
-
-/* Fails if a prefix names no input of the model. */
-Status options_check_prefixes(const Options *options, const Graph *model);
-
-/* For messages: "'a', 'b'". The text lasts until the end of the full expression. */
-typedef struct InputNames {
-    char text[512];
-} InputNames;
-InputNames input_names(const Graph *model);
+/* The first option that is given and has one of these traits, or NULL. */
+const OptionSpec *options_first_with(const Options *options, unsigned traits);

@@ -1,10 +1,10 @@
-/* Every option of every tool, once. Validation, the command's parser and its help all come
- * from this table. */
+/* Every option of every tool, once. Parsing, defaults, checks, help and completion all come from this table.
+ */
 #pragma once
 
-#include <stdbool.h>
-
 #include "ingot_tools.h"
+#include "vendors/common/target.h"
+#include "vision/names.h"
 
 typedef enum Tool {
     TOOL_BUILD = 1 << 0,
@@ -19,46 +19,66 @@ typedef enum Tool {
     TOOL_VERIFY = 1 << 9
 } Tool;
 
+/* The type of the member that an option fills, from which the table derives it. */
 typedef enum OptionKind {
-    OPTION_TEXT,
-    OPTION_ARGUMENT, /* of another program: any text, even none */
-    OPTION_FLAG,
-    OPTION_CHOICE,  /* one of the words in the placeholder */
-    OPTION_INTEGER, /* this and the next three lie between `low` and `high` */
-    OPTION_REAL,
-    OPTION_INTEGERS, /* up to `most` of them, between commas or x's */
-    OPTION_REALS,
-    OPTION_SHAPE, /* sizes between commas or x's, of which ? and -1 say nothing */
-    OPTION_BYTES,
-    OPTION_NAMES /* a file or, in JSON, the names themselves */
+    KIND_FLAG,
+    KIND_TEXT,
+    KIND_CHOICE,
+    KIND_INTEGER,
+    KIND_REAL,
+    KIND_BYTES,
+    KIND_INTEGERS,
+    KIND_SHAPE,
+    KIND_FRAME_SIZE,
+    KIND_BATCH_RANGE,
+    KIND_CHANNEL_VALUES,
+    KIND_CLASS_NAMES,
+    KIND_TARGET,
+    /* From here on, an option may be repeated. */
+    KIND_TEXTS,
+    KIND_SPLITS,
+    KIND_RAW_PORTS,
+    KIND_VENDOR_ARGUMENTS
 } OptionKind;
 
-/* When an option has its effect. */
-typedef enum OptionStage {
-    STAGE_CALL,  /* in this call only */
-    STAGE_BUILD, /* it goes into the engine, so it is an error to give it with a built one */
-    STAGE_BOTH   /* it goes into the engine, and also means something for a built one */
-} OptionStage;
+typedef enum OptionTrait {
+    /* The lower bits are the TargetFeatures that a vendor must have for the option to apply to it. */
+    RECORDED = TARGET_FEATURE_END << 0,     /* it goes into the config that an engine keeps */
+    BUILD_ONLY = TARGET_FEATURE_END << 1,   /* it is an error with an engine that is already built */
+    PICKS_SHAPES = TARGET_FEATURE_END << 2, /* likewise, unless the tool makes inputs of that size */
+    SIZES_FRAMES = TARGET_FEATURE_END << 3, /* likewise, for frames */
+    NEEDS_TARGET = TARGET_FEATURE_END << 4,
+    NEEDS_PICTURES = TARGET_FEATURE_END << 5, /* it means nothing for tensors */
+    NEEDS_BASELINE = TARGET_FEATURE_END << 6,
+    OF_RECIPE = TARGET_FEATURE_END << 7,   /* it gives an input a recipe */
+    NAMES_FILES = TARGET_FEATURE_END << 8, /* which the command must then not replace */
+    KEYED = TARGET_FEATURE_END << 9,       /* in JSON, an object may stand for values like KEY=VALUE */
+    COMMA_SEPARATED = TARGET_FEATURE_END << 10,
+    MAY_BE_EMPTY = TARGET_FEATURE_END << 11
+} OptionTrait;
 
 typedef struct OptionSpec {
     ingot_option about;
-    unsigned tools; /* that take it */
-    OptionStage stage;
+    unsigned tools, traits;
     OptionKind kind;
-    double low, high;
-    int most;
-    bool per_input; /* each value may start with INPUT= */
+    size_t offset;          /* of the member in Options or, if `per_input`, in InputConfig */
+    bool per_input;         /* it may be repeated, and each value may start with INPUT= */
+    bool is_pointer;        /* the member points to its value, so that NULL can say "not given" */
+    const char *fallback;   /* the default, as it would be typed; or NULL */
+    double low, high;       /* of numbers */
+    const NameTable *names; /* of a choice */
 } OptionSpec;
 
-/* NULL past the end. */
-const OptionSpec *option_spec_at(size_t index);
+extern const OptionSpec option_table[];
+extern const size_t option_table_size;
+extern const OptionSpec *const option_config_file; /* the row of --config, which is read before the others */
 
 /* The option of one of `tools` with this name, in which - and _ are the same; or NULL. */
-const OptionSpec *option_spec_find(unsigned tools, const char *name);
+const OptionSpec *option_find(unsigned tools, const char *name);
 
 /* For messages: "--timing-cache". The text lasts until the end of the full expression. */
 typedef struct FlagText {
     char text[64];
 } FlagText;
-FlagText option_flag_text(const char *name);
-#define FLAG(name) (option_flag_text(name).text)
+FlagText option_flag(const OptionSpec *spec);
+#define FLAG(spec) (option_flag(spec).text)

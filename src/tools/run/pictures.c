@@ -10,10 +10,6 @@
 #include "tools/run/recorder.h"
 #include "tools/run/run.h"
 
-enum {
-    USUAL_RECONNECTS = 5
-};
-
 /* The source that a lane has got to. */
 typedef struct Track {
     size_t source; /* its place in the lane */
@@ -49,8 +45,7 @@ static Status list_sources(PictureRun *run, const Paths *given) {
         return FAIL(INGOT_BAD_OPTION,
                     "--save holds the outputs for one image, and there are %zu; use --output-dir",
                     run->total);
-    if (source_kind(run->sources.items[0]) != SOURCE_IMAGE &&
-        option_integer(&shared->call->options, "max_frames", 0) != 1)
+    if (source_kind(run->sources.items[0]) != SOURCE_IMAGE && shared->call->options->run.max_frames != 1)
         return FAIL(INGOT_BAD_OPTION,
                     "--save holds the outputs for one frame; add --max-frames 1, or use --output-dir");
     return INGOT_OK;
@@ -90,10 +85,9 @@ static Status begin_source(PictureRun *run, size_t lane, size_t source) {
 static Status open_lanes(PictureRun *run, Lanes **lanes) {
     for (size_t i = 0; i < run->lanes.count; i++)
         if (source_kind(run->lanes.items[i].items[0]) != SOURCE_IMAGE) TRY(begin_source(run, i, 0));
-    const Options *options = &run->shared->call->options;
-    ReaderOptions reading = {engine_engine_def(run->shared->engine)->inputs[0].recipe.yuv,
-                             option_integer(options, "max_frames", 0), option_real(options, "timeout", 0),
-                             option_integer(options, "reconnects", USUAL_RECONNECTS)};
+    const RunConfig *config = &run->shared->call->options->run;
+    ReaderOptions reading = {engine_engine_def(run->shared->engine)->inputs[0].recipe.yuv, config->max_frames,
+                             config->timeout_s, config->reconnects};
     return lanes_open(run->shared->engine, run->lanes.items, run->lanes.count, &reading, &run->decoding,
                       lanes);
 }
@@ -189,7 +183,7 @@ static Status record_all(PictureRun *run) {
 
 static Status check_takes_images(const Run *run) {
     const EngineDef *def = engine_engine_def(run->engine);
-    const char *path = option_text(&run->call->options, "engine");
+    const char *path = run->call->options->engine;
     if (def->model->inputs.count != 1)
         return FAIL(
             INGOT_BAD_INPUT,

@@ -7,16 +7,13 @@
 #include "tools/run/result_formats.h"
 
 Status recorder_start(Recorder *recorder, Call *call, const Decoder *decoder, const Paths *sources) {
-    const char *coco = option_text(&call->options, "save_coco");
-    *recorder = (Recorder){decoder,
-                           option_text(&call->options, "draw"),
-                           option_text(&call->options, "save_labels"),
-                           {&call->region}};
+    const char *coco = call->options->run.save_coco;
+    *recorder = (Recorder){decoder, call->options->run.draw, call->options->run.save_labels, {&call->region}};
     if (!coco && !recorder->draw_folder && !recorder->label_folder) return INGOT_OK;
     if (decoder->task == INGOT_TASK_NONE)
         return FAIL(INGOT_BAD_INPUT,
                     "%s does not decode its outputs, so there is nothing to %s; build it with --task",
-                    option_text(&call->options, "engine"), recorder->draw_folder ? "draw" : "save as labels");
+                    call->options->engine, recorder->draw_folder ? "draw" : "save as labels");
     if (coco && decoder->task == INGOT_TASK_CLASSIFY)
         return FAIL(INGOT_BAD_OPTION, "--save-coco holds objects, and a classifier finds none; use --json");
     TRY(output_names_protect(&recorder->names, sources));

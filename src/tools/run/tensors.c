@@ -6,14 +6,10 @@
 #include "tools/run/run.h"
 
 static Status check_suits_tensors(const Run *run) {
-    static const char *const for_images[] = {"draw",       "save_labels", "save_coco",  "conf",
-                                             "iou",        "max_det",     "classes",    "top_k",
-                                             "max_frames", "timeout",     "reconnects", NULL};
-    for (const char *const *name = for_images; *name; name++)
-        if (option_is_set(&run->call->options, *name))
-            return FAIL(INGOT_BAD_OPTION, "%s is for images and video; tensors give the outputs as they are",
-                        FLAG(*name));
-    return INGOT_OK;
+    const OptionSpec *misplaced = options_first_with(run->call->options, NEEDS_PICTURES);
+    if (!misplaced) return INGOT_OK;
+    return FAIL(INGOT_BAD_OPTION, "%s is for images and video; tensors give the outputs as they are",
+                FLAG(misplaced));
 }
 
 Status run_on_tensors(Run *run) {

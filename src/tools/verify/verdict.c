@@ -40,13 +40,16 @@ static bool rounds_activations(const Graph *model) {
     return false;
 }
 
-Tolerances tolerances_choose(const Options *options, const Engine *engine, bool on_pictures,
+static double given_or(const double *given, double fallback) {
+    return given ? *given : fallback;
+}
+
+Tolerances tolerances_choose(const VerifyConfig *config, const Engine *engine, bool on_pictures,
                              bool device_rounds, const Answers *answers) {
     const Graph *model = engine_engine_def(engine)->model;
     Tolerances limits = exact;
-    if (has_float16(model) || engine_is_coarse(engine) || option_is_set(options, "outputs"))
-        limits = half_precision;
-    if (on_pictures && option_is_set(options, "reference")) limits = other_decoder;
+    if (has_float16(model) || engine_is_coarse(engine) || config->device_outputs) limits = half_precision;
+    if (on_pictures && config->reference) limits = other_decoder;
     bool rounds = device_rounds || rounds_activations(model), has_drift = answers->drift.distance.bottom > 0;
     const Agreement *agreement = &answers->agreement;
     bool has_many = agreement->actual_count >= ENOUGH_ANSWERS || agreement->expected_count >= ENOUGH_ANSWERS;
@@ -54,13 +57,12 @@ Tolerances tolerances_choose(const Options *options, const Engine *engine, bool 
     if (rounds) limits = quantized;
     /* The worst single value is then the size of some box that is never reported. */
     if (rounds && has_drift) limits.max_error = INFINITY;
-    return (Tolerances){
-        option_real(options, "min_cosine", limits.min_cosine),
-        option_real(options, "max_error", limits.max_error),
-        limits.range_floor,
-        option_real(options, "max_noise", rounds && !has_drift ? QUANTIZED_NOISE : NAN),
-        option_real(options, "max_drift", rounds && has_drift ? drift : NAN),
-        option_real(options, "min_agreement", rounds && has_many ? QUANTIZED_AGREEMENT : NAN)};
+    return (Tolerances){given_or(config->min_cosine, limits.min_cosine),
+                        given_or(config->max_error, limits.max_error),
+                        limits.range_floor,
+                        given_or(config->max_noise, rounds && !has_drift ? QUANTIZED_NOISE : NAN),
+                        given_or(config->max_drift, rounds && has_drift ? drift : NAN),
+                        given_or(config->min_agreement, rounds && has_many ? QUANTIZED_AGREEMENT : NAN)};
 }
 
 /* Indices may rightly all be 0, as long as another output shows that something was computed. */

@@ -20,7 +20,7 @@ typedef struct Answers {
 } Answers;
 
 /* The options, or else defaults for the arithmetic that is compared. */
-Tolerances tolerances_choose(const Options *options, const Engine *engine, bool on_pictures,
+Tolerances tolerances_choose(const VerifyConfig *config, const Engine *engine, bool on_pictures,
                              bool device_rounds, const Answers *answers);
 
 /* Why output `index` fails, or "" if it passes. The text lasts until the end of the full expression. */

@@ -5,6 +5,7 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "runtime/io/feed.h"
+#include "tools/commands.h"
 #include "tools/verify/recording.h"
 #include "tools/verify/verdict.h"
 #include "vendors/common/sidecar.h"
@@ -16,6 +17,7 @@ typedef struct Verification {
     Call *call;
     const char *engine_path, *model_path, *device_path, *reference_path;
     Engine *engine, *plain;
+    Options built; /* those that the engine keeps, which tell its edits */
     Graph *source;
     Recording device, reference;
     Samples samples;
@@ -139,7 +141,7 @@ static json_t *describe(const Verification *v, Tolerances limits, bool passed) {
         result = json_with(result, "agreement", answers_to_json(task, &v->answers, limits));
     if (!v->layers) return result;
     return json_with(result, "layers",
-                     layers_to_json(v->layers, v->layer_count, option_flag(&v->call->options, "layers")));
+                     layers_to_json(v->layers, v->layer_count, v->call->options->verify.layers));
 }
 
 static const char *advice(const Verification *v) {
@@ -150,14 +152,14 @@ static const char *advice(const Verification *v) {
 }
 
 static Status judge(Verification *v) {
-    const Options *options = &v->call->options;
-    Tolerances limits = tolerances_choose(options, v->engine, v->on_pictures, v->device_rounds, &v->answers);
+    const VerifyConfig *config = &v->call->options->verify;
+    Tolerances limits = tolerances_choose(config, v->engine, v->on_pictures, v->device_rounds, &v->answers);
     size_t count = ingot_engine_output_count(v->engine), failing = 0;
     while (failing < count && !*output_problem(v->engine, v->differences, failing, limits).text)
         failing++;
     Problem answers = answers_problem(&v->answers, limits);
     bool passed = failing == count && !*answers.text;
-    if (v->source && !v->device_path && (!passed || option_flag(options, "layers"))) {
+    if (v->source && !v->device_path && (!passed || config->layers)) {
         Status status = compare_layers(v, limits);
         if (status == INGOT_CANCELLED || status == INGOT_OUT_OF_MEMORY) return status;
         if (status != INGOT_OK) {
@@ -188,11 +190,11 @@ static Status open_sidecar(Verification *v) {
     TRY(sidecar_read(v->engine_path, v->model_path, &v->call->region, &sidecar));
     v->model_path = v->engine_path = sidecar.reference;
     v->device_rounds = sidecar.is_quantized;
-    return tool_open(v->call, v->engine_path, false, &v->engine);
+    return tool_open(v->call->options, v->engine_path, 0, &v->engine);
 }
 
 static Status read_options(Verification *v) {
-    const Options *options = &v->call->options;
+    const VerifyConfig *config = &v->call->options->verify;
     if (!v->engine_path) return FAIL(INGOT_BAD_OPTION, "name the engine to verify, and its source model");
     if (is_sidecar_path(v->engine_path)) TRY(open_sidecar(v));
     if (!v->model_path && !is_engine_file(v->engine_path)) v->model_path = v->engine_path;
@@ -203,29 +205,36 @@ static Status read_options(Verification *v) {
         return FAIL(INGOT_BAD_OPTION,
                     "%s is an engine; the second operand is the ONNX model that the first was built from",
                     v->model_path);
-    if (v->device_path && option_flag(options, "layers"))
+    if (v->device_path && config->layers)
         return FAIL(INGOT_BAD_OPTION,
                     "--layers looks inside an engine, and --outputs has only a device's outputs");
-    if (!v->model_path && option_flag(options, "layers"))
+    if (!v->model_path && config->layers)
         return FAIL(INGOT_BAD_OPTION, "--layers needs the model that %s was built from", v->engine_path);
-    if (option_count(options, "data") == 0)
+    if (config->data.count == 0)
         return FAIL(INGOT_BAD_OPTION,
                     "give --data: images, a video, a folder, .npy or .npz files, or an input list");
-    v->most_samples =
-        option_is_set(options, "samples") ? (size_t)option_integer(options, "samples", 0) : SIZE_MAX;
+    v->most_samples = config->samples ? (size_t)config->samples : SIZE_MAX;
     return INGOT_OK;
 }
 
 static Status verify(Verification *v) {
     TRY(read_options(v));
     bool from_sidecar = v->engine != NULL;
-    if (!from_sidecar) TRY(tool_open(v->call, v->engine_path, false, &v->engine));
-    TRY(samples_open(&v->call->options, "data", engine_engine_def(v->engine), AS_CALLER_GIVES, &v->samples));
+    if (!from_sidecar) TRY(tool_open(v->call->options, v->engine_path, 0, &v->engine));
+    const EngineDef *def = engine_engine_def(v->engine);
+    Status status = options_parse(TOOL_BUILD, &(OptionSource){.object = def->config}, &v->built);
+    if (status != INGOT_OK)
+        return FAIL_IN(status == INGOT_BAD_OPTION ? INGOT_BAD_FILE : status, "the config in %s",
+                       v->engine_path);
+    const BuildConfig *built = &v->built.build;
+    DataSource data = {"--data", v->call->options->verify.data, built->edits.splits};
+    TRY(samples_open(&data, def, AS_CALLER_GIVES, &v->samples));
     if (ingot_engine_output_count(v->engine) == 0)
         return FAIL(INGOT_BAD_INPUT, "%s has no outputs", v->engine_path);
     TRY_ALLOC(v->differences =
                   REGION_NEW(&v->call->region, Difference, ingot_engine_output_count(v->engine)));
-    if (v->model_path && !from_sidecar) TRY(twin_read_source(v->engine, v->model_path, &v->source));
+    if (v->model_path && !from_sidecar)
+        TRY(twin_read_source(v->engine, v->model_path, &built->edits, &built->inputs, &v->source));
     if (!v->reference_path)
         TRY_IN(twin_create(v->engine, v->source, NULL, 0, &v->plain), "%s", v->model_path);
     if (v->device_path) TRY(recording_open(v->device_path, v->engine, &v->device));
@@ -240,10 +249,10 @@ static Status verify(Verification *v) {
     return judge(v);
 }
 
-static Status verify_tool(Call *call) {
-    const Options *options = &call->options;
-    Verification v = {call, option_text(options, "engine"), option_text(options, "model"),
-                      option_text(options, "outputs"), option_text(options, "reference")};
+Status verify_tool(Call *call) {
+    const Options *options = call->options;
+    Verification v = {call, options->engine, options->model, options->verify.device_outputs,
+                      options->verify.reference};
     Status status = verify(&v);
     for (size_t i = 0; v.differences && i < ingot_engine_output_count(v.engine); i++)
         difference_free(&v.differences[i]);
@@ -251,11 +260,8 @@ static Status verify_tool(Call *call) {
     recording_close(&v.device);
     recording_close(&v.reference);
     graph_destroy(v.source);
+    options_free(&v.built);
     ingot_engine_release(v.plain);
     ingot_engine_release(v.engine);
     return status;
-}
-
-ingot_status ingot_tool_verify(const char *options, const ingot_monitor *monitor) {
-    return tool_call(TOOL_VERIFY, options, monitor, verify_tool, NULL);
 }

@@ -1,6 +1,6 @@
 """Compiles qat.bc with hbdk4: split, transpose, preprocess, convert, save, compile and estimate.
 
-Runs in the bundle, in Horizon's environment. request.json has Ingot's options as they were typed, since only
+Runs in the bundle, in Horizon's environment. request.json names inputs as the user did, since only
 hbdk4 can tell what inputs the model has.
 """
 
@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
-RECIPE_OPTIONS = ["pixel_format", "color", "model_color", "model_layout", "scale", "mean", "std"]
 RANGES = {"bt601-limited": "video", "bt601-full": "full"}
 
 
@@ -30,7 +29,7 @@ class Source:
     name: str
     shape: list[int]
     split_axis: int | None
-    recipe: dict[str, str]
+    recipe: Json
 
 
 def flag(option: str) -> str:
@@ -54,25 +53,27 @@ def is_image(shape: list[int]) -> bool:
 def read_sources(function: Any, request: Json) -> list[Source]:
     sources = [Source(port.name, list(port.type.shape), None, {}) for port in function.flatten_inputs]
     names = [source.name for source in sources]
-    for item in request["split"]:
-        wanted, _, axis = item.rpartition(":")
+    for wanted, axis in request["splits"]:
         source = sources[find_input(names, "split", wanted)]
-        if not re.fullmatch(r"-?\d+", axis) or not -len(source.shape) <= int(axis) < len(source.shape):
-            sys.exit(f"--split {item}: the input is {source.shape}, which has no such axis")
-        source.split_axis = int(axis) % len(source.shape)
-    for option in RECIPE_OPTIONS:
-        for item in sorted(request[option], key=lambda item: "=" in item):  # one that is aimed wins
-            wanted, aimed, value = item.rpartition("=")
-            chosen = [sources[find_input(names, option, wanted)]] if aimed else sources
-            chosen = [source for source in chosen if aimed or is_image(source.shape)]
+        if not -len(source.shape) <= axis < len(source.shape):
+            sys.exit(f"--split {wanted}:{axis}: the input is {source.shape}, which has no such axis")
+        source.split_axis = axis % len(source.shape)
+    for entry in request["recipes"]:  # that for all images comes first, so a named input's wins
+        for option, value in entry["recipe"].items():
+            if value is None:
+                continue
+            if entry["input"] is None:
+                chosen = [source for source in sources if is_image(source.shape)]
+            else:
+                chosen = [sources[find_input(names, option, entry["input"])]]
             if not chosen:
-                sys.exit(f"{flag(option)}: no input looks like an image; write {flag(option)} INPUT={value}")
+                sys.exit(f"{flag(option)}: no input looks like an image; write {flag(option)} INPUT=VALUE")
             for source in chosen:
-                source.recipe[option] = value.strip().lower()
+                source.recipe[option] = value
     return sources
 
 
-def colour_mode(pixel_format: str, model_color: str, recipe: dict[str, str], yuv_model: bool) -> str:
+def colour_mode(pixel_format: str, model_color: str, recipe: Json, yuv_model: bool) -> str:
     """A YUV mode is chosen only for frames that are YUV, since it changes what the input expects."""
     is_yuv = pixel_format in ("nv12", "yuv444")
     if pixel_format == model_color or (is_yuv and yuv_model):
@@ -89,14 +90,16 @@ def colour_mode(pixel_format: str, model_color: str, recipe: dict[str, str], yuv
     return f"yuvbt601{RANGES[color]}2{model_color}"
 
 
-def channel_numbers(recipe: dict[str, str], option: str, default: str, channels: int) -> list[float]:
-    numbers = [float(number) for number in re.split("[,x]", recipe.get(option, default)) if number.strip()]
-    if len(numbers) not in (1, channels) or (option == "std" and 0 in numbers):
-        sys.exit(f"{flag(option)} {recipe[option]} does not suit an input of {channels} channels")
-    return numbers * (channels // len(numbers))
+def channel_numbers(recipe: Json, option: str, default: float, channels: int) -> list[float]:
+    numbers: list[float] = recipe.get(option, [default] * 3)
+    if len(set(numbers)) == 1:
+        return numbers[:1] * channels
+    if channels != len(numbers):
+        sys.exit(f"{flag(option)} {numbers} does not suit an input of {channels} channels")
+    return numbers
 
 
-def insert_recipe(port: Any, recipe: dict[str, str], yuv_model: bool) -> None:
+def insert_recipe(port: Any, recipe: Json, yuv_model: bool) -> None:
     """Each insertion goes upstream of the last."""
     name, shape = port.name, list(port.type.shape)
     if not is_image(shape):
@@ -111,7 +114,7 @@ def insert_recipe(port: Any, recipe: dict[str, str], yuv_model: bool) -> None:
     divisor = int(scale) if scale.is_integer() else 1  # it is a whole number, and 256 if it is left out
     mean, std = (
         [number * (scale / divisor) for number in channel_numbers(recipe, option, default, channels)]
-        for option, default in (("mean", "0"), ("std", "1"))
+        for option, default in (("mean", 0.0), ("std", 1.0))
     )
     if layout == "nchw":
         port = port.insert_transpose(permutes=[0, 3, 1, 2])
@@ -134,12 +137,11 @@ def insert_nodes(function: Any, sources: list[Source], yuv_model: bool) -> None:
             insert_recipe(function.flatten_inputs[index + part], source.recipe, yuv_model)
 
 
-def make_raw(function: Any, items: list[str]) -> None:
-    wanted = {name.strip() for item in items for name in item.split(",")} - {"false"}
-    if "true" in wanted:
+def make_raw(function: Any, request: Json) -> None:
+    if request["all_raw"]:
         function.remove_io_op(op_types=["Quantize", "Dequantize"])
         return
-    for name in sorted(wanted):
+    for name in sorted(set(request["raw_ports"])):
         ports = [*function.flatten_inputs, *function.flatten_outputs]
         port = ports[find_input([port.name for port in ports], "raw_io", name)]
         removed, reason = port.remove_attached_op() if port.is_removable[0] else port.is_removable
@@ -193,7 +195,7 @@ def main() -> None:
         Path(folder).mkdir(exist_ok=True)
     switches = {} if request["vpu"] else {"enable_vpu": False}
     quantized = hbdk.convert(module, request["march"], advice=True, advice_path="advice/", **switches)
-    make_raw(quantized[0], request["raw_io"])
+    make_raw(quantized[0], request)
     hbdk.save(quantized, "quantized.bc")
     ports = describe_ports(quantized[0]) | {"on_cpu": find_on_cpu(hbdk, quantized)}
     Path("ports.json").write_text(json.dumps(ports, indent=2))

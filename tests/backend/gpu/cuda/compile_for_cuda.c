@@ -10,8 +10,9 @@
 #include "backend/gpu/drivers/cuda_compiler.h"
 #include "backend/gpu/gpu.h"
 #include "backend/tactics.h"
-#include "build/compile.h"
+#include "build/pipeline.h"
 #include "runtime/plan/plan.h"
+#include "tools/options/options.h"
 
 static Status print_kernel(Driver *driver, const char *name, const char *source, GpuKernel **kernel) {
     Compiled compiled;
@@ -148,8 +149,8 @@ static Status run(char **arguments) {
     EngineDef *def;
     Device *device;
     TRY(cuda_compiler_load(INT32_MAX));
-    TRY(options_parse(TOOL_BUILD, arguments[2], &options));
-    TRY(compile(arguments[1], &options, false, &def, &(TuneSummary){0}));
+    TRY(options_parse(TOOL_OPEN, &(OptionSource){arguments[2]}, &options));
+    TRY(compile(arguments[1], &options.build, false, &def, &(TuneSummary){0}));
     TRY(gpu_device_create(&driver, &(DeviceSettings){"cuda", !strcmp(arguments[4], "fp16"), .strict = true},
                           &device));
     return compile_plan(def, device, !strcmp(arguments[5], "all"));

@@ -1,4 +1,4 @@
-#include "build/ultralytics.h"
+#include "build/pt_export.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,50 +11,6 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "build/python.h"
-#include "tools/options/value.h"
-
-/* ---- Metadata ---- */
-
-/* One or two sizes; zeros if the entry is absent or unreasonable. */
-static void read_pair(const Graph *model, const char *key, int *first, int *second) {
-    const char *text = graph_metadata(model, key);
-    Numbers numbers = value_numbers(text ? text : "");
-    if (numbers.count < 1 || numbers.count > 2) return;
-    double a = numbers.items[0], b = numbers.items[numbers.count - 1];
-    if (a < 1 || b < 1 || a > 1 << 16 || b > 1 << 16) return;
-    *first = (int)a;
-    *second = (int)b;
-}
-
-static bool entry_has(const Graph *model, const char *key, const char *part) {
-    const char *text = graph_metadata(model, key);
-    return text && strcasestr(text, part);
-}
-
-static const char inputs_replaced[] = "ingot_inputs_replaced";
-
-UltralyticsFacts ultralytics_facts(const Graph *model) {
-    UltralyticsFacts facts = {true, graph_metadata(model, "task"), graph_metadata(model, "names")};
-    bool has_stride_and_names = graph_metadata(model, "stride") && facts.names;
-    if (!has_stride_and_names && !(facts.task && entry_has(model, "author", "Ultralytics")))
-        return (UltralyticsFacts){0};
-    if (graph_metadata(model, inputs_replaced)) return (UltralyticsFacts){.names = facts.names};
-    read_pair(model, "imgsz", &facts.height, &facts.width);
-    read_pair(model, "stride", &facts.stride, &facts.stride);
-    read_pair(model, "kpt_shape", &facts.keypoint_count, &facts.keypoint_size);
-    facts.end_to_end = entry_has(model, "end2end", "true") || entry_has(model, "args", "'nms': True");
-    facts.is_detr = graph_metadata(model, "head")
-                        ? entry_has(model, "head", "detr")
-                        : entry_has(model, "description", "Ultralytics rtdetr") ||
-                              entry_has(model, "description", "Ultralytics rt-detr");
-    return facts;
-}
-
-Status ultralytics_disown_inputs(Graph *model) {
-    return ultralytics_facts(model).present ? graph_set_metadata(model, inputs_replaced, "True") : INGOT_OK;
-}
-
-/* ---- Exporting ---- */
 
 enum {
     EXIT_WITHOUT_ULTRALYTICS = 17,

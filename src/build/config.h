@@ -1,0 +1,55 @@
+/* What the user asks of a build. src/tools/options fills it in, and nothing below changes it.
+ * A pointer is NULL, and a list is empty, where the option is not given. */
+#pragma once
+
+#include "data/class_names.h"
+#include "edit/edits.h"
+#include "quant/config.h"
+
+#define DEFAULT_EFFORT 2
+
+typedef enum Precision {
+    PRECISION_FP32,
+    PRECISION_FP16,
+    PRECISION_INT8
+} Precision;
+
+extern const NameTable precision_names;
+
+typedef struct BatchRange {
+    int min, opt, max; /* the ends are UNKNOWN if only one size is given */
+} BatchRange;
+
+typedef struct ClassNameSource {
+    const char *file; /* NULL if they are `listed` */
+    Names listed;
+} ClassNameSource;
+
+/* The inputs and outputs that take and give a quantized model's own integers. */
+typedef struct RawPorts {
+    bool all; /* that can */
+    Texts names;
+} RawPorts;
+
+typedef struct BuildConfig {
+    EditConfig edits;
+    InputConfigs inputs;
+    const FrameSize *image_size;
+    const BatchRange *batch;
+
+    const ingot_task *task;
+    const ClassNameSource *names;
+
+    const char *device;
+    const Precision *precision;
+    bool no_tf32, strict;
+    QuantConfig quant;
+    const RawPorts *raw_io;
+
+    int threads, streams; /* the load to tune for; 0 gives the default */
+    int effort;
+    const char *tactics, *timing_cache;
+    const size_t *workspace_bytes;
+
+    json_t *record; /* all this as a config file, for the engine to keep */
+} BuildConfig;

@@ -1,0 +1,107 @@
+#include "build/decoder.h"
+
+#include "base/report.h"
+#include "build/shapes.h"
+#include "data/class_names.h"
+#include "passes/specialize.h"
+#include "vision/ultralytics.h"
+
+static Status copy_names(const Names *given, Region *region, Names *copy) {
+    *copy = (Names){REGION_NEW(region, const char *, given->count), given->count};
+    TRY_ALLOC(copy->items);
+    for (size_t i = 0; i < given->count; i++)
+        TRY_ALLOC(copy->items[i] = region_format(region, "%s", given->items[i]));
+    return INGOT_OK;
+}
+
+static Status choose_names(const ClassNameSource *given, const UltralyticsFacts *facts, EngineDef *def) {
+    Names names = {0};
+    if (given) {
+        TRY(given->file ? names_read(given->file, &def->region, &names)
+                        : copy_names(&given->listed, &def->region, &names));
+    } else if (facts->names) {
+        Status status = names_from_python(facts->names, &def->region, &names);
+        if (status == INGOT_OUT_OF_MEMORY) return status;
+        if (status != INGOT_OK)
+            report_warning("the class names in the model's metadata are left out (%s); give --names",
+                           ingot_error_message());
+    }
+    def->decoder.names = names.items;
+    def->decoder.name_count = names.count;
+    return INGOT_OK;
+}
+
+/* The outputs' types and shapes for the opt shapes or, where they depend on data,
+ * as the model declares them. */
+static Status find_outputs(const EngineDef *def, Region *region, Tensor **outputs) {
+    const Graph *model = def->model;
+    Tensor *inputs = REGION_NEW(region, Tensor, model->inputs.count);
+    TRY_ALLOC(inputs && (*outputs = REGION_NEW(region, Tensor, model->outputs.count)));
+    for (size_t i = 0; i < model->inputs.count; i++)
+        inputs[i] = (Tensor){model->inputs.items[i]->tensor.type, def->inputs[i].opt};
+    Graph *segment = NULL, *rest = NULL;
+    if (!graph_has_dynamic_nodes(model)) TRY(specialize(model, inputs, &segment, &rest));
+    for (size_t i = 0; i < model->outputs.count; i++) {
+        const GraphOutput *declared = &model->outputs.items[i];
+        (*outputs)[i] = segment && !rest ? segment->outputs.items[i].value->tensor
+                                         : (Tensor){declared->type, declared->shape};
+        (*outputs)[i].data = NULL;
+    }
+    graph_destroy(segment);
+    graph_destroy(rest);
+    return INGOT_OK;
+}
+
+/* The height and width of the first image input, or zeros. */
+static void find_image_size(const InputConfigs *configs, const EngineDef *def, int64_t *height,
+                            int64_t *width) {
+    *height = *width = 0;
+    for (size_t i = def->model->inputs.count; i-- > 0;) {
+        const InputSpec *spec = &def->inputs[i];
+        Layout layout;
+        if (!spec->has_recipe &&
+            !input_is_image(configs, def->model, def->model->inputs.items[i]->name, &spec->opt, &layout))
+            continue;
+        ImageAxes axes = recipe_axes(&spec->recipe, spec->opt.rank);
+        *height = spec->opt.dims[axes.height];
+        *width = spec->opt.dims[axes.width];
+    }
+}
+
+static Status choose_head(const InputConfigs *configs, EngineDef *def, int guessed) {
+    Region region = {0};
+    Tensor *outputs = NULL;
+    int64_t height, width;
+    find_image_size(configs, def, &height, &width);
+    Status status = shapes_explain(def, guessed, find_outputs(def, &region, &outputs));
+    if (status == INGOT_OK)
+        status = decoder_choose_head(&def->decoder, outputs, def->model->outputs.count, height, width);
+    region_free(&region);
+    return status;
+}
+
+Status decoder_choose(const BuildConfig *config, EngineDef *def, int guessed) {
+    UltralyticsFacts facts = ultralytics_facts(def->model);
+    ingot_task task = config->task ? *config->task : facts.task;
+    if (task == INGOT_TASK_NONE && config->names && !config->task)
+        return FAIL(INGOT_BAD_OPTION, "--names needs --task, since the model does not say what it returns");
+    if (task == INGOT_TASK_NONE) return INGOT_OK;
+
+    Decoder *decoder = &def->decoder;
+    *decoder =
+        (Decoder){.task = task,
+                  .head = facts.end_to_end && task != INGOT_TASK_CLASSIFY ? HEAD_END_TO_END : HEAD_AUTO,
+                  .keypoint_count = facts.keypoint_count,
+                  .keypoint_size = facts.keypoint_size};
+    TRY(choose_names(config->names, &facts, def));
+    Status status = facts.is_detr ? FAIL(INGOT_UNSUPPORTED, "RT-DETR's boxes have no decoder")
+                                  : choose_head(&config->inputs, def, guessed);
+    if (status == INGOT_OK || status == INGOT_OUT_OF_MEMORY || status == INGOT_CANCELLED || config->task ||
+        config->names)
+        return status;
+    /* A model that was edited after its export keeps metadata that no longer fits. */
+    if (status == INGOT_BAD_OPTION || facts.is_detr)
+        report_warning("the outputs will not be decoded: %s", ingot_error_message());
+    *decoder = (Decoder){0};
+    return INGOT_OK;
+}

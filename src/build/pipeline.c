@@ -1,0 +1,56 @@
+#include "build/pipeline.h"
+
+#include "base/arith.h"
+#include "base/os/machine.h"
+#include "build/front.h"
+#include "build/gpu.h"
+#include "build/precision.h"
+#include "build/raw_io.h"
+#include "build/shapes.h"
+
+static Status choose_policy(const BuildConfig *config, EngineDef *def) {
+    if (config->tactics) TRY_ALLOC(def->policy.filter = region_format(&def->region, "%s", config->tactics));
+    if (config->workspace_bytes) def->policy.workspace_bytes = *config->workspace_bytes;
+    return INGOT_OK;
+}
+
+static int threads_of_one_stream(const BuildConfig *config) {
+    int threads = config->threads ? config->threads : machine_granted_cores();
+    return (int)max64(1, threads / max64(1, config->streams));
+}
+
+static Status compile_model(Front *front, bool storing, TuneSummary *summary) {
+    const BuildConfig *config = &front->config;
+    EngineDef *def = front->def;
+    TRY(front_complete(front, NULL, NULL));
+    TRY(choose_policy(config, def));
+    TRY(gpu_build_choose(config, def));
+    TRY(precision_apply(config, def));
+    TRY(raw_io_apply(config, def));
+
+    TuneOptions tuning = {config->effort, threads_of_one_stream(config), config->timing_cache};
+    def->tuned_threads = tuning.threads;
+    if (!storing && tuning.effort == 0 && !tuning.timing_cache) return INGOT_OK;
+    Status status = tune(def, &tuning, summary);
+    /* No other shape would bring a GPU its driver, its compiler or a kernel. */
+    if (status == INGOT_UNSUPPORTED && def->device.name) return status;
+    return shapes_explain(def, front->guessed, status);
+}
+
+Status compile(const char *path, const BuildConfig *config, bool storing, EngineDef **def,
+               TuneSummary *summary) {
+    *summary = (TuneSummary){0};
+    *def = NULL;
+    Front front;
+    Status status = front_read(path, config, &front);
+    if (status == INGOT_OK) {
+        status = compile_model(&front, storing, summary);
+        if (status != INGOT_OK && status != INGOT_CANCELLED) prefix_message("%s", path);
+    }
+    if (status == INGOT_OK) {
+        *def = front.def;
+        front.def = NULL;
+    }
+    front_free(&front);
+    return status;
+}

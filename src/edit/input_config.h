@@ -1,0 +1,62 @@
+/* What the user says about a model's inputs: shapes, layouts and recipes. A value is given either for one
+ * input (--mean left=0.5) or for all that it suits. */
+#pragma once
+
+#include "graph/graph.h"
+#include "vision/recipe.h"
+
+typedef struct ChannelValues {
+    float items[3];
+} ChannelValues;
+
+/* NULL is "not given". */
+typedef struct InputConfig {
+    const char *input;  /* NULL in the config that all inputs share */
+    const char *origin; /* for messages: the first option that named the input, as it was typed */
+
+    const Shape *shape, *min_shape, *max_shape; /* UNKNOWN where they say nothing */
+    const Layout *layout;                       /* of the caller's tensors */
+    const FrameSize *source_size;
+
+    const char *recipe_origin; /* for messages: the first of the options below that is given */
+    const ingot_pixel_format *pixel_format;
+    const ingot_color *color;
+    const ModelColor *model_color;
+    const Layout *model_layout;
+    const ResizeMode *resize;
+    const Interpolation *interpolation;
+    const PadAlign *pad_align;
+    const double *crop_ratio, *pad_value, *scale;
+    const ChannelValues *mean, *std;
+} InputConfig;
+
+typedef struct InputConfigs {
+    InputConfig shared;
+    LIST(InputConfig) named;
+} InputConfigs;
+
+/* What is said of this input by name, which may be nothing; and then what is `also_shared` by all. */
+InputConfig input_config(const InputConfigs *configs, const char *input, bool also_shared);
+
+/* Fills the gaps in `config` from `fallback`. */
+InputConfig input_config_merge(InputConfig config, const InputConfig *fallback);
+
+/* All of them as one, to tell whether an option is given for any input. */
+InputConfig input_configs_union(const InputConfigs *configs);
+
+/* Fails if one names an input that the model lacks. */
+Status input_configs_check(const InputConfigs *configs, const Graph *model);
+
+/* Whether an input of this shape takes a picture, going by --layout, --model-layout or else by where an axis
+ * of 1 or 3 is. `layout` is set either way. */
+bool input_is_image(const InputConfigs *configs, const Graph *model, const char *input, const Shape *shape,
+                    Layout *layout);
+
+/* For messages: "'a', 'b'". The text lasts until the end of the full expression. */
+typedef struct InputNames {
+    char text[512];
+} InputNames;
+InputNames input_names(const Graph *model);
+
+/* Fails unless the model has an input of this name. */
+Status input_find(const Graph *model, const char *name, size_t *index);
