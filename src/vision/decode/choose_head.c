@@ -99,7 +99,7 @@ static bool choose_head(Decoder *decoder, const DecodeJob *job) {
         return true;
     }
     if (decoder->task == INGOT_TASK_SEMANTIC) {
-        FeatureMap scores;
+        OutputMap scores;
         if (!find_pixel_scores(job, &scores)) return false;
         decoder->head = HEAD_PIXELS;
         if (scores.matrix.columns > 1) decoder->class_count = (int)scores.matrix.columns;

@@ -10,7 +10,7 @@ enum {
 };
 
 typedef struct LevelOutputs {
-    FeatureMap grids[MAX_PARTS];
+    OutputMap grids[MAX_PARTS];
     int count;
 } LevelOutputs;
 
@@ -18,7 +18,7 @@ typedef struct LevelOutputs {
  * False if one is no grid of the input. */
 static bool group_by_stride(const DecodeJob *job, bool channels_first, LevelOutputs levels[MAX_LEVELS]) {
     for (size_t index = 0; index < job->output_count; index++) {
-        FeatureMap grid;
+        OutputMap grid;
         if (!find_feature_map(job, index, channels_first, &grid) || !matrix_is_real(&grid.matrix))
             return false;
         int i = 0;

@@ -19,7 +19,7 @@ bool has_classes(const Decoder *decoder, int64_t count) {
 
 /* ---- Feature maps ---- */
 
-bool find_feature_map(const DecodeJob *job, size_t index, bool channels_first, FeatureMap *map) {
+bool find_feature_map(const DecodeJob *job, size_t index, bool channels_first, OutputMap *map) {
     const Shape *shape = &job->outputs[index].shape;
     if (shape->rank != 4 || shape_check(shape) != INGOT_OK || shape_count(shape) == 0) return false;
     map->height = shape->dims[channels_first ? 2 : 1];
@@ -29,13 +29,13 @@ bool find_feature_map(const DecodeJob *job, size_t index, bool channels_first, F
     return true;
 }
 
-double aspect_error(const DecodeJob *job, const FeatureMap *map) {
+double aspect_error(const DecodeJob *job, const OutputMap *map) {
     return fabs(log((double)map->height * (double)job->placement.x.input /
                     ((double)map->width * (double)job->placement.y.input)));
 }
 
-bool find_image_map(const DecodeJob *job, size_t index, FeatureMap *map) {
-    FeatureMap last;
+bool find_image_map(const DecodeJob *job, size_t index, OutputMap *map) {
+    OutputMap last;
     if (!find_feature_map(job, index, true, map) || !find_feature_map(job, index, false, &last)) return false;
     if (aspect_error(job, &last) < aspect_error(job, map)) *map = last;
     return true;
@@ -78,7 +78,7 @@ int64_t only_output(const DecodeJob *job, int rank) {
     return found;
 }
 
-static bool find_prototypes(const DecodeJob *job, FeatureMap *prototypes) {
+static bool find_prototypes(const DecodeJob *job, OutputMap *prototypes) {
     int64_t index = only_output(job, 4);
     return index >= 0 && find_image_map(job, (size_t)index, prototypes) &&
            matrix_is_real(&prototypes->matrix);

@@ -11,11 +11,11 @@ enum {
     DFL_BINS = 16 /* of each side's distribution (distribution focal loss) in a raw YOLOv8 head */
 };
 
-/* The matrix has a row for each cell and a column for each channel. */
-typedef struct FeatureMap {
+/* A feature map among the outputs. The matrix has a row for each cell and a column for each channel. */
+typedef struct OutputMap {
     OutputMatrix matrix;
     int64_t height, width;
-} FeatureMap;
+} OutputMap;
 
 typedef enum BoxEncoding {
     BOX_CENTRE,   /* x, y, width and height in pixels */
@@ -36,14 +36,14 @@ typedef struct ObjectHead {
     BoxEncoding encoding;
     HeadLevel levels[MAX_LEVELS];
     int level_count;
-    int64_t class_count;   /* 0 if the outputs do not tell */
-    FeatureMap prototypes; /* of the masks, whose coefficients are the extra values */
+    int64_t class_count;  /* 0 if the outputs do not tell */
+    OutputMap prototypes; /* of the masks, whose coefficients are the extra values */
 } ObjectHead;
 
 /* ---- The heads ---- */
 
-bool find_scores(const DecodeJob *job, OutputMatrix *scores);     /* classify.c */
-bool find_pixel_scores(const DecodeJob *job, FeatureMap *scores); /* semantic.c */
+bool find_scores(const DecodeJob *job, OutputMatrix *scores);    /* classify.c */
+bool find_pixel_scores(const DecodeJob *job, OutputMap *scores); /* semantic.c */
 
 /* Calls the one of those below that the decoder names. */
 bool find_object_head(const DecodeJob *job, ObjectHead *head);
@@ -67,9 +67,9 @@ int64_t extra_count(const Decoder *decoder, const ObjectHead *head);
 
 /* Output `index`, if it has 4 dimensions of known sizes. The second takes the layout in which the map's
  * aspect ratio is nearer to the input's, by aspect_error. */
-bool find_feature_map(const DecodeJob *job, size_t index, bool channels_first, FeatureMap *map);
-bool find_image_map(const DecodeJob *job, size_t index, FeatureMap *map);
-double aspect_error(const DecodeJob *job, const FeatureMap *map);
+bool find_feature_map(const DecodeJob *job, size_t index, bool channels_first, OutputMap *map);
+bool find_image_map(const DecodeJob *job, size_t index, OutputMap *map);
+double aspect_error(const DecodeJob *job, const OutputMap *map);
 
 /* The cells of the feature map at this stride. */
 int64_t level_anchors(const Placement *placement, int64_t stride);

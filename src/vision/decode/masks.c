@@ -10,7 +10,7 @@ static bool divides_span(int64_t divisor, const AxisPlacement *span, int64_t cel
 }
 
 /* The prototypes are enlarged only as far as it takes for the padding to be whole cells. */
-static int64_t largest_reduction(const FeatureMap *prototypes, const Placement *placement) {
+static int64_t largest_reduction(const OutputMap *prototypes, const Placement *placement) {
     int64_t reduction = 1;
     while (divides_span(2 * reduction, &placement->y, prototypes->height) &&
            divides_span(2 * reduction, &placement->x, prototypes->width))
@@ -18,7 +18,7 @@ static int64_t largest_reduction(const FeatureMap *prototypes, const Placement *
     return reduction;
 }
 
-Status mask_maker_init(MaskMaker *maker, const FeatureMap *prototypes, const Placement *placement) {
+Status mask_maker_init(MaskMaker *maker, const OutputMap *prototypes, const Placement *placement) {
     int64_t reduction = largest_reduction(prototypes, placement);
     maker->prototypes = *prototypes;
     maker->frame_height = placement->y.frame;

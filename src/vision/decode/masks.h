@@ -6,13 +6,13 @@
 
 /* What the masks of one frame share. A zeroed MaskMaker can be freed. */
 typedef struct MaskMaker {
-    FeatureMap prototypes;
+    OutputMap prototypes;
     int64_t frame_height, frame_width;
     UpsampleTaps *rows, *columns;
     float *logits; /* the grid, and one more row */
 } MaskMaker;
 
-Status mask_maker_init(MaskMaker *maker, const FeatureMap *prototypes, const Placement *placement);
+Status mask_maker_init(MaskMaker *maker, const OutputMap *prototypes, const Placement *placement);
 void mask_maker_free(MaskMaker *maker);
 
 /* The box is inside the frame. The mask is allocated in `region`, and is NULL if no pixel is set. */

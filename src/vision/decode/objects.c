@@ -9,11 +9,11 @@ enum {
 };
 
 /* A box that suppresses worse ones. */
-typedef struct NmsBox {
+typedef struct SuppressionBox {
     int32_t class_id;
     Box box;
     Gaussian gaussian; /* if rotated */
-} NmsBox;
+} SuppressionBox;
 
 typedef struct ObjectDecoding {
     const DecodeJob *job;
@@ -22,14 +22,14 @@ typedef struct ObjectDecoding {
     bool rotated;
     float rotated_distance;
     Proposals proposals;
-    LIST(NmsBox) suppressors;
+    LIST(SuppressionBox) suppressors;
     MaskMaker masks;
 } ObjectDecoding;
 
-static bool is_suppressed(const ObjectDecoding *objects, const NmsBox *newcomer) {
+static bool is_suppressed(const ObjectDecoding *objects, const SuppressionBox *newcomer) {
     const ingot_predict_options *options = &objects->job->options;
     for (size_t i = 0; i < objects->suppressors.count; i++) {
-        const NmsBox *entry = &objects->suppressors.items[i];
+        const SuppressionBox *entry = &objects->suppressors.items[i];
         if (entry->class_id != newcomer->class_id && !options->class_agnostic) continue;
         if (objects->rotated
                 ? gaussians_within(&entry->gaussian, &newcomer->gaussian, objects->rotated_distance)
@@ -105,7 +105,7 @@ static Status run_nms(ObjectDecoding *objects) {
     int64_t count = min64((int64_t)objects->proposals.count, MAX_PROPOSALS);
     for (int64_t i = 0, kept = 0; i < count && kept < job->options.max_detections; i++) {
         const Proposal *proposal = &objects->proposals.items[i];
-        NmsBox entry = {.class_id = proposal->class_id};
+        SuppressionBox entry = {.class_id = proposal->class_id};
         if (!anchor_box(&objects->head, proposal, objects->rotated, &entry.box)) continue;
         if (objects->rotated) entry.gaussian = gaussian_of(&entry.box);
         bool survives = !is_suppressed(objects, &entry);

@@ -14,7 +14,7 @@ typedef struct ClassExtent {
 
 typedef struct SemanticDecoding {
     const DecodeJob *job;
-    FeatureMap grid;
+    OutputMap grid;
     int64_t height, width; /* of the frame */
     uint16_t *map;
     UpsampleTaps *rows, *columns;
@@ -27,7 +27,7 @@ typedef struct SemanticDecoding {
 
 /* ---- Finding the output ---- */
 
-static bool find_class_map(const DecodeJob *job, FeatureMap *map) {
+static bool find_class_map(const DecodeJob *job, OutputMap *map) {
     const Shape *shape = &job->outputs[0].shape;
     if (shape_check(shape) != INGOT_OK || shape_count(shape) == 0) return false;
     map->height = shape->dims[1];
@@ -36,7 +36,7 @@ static bool find_class_map(const DecodeJob *job, FeatureMap *map) {
     return true;
 }
 
-bool find_pixel_scores(const DecodeJob *job, FeatureMap *scores) {
+bool find_pixel_scores(const DecodeJob *job, OutputMap *scores) {
     if (job->output_count == 0) return false;
     bool has_channels = job->outputs[0].shape.rank != 3;
     if (!(has_channels ? find_image_map(job, 0, scores) : find_class_map(job, scores))) return false;
@@ -51,7 +51,7 @@ bool find_pixel_scores(const DecodeJob *job, FeatureMap *scores) {
 
 /* Devices, and models that end in a Cast, hand class numbers over as floats. Scores are not all whole. */
 static bool holds_classes(const SemanticDecoding *s) {
-    const FeatureMap *grid = &s->grid;
+    const OutputMap *grid = &s->grid;
     if (!matrix_is_real(&grid->matrix)) return true;
     if (grid->matrix.columns != 1) return false;
     for (int64_t cell = 0; cell < grid->height * grid->width; cell++) {
@@ -85,7 +85,7 @@ static void resize_classes(const SemanticDecoding *s) {
 /* ---- From scores ---- */
 
 /* What a lone channel must pass to be class 1 rather than 0: it holds either probabilities or logits. */
-static float binary_threshold(const FeatureMap *grid) {
+static float binary_threshold(const OutputMap *grid) {
     for (int64_t cell = 0; cell < grid->height * grid->width; cell++) {
         float score = matrix_at(&grid->matrix, cell, 0);
         if (score < 0 || score > 1) return 0;
