@@ -17,7 +17,7 @@ typedef struct Evaluation {
 } Evaluation;
 
 Status evaluate_check(const Engine *engine) {
-    const EngineDef *def = engine_engine_def(engine);
+    const EngineDef *def = engine_def(engine);
     ingot_task task = def->decoder.task;
     if (ingot_engine_input_count(engine) != 1)
         return FAIL(INGOT_BAD_INPUT, "it has %zu inputs, so one labelled image does not fill it",
@@ -90,7 +90,7 @@ static Status check_size(const LabelledImage *labelled, const Image *image) {
 }
 
 /* Each image gives one picture or one failure. */
-static Status score_pictures(Evaluation *evaluation, Reader *reader) {
+static Status score_pictures(Evaluation *evaluation, SourceReader *reader) {
     const Labels *labels = evaluation->labels;
     for (size_t i = 0; i < labels->images.count; i++) {
         TRY(report_progress("evaluating", i, labels->images.count));
@@ -111,11 +111,12 @@ static Status score_pictures(Evaluation *evaluation, Reader *reader) {
 
 static Status score_all(Evaluation *evaluation) {
     Paths paths = {0};
-    Reader *reader = NULL;
+    SourceReader *reader = NULL;
     Status status = INGOT_OK;
     for (size_t i = 0; status == INGOT_OK && i < evaluation->labels->images.count; i++)
         status = LIST_PUSH(&paths, evaluation->labels->images.items[i].path);
-    if (status == INGOT_OK) status = reader_open(&paths, &(ReaderOptions){.images_only = true}, &reader);
+    if (status == INGOT_OK)
+        status = reader_open(&paths, &(SourceReaderOptions){.images_only = true}, &reader);
     if (status == INGOT_OK) status = score_pictures(evaluation, reader);
     reader_close(reader);
     LIST_FREE(&paths);

@@ -153,7 +153,7 @@ static Status find_growth(Comparison *c) {
 
 Status layers_compare(Engine *engine, const Graph *source, const Sample *sample, Region *region,
                       LayerError **layers, size_t *count) {
-    Comparison c = {engine, engine_engine_def(engine)->model, source, sample, region};
+    Comparison c = {engine, engine_def(engine)->model, source, sample, region};
     Status status = choose_values(&c);
     if (status == INGOT_OK) status = measure(&c);
     if (status == INGOT_OK) status = find_growth(&c);

@@ -90,7 +90,7 @@ Status twin_read_source(const Engine *engine, const char *path, const EditConfig
     /* The options are the engine's, not the caller's. */
     if (status == INGOT_BAD_OPTION) return FAIL_IN(INGOT_BAD_INPUT, "the engine's edits do not apply");
     TRY(status);
-    TRY_IN(order_like(engine_engine_def(engine)->model, *source), "%s", path);
+    TRY_IN(order_like(engine_def(engine)->model, *source), "%s", path);
     return match_raw_ports(engine, *source);
 }
 
@@ -127,7 +127,7 @@ static Status make_engine_def(const EngineDef *original, const Graph *source, En
 Status twin_create(const Engine *engine, const Graph *source, Value *const *exposed, size_t exposed_count,
                    Engine **twin) {
     EngineDef *def = NULL;
-    Status status = make_engine_def(engine_engine_def(engine), source, &def);
+    Status status = make_engine_def(engine_def(engine), source, &def);
     if (status == INGOT_OK && exposed_count) status = expose(def->model, exposed, exposed_count);
     if (status != INGOT_OK) {
         engine_def_destroy(def);

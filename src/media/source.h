@@ -18,7 +18,7 @@ SourceKind source_kind(const char *source);
 const char *source_title(const char *source, Region *region);
 
 /* Zero gives each default. */
-typedef struct ReaderOptions {
+typedef struct SourceReaderOptions {
     ingot_color color;  /* of YUV video that does not say; by default BT.601, limited */
     int64_t max_frames; /* from each video; by default all */
     double timeout_s;   /* how long a URL may be silent; by default READER_TIMEOUT_S */
@@ -26,26 +26,26 @@ typedef struct ReaderOptions {
     bool images_only;   /* every source is read as an image file, whatever its name */
     void (*notify)(void *context); /* called on the reader's thread when reader_poll has something new */
     void *context;
-} ReaderOptions;
+} SourceReaderOptions;
 
 enum {
     READER_TIMEOUT_S = 10
 };
 
 /* It holds a few pictures at most, however many there are. One thread uses it. */
-typedef struct Reader Reader;
+typedef struct SourceReader SourceReader;
 
 /* The sources come from source_list, and are borrowed until the reader is closed. `options` may be NULL. */
-Status reader_open(const Paths *sources, const ReaderOptions *options, Reader **reader);
+Status reader_open(const Paths *sources, const SourceReaderOptions *options, SourceReader **reader);
 
 /* Waits for the next picture, in the order of the sources. It is valid until the next call, and NULL after
  * the last. A failure other than INGOT_CANCELLED names one source and ends only that, so the caller may go
  * on. */
-Status reader_next(Reader *reader, const Picture **picture);
+Status reader_next(SourceReader *reader, const Picture **picture);
 
 /* The same without waiting. The picture is the caller's to free, and has no pixels if none is ready. `*ended`
  * is true if there is nothing now, and will be nothing more. */
-Status reader_poll(Reader *reader, Picture *picture, bool *ended);
+Status reader_poll(SourceReader *reader, Picture *picture, bool *ended);
 
 /* NULL is ignored. */
-void reader_close(Reader *reader);
+void reader_close(SourceReader *reader);

@@ -24,9 +24,9 @@ typedef struct QueuedPicture {
     char message[MESSAGE_CAPACITY];
 } QueuedPicture;
 
-struct Reader {
+struct SourceReader {
     const Paths *sources;
-    ReaderOptions options;
+    SourceReaderOptions options;
     pthread_t thread;
     Picture taken; /* the caller's */
 
@@ -45,19 +45,19 @@ static bool has_pixels(const Picture *picture) {
 /* ---- The queue ---- */
 
 /* Ends a change that the caller should hear of, giving up the lock. */
-static void announce(Reader *reader) {
+static void announce(SourceReader *reader) {
     pthread_cond_broadcast(&reader->changed);
     pthread_mutex_unlock(&reader->lock);
     if (reader->options.notify) reader->options.notify(reader->options.context);
 }
 
-static void remove_item(Reader *reader, int index) {
+static void remove_item(SourceReader *reader, int index) {
     reader->count--;
     memmove(&reader->queue[index], &reader->queue[index + 1],
             (size_t)(reader->count - index) * sizeof(QueuedPicture));
 }
 
-static void drop_oldest_frame(Reader *reader, size_t source) {
+static void drop_oldest_frame(SourceReader *reader, size_t source) {
     for (int i = 0; i < reader->count; i++) {
         if (!has_pixels(&reader->queue[i].picture) || reader->queue[i].picture.source != source) continue;
         picture_free(&reader->queue[i].picture);
@@ -67,7 +67,7 @@ static void drop_oldest_frame(Reader *reader, size_t source) {
 }
 
 /* Takes over the item's picture. A live one makes room for itself, and the rest wait for it. */
-static void push(Reader *reader, QueuedPicture *item) {
+static void push(SourceReader *reader, QueuedPicture *item) {
     pthread_mutex_lock(&reader->lock);
     if (reader->count == QUEUE_LENGTH && item->picture.kind == SOURCE_LIVE)
         drop_oldest_frame(reader, item->picture.source);
@@ -81,14 +81,14 @@ static void push(Reader *reader, QueuedPicture *item) {
 }
 
 /* Passes this thread's message on to the caller. */
-static void push_failure(Reader *reader, Status status) {
+static void push_failure(SourceReader *reader, Status status) {
     QueuedPicture item = {.status = status};
     snprintf(item.message, sizeof item.message, "%s", ingot_error_message());
     push(reader, &item);
 }
 
 /* Moves out the oldest item, if there is one. */
-static bool take(Reader *reader, QueuedPicture *item, bool *ended) {
+static bool take(SourceReader *reader, QueuedPicture *item, bool *ended) {
     pthread_mutex_lock(&reader->lock);
     bool found = reader->count > 0;
     *ended = !found && reader->finished;
@@ -111,11 +111,11 @@ typedef struct Playback {
     double started_ms, latest_ms; /* when the first frame came, and the latest one's timestamp */
 } Playback;
 
-static bool wants_more(const Reader *reader, const Playback *playback) {
+static bool wants_more(const SourceReader *reader, const Playback *playback) {
     return !reader->stop && (!reader->options.max_frames || playback->frames < reader->options.max_frames);
 }
 
-static Status play(Reader *reader, Video *video, Playback *playback) {
+static Status play(SourceReader *reader, Video *video, Playback *playback) {
     double offset_ms = 0;
     for (int64_t first = playback->frames; wants_more(reader, playback);) {
         QueuedPicture item = {0};
@@ -136,7 +136,7 @@ static Status play(Reader *reader, Video *video, Playback *playback) {
     return INGOT_OK;
 }
 
-static Status connect_and_play(Reader *reader, const VideoRequest *request, Playback *playback) {
+static Status connect_and_play(SourceReader *reader, const VideoRequest *request, Playback *playback) {
     Video *video;
     TRY(video_open(request, &video));
     Status status = play(reader, video, playback);
@@ -144,7 +144,7 @@ static Status connect_and_play(Reader *reader, const VideoRequest *request, Play
     return status;
 }
 
-static void pause_before(Reader *reader, int attempt) {
+static void pause_before(SourceReader *reader, int attempt) {
     double deadline_ms = clock_ms() + fmin(ldexp(FIRST_PAUSE_MS, attempt - 1), LONGEST_PAUSE_MS);
     pthread_mutex_lock(&reader->lock);
     while (!reader->stop && clock_ms() < deadline_ms)
@@ -153,7 +153,8 @@ static void pause_before(Reader *reader, int attempt) {
 }
 
 /* Only a source that has given a frame is tried again, so that a mistyped URL fails at once. */
-static Status read_video(Reader *reader, size_t source, const VideoRequest *request, const char *title) {
+static Status read_video(SourceReader *reader, size_t source, const VideoRequest *request,
+                         const char *title) {
     Playback playback = {source};
     for (int attempt = 0; !reader->stop;) {
         int64_t before = playback.frames;
@@ -171,10 +172,10 @@ static Status read_video(Reader *reader, size_t source, const VideoRequest *requ
     return INGOT_OK;
 }
 
-static Status read_source(Reader *reader, size_t source, Region *region) {
+static Status read_source(SourceReader *reader, size_t source, Region *region) {
     const char *path = reader->sources->items[source], *title = source_title(path, region);
     TRY_ALLOC(title);
-    const ReaderOptions *options = &reader->options;
+    const SourceReaderOptions *options = &reader->options;
     SourceKind kind = options->images_only ? SOURCE_IMAGE : source_kind(path);
     VideoRequest request = {path, kind == SOURCE_LIVE, options->color,
                             options->timeout_s > 0 ? options->timeout_s : READER_TIMEOUT_S, &reader->stop};
@@ -187,7 +188,7 @@ static Status read_source(Reader *reader, size_t source, Region *region) {
 }
 
 static void *read_sources(void *context) {
-    Reader *reader = context;
+    SourceReader *reader = context;
     for (size_t i = 0; i < reader->sources->count && !reader->stop; i++) {
         Region region = {0};
         Status status = read_source(reader, i, &region);
@@ -202,7 +203,7 @@ static void *read_sources(void *context) {
 
 /* ---- The caller's side ---- */
 
-static void destroy(Reader *reader) {
+static void destroy(SourceReader *reader) {
     for (int i = 0; i < reader->count; i++)
         picture_free(&reader->queue[i].picture);
     picture_free(&reader->taken);
@@ -211,8 +212,8 @@ static void destroy(Reader *reader) {
     memory_free(reader);
 }
 
-Status reader_open(const Paths *sources, const ReaderOptions *options, Reader **reader) {
-    Reader *made = memory_alloc_zeroed(1, sizeof *made);
+Status reader_open(const Paths *sources, const SourceReaderOptions *options, SourceReader **reader) {
+    SourceReader *made = memory_alloc_zeroed(1, sizeof *made);
     *reader = NULL;
     TRY_ALLOC(made);
     made->sources = sources;
@@ -228,7 +229,7 @@ Status reader_open(const Paths *sources, const ReaderOptions *options, Reader **
     return INGOT_OK;
 }
 
-Status reader_poll(Reader *reader, Picture *picture, bool *ended) {
+Status reader_poll(SourceReader *reader, Picture *picture, bool *ended) {
     *picture = (Picture){0};
     for (QueuedPicture item; !has_pixels(picture) && take(reader, &item, ended);) {
         if (item.status != INGOT_OK) return FAIL(item.status, "%s", item.message);
@@ -240,7 +241,7 @@ Status reader_poll(Reader *reader, Picture *picture, bool *ended) {
     return INGOT_OK;
 }
 
-Status reader_next(Reader *reader, const Picture **picture) {
+Status reader_next(SourceReader *reader, const Picture **picture) {
     picture_free(&reader->taken);
     *picture = NULL;
     for (bool ended = false; !ended && !*picture;) {
@@ -255,7 +256,7 @@ Status reader_next(Reader *reader, const Picture **picture) {
     return INGOT_OK;
 }
 
-void reader_close(Reader *reader) {
+void reader_close(SourceReader *reader) {
     if (!reader) return;
     pthread_mutex_lock(&reader->lock);
     reader->stop = true;

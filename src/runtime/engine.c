@@ -175,7 +175,7 @@ Dispatcher *engine_dispatcher(const Engine *engine) {
     return engine->dispatcher;
 }
 
-const EngineDef *engine_engine_def(const Engine *engine) {
+const EngineDef *engine_def(const Engine *engine) {
     return engine->model.def;
 }
 
@@ -183,7 +183,7 @@ const Ports *engine_ports(const Engine *engine) {
     return &engine->model.ports;
 }
 
-const char *engine_device(const Engine *engine) {
+const char *engine_device_name(const Engine *engine) {
     return engine->model.device->name;
 }
 
@@ -199,7 +199,7 @@ double engine_peak_gflops(const Engine *engine, bool int8) {
     return engine->model.device->calls->peak_gflops(engine->model.device, int8);
 }
 
-bool engine_is_coarse(const Engine *engine) {
+bool engine_has_reduced_precision(const Engine *engine) {
     return engine->model.device->tolerance > 0;
 }
 

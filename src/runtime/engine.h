@@ -17,17 +17,17 @@ void engine_bound_memory(Engine *engine, size_t bytes);
 
 LoadedModel *engine_model(Engine *engine);
 Dispatcher *engine_dispatcher(const Engine *engine);
-const EngineDef *engine_engine_def(const Engine *engine);
+const EngineDef *engine_def(const Engine *engine);
 const Ports *engine_ports(const Engine *engine);
-const char *engine_device(const Engine *engine); /* "AMD EPYC (25/17), avx512" */
-int engine_threads(const Engine *engine);        /* over all streams */
-int engine_capacity(const Engine *engine);       /* see dispatcher_capacity */
+const char *engine_device_name(const Engine *engine); /* "AMD EPYC (25/17), avx512" */
+int engine_threads(const Engine *engine);             /* over all streams */
+int engine_capacity(const Engine *engine);            /* see dispatcher_capacity */
 
 /* One thread's peak rate of float32 or int8 arithmetic, measured now, in a few tens of milliseconds. */
 double engine_peak_gflops(const Engine *engine, bool int8);
 
 /* Whether the device rounds float32 to fewer digits, as a GPU does with fp16 or TF32. */
-bool engine_is_coarse(const Engine *engine);
+bool engine_has_reduced_precision(const Engine *engine);
 
 /* Runs as ingot_run does, showing each segment to the observer. */
 Status engine_observe(Engine *engine, const Tensor *inputs, const Observer *observer);

@@ -58,7 +58,7 @@ Status decoding_from_options(Call *call, const Engine *engine, ingot_predict_opt
     decoding->max_detections = config->max_detections;
     if (config->top_k) decoding->top_k = config->top_k; /* only `run` has that option */
     Classes classes = {0};
-    Status status = read_classes(call, &engine_engine_def(engine)->decoder, &classes, decoding);
+    Status status = read_classes(call, &engine_def(engine)->decoder, &classes, decoding);
     LIST_FREE(&classes);
     return status;
 }

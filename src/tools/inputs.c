@@ -42,7 +42,7 @@ static Status adapt(const Engine *engine, size_t index, Tensor array, Region *re
     const ingot_port *input = ingot_engine_input(engine, index);
     Type type = input->type;
     if (result->data) return FAIL(INGOT_BAD_OPTION, "input '%s' is given twice", input->name);
-    if (array.shape.rank + 1 == input->shape.rank && !engine_engine_def(engine)->inputs[index].takes_frames) {
+    if (array.shape.rank + 1 == input->shape.rank && !engine_def(engine)->inputs[index].takes_frames) {
         memmove(array.shape.dims + 1, array.shape.dims,
                 (size_t)array.shape.rank++ * sizeof array.shape.dims[0]);
         array.shape.dims[0] = 1;
@@ -70,7 +70,7 @@ static Status read_raw(const ingot_port *port, const char *path, Region *region,
 /* `aim` is the input that the user named, or -1. */
 static Status assign(const Engine *engine, const NamedTensors *arrays, int aim, Region *region,
                      Tensor *inputs) {
-    const Graph *model = engine_engine_def(engine)->model;
+    const Graph *model = engine_def(engine)->model;
     if (arrays->count == 1 && (aim >= 0 || model->inputs.count == 1))
         return adapt(engine, aim < 0 ? 0 : (size_t)aim, arrays->items[0].tensor, region,
                      &inputs[aim < 0 ? 0 : aim]);
@@ -100,7 +100,7 @@ static Status read_arrays(const Engine *engine, const char *path, int aim, Regio
 }
 
 static Status take_file(const Engine *engine, const char *item, Region *region, Tensor *inputs) {
-    const Graph *model = engine_engine_def(engine)->model;
+    const Graph *model = engine_def(engine)->model;
     int aim = prefixed_input(model, item);
     const char *path = aim < 0 ? item : item + strlen(model->inputs.items[aim]->name) + 1,
                *equals = strchr(item, '=');
@@ -117,7 +117,7 @@ static Status take_file(const Engine *engine, const char *item, Region *region, 
 }
 
 Status inputs_from_list(const Engine *engine, const char *const *files, Region *region, Tensor **inputs) {
-    const Graph *model = engine_engine_def(engine)->model;
+    const Graph *model = engine_def(engine)->model;
     TRY_ALLOC(*inputs = REGION_NEW(region, Tensor, model->inputs.count));
     for (size_t i = 0; i < model->inputs.count; i++) {
         TRY(is_numpy_file(files[i])
@@ -172,7 +172,7 @@ Status input_fill_sample(Tensor *input, uint64_t seed, Region *region) {
 
 Status inputs_from_shapes(Call *call, const BuildConfig *config, const Engine *engine, bool filled,
                           Tensor **inputs) {
-    const EngineDef *def = engine_engine_def(engine);
+    const EngineDef *def = engine_def(engine);
     TRY_ALLOC(*inputs = REGION_NEW(&call->region, Tensor, def->model->inputs.count));
     for (size_t i = 0; i < def->model->inputs.count; i++) {
         Tensor *input = &(*inputs)[i];

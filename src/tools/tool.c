@@ -47,7 +47,7 @@ Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *mon
 
 /* By its first bytes or else its name, so that a damaged engine is reported as one. */
 bool is_engine_file(const char *path) {
-    return engine_def_file_is_engine(path) || text_has_extension(path, ".ingot");
+    return file_starts_as_engine(path) || text_has_extension(path, ".ingot");
 }
 
 Status tool_check_suits_engine(const Options *options, const char *path, unsigned uses) {

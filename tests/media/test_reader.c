@@ -58,7 +58,7 @@ static void failures_come_in_their_turn(void **state) {
     for (size_t i = 0; i < COUNT_OF(names); i++)
         names[i] = i % 7 == 3 ? "absent.png" : "p.png";
     Paths sources = {names, COUNT_OF(names)};
-    Reader *reader;
+    SourceReader *reader;
     const Picture *picture;
     assert_ok(reader_open(&sources, NULL, &reader));
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -83,7 +83,7 @@ static void it_can_be_cancelled_and_closed_at_any_point(void **state) {
     Paths sources = {names, COUNT_OF(names)};
     size_t in_use = memory_in_use();
     for (int taken = 0; taken < FRAMES + 8; taken++) {
-        Reader *reader;
+        SourceReader *reader;
         const Picture *picture;
         assert_ok(reader_open(&sources, NULL, &reader));
         for (int i = 0; i < taken; i++)
@@ -97,7 +97,7 @@ static void it_can_be_cancelled_and_closed_at_any_point(void **state) {
     }
 }
 
-static Status check_frame(Reader *reader, int number) {
+static Status check_frame(SourceReader *reader, int number) {
     const Picture *picture;
     TRY(reader_next(reader, &picture));
     assert_non_null(picture);
@@ -113,7 +113,7 @@ static Status check_frame(Reader *reader, int number) {
 
 static Status read_video(void *path) {
     Paths sources = {(const char *[]){path}, 1};
-    Reader *reader;
+    SourceReader *reader;
     Status status = reader_open(&sources, NULL, &reader);
     for (int i = 0; i < FRAMES && status == INGOT_OK; i++)
         status = check_frame(reader, i);

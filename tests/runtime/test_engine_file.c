@@ -88,7 +88,7 @@ static void everything_comes_back(void **state) {
     for (size_t i = 0; i < COUNT_OF(widths); i++) {
         EngineDef *written = sample_engine_def(widths[i]), *read;
         assert_ok(engine_def_write(written, path));
-        assert_true(engine_def_file_is_engine(path));
+        assert_true(file_starts_as_engine(path));
         assert_ok(engine_def_read(path, &read));
         check_same_weights(written->model, read->model);
         assert_true(shape_equal(&read->inputs->min, &written->inputs->min));
@@ -157,7 +157,7 @@ static void a_model_is_not_an_engine(void **state) {
     Bytes found[SECTIONS];
     assert_ok(engine_file_open((Bytes){blob_data(file), blob_size(file)}, section_names, SECTIONS, found));
     assert_fails(read_bytes(found[0].start, found[0].size), INGOT_BAD_FILE, "it is an ONNX model");
-    assert_false(engine_def_file_is_engine(path));
+    assert_false(file_starts_as_engine(path));
     blob_release(file);
 }
 

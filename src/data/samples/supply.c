@@ -56,7 +56,8 @@ static Status take_frame(Supply *supply, const ingot_frame *frame, int64_t index
 
 static Status read_picture(Supply *supply, const Picture **picture) {
     if (!supply->reader)
-        TRY(reader_open(&supply->files, &(ReaderOptions){supply_spec(supply)->recipe.yuv}, &supply->reader));
+        TRY(reader_open(&supply->files, &(SourceReaderOptions){supply_spec(supply)->recipe.yuv},
+                        &supply->reader));
     for (Status status; (status = reader_next(supply->reader, picture)) != INGOT_OK;
          supply->skipped_count++) {
         if (supply->never_skips || status == INGOT_CANCELLED || status == INGOT_OUT_OF_MEMORY) return status;

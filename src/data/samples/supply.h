@@ -52,7 +52,7 @@ typedef struct Supply {
     bool repeats; /* they hold one sample, which goes with all of the other inputs' */
     size_t next_file, skipped_count;
     size_t known_left; /* samples, as far as can be told without reading on */
-    Reader *reader;
+    SourceReader *reader;
     ArrayStream *array;
     Blob *raw;
     ArrayForm form;

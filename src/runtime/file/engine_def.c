@@ -140,7 +140,7 @@ Status engine_def_read(const char *path, EngineDef **def) {
     return INGOT_OK;
 }
 
-bool engine_def_file_is_engine(const char *path) {
+bool file_starts_as_engine(const char *path) {
     struct stat info;
     FILE *stream = stat(path, &info) == 0 && S_ISREG(info.st_mode) ? fopen(path, "rbe") : NULL;
     if (!stream) return false;

@@ -64,7 +64,7 @@ static json_t *describe_setting(const Subject *subject) {
         shapes = json_appended(shapes, json_shape(&workload->tensors[i].shape));
     json_t *result =
         json_pack("{so so sI si so}", "engine", text_to_json(subject->path), "device",
-                  text_to_json(engine_device(subject->engine)), "batch", (json_int_t)workload->batch,
+                  text_to_json(engine_device_name(subject->engine)), "batch", (json_int_t)workload->batch,
                   "threads", engine_threads(subject->engine), "input_shapes", shapes);
     if (!workload->frames) return result;
     return json_with(result, "source_size",
@@ -163,7 +163,7 @@ static Status load_and_time(Subject *subject, const FrameSize *source_size, Tria
     TRY(timings_note_memory(&trial->timings));
     TRY(tool_open(options, subject->path, uses, &subject->engine));
     trial->loaded_ms = clock_ms();
-    trial->int8 = json_incref(engine_engine_def(subject->engine)->int8_report);
+    trial->int8 = json_incref(engine_def(subject->engine)->int8_report);
     TRY(timings_note_memory(&trial->timings));
     TRY_IN(workload_create(&subject->call, subject->engine, source_size, &subject->workload), "%s",
            subject->path);

@@ -47,7 +47,7 @@ static Status copy_frame(const ingot_frame *frame, Region *region, ingot_frame *
     return INGOT_OK;
 }
 
-static Status take_pictures(Reader *reader, const Engine *engine, Region *region, Workload *workload) {
+static Status take_pictures(SourceReader *reader, const Engine *engine, Region *region, Workload *workload) {
     for (size_t bytes = 0; workload->picture_count < MOST_PICTURES && bytes < MOST_PICTURE_BYTES;) {
         const Picture *picture;
         TRY(reader_next(reader, &picture));
@@ -61,7 +61,7 @@ static Status take_pictures(Reader *reader, const Engine *engine, Region *region
 
 static Status read_pictures(Call *call, const Engine *engine, Workload *workload) {
     Paths sources = {0};
-    Reader *reader = NULL;
+    SourceReader *reader = NULL;
     Status status = INGOT_OK;
     for (size_t i = 0; status == INGOT_OK && i < call->options->inputs.count; i++)
         status = source_list(call->options->inputs.items[i], &call->region, &sources);
@@ -74,7 +74,7 @@ static Status read_pictures(Call *call, const Engine *engine, Workload *workload
 
 static Status make_picture(Call *call, const Engine *engine, const FrameSize *source_size,
                            Workload *workload) {
-    const InputSpec *spec = &engine_engine_def(engine)->inputs[0];
+    const InputSpec *spec = &engine_def(engine)->inputs[0];
     FrameSize size = source_size ? *source_size : (FrameSize){SAMPLE_HEIGHT, SAMPLE_WIDTH};
     ingot_frame frame = {spec->takes_frames ? spec->pixel_format : INGOT_PIXELS_RGB, size.height, size.width};
     TRY(frame_check_size(frame.height, frame.width));
@@ -93,7 +93,7 @@ static Status make_tensors_like_frames(Call *call, const Engine *engine, Workloa
     if (batch.opt) sizes.batch = &batch;
     TRY(inputs_from_shapes(call, &sizes, engine, false, &workload->tensors));
     for (size_t i = 0; i < ingot_engine_input_count(engine); i++) {
-        const InputSpec *spec = &engine_engine_def(engine)->inputs[i];
+        const InputSpec *spec = &engine_def(engine)->inputs[i];
         Tensor *tensor = &workload->tensors[i];
         if (spec->has_recipe && !spec->takes_frames) {
             TRY(feed_place(spec, frame->height, frame->width, &(Placement){0}, &tensor->shape));

@@ -22,7 +22,7 @@ static json_t *describe(const char *path, ingot_task task, const Labels *labels,
 static Status evaluate_engine(Call *call, Engine *engine, Labels *labels) {
     const Options *options = call->options;
     const char *path = options->engine;
-    const Decoder *decoder = &engine_engine_def(engine)->decoder;
+    const Decoder *decoder = &engine_def(engine)->decoder;
     TRY_IN(evaluate_check(engine), "%s", path);
     TRY(labels_read(options->eval.images, options->eval.labels, decoder, labels));
 

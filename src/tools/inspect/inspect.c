@@ -55,12 +55,12 @@ static json_t *with_estimates(json_t *result, const Profile *profile, const Limi
 }
 
 static json_t *describe_engine(const char *path, const Engine *engine) {
-    const EngineDef *def = engine_engine_def(engine);
+    const EngineDef *def = engine_def(engine);
     const Decoder *decoder = &def->decoder;
     json_t *config = def->config ? json_copy(def->config) : json_object();
     if (!is_engine_file(path)) config = json_with(config, "model", text_to_json(path));
     return json_pack("{so so so so ss ss? so so so sO?}", "engine", text_to_json(path), "device",
-                     text_to_json(engine_device(engine)), "inputs", describe_inputs(def), "outputs",
+                     text_to_json(engine_device_name(engine)), "inputs", describe_inputs(def), "outputs",
                      describe_outputs(engine), "task", name_of(&task_names, (int)decoder->task), "head",
                      decoder->task == INGOT_TASK_NONE ? NULL : name_of(&head_names, (int)decoder->head),
                      "names", describe_names(decoder), "tuned_threads",

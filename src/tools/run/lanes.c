@@ -25,7 +25,7 @@ typedef struct Flight {
 } Flight;
 
 typedef struct Lane {
-    Reader *reader; /* NULL unless the lane is open */
+    SourceReader *reader; /* NULL unless the lane is open */
     bool read_all;
     Flight *oldest, *newest;
     int flights;
@@ -34,7 +34,7 @@ typedef struct Lane {
 struct Lanes {
     Engine *engine;
     const Paths *sources;
-    ReaderOptions reading;
+    SourceReaderOptions reading;
     const ingot_predict_options *decoding;
     int capacity; /* of the engine, and of each lane */
 
@@ -193,7 +193,7 @@ static Status open_urls(Lanes *lanes) {
     return INGOT_OK;
 }
 
-Status lanes_open(Engine *engine, const Paths *sources, size_t count, const ReaderOptions *reading,
+Status lanes_open(Engine *engine, const Paths *sources, size_t count, const SourceReaderOptions *reading,
                   const ingot_predict_options *decoding, Lanes **lanes) {
     Lanes *made = *lanes = memory_alloc(1, sizeof *made);
     TRY_ALLOC(made);

@@ -14,7 +14,7 @@ typedef struct Lanes Lanes;
 
 /* `sources` has a list for each lane, none empty. It and `decoding` are borrowed until the lanes are closed,
  * which they must be whether or not this succeeds. */
-Status lanes_open(Engine *engine, const Paths *sources, size_t count, const ReaderOptions *reading,
+Status lanes_open(Engine *engine, const Paths *sources, size_t count, const SourceReaderOptions *reading,
                   const ingot_predict_options *decoding, Lanes **lanes);
 
 typedef enum LaneNews {

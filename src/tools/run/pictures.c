@@ -86,8 +86,8 @@ static Status open_lanes(PictureRun *run, Lanes **lanes) {
     for (size_t i = 0; i < run->lanes.count; i++)
         if (source_kind(run->lanes.items[i].items[0]) != SOURCE_IMAGE) TRY(begin_source(run, i, 0));
     const RunConfig *config = &run->shared->call->options->run;
-    ReaderOptions reading = {engine_engine_def(run->shared->engine)->inputs[0].recipe.yuv, config->max_frames,
-                             config->timeout_s, config->reconnects};
+    SourceReaderOptions reading = {engine_def(run->shared->engine)->inputs[0].recipe.yuv, config->max_frames,
+                                   config->timeout_s, config->reconnects};
     return lanes_open(run->shared->engine, run->lanes.items, run->lanes.count, &reading, &run->decoding,
                       lanes);
 }
@@ -171,9 +171,8 @@ static Status end_all(PictureRun *run, Status status) {
 static Status record_all(PictureRun *run) {
     TRY(divide_into_lanes(run));
     Lanes *lanes = NULL;
-    Status lost = INGOT_OK,
-           status = recorder_start(&run->recorder, run->shared->call,
-                                   &engine_engine_def(run->shared->engine)->decoder, &run->sources);
+    Status lost = INGOT_OK, status = recorder_start(&run->recorder, run->shared->call,
+                                                    &engine_def(run->shared->engine)->decoder, &run->sources);
     if (status == INGOT_OK) status = open_lanes(run, &lanes);
     if (status == INGOT_OK) status = answer_all(run, lanes, &lost);
     lanes_close(lanes);
@@ -182,7 +181,7 @@ static Status record_all(PictureRun *run) {
 }
 
 static Status check_takes_images(const Run *run) {
-    const EngineDef *def = engine_engine_def(run->engine);
+    const EngineDef *def = engine_def(run->engine);
     const char *path = run->call->options->engine;
     if (def->model->inputs.count != 1)
         return FAIL(

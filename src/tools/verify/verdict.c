@@ -46,9 +46,10 @@ static double given_or(const double *given, double fallback) {
 
 Tolerances tolerances_choose(const VerifyConfig *config, const Engine *engine, bool on_pictures,
                              bool device_rounds, const Answers *answers) {
-    const Graph *model = engine_engine_def(engine)->model;
+    const Graph *model = engine_def(engine)->model;
     Tolerances limits = exact;
-    if (has_float16(model) || engine_is_coarse(engine) || config->device_outputs) limits = half_precision;
+    if (has_float16(model) || engine_has_reduced_precision(engine) || config->device_outputs)
+        limits = half_precision;
     if (on_pictures && config->reference) limits = other_decoder;
     bool rounds = device_rounds || rounds_activations(model), has_drift = answers->drift.distance.bottom > 0;
     const Agreement *agreement = &answers->agreement;

@@ -49,7 +49,7 @@ static Status place_sample(const EngineDef *def, const Sample *sample, Placement
 }
 
 static Status compare(Verification *v, const Sample *sample, const Tensor *actual, const Tensor *expected) {
-    const EngineDef *def = engine_engine_def(v->engine);
+    const EngineDef *def = engine_def(v->engine);
     DecodeJob job = {&def->decoder, actual, engine_ports(v->engine)->output_quantization,
                      def->model->outputs.count};
     bool decodes = def->decoder.task != INGOT_TASK_NONE;
@@ -221,7 +221,7 @@ static Status verify(Verification *v) {
     TRY(read_options(v));
     bool from_sidecar = v->engine != NULL;
     if (!from_sidecar) TRY(tool_open(v->call->options, v->engine_path, 0, &v->engine));
-    const EngineDef *def = engine_engine_def(v->engine);
+    const EngineDef *def = engine_def(v->engine);
     Status status = options_parse(TOOL_BUILD, &(OptionSource){.object = def->config}, &v->built);
     if (status != INGOT_OK)
         return FAIL_IN(status == INGOT_BAD_OPTION ? INGOT_BAD_FILE : status, "the config in %s",
