@@ -51,9 +51,7 @@ static Status find_removed_inputs(const Graph *model, const Values *starts, cons
 }
 
 static Status replace_outputs(Graph *model, const Values *ends) {
-    for (size_t i = 0; i < model->outputs.count; i++)
-        model->outputs.items[i].value->output_count--;
-    model->outputs.count = 0;
+    graph_clear_outputs(model);
     for (size_t i = 0; i < ends->count; i++)
         TRY(graph_add_output(model, ends->items[i]->name, ends->items[i]));
     return INGOT_OK;

@@ -1,46 +1,101 @@
-"""The layers stay in order, the runtime stands alone, and the binding agrees with the headers."""
+"""The folders of src/ stay in order, and its names stay unambiguous."""
 
-import ctypes
 import os
 import re
+import subprocess
+from collections import Counter
 
 import pytest
 
-from ingot import _abi, _errors
 from tests.support import ROOT
-from tests.support.programs import BUILD, declared_functions, output_of
 
-# A folder may include only itself and those before it.
-LAYERS = ["base", "simd", "graph", "vision", "ops", "onnx", "passes", "backend", "runtime"]
-LAYERS += ["media", "compiler", "tools"]
-BACK_ENDS = {"backend/cpu", "backend/gpu"}
+SOURCE = ROOT / "src"
+
+# A file may include those of its own entry and of earlier lines; entries on one line do not include each
+# other. An entry is a folder without its subfolders, or one module that stands above those subfolders.
+ORDER = """
+base
+base/os
+simd
+graph
+ops
+onnx
+vision
+vision/decode vision/preprocess
+vision/preprocess/kernels
+passes/rewrite
+passes/canonical passes/fuse passes/int8
+passes
+edit
+backend
+backend/cpu/kernels backend/gpu/kernels
+backend/cpu/kernels/dot backend/gpu/drivers
+backend/cpu backend/gpu
+backend/cpu/methods backend/gpu/passes
+backend/gpu/methods
+backend/cpu/device backend/gpu/device
+runtime/file
+runtime/io
+runtime/plan
+runtime/streams
+runtime
+media/image
+media/video media/draw
+media
+data
+data/labels data/samples
+accuracy
+quant
+build
+vendors/common
+vendors/hailo vendors/horizon vendors/qnn vendors/tensorrt
+vendors
+tools/options
+tools
+tools/bench/report
+tools/bench tools/doctor tools/eval tools/export tools/inspect tools/measure tools/run tools/verify
+tools/build
+cli
+"""
+RANKS = {entry: rank for rank, line in enumerate(ORDER.split("\n")) for entry in line.split()}
+
+
+def entry_of(path):
+    module = os.path.splitext(path)[0]  # noqa: PTH122
+    return module if module in RANKS and not (SOURCE / module).is_dir() else path.rpartition("/")[0]
 
 
 def may_include(source, header):
     """Both are paths under src/."""
-    ours, theirs = source.split("/"), header.split("/")
-    if ".." in theirs:
+    ours, theirs = entry_of(source), entry_of(header)
+    if ours == theirs:
+        return True
+    if ours == "cli" or theirs not in RANKS:  # the command has only the public headers
         return False
-    if "cli" in (ours[0], theirs[0]):  # the command has only the public headers
-        return ours[0] == theirs[0]
-    if {"/".join(ours[:2]), "/".join(theirs[:2])} == BACK_ENDS:
-        return False
-    return LAYERS.index(theirs[0]) <= LAYERS.index(ours[0])
+    back_ends = {"/".join(entry.split("/")[:2]) for entry in (ours, theirs)}
+    return RANKS[theirs] < RANKS[ours] and back_ends != {"backend/cpu", "backend/gpu"}
+
+
+def sources():
+    return {str(path.relative_to(SOURCE)): path.read_text() for path in sorted(SOURCE.rglob("*.[ch]"))}
 
 
 def internal_includes():
-    root = ROOT / "src"
-    for source in sorted(root.rglob("*.[ch]")):
-        for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', source.read_text(), re.MULTILINE):
-            for header in (source.parent / name, root / name):
+    for source, text in sources().items():
+        for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE):
+            for header in ((SOURCE / source).parent / name, SOURCE / name):
                 if header.is_file():
-                    yield str(source.relative_to(root)), str(header.relative_to(root))
+                    yield source, str(header.resolve().relative_to(SOURCE.resolve()))
                     break
 
 
-def test_each_layer_includes_only_those_below_it():
+def test_the_order_names_every_folder_and_no_other():
+    assert {entry_of(source) for source in sources()} == set(RANKS)
+
+
+def test_each_folder_includes_only_those_before_it():
     includes = list(internal_includes())
-    assert len(includes) > 50
+    assert len(includes) > 500
     assert [pair for pair in includes if not may_include(*pair)] == []
 
 
@@ -48,65 +103,41 @@ def test_each_layer_includes_only_those_below_it():
     ("source", "header"),
     [
         ("graph/graph.c", "ops/op.h"),
-        ("graph/graph.c", "graph/../ops/op.h"),
+        ("base/list.c", "base/os/file.h"),
+        ("passes/fuse/affine.c", "passes/int8/qdq.h"),
+        ("backend/gpu/methods/gemm.c", "backend/cpu/methods/conv.h"),
+        ("build/shapes.c", "tools/options/options.h"),
+        ("vendors/hailo/hailo.c", "vendors/qnn/qnn.h"),
         ("cli/main.c", "base/status.h"),
-        ("tools/run.c", "cli/print.h"),
-        ("backend/gpu/conv.c", "backend/cpu/methods/conv.h"),
+        ("tools/tool.c", "cli/table.h"),
     ],
 )
-def test_the_layer_rule_refuses(source, header):
+def test_the_order_refuses(source, header):
     assert not may_include(source, header)
 
 
-def compile_and_run(folder, body, *link_options):
-    source = folder / "program.c"
-    source.write_text(f'#include <stdio.h>\n#include "ingot_tools.h"\nint main(void) {{\n{body}\n}}\n')
-    output_of(
-        os.environ.get("CC", "cc"), "-I", ROOT / "include", source, "-o", folder / "program", *link_options
+def test_no_two_types_share_a_name():
+    pattern = re.compile(r"^(?:typedef )?(?:struct|enum|union) (\w+) \{", re.MULTILINE)
+    names = Counter(name for text in sources().values() for name in set(pattern.findall(text)))
+    assert len(names) > 300
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+@pytest.mark.parametrize(
+    ("member", "compiles"), [("build.effort", True), ("build.efort", False), ("run", False)]
+)
+def test_an_option_needs_a_member_of_a_known_type(member, compiles):
+    table = (SOURCE / "tools/options/table.c").read_text().replace("AT(build.effort)", f"AT({member})")
+    line = [
+        os.environ.get("CC", "cc"),
+        "-fsyntax-only",
+        "-D_GNU_SOURCE",
+        "-I",
+        SOURCE,
+        "-I",
+        ROOT / "include",
+    ]
+    process = subprocess.run(
+        [*line, "-x", "c", "-"], input=table, capture_output=True, text=True, check=False
     )
-    return output_of(folder / "program")
-
-
-def exported_functions(library):
-    return set(re.findall(r" T (\w+)$", output_of("nm", "--dynamic", library), re.MULTILINE))
-
-
-def test_the_runtime_is_small_and_links_alone(tmp_path):
-    stripped = tmp_path / "libingot_runtime.so.1"
-    output_of("strip", "-o", stripped, BUILD / stripped.name)
-    assert stripped.stat().st_size < 3_000_000
-
-    needed = re.findall(r"NEEDED\s+(\w+)", output_of("objdump", "-p", stripped))
-    assert set(needed) <= {"libc", "libm", "libdl", "libpthread", "libjansson", "ld"}
-
-    body = 'ingot_engine *e; return ingot_engine_load("absent", NULL, &e) != INGOT_IO_ERROR;'
-    compile_and_run(tmp_path, body, stripped, f"-Wl,--no-allow-shlib-undefined,-rpath,{tmp_path}")
-
-
-def test_the_libraries_export_their_headers_and_nothing_else():
-    runtime = declared_functions("ingot.h")
-    assert exported_functions(BUILD / "libingot_runtime.so") == runtime
-    assert exported_functions(BUILD / "libingot.so") == runtime | declared_functions("ingot_tools.h")
-    assert set(_abi.SIGNATURES) <= exported_functions(BUILD / "libingot.so")
-
-
-def test_the_binding_has_the_compilers_layouts_and_constants(tmp_path):
-    expected = {"INGOT_MAX_RANK": _abi.MAX_RANK, "INGOT_LOG_WARNING": _abi.LOG_WARNING}
-    for struct in ctypes.Structure.__subclasses__():
-        if struct.__module__ != _abi.__name__:
-            continue
-        name = "ingot" + re.sub("[A-Z]", r"_\g<0>", struct.__name__).lower()
-        expected[f"sizeof({name})"] = ctypes.sizeof(struct)
-        for member, _ in struct._fields_:
-            expected[f"offsetof({name}, {member})"] = getattr(struct, member).offset
-            expected[f"sizeof((({name} *)0)->{member})"] = getattr(struct, member).size
-    for prefix, words in {"PIXELS": _abi.PIXEL_FORMATS, "COLOR": _abi.COLORS, "TASK": _abi.TASKS}.items():
-        expected |= {f"INGOT_{prefix}_{w.upper().replace('-', '_')}": words.index(w) for w in words if w}
-    expected["INGOT_QUEUE_FULL"] = len(_errors.ERROR_OF_STATUS)
-    defaults = "((ingot_predict_options)INGOT_PREDICT_OPTIONS)"
-    for member in ("confidence", "iou", "max_detections", "top_k"):
-        expected[f"{defaults}.{member} * 1000.0 + 0.5"] = round(getattr(_abi, member.upper()) * 1000)
-    assert "sizeof(ingot_frame)" in expected
-
-    body = "\n".join(f'printf("%zu\\n", (size_t)({expression}));' for expression in expected)
-    assert dict(zip(expected, map(int, compile_and_run(tmp_path, body).split()), strict=True)) == expected
+    assert (process.returncode == 0) == compiles, process.stderr

@@ -53,7 +53,7 @@ static Status spell_scalar(const OptionSpec *spec, const json_t *json, Region *r
         TRY_ALLOC(*text = region_format(region, "%.15g", json_real_value(json)));
     else if (json_is_null(json))
         *text = "?";
-    else if (json_is_boolean(json) && (spec->kind == KIND_FLAG || spec->about.stands_alone))
+    else if (json_is_boolean(json) && option_may_be_bare(spec))
         *text = json_is_true(json) ? "true" : "false";
     else
         return wrong_form(spec);
@@ -154,6 +154,8 @@ Status options_gather(Tool tool, const OptionSource *source, Region *region, Spe
         if (!argument->name) return FAIL(INGOT_BAD_OPTION, "argument %zu has no name", i);
         const OptionSpec *spec = option_find(tool, argument->name);
         if (!spec) return unknown_option(tool, argument->name);
+        if (!argument->value && !option_may_be_bare(spec))
+            return FAIL(INGOT_BAD_OPTION, "%s needs a value", FLAG(spec));
         TRY(add_value(&gatherer, spec, NULL, argument->value ? argument->value : "true"));
     }
     const Texts *config = &spellings[option_config_file - option_table].values;

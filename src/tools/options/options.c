@@ -69,8 +69,9 @@ static Status store(const OptionSpec *spec, const Spelling *spelling, Options *o
 
 /* An empty list, or a flag that is false, only keeps a config file's value out. */
 static bool has_effect(const OptionSpec *spec, const Texts *values) {
-    bool may_be_false = spec->kind == KIND_FLAG || spec->about.stands_alone;
-    return values->count > 1 || (values->count == 1 && !(may_be_false && !strcmp(values->items[0], "false")));
+
+    return values->count > 1 ||
+           (values->count == 1 && !(option_may_be_bare(spec) && !strcmp(values->items[0], "false")));
 }
 
 /* ---- The config that an engine keeps ---- */

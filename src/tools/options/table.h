@@ -76,6 +76,11 @@ extern const OptionSpec *const option_config_file; /* the row of --config, which
 /* The option of one of `tools` with this name, in which - and _ are the same; or NULL. */
 const OptionSpec *option_find(unsigned tools, const char *name);
 
+/* It may be given without a value, or as true or false. */
+static inline bool option_may_be_bare(const OptionSpec *spec) {
+    return spec->kind == KIND_FLAG || spec->about.stands_alone;
+}
+
 /* For messages: "--timing-cache". The text lasts until the end of the full expression. */
 typedef struct FlagText {
     char text[64];
