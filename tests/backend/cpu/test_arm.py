@@ -103,7 +103,12 @@ def test_from_model_to_measurements(tmp_path, core, model):
 
 @pytest.mark.parametrize(
     ("name", "remedy"),
-    [("x.png", None), ("x.jpg", None), ("x.webp", "libwebp-dev"), ("x.npz", "use .npy"), ("x.mp4", "static")],
+    [
+        *((f"x.{ending}", None) for ending in ["png", "jpg", "bmp", "ppm"]),
+        ("x.webp", "libwebp-dev"),
+        ("x.npz", "use .npy"),
+        ("x.mp4", "static"),
+    ],
 )
 def test_formats_work_or_say_what_to_do(tmp_path, name, remedy):
     b, source = Builder(seed=1, signed=False), tmp_path / name
@@ -121,3 +126,25 @@ def test_formats_work_or_say_what_to_do(tmp_path, name, remedy):
     else:
         finish([*line, "--save", tmp_path / "y.npy"])
         assert np.load(tmp_path / "y.npy").argmax() == 1
+
+
+def test_names_in_utf_16_are_read_and_drawings_have_no_labels(tmp_path):
+    b = Builder(seed=1, signed=False)
+    output = b.add("Flatten", b.add("GlobalAveragePool", "x"))
+    path = save_model(tmp_path / "m.onnx", b.nodes, {"x": [1, 3, 8, 8]}, [output])
+    (tmp_path / "names.txt").write_text("red\n緑\nblue\n", "utf-16")
+    Image.new("RGB", (80, 80), (0, 255, 0)).save(tmp_path / "x.png")
+    options = [
+        "--task",
+        "classify",
+        "--scale",
+        1,
+        "--names",
+        tmp_path / "names.txt",
+        "--draw",
+        tmp_path / "out",
+    ]
+    process = finish(emulated("cortex-a53", "ingot", "run", path, tmp_path / "x.png", *options))
+    assert "緑" in process.stdout
+    assert "no labels" in process.stderr
+    assert len(Image.open(tmp_path / "out/x.png").getcolors()) > 1
