@@ -19,13 +19,7 @@ optional_codec(WEBP "WebP images" libwebp libwebpdemux libexif)
 optional_codec(TIFF "TIFF images" libtiff-4>=4.5)
 optional_codec(NPZ ".npz files" libzip)
 
-# stb_image is only a header. It leaves unset the colours that a short palette lacks; zeros make them black.
-pkg_check_modules(STB REQUIRED stb)
-include(CheckCCompilerFlag)
-check_c_compiler_flag(-ftrivial-auto-var-init=zero can_zero_locals)
-if(can_zero_locals)
-    set_source_files_properties(src/media/image/bmp.c PROPERTIES COMPILE_OPTIONS -ftrivial-auto-var-init=zero)
-endif()
+pkg_check_modules(STB REQUIRED stb) # only the header of stb_image
 
 # The build takes only the headers of these. Their libraries are loaded when they are first needed.
 macro(loaded_on_demand option name what)

@@ -6,6 +6,11 @@
 #include "base/memory.h"
 #include "media/image/codecs.h"
 
+/* stb_image leaves unset the colours that a short palette lacks. This makes them black. */
+#if __GNUC__ >= 12
+#pragma GCC optimize("trivial-auto-var-init=zero")
+#endif
+
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_STATIC
 #define STBI_ONLY_BMP
