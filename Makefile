@@ -5,7 +5,7 @@ CONFIGURE = cmake -S . -G Ninja -DINGOT_WERROR=$(WERROR) --log-level=WARNING
 PYTHON = INGOT_LIBRARY=$(abspath $(BUILD))/libingot.so INGOT_COMMAND=$(abspath $(BUILD))/ingot \
 	PYTHONPATH=$(CURDIR)/python:$(CURDIR):$(CURDIR)/scripts .venv/bin/python
 
-.PHONY: all setup deb arm demo race gpu-check gpu-kit models limits soak fuzz test test-c test-sanitized test-threads test-python test-arm vendor-test promises lint format clean
+.PHONY: all setup deb arm demo race gpu-check gpu-kit models limits soak fuzz test test-c test-sanitized test-threads test-python test-arm vendor-test lint format clean
 .NOTPARALLEL:
 
 all: setup
@@ -99,10 +99,6 @@ $(BUILD)/tests:
 	@scripts/setup.sh build test
 	$(CONFIGURE) -B $(BUILD) -DINGOT_TESTS=ON -DINGOT_SANITIZE=$(SANITIZE)
 	cmake --build $(BUILD)
-
-# Adds new functions, flags and JSON keys to the list of those that may never go; see docs/contributing.md.
-promises: $(BUILD)/tests
-	$(PYTHON) tests/compatibility/public_names.py
 
 lint:
 	@scripts/setup.sh build test lint arm

@@ -8,14 +8,14 @@ clang_format=$(command -v clang-format-14 || echo clang-format)
 clang_tidy=$(command -v clang-tidy-14 || echo clang-tidy)
 
 c_files() {
-    find include src tests examples scripts -name "$1" | sort
+    find include src tests examples scripts -name "$1" -not -path 'tests/compatibility/docs-*' | sort
 }
 
 # A kernel is checked once for each instruction set, since that is how often the build compiles it.
 tidy() {
     unbuilt=^tests/backend/gpu/cuda/
     ! grep -q /tests/backend/gpu/cuda/ "$1/compile_commands.json" || unbuilt='^$'
-    c_files '*.c' | grep -v "$unbuilt" |
+    c_files '*.c' | grep -v -e "$unbuilt" -e ^tests/compatibility/ | # tests compile those, with files of their own
         xargs -n 1 -P "$(nproc)" "$clang_tidy" -p "$1" --quiet --extra-arg=-fno-caret-diagnostics
 }
 

@@ -12,26 +12,15 @@ ROOT = Path(__file__).resolve().parents[1]
 # Set before any test imports the packages that read them.
 os.environ.setdefault("INGOT_LIBRARY", str(ROOT / "build/libingot.so"))
 os.environ.setdefault("INGOT_COMMAND", str(ROOT / "build/ingot"))
-os.environ.update(ORT_DISABLE_TELEMETRY="1", YOLO_OFFLINE="true", HF_HUB_DISABLE_TELEMETRY="1")
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=str(ROOT / "build"))
 
 # A shell starts background jobs with Ctrl-C ignored, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest.register_assert_rewrite("tests.support")
 
-# What each instruction set needs, in the words of /proc/cpuinfo; the best comes last.
-CPU_FLAGS = {
-    "portable": set(),
-    "avx2": {"avx2", "fma"},
-    "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
-    "neon": {"asimd"},
-}
-# These differ from the others only in their integer kernels.
-DOT_FLAGS = {
-    "avxvnni": {"avx2", "fma", "avx_vnni"},
-    "avx512vnni": {*CPU_FLAGS["avx512"], "avx512_vnni"},
-    "neondot": {"asimddp"},
-}
+from tests.support.instruction_sets import CPU_FLAGS, DOT_FLAGS, force_instruction_set  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -70,13 +59,6 @@ def vendor_tools():
         return Path(folder).resolve() / vendor
 
     return find
-
-
-def force_instruction_set(name, monkeypatch):
-    if not (CPU_FLAGS | DOT_FLAGS)[name] <= set(Path("/proc/cpuinfo").read_text().split()):
-        pytest.skip(f"this processor lacks {name}")
-    monkeypatch.setenv("INGOT_ISA", name)
-    return name
 
 
 @pytest.fixture(params=CPU_FLAGS)

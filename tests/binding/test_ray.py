@@ -1,9 +1,5 @@
 """ingot.ray on a real Ray, which runs on this machine's loopback address."""
 
-import os
-import tempfile
-from pathlib import Path
-
 import numpy as np
 import pytest
 from onnx.helper import make_node
@@ -11,36 +7,17 @@ from PIL import Image
 
 import ingot
 from tests.support import save_model
+from tests.support.ray_cluster import local_ray
 
-# Ray reads these as it is imported. Despite its name, the first keeps it to loopback on Linux too.
-os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
 ray = pytest.importorskip("ray")
 predict = pytest.importorskip("ingot.ray").predict
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module", autouse=True)
 def _cluster():
-    # A short path, for Ray's sockets.
-    with (
-        tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True) as home,
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        # Without this file, Ray queries the clouds' metadata addresses, even with usage statistics off.
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        patch.setenv("HOME", home)
-        patch.setenv("RAY_worker_niceness", "0")  # or other tests starve its workers
-        patch.setenv("PYTHONPATH", str(Path(ingot.__file__).parents[1]), prepend=os.pathsep)
-        ray.init(
-            address="local",
-            num_cpus=3,
-            num_gpus=0,
-            include_dashboard=False,
-            object_store_memory=200 << 20,
-            _temp_dir=home,
-        )
-        ray.data.DataContext.get_current().enable_progress_bars = False
+    with local_ray(cpus=3):
         yield
-        ray.shutdown()
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import sys
 
 import cv2
@@ -13,6 +14,8 @@ from onnx.helper import make_node
 from tests.support import ROOT, random_array, save_model
 
 STAND_INS = ROOT / "tests/vendors/stand_ins"
+QAIRT_SYSTEM = "aarch64-ubuntu-gcc9.4" if platform.machine() == "aarch64" else "x86_64-linux-clang"
+QAIRT_COMPILERS = ["qairt-converter", "qnn-context-binary-generator", "qnn-context-binary-utility"]
 IMAGENET_OPTIONS = ["--task", "classify", "--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"]
 YOLO_METADATA = {"task": "detect", "stride": "16", "imgsz": "[32, 32]", "names": "{0: 'cat', 1: 'dog'}"}
 
@@ -24,6 +27,16 @@ def install_stand_in(folder, script, *programs):
         (folder / program).write_text(f"#!{sys.executable}\n{(STAND_INS / script).read_text()}")
         (folder / program).chmod(0o755)
     return folder
+
+
+def install_qairt(root):
+    """A stand-in for Qualcomm's SDK, to give as --toolchain."""
+    install_stand_in(root / "bin" / QAIRT_SYSTEM, "qairt.py", *QAIRT_COMPILERS, "qnn-net-run", "qtld-net-run")
+    (root / "lib/hexagon-v75/unsigned").mkdir(parents=True)
+    (root / "lib" / QAIRT_SYSTEM).mkdir()
+    for library in ("libQnnHtp.so", "libQnnModelDlc.so", "libQnnHtpNetRunExtensions.so"):
+        (root / "lib" / QAIRT_SYSTEM / library).touch()
+    return root
 
 
 def environment(tmp_path, **settings):

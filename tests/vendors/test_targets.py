@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import struct
 import subprocess
 
@@ -14,30 +13,23 @@ from onnx.helper import make_node
 import ingot
 from tests.support import assert_matches, onnx_runtime, random_array, save_model
 from tests.support.vendors import (
+    QAIRT_COMPILERS,
+    QAIRT_SYSTEM,
     calls,
     clamped_qdq,
     conv,
     environment,
-    install_stand_in,
+    install_qairt,
     result_of,
     save_samples,
     small_network,
     small_yolo,
 )
 
-SYSTEM = "aarch64-ubuntu-gcc9.4" if platform.machine() == "aarch64" else "x86_64-linux-clang"
-PROGRAMS = ["qairt-converter", "qnn-context-binary-generator", "qnn-context-binary-utility"]
-
 
 @pytest.fixture(scope="module")
 def sdk(tmp_path_factory):
-    root = tmp_path_factory.mktemp("qairt")
-    install_stand_in(root / "bin" / SYSTEM, "qairt.py", *PROGRAMS, "qnn-net-run", "qtld-net-run")
-    (root / "lib/hexagon-v75/unsigned").mkdir(parents=True)
-    (root / "lib" / SYSTEM).mkdir()
-    for library in ("libQnnHtp.so", "libQnnModelDlc.so", "libQnnHtpNetRunExtensions.so"):
-        (root / "lib" / SYSTEM / library).touch()
-    return root
+    return install_qairt(tmp_path_factory.mktemp("qairt"))
 
 
 @pytest.fixture
@@ -83,7 +75,7 @@ def test_a_build_leaves_the_file_and_its_records_and_no_work_folder(build, netwo
     result = result_of(process)
     names = {path.name for path in (tmp_path / "out").iterdir()}
     assert names == {"m.bin" + end for end in ("", ".json", ".log", ".dlc", ".qdq.onnx", ".reference.ingot")}
-    assert [call["program"] for call in calls(tmp_path)] == [*PROGRAMS, "qnn-net-run"]
+    assert [call["program"] for call in calls(tmp_path)] == [*QAIRT_COMPILERS, "qnn-net-run"]
     assert (result["quantizer"], result["accuracy_options"][0]) == ("Ingot's", "24 samples")
     assert result["simulation"]["outputs"][0]["cosine"] > 0.999
     assert result["outputs"][0]["quantization"] == {"scale": 0.25, "zero_point": 3}
@@ -94,6 +86,7 @@ def test_a_build_leaves_the_file_and_its_records_and_no_work_folder(build, netwo
     assert json.loads((tmp_path / "out/m.bin.json").read_text())["outputs"] == result["outputs"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "status", "complaint"),
     [
@@ -131,8 +124,8 @@ def test_a_missing_tool_says_where_to_get_it_and_its_bundle_runs_elsewhere(comma
     assert "download Qualcomm's AI Runtime" in error
     moved = (tmp_path / "m.bin.bundle").rename(tmp_path / "else where")
     paths = {
-        "PATH": f"{sdk / 'bin' / SYSTEM}:{os.environ['PATH']}",
-        "LD_LIBRARY_PATH": str(sdk / "lib" / SYSTEM),
+        "PATH": f"{sdk / 'bin' / QAIRT_SYSTEM}:{os.environ['PATH']}",
+        "LD_LIBRARY_PATH": str(sdk / "lib" / QAIRT_SYSTEM),
     }
     subprocess.run([moved / "run.sh"], env=environment(tmp_path) | paths, check=True)
     assert json.loads((moved / "context.bin.json").read_text())["compiled"] is False
@@ -144,7 +137,7 @@ def test_a_vendor_argument_stays_one_argument_here_and_in_the_script(build, sdk,
     text = "it's $(touch gone) `x`; *\nnext"
     options = ["--precision", "fp16", "--samples", "0", f"--vendor-arg=convert=--float_bitwidth={text}"]
     build(network, *options, "--keep-work")
-    paths = {"PATH": f"{sdk / 'bin' / SYSTEM}:{os.environ['PATH']}"}
+    paths = {"PATH": f"{sdk / 'bin' / QAIRT_SYSTEM}:{os.environ['PATH']}"}
     subprocess.run([tmp_path / "out/m.bin.bundle/run.sh"], env=environment(tmp_path) | paths, check=True)
     assert [call["float_bitwidth"] for call in calls(tmp_path) if "float_bitwidth" in call] == [text, text]
 
@@ -264,6 +257,7 @@ def test_a_free_batch_is_fixed_and_other_sizes_are_asked_for(build, tmp_path):
     assert "give --shape or --imgsz" in build(model, *options, status=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shape", "axis"), [([2, 3, 8, 6], 0), ([1, 2, 3, 8, 6], 1), ([1, 2, 3, 8, 6], -4)])
 def test_the_proof_covers_splits_and_layouts(build, tmp_path, shape, axis):
     weights = {"frames": np.int64([2, 3, 8, 6])}
@@ -377,6 +371,7 @@ def test_the_sidecar_decodes_and_verifies_a_cut_yolo(command, build, tmp_path):
 # ---- Qualcomm's runners ----
 
 
+@pytest.mark.slow
 def test_bench_runs_anyones_context_binary_with_its_library_paths(command, sdk, network, tmp_path):
     context = network.rename(tmp_path / "a context.bin")
     line = ["bench", context, "--target", "qnn", "--toolchain", sdk, "--iterations", 10, "--json"]

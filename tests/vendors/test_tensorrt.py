@@ -88,6 +88,7 @@ def test_a_free_batch_without_a_range_is_fixed_in_the_model(build, network, tmp_
     assert "optShapes" not in calls(tmp_path)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "options", "complaint"),
     [
@@ -106,6 +107,7 @@ def test_a_silent_failure_is_caught(build, network, tmp_path, fault, options, co
     assert not (tmp_path / "m.engine").exists()
 
 
+@pytest.mark.slow
 def test_the_dla_is_used_where_the_release_has_it(build, network, tmp_path):
     findings = result_of(build(network, "--dla-core", 1, fault="gpu"))["findings"]
     assert [(found["node"], found["fate"]) for found in findings] == [("last_sigmoid", "gpu")]
@@ -198,6 +200,7 @@ def test_float16_in_the_graph_leaves_out_what_would_overflow(build, tmp_path):
     assert_matches(onnx_runtime(half)(x), onnx_runtime(model)(x), 2e-2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("version", "flags", "sources"), [("8.6.1", ["FP16"], 5), ("11.1.0.5", [], 2)])
 def test_the_python_package_keeps_the_default_tactics(command, network, tmp_path, version, flags, sources):
     (tmp_path / "tensorrt.py").write_text((STAND_INS / "tensorrt.py").read_text())
@@ -257,6 +260,7 @@ def test_bench_counts_frames_and_times_the_copies(command, tools, tmp_path):
     assert "--shape" in command(*line, env=environment(tmp_path, fault="ranges"), status=2).stderr
 
 
+@pytest.mark.slow
 def test_bench_takes_its_shapes_from_the_sidecar(command, build, tools, network, tmp_path):
     build(network, "--batch", "1,4,8")
     line = ["bench", tmp_path / "m.engine", "--target", "tensorrt", "--toolchain", tools, "--json"]

@@ -9,18 +9,8 @@ import pytest
 
 import ingot
 from tests.support import gpu_networks
+from tests.support.cuda_double import needs_double, with_double
 from tests.support.gpu import needs_gpu
-
-DOUBLE = Path(os.environ["INGOT_LIBRARY"]).resolve().parent / "tests/libcuda_double.so"
-DRIVER, COMPILER, LIBRARIES = "libcuda.so.1", "libnvrtc.so.13", ("libcudnn.so.9", "libcublasLt.so.13")
-
-needs_double = pytest.mark.skipif(not DOUBLE.exists(), reason="this build has no CUDA: install its toolkit")
-
-
-def with_double(folder):
-    for name in (DRIVER, COMPILER, *LIBRARIES):
-        (folder / name).symlink_to(DOUBLE)
-    return os.environ | {"LD_LIBRARY_PATH": str(folder), "INGOT_TEST_DEVICE": "cuda"}
 
 
 @needs_gpu
