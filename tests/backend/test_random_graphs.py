@@ -1,4 +1,4 @@
-"""Fast kernels, plain kernels and ONNX Runtime agree on random graphs.
+"""Fast kernels, reference kernels and ONNX Runtime agree on random graphs.
 
 INGOT_RANDOM_GRAPHS=5000 tries more of them.
 """
@@ -10,31 +10,42 @@ import onnx
 import pytest
 
 import ingot
+from tests.oracle.matching import float_mismatches
 from tests.support import onnx_runtime
 from tests.support.random_graphs import RandomGraph
 
 GRAPH_COUNT = int(os.environ.get("INGOT_RANDOM_GRAPHS", "150"))
 MAX_LAYERS = 12
-TOLERANCE = 2e-4  # of an output's largest magnitude, or of 1 if that is more
+# Besides the oracle's limit for each channel: of an output's largest magnitude, or of 1 if that is more.
+TOLERANCE = 2e-4
+ROUNDING_NOISE = 1e-5  # an output that is smaller, such as the mean of a normalized map, has no true range
+
+
+def selected(runs, names):
+    return [{name: run[name] for name in names} for run in runs]
 
 
 def differences(path, seed, layer_count):
     """How Ingot's results for the first layers of a graph differ from ONNX Runtime's."""
     graph = RandomGraph(seed)
     onnx.save(graph.model(layer_count), path)
-    expected = onnx_runtime(path)(graph.inputs)
+    inputs = [{name: array + 1 for name, array in graph.inputs.items()}, graph.inputs]
+    expected = list(map(onnx_runtime(path), inputs))
+    telling = [name for name, wanted in expected[-1].items() if np.abs(wanted).max() > ROUNDING_NOISE]
     problems = []
     for options in ({"tactics": "-all", "threads": 1}, {"threads": 1 + seed % 3}, {"tactics": "-batched"}):
         with ingot.load(path, **options) as engine:
-            engine.run({name: array + 1 for name, array in graph.inputs.items()})  # leaves stale data behind
-            actual = engine.run(graph.inputs)
-        for name, wanted in expected.items():
-            if actual[name].shape != wanted.shape:
-                problems.append(f"{options}: {name} has shape {actual[name].shape}, not {wanted.shape}")
-            elif not (error := np.abs(actual[name] - wanted).max()) <= TOLERANCE * max(
-                np.abs(wanted).max(), 1
-            ):
-                problems.append(f"{options}: {name} is off by {error:.3g}")
+            actual = list(map(engine.run, inputs))  # the first leaves stale data behind
+        assert [array.shape for array in actual[-1].values()] == [
+            array.shape for array in expected[-1].values()
+        ], seed
+        found = float_mismatches(*(selected(runs, telling) for runs in (actual, expected))) or [
+            f"'{name}' is off by {error:.3g}"
+            for name, wanted in expected[-1].items()
+            if not (error := np.abs(actual[-1][name] - wanted).max())
+            <= TOLERANCE * max(np.abs(wanted).max(), 1)
+        ]
+        problems += [f"{options}: {problem}" for problem in found]
     return problems
 
 

@@ -1,5 +1,7 @@
 """ONNX's own node tests, run by its own test runner through `ingot.backend`."""
 
+import contextlib
+
 import numpy as np
 import onnx
 import pytest
@@ -9,7 +11,7 @@ from onnx.backend.test import BackendTest
 import ingot
 import ingot.backend
 from tests.support import make_model
-from tests.support.conformance import CASES
+from tests.support.conformance import CASES, OTHER_CASES
 
 # The cases that Ingot refuses, each with words from its reason.
 REFUSED = {
@@ -24,12 +26,6 @@ def run_case():
     return lambda name: tests(f"{name}_cpu").debug()
 
 
-def test_nearly_all_cases_are_expected_to_pass():
-    assert len(CASES) == 992
-    assert set(REFUSED) <= set(CASES)
-    assert len(CASES) - len(REFUSED) >= 980
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_case(run_case, name):
     if name in REFUSED:
@@ -37,6 +33,16 @@ def test_case(run_case, name):
             run_case(name)
     else:
         run_case(name)
+
+
+def test_the_scope_leaves_out_only_what_ingot_refuses(run_case):
+    """So it cannot hide a wrong answer, nor shrink unnoticed."""
+    accepted = []
+    for name in OTHER_CASES:
+        with contextlib.suppress(ingot.UnsupportedError):
+            run_case(name)
+            accepted.append(name)
+    assert (len(CASES), accepted) == (994, [])
 
 
 def test_the_back_end_takes_inputs_by_position_or_name():

@@ -7,6 +7,8 @@ inputs (2e-2 for float16). One range for the whole tensor would not do: a detect
 The floor: a channel that hardly varies, such as the score of a class that never appears, counts as having
 a range of 1% of its own magnitude, or 1% of the whole output's (capped at 1) if that is more.
 
+A NaN matches nothing, since two broken runs would agree on it.
+
 Quantized: two correct runtimes round differently, and later layers amplify that. So the error may be twice
 that of a yardstick, another correct run of the same model, or one output step.
 
@@ -49,10 +51,10 @@ def _by_channel(runs: Sequence[Run], name: str) -> Array:
 
 
 def _errors(actual: Array, expected: Array) -> Array:
-    """Absolute differences: 0 for the same infinity or two NaNs, infinite for a NaN on one side."""
+    """Absolute differences: 0 for the same infinity, and infinite for a NaN."""
     with np.errstate(invalid="ignore"):
         errors = np.nan_to_num(np.abs(actual - expected), nan=np.inf, posinf=np.inf)
-    return np.where((actual == expected) | (np.isnan(actual) & np.isnan(expected)), 0.0, errors)
+    return np.where(actual == expected, 0.0, errors)
 
 
 def _ranges(expected: Array) -> Array:

@@ -6,49 +6,18 @@ from onnx.helper import make_node
 
 from tests.oracle.matching import float_mismatches, quantized_mismatches
 from tests.oracle.reference import Reference
+from tests.oracle.vectors import VECTORS, detector_output
 from tests.support import save_model
-
-
-def detector_output():
-    """Four rows of boxes from 0 to 640, then scores from 0 to 1."""
-    values = np.random.default_rng(0).random((1, 10, 500), np.float32)
-    values[:, :4] *= 640
-    return values
 
 
 def matches(actual, expected):
     return not float_mismatches([{"y": actual}], [{"y": expected}])
 
 
-@pytest.mark.parametrize("axes", [(0, 1, 2), (0, 2, 1)])
-@pytest.mark.parametrize(
-    ("channel", "error", "passes"), [(0, 0.5, True), (0, 0.7, False), (5, 0.0008, True), (5, 0.0012, False)]
-)
-def test_each_channel_is_held_to_its_own_range(axes, channel, error, passes):
-    expected, actual = detector_output(), detector_output()
-    actual[0, channel, 7] += error
-    assert matches(actual.transpose(axes), expected.transpose(axes)) == passes
-
-
-@pytest.mark.parametrize(("error", "passes"), [(5e-6, True), (2e-5, False)])
-def test_a_flat_channel_has_the_floor_for_its_range(error, passes):
-    expected = detector_output()
-    expected[:, 6] = 0
-    assert matches(expected + np.float32(error) * (expected == 0), expected) == passes
-
-
-def test_the_floor_does_not_hide_a_tiny_output():
-    tiny = detector_output() * np.float32(1e-12)
-    assert not matches(np.zeros_like(tiny), tiny)
-
-
-@pytest.mark.parametrize("special", [np.nan, np.inf])
-def test_special_values_must_be_the_same(special):
-    plain, odd = detector_output(), detector_output()
-    odd[0, 0, 0] = special
-    assert matches(odd, odd)
-    assert not matches(odd, plain)
-    assert not matches(plain, odd)
+@pytest.mark.parametrize("name", VECTORS)
+def test_the_shared_vectors(name):
+    actual, expected, verdict = VECTORS[name]
+    assert matches(actual, expected) == verdict
 
 
 def test_names_order_types_shapes_and_integers_must_be_the_same():

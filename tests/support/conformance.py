@@ -15,9 +15,9 @@ IsInf IsNaN LRN LSTM LayerNormalization LeakyRelu Less LessOrEqual Log LogSoftma
 MatMulInteger Max MaxPool MaxUnpool Mean Min Mish Mod Mul Neg NonMaxSuppression NonZero Not OneHot Or PRelu
 Pad Pow QLinearConv QLinearMatMul QuantizeLinear RMSNormalization Range Reciprocal ReduceL1 ReduceL2
 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize
-RoiAlign RotaryEmbedding Round ScatterElements ScatterND Selu Shape Sigmoid Sign Sin Size Slice Softmax
-Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Swish Tan Tanh Tile TopK Transpose Trilu Unsqueeze
-Upsample Where Xor
+RoiAlign RotaryEmbedding Round Scatter ScatterElements ScatterND Selu Shape Sigmoid Sign Sin Size Slice
+Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Swish Tan Tanh Tile TopK Transpose Trilu
+Unsqueeze Upsample Where Xor
 """
 OPERATORS = set(OPERATOR_NAMES.split())
 
@@ -28,7 +28,7 @@ TYPES = {TensorProto.DataType.Value(name) for name in ("BOOL", "FLOAT16", "FLOAT
 def is_in_scope(case):
     graph = case.model.graph
     return (
-        not any(word in case.name for word in ("_expanded", "training"))
+        "training" not in case.name
         and all(node.op_type in OPERATORS for node in graph.node)
         and all(value.type.tensor_type.elem_type in TYPES for value in (*graph.input, *graph.output))
     )
@@ -36,4 +36,7 @@ def is_in_scope(case):
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # some cases divide by zero to make their data
-    CASES = [case.name for case in load_model_tests(kind="node") if is_in_scope(case)]
+    # An expanded case spells an operator out, yet expects the operator's own rounding.
+    _ALL = [case for case in load_model_tests(kind="node") if "_expanded" not in case.name]
+CASES = [case.name for case in _ALL if is_in_scope(case)]
+OTHER_CASES = [case.name for case in _ALL if not is_in_scope(case)]
