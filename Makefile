@@ -4,8 +4,11 @@ WERROR ?= OFF
 CONFIGURE = cmake -S . -G Ninja -DINGOT_WERROR=$(WERROR) --log-level=WARNING
 PYTHON = INGOT_LIBRARY=$(abspath $(BUILD))/libingot.so INGOT_COMMAND=$(abspath $(BUILD))/ingot \
 	PYTHONPATH=$(CURDIR)/python:$(CURDIR):$(CURDIR)/scripts .venv/bin/python
+PYTEST = $(PYTHON) -m pytest -n $$(nproc) --maxprocesses 4 --dist worksteal
+# All but those of test-arm and vendor-test.
+NATIVE_TESTS = --ignore tests/backend/cpu/test_arm.py --ignore-glob 'tests/vendors/test_real_*'
 
-.PHONY: all setup deb arm demo race gpu-check gpu-kit models limits soak fuzz test test-c test-sanitized test-threads test-python test-arm vendor-test lint format clean
+.PHONY: all setup deb arm demo race gpu-check gpu-kit models limits soak fuzz test test-all test-c test-sanitized test-threads test-python test-arm vendor-test lint format clean
 .NOTPARALLEL:
 
 all: setup
@@ -67,7 +70,12 @@ fuzz: all
 	$(PYTHON) tests/fuzz/seeds.py $(BUILD)-fuzz/seeds
 	scripts/fuzz.sh $(BUILD)-fuzz $(FUZZ_SECONDS) $(TARGETS)
 
-test: test-c test-sanitized test-threads test-python
+test: test-c
+	$(PYTEST) $(NATIVE_TESTS) -m "not slow" $(OPTIONS)
+
+test-all: test-c test-sanitized test-threads
+	@scripts/setup.sh pytorch
+	$(PYTEST) $(NATIVE_TESTS) $(OPTIONS)
 
 test-c: $(BUILD)/tests
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error -j $$(nproc)
@@ -81,12 +89,12 @@ test-threads: $(BUILD)/tests
 	INGOT_ISA=portable $$(setarch -R true 2>/dev/null && echo setarch -R) $(BUILD)/streams_under_tsan
 
 test-python: $(BUILD)/tests
-	$(PYTHON) -m pytest -n $$(nproc) --maxprocesses 4 --dist loadfile $(OPTIONS)
+	$(PYTEST) $(NATIVE_TESTS) $(OPTIONS)
 
 test-arm: $(BUILD)/tests
 	$(MAKE) arm BUILD=$(BUILD)-test ARM_OPTIONS="-DINGOT_TESTS=ON -DCMAKE_C_FLAGS_RELEASE='-Og -DNDEBUG'"
 	cmake --build $(BUILD)-test-arm --target test_kernels test_vision
-	INGOT_ARM_BUILD=$(BUILD)-test-arm $(PYTHON) -m pytest -n $$(nproc) --maxprocesses 4 tests/backend/cpu/test_arm.py
+	INGOT_ARM_BUILD=$(BUILD)-test-arm $(PYTEST) tests/backend/cpu/test_arm.py $(OPTIONS)
 
 # The vendors' real compilers; see docs/vendors.md. Tests of those that are left out of VENDORS are skipped.
 VENDORS ?= qnn tensorrt-rtx horizon

@@ -1,5 +1,6 @@
 #!/bin/sh
-# setup.sh GROUP...: installs what is missing for the groups build, arm, demo, test, fuzz, lint, models and nncf, and says so first.
+# setup.sh GROUP...: installs what is missing for the groups, and says so first. They are build, arm, demo, test,
+# pytorch, cuda, fuzz, lint, models and nncf.
 # System packages are listed in apt-packages.txt. Python's are pyproject.toml's groups, and go into .venv.
 set -eu
 cd "$(dirname "$0")/.."

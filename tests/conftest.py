@@ -19,8 +19,14 @@ os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest.register_assert_rewrite("tests.support")
+pytest_plugins = ["tests.support.instruction_sets", "tests.support.skips"]
 
-from tests.support.instruction_sets import CPU_FLAGS, DOT_FLAGS, force_instruction_set  # noqa: E402
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "data" in item.fixturenames:  # its models are real ones
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
@@ -59,15 +65,3 @@ def vendor_tools():
         return Path(folder).resolve() / vendor
 
     return find
-
-
-@pytest.fixture(params=CPU_FLAGS)
-def isa(request, monkeypatch):
-    """Repeats a test for each instruction set that this processor has. Engines made in the test use it."""
-    return force_instruction_set(request.param, monkeypatch)
-
-
-@pytest.fixture(params=CPU_FLAGS | DOT_FLAGS)
-def integer_isa(request, monkeypatch):
-    """The same, with the sets that add only an integer dot product."""
-    return force_instruction_set(request.param, monkeypatch)

@@ -104,6 +104,7 @@ def test_a_changed_weight_is_found_at_its_layer(command, model, tensors, tmp_pat
     verify(command, engine, model, "--data", tensors, "--max-error", 100, "--min-cosine", 0.999999, status=3)
 
 
+@pytest.mark.slow
 def test_layers_are_compared_in_groups_that_fit_the_memory(command, tmp_path):
     def chain(path, spoil):
         nodes = [

@@ -11,9 +11,12 @@ from tests.oracle.reference import Reference
 from tests.support import ROOT
 
 FOLDER = Path(os.environ.get("INGOT_MODEL_SET") or ROOT / "build/models")
+MODELS = sorted(FOLDER.glob("*.onnx"))
 
 
-@pytest.mark.parametrize("model", sorted(FOLDER.glob("*.onnx")), ids=lambda path: path.stem)
+@pytest.mark.slow
+@pytest.mark.skipif(not MODELS, reason="no exported models: run `make models`")
+@pytest.mark.parametrize("model", MODELS or [FOLDER], ids=lambda path: path.stem)
 def test_export_matches_onnx_runtime(model):
     with ingot.load(model) as engine:
         inputs = random_inputs(engine)

@@ -64,6 +64,7 @@ def test_a_wrong_answer_fails_the_race(run_race, model, monkeypatch):
     assert "does not match" in errors
 
 
+@pytest.mark.slow
 def test_int8_has_its_own_row_and_the_chart_shows_both(run_race, model, tmp_path):
     np.save(calib := tmp_path / "calib.npy", random_array(40, 3, 20, 24))
     renamed, chart = model.rename(model.with_name("<a&b>.onnx")), tmp_path / "chart.svg"
@@ -77,6 +78,7 @@ def test_int8_has_its_own_row_and_the_chart_shows_both(run_race, model, tmp_path
     )
 
 
+@pytest.mark.slow
 def test_a_folder_gives_a_row_for_each_model(run_race, model):
     model.with_name("again.onnx").write_bytes(model.read_bytes())
     status, output, errors = run_race(model.parent, "--json", "--peers", "onnxruntime")

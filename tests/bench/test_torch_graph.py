@@ -6,7 +6,8 @@ import pytest
 from tests.support import assert_matches, onnx_runtime
 from tests.support.real_models import CASES, find_model, inputs_for
 
-torch = pytest.importorskip("torch", reason="no PyTorch: `make models` installs it")
+torch = pytest.importorskip("torch", reason="no PyTorch: `make test-all` installs it")
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("name", ["yolo11n_dynamic", "mobilenetv2", "resnet50_random"])

@@ -11,7 +11,6 @@ from tests.support.ray_cluster import local_ray
 
 ray = pytest.importorskip("ray")
 predict = pytest.importorskip("ingot.ray").predict
-pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -46,6 +45,7 @@ def model(tmp_path):
     return save_model(tmp_path / "yolo.onnx", nodes, {"images": (1, 3, 64, 64)}, ["head"], weights)
 
 
+@pytest.mark.slow
 def test_a_pool_of_actors_finds_what_the_engine_finds_here(model, images):
     engine = ingot.load(model, task="detect", resize="stretch")
     model.unlink()  # the engine itself travels

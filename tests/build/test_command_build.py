@@ -289,6 +289,7 @@ def test_a_pt_file_without_ultralytics(command, tmp_path):
     assert list(tmp_path.iterdir()) == [bare]
 
 
+@pytest.mark.slow
 def test_a_pt_file_is_exported_through_ultralytics(command, tmp_path, monkeypatch):
     monkeypatch.setenv("YOLO_CONFIG_DIR", str(tmp_path))
     monkeypatch.setenv("YOLO_AUTOINSTALL", "false")

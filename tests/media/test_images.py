@@ -1,6 +1,7 @@
 """Image files against Pillow."""
 
 import ctypes
+import functools
 import io
 import struct
 import zlib
@@ -29,6 +30,7 @@ def as_pillow_shows(path):
     return np.asarray(image.convert("RGB"))
 
 
+@functools.cache
 def skip_if_not_built(kind):
     if kind in ("WEBP", "TIFF") and kind not in str(ingot.doctor()).upper():
         pytest.skip(f"this build does not read {kind}")

@@ -74,6 +74,7 @@ def test_the_readme(run, tmp_path):
     assert '"precision":"int8"' in run("ingot", "inspect", "int8.ingot", "--json").replace(" ", "")
 
 
+@pytest.mark.slow
 def test_the_examples(run):
     transcript = follow(ROOT / "examples/README.md", run)
     for example in (ROOT / "examples").glob("*.[cp]*"):

@@ -62,13 +62,17 @@ def trials(request, tmp_path_factory):
     return trial
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=() if name == "resnet50_random" else pytest.mark.slow) for name in MODELS],
+)
 def test_untuned_model_matches(trials, name, isa):
     trial = trials(name)
     with ingot.load(trial.path, shape=trial.shapes) as engine:
         trial.check(engine)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in MAIN_MODELS if name != "resnet50_random"])
 def test_tuned_model_matches(trials, name, tmp_path):
     trial = trials(name)
@@ -81,6 +85,7 @@ def test_every_model_of_the_test_data_is_covered(data):
     assert {path.stem for path in (data / "models").glob("*.onnx")} <= set(MODELS)
 
 
+@pytest.mark.slow
 def test_resnet50_knows_a_cat_and_a_coffee(trials, tmp_path):
     names = tmp_path / "names.txt"
     model = trials("resnet50").path

@@ -5,9 +5,12 @@ import socket
 import subprocess
 import sys
 
+import pytest
+
 import resnet50
 
 
+@pytest.mark.slow
 def test_an_unreachable_hub_has_its_own_exit_status(tmp_path):
     with socket.socket() as refusing:  # bound, but not listening
         refusing.bind(("127.0.0.1", 0))

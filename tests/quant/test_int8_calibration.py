@@ -180,6 +180,7 @@ def test_wrong_usage(command, model, tmp_path):
     assert "--precision int8" in command(*line, "--calib", pictures, status=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["pictures", "array"])
 def test_memory_does_not_grow_with_the_samples(command, tmp_path, form):
     model, peaks = chain(tmp_path / "m.onnx", (1, 3, 48, 48)), []

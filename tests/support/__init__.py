@@ -59,7 +59,7 @@ def save_model(path, *arguments, **options):
 
 
 def assert_matches(actual, expected, tolerance=FLOAT_TOLERANCE):
-    """Compares outputs by name, or lists of them (one for each test input), as matching.py defines."""
+    """Compares outputs by name, or lists of them (one for each test input), as the oracle defines."""
     if isinstance(expected, Mapping):
         actual, expected = [actual], [expected]
     problems = float_mismatches(actual, expected, tolerance)

@@ -1,4 +1,4 @@
-"""The instruction sets that Ingot has kernels for, and making it use one."""
+"""A pytest plugin: fixtures that repeat a test for each instruction set that Ingot has kernels for."""
 
 from pathlib import Path
 
@@ -24,3 +24,15 @@ def force_instruction_set(name, monkeypatch):
         pytest.skip(f"this processor lacks {name}")
     monkeypatch.setenv("INGOT_ISA", name)
     return name
+
+
+@pytest.fixture(params=CPU_FLAGS)
+def isa(request, monkeypatch):
+    """Repeats a test for each instruction set that this processor has. Engines made in the test use it."""
+    return force_instruction_set(request.param, monkeypatch)
+
+
+@pytest.fixture(params=CPU_FLAGS | DOT_FLAGS)
+def integer_isa(request, monkeypatch):
+    """The same, with the sets that add only an integer dot product."""
+    return force_instruction_set(request.param, monkeypatch)

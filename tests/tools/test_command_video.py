@@ -254,6 +254,7 @@ def peak_memory(results, *arguments):
     return int(status.split("VmHWM:")[1].split()[0])
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_length(colours, tmp_path):
     os.mkfifo(tmp_path / "pipe")
     rest = [tmp_path / "pipe", "--draw", tmp_path / "out"]

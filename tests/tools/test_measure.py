@@ -48,6 +48,7 @@ def test_figures_agree_with_gnu_time_on_the_same_run(command, tmp_path):
     assert result["machine_cores_running"] > 0
 
 
+@pytest.mark.slow
 def test_children_add_up_and_shared_pages_count_once(command):
     script = """
 import os, time

@@ -113,6 +113,7 @@ def test_the_page_shows_the_results_and_names_stay_text(model, tmp_path):
         assert (picture == colour).all(axis=-1).sum() > 50
 
 
+@pytest.mark.slow
 def test_build_reports_on_the_new_engine_and_times_other_streams_for_it(command, model, tmp_path):
     line = ["build", model, "-o", tmp_path / "e.ingot", "--effort", 0, "--threads", 3, "--json"]
     assert len(command(*line, "--report", tmp_path / "new/r.html").stdout.splitlines()) == 1

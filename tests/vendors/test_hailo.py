@@ -294,6 +294,7 @@ def test_a_build_leaves_the_hef_the_archive_and_the_layers_names(build, tmp_path
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "kind", "grid"),
     [
@@ -309,11 +310,13 @@ def test_the_sidecar_has_the_scales_that_the_emulator_bears_out(build, monkeypat
     assert [(port["type"], port.get("quantization")) for port in outputs] == [(kind, grid)] * 2
 
 
+@pytest.mark.slow
 def test_an_output_may_be_named_like_an_argument_of_numpys(build, tmp_path):
     text = "(float[1,3,16,24] image) => (float[1,4,16,24] file) { file = Conv(image, w) }"
     build(*RECIPE, model=write_model(tmp_path / "m.onnx", text, w=(4, 3, 1, 1))).assert_simulates_the_model()
 
 
+@pytest.mark.slow
 def test_a_bundle_of_several_inputs_compiles_from_its_script(
     build, command, toolchain, tmp_path, monkeypatch
 ):
@@ -367,6 +370,7 @@ def test_a_bundle_of_several_inputs_compiles_from_its_script(
     assert (made.bundle / "model.hef").is_file()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -380,6 +384,7 @@ def test_the_chip_undoes_the_cameras_format(build, options):
     build(*RECIPE, *options.split()).assert_simulates_the_model()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "status", "message"),
     [
@@ -397,6 +402,7 @@ def test_silent_failures_are_caught(build, monkeypatch, fault, status, message):
     assert not made.output.exists()
 
 
+@pytest.mark.slow
 def test_a_reduced_level_is_reported_and_fails_a_strict_build(build, monkeypatch):
     monkeypatch.setenv("STAND_IN_FAULT", "no_gpu")
     made = build(*RECIPE, "--samples", "0")
@@ -406,6 +412,7 @@ def test_a_reduced_level_is_reported_and_fails_a_strict_build(build, monkeypatch
     assert "--strict" in build(*RECIPE, "--samples", "0", "--strict", status=1).errors
 
 
+@pytest.mark.slow
 def test_a_missing_emulator_is_reported(build, monkeypatch):
     monkeypatch.setenv("STAND_IN_FAULT", "no_simulator")
     made = build(*RECIPE)

@@ -7,6 +7,8 @@ import sys
 import tarfile
 from pathlib import Path
 
+import pytest
+
 from tests.support import ROOT
 
 sys.path += [str(ROOT / "src/vendors" / folder / "scripts") for folder in ("common", "hailo")]
@@ -68,6 +70,7 @@ def accepts(contents):
     return True
 
 
+@pytest.mark.slow
 def test_damage_ends_in_a_message_and_nothing_is_extracted(tmp_path, monkeypatch):
     (tmp_path / "bundle").mkdir()
     monkeypatch.chdir(tmp_path / "bundle")

@@ -72,6 +72,7 @@ def test_cameras_are_split_and_take_nv12(build, tmp_path, chip, kept):
     assert ("only a stand-in" in made.errors) == (chip == "nash-m")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("chip", "options"),
     [
@@ -127,6 +128,7 @@ def test_data_of_the_wrong_range_does_not_reach_the_tool(build, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chip", CHIPS)
 def test_a_fallback_in_the_log_is_reported(build, monkeypatch, chip):
     monkeypatch.setenv("STAND_IN_FAULT", "cpu")
@@ -137,6 +139,7 @@ def test_a_fallback_in_the_log_is_reported(build, monkeypatch, chip):
     assert "--strict forbids" in build(chip, *RECIPE, "--samples", "0", "--strict", status=1).errors
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("chip", "fault", "status", "message"),
     [

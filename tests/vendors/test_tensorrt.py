@@ -89,6 +89,7 @@ def test_a_free_batch_without_a_range_is_fixed_in_the_model(build, network, tmp_
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "options", "complaint"),
     [
@@ -107,6 +108,7 @@ def test_a_silent_failure_is_caught(build, network, tmp_path, fault, options, co
     assert not (tmp_path / "m.engine").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 def test_the_dla_is_used_where_the_release_has_it(build, network, tmp_path):
     findings = result_of(build(network, "--dla-core", 1, fault="gpu"))["findings"]
@@ -260,6 +262,7 @@ def test_bench_counts_frames_and_times_the_copies(command, tools, tmp_path):
     assert "--shape" in command(*line, env=environment(tmp_path, fault="ranges"), status=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 def test_bench_takes_its_shapes_from_the_sidecar(command, build, tools, network, tmp_path):
     build(network, "--batch", "1,4,8")

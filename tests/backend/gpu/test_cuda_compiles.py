@@ -83,11 +83,13 @@ def kinds_at_hand(capability, request, tmp_path_factory):
     return kinds_in_model("resnet50_random", capability, request, folder) | set(map(kind_of, medley))
 
 
+@pytest.mark.slow
 def test_the_kernels_of_resnet50_and_the_medley_compile(kinds_at_hand):
     names = {"product_mma", "depthwise", "pooling", "resize", "gridsample", "statistics", "map", "transpose"}
     assert names | {"recipe", "stall"} <= {kind[0] for kind in kinds_at_hand}
 
 
+@pytest.mark.slow
 @thorough
 @pytest.mark.parametrize("name", ["yolo11n_640", "mobilenetv2", "action_transformer", "six_camera_bev"])
 def test_a_models_kernels_compile_and_are_of_no_other_kind(

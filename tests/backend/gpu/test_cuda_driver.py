@@ -13,6 +13,7 @@ from tests.support.cuda_double import needs_double, with_double
 from tests.support.gpu import needs_gpu
 
 
+@pytest.mark.slow
 @needs_gpu
 @needs_double
 def test_the_cases_on_the_double(tmp_path):

@@ -20,19 +20,19 @@ PRECISIONS = ["fp32", "fp16", "int8"]
 
 
 def product_cases():
-    """The quick ones take each method in each precision, with another tile each time."""
-    quick = {
-        ("mma", "fp16", "128x128"),
-        ("mma", "int8", "64x32"),
-        ("mma", "fp32", "32x32"),
-        ("tiled", "int8", "128x16"),
-        ("tiled", "fp32", "64x64"),
+    """Even without INGOT_GPU_TESTS=all, these run: each method and precision, each time with another tile."""
+    marks = {
+        ("mma", "fp16", "128x128"): pytest.mark.slow,
+        ("mma", "int8", "64x32"): (),
+        ("mma", "fp32", "32x32"): pytest.mark.slow,
+        ("tiled", "int8", "128x16"): pytest.mark.slow,
+        ("tiled", "fp32", "64x64"): (),
     }
     for case in itertools.product(["mma", "tiled"], PRECISIONS, TILES):
         if (
             on_cuda or case[0] == "mma" or case[2] not in TILES[:2]
         ):  # those take too many registers for OpenCL
-            yield pytest.param(*case, marks=() if case in quick else thorough)
+            yield pytest.param(*case, marks=marks.get(case, thorough))
 
 
 @pytest.mark.parametrize(("method", "precision", "tile"), list(product_cases()))
@@ -40,6 +40,7 @@ def test_products(method, precision, tile, tmp_path):
     check_products(method, precision, tile, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "precision", "size"), [("tiled", "fp16", 1), ("mma", "fp32", 3)])
 def test_weights_keep_more_than_the_nearest_halves_would(method, precision, size, tmp_path):
     """On flat pictures that halves hold exactly, the weights' rounding is the only error."""

@@ -59,6 +59,7 @@ def quantized(path, case, folder):
     return folder / "int8.onnx"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
@@ -76,6 +77,7 @@ def test_a_model_matches(name, request, tmp_path):
         check([engine.run(x) for x in inputs], path, inputs, "fp32")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recognizable", [True, False])
 def test_fp16_does_not_overflow_in_a_spelled_out_layer_norm(tmp_path, recognizable):
     path, inputs = layer_norm_of_large_values(tmp_path / "m.onnx", recognizable)
@@ -103,6 +105,7 @@ def test_fp16_keeps_the_digits_of_depthwise_weights(tmp_path):
         assert_matches(engine.run(inputs), onnx_runtime(path)(inputs), HALF_TOLERANCE)
 
 
+@pytest.mark.slow
 @thorough
 @pytest.mark.filterwarnings("ignore")  # of too few samples to calibrate with
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
