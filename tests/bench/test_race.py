@@ -54,6 +54,7 @@ def test_json_has_every_runtime_and_the_ratio(run_race, model):
     assert row["speedup"] == pytest.approx(min(times["onnxruntime"], times["openvino"]) / times["ingot"])
 
 
+@pytest.mark.slow
 def test_a_wrong_answer_fails_the_race(run_race, model, monkeypatch):
     reference = race.Reference
     monkeypatch.setattr(race, "Reference", lambda path, inputs: reference(path, inputs[::-1]))

@@ -397,6 +397,7 @@ def test_the_c_example_with_several_cameras(detector, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_max_memory_lasts_as_long_as_the_engine(tmp_path):
     model = save_model(tmp_path / "m.onnx", [make_node("Relu", ["x"], ["y"])], {"x": ["n"]}, ["y"])
     large = np.zeros(80 << 18, np.float32)

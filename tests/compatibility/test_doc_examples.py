@@ -157,6 +157,7 @@ def test_c_fragments(blocks, shell, prefix):
     assert ingot.inspect("m.ingot")["tuned_threads"] == 4
 
 
+@pytest.mark.slow
 def test_linking(blocks, follow, shell, prefix):
     load = 'ingot_engine *e; return ingot_engine_load("yolo11n.ingot", NULL, &e);'
     Path("main.c").write_text(f"#include <ingot.h>\nint main(void) {{ {load} }}\n")
@@ -397,6 +398,7 @@ def npu_tools(shell, tmp_path):
     shell.add_to_path(Path("qnn/bin", QAIRT_SYSTEM).resolve())
 
 
+@pytest.mark.slow
 def test_qualcomm(blocks, follow):
     follow(blocks[0])
     on_device = onnx_runtime(Path("yolo11n.bin"))  # which the stand-in leaves as ONNX

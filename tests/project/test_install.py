@@ -141,6 +141,7 @@ def test_completion_in_bash(prefix, words, offers):
     assert output_of(*line, *words).split() == offers.split()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/etc/debian_version").exists(), reason="not a system with .deb packages")
 def test_the_debian_package(prefix, engine, tmp_path):
     output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)

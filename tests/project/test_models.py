@@ -62,12 +62,16 @@ def trials(request, tmp_path_factory):
     return trial
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=() if name == "resnet50_random" else pytest.mark.slow) for name in MODELS],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MODELS)
 def test_untuned_model_matches(trials, name, isa):
     trial = trials(name)
+    with ingot.load(trial.path, shape=trial.shapes) as engine:
+        trial.check(engine)
+
+
+def test_a_whole_model_matches_on_the_best_instruction_set(trials):
+    trial = trials("resnet50_random")
     with ingot.load(trial.path, shape=trial.shapes) as engine:
         trial.check(engine)
 

@@ -154,6 +154,7 @@ def flat_video(ffmpeg, path, yuv, pixels, tags):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pixels", ["yuv420p", "yuv422p", "yuv444p", "yuv420p10le"])
 @pytest.mark.parametrize("levels", ["tv", "pc"])
 @pytest.mark.parametrize("matrix", MATRICES)
@@ -325,6 +326,7 @@ def start(*arguments):
     return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("hangs", "reason"), [(False, "reconnecting (1 of"), (True, "no frame came for 1 s")]
 )

@@ -224,6 +224,7 @@ def test_each_output_ends_at_a_node_of_its_own(build, tmp_path):
     assert "both 'y' and 'z'" in build(*RECIPE, model=write_model(tmp_path / "m.onnx", text), status=1).errors
 
 
+@pytest.mark.slow
 def test_a_shuffle_that_has_no_other_form_stays_and_is_listed(build, tmp_path):
     text = """(float[1,80,2,3] x) => (float[1,2,2,3] y)
         <int64[5] groups = {1,2,40,2,3}, int64[4] map = {1,80,2,3}> {
@@ -420,6 +421,7 @@ def test_a_missing_emulator_is_reported(build, monkeypatch):
     assert made.result["simulation"] is None
 
 
+@pytest.mark.slow
 def test_suppression_in_the_users_script_is_warned_of(build, tmp_path):
     (tmp_path / "my nms.json").write_text("{}")
     script = tmp_path / "mine.alls"

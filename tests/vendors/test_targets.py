@@ -108,6 +108,7 @@ def test_a_silent_failure_is_caught_and_the_earlier_file_stays(
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"m.bin", "m.bin.bundle"}
 
 
+@pytest.mark.slow
 def test_a_missing_tool_says_where_to_get_it_and_its_bundle_runs_elsewhere(command, sdk, network, tmp_path):
     (tmp_path / "empty").mkdir()
     options = [
@@ -133,6 +134,7 @@ def test_a_missing_tool_says_where_to_get_it_and_its_bundle_runs_elsewhere(comma
     assert (moved / "results/Result_0/y.raw").stat().st_size == 4 * 4 * 16 * 16
 
 
+@pytest.mark.slow
 def test_a_vendor_argument_stays_one_argument_here_and_in_the_script(build, sdk, network, tmp_path):
     text = "it's $(touch gone) `x`; *\nnext"
     options = ["--precision", "fp16", "--samples", "0", f"--vendor-arg=convert=--float_bitwidth={text}"]
@@ -399,6 +401,7 @@ def tflite_bytes():
     return b"".join(parts)
 
 
+@pytest.mark.slow
 def test_bench_reports_what_the_delegate_leaves_to_the_cpu(command, sdk, tmp_path):
     model = tmp_path / "m.tflite"
     model.write_bytes(tflite_bytes())

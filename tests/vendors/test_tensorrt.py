@@ -83,6 +83,7 @@ def test_each_release_gets_its_own_flags(build, network, tmp_path, version, expe
     assert (tmp_path / "m.engine.fp16.onnx").exists() == (version > 110000)
 
 
+@pytest.mark.slow
 def test_a_free_batch_without_a_range_is_fixed_in_the_model(build, network, tmp_path):
     assert result_of(build(network))["runtime"].startswith("TensorRT 10.3.0.26")
     assert "optShapes" not in calls(tmp_path)[0]
@@ -137,6 +138,7 @@ def test_wrong_usage(build, network, options, complaint):
     assert complaint in build(network, *options, status=2).stderr
 
 
+@pytest.mark.slow
 def test_rtx_is_never_a_fallback_and_a_named_release_is_kept_to(build, network):
     assert "pip install tensorrt-rtx" in build(network, target="tensorrt-rtx", status=1).stderr
     assert "asks for TensorRT 8" in build(network, target="tensorrt:8", status=2).stderr
@@ -156,6 +158,7 @@ def test_int8_obeys_the_qdq_rules(build, network, tmp_path, version):
     assert has_int8_weights == (version > 100000)
 
 
+@pytest.mark.slow
 def test_an_imported_qdq_model_is_mended_without_changing_a_number(build, tmp_path):
     model, x = clamped_qdq(tmp_path / "m.onnx", np.uint8(128)), {"x": random_array(1, 4, 8, 8)}
     assert result_of(build(model))["precision"] == "int8"
@@ -179,6 +182,7 @@ def test_qdq_that_tensorrt_would_misread_is_rejected(command, tmp_path, form, re
     assert reason in command("inspect", model, "--target", "tensorrt-rtx", status=1).stdout
 
 
+@pytest.mark.slow
 def test_float16_in_the_graph_leaves_out_what_would_overflow(build, tmp_path):
     weights = {"two": np.float32(2)}
     nodes = [
@@ -251,6 +255,7 @@ def test_inspect_reads_a_plans_version_and_ultralytics_prefix(command, tmp_path)
     assert result_of(command("inspect", plan, "--json"))["ultralytics"] is None
 
 
+@pytest.mark.slow
 def test_bench_counts_frames_and_times_the_copies(command, tools, tmp_path):
     line = ["bench", with_prefix(tmp_path / "y.engine", {}), "--target", "tensorrt", "--toolchain", tools]
     options = ["--shape", "images=4x3x8x8", "--streams", 2, "--json"]

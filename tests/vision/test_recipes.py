@@ -150,6 +150,7 @@ def test_centre_crop_with_imagenet_statistics(identity, frame_size, resized, top
     np.testing.assert_allclose(seen(engine, frame), (pixels / 255 - mean) / std, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_centre_crop_is_that_of_torchvision(identity):
     transforms = pytest.importorskip("torchvision.transforms")
     resize = transforms.Resize(40, transforms.InterpolationMode.BICUBIC)

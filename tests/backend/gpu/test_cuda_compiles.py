@@ -13,7 +13,7 @@ from tests.support.gpu import thorough
 from tests.support.real_models import CASES, find_model, inputs_for
 
 COMPILER = Path(os.environ["INGOT_LIBRARY"]).resolve().parent / "tests/compile_for_cuda"
-CAPABILITIES = [75, 87, 89, 90]
+CAPABILITIES = [89, *(pytest.param(other, marks=pytest.mark.slow) for other in (75, 87, 90))]
 
 pytestmark = pytest.mark.skipif(not COMPILER.exists(), reason="this build has no CUDA: install its toolkit")
 

@@ -62,6 +62,7 @@ def test_weights_keep_more_than_the_nearest_halves_would(method, precision, size
     assert np.linalg.norm(actual[..., 0, 0] - exact) < np.linalg.norm(nearest - exact) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(1, 5), (5, 1)])
 def test_padding_can_widen_an_image_of_one_row_or_column(size, tmp_path):
     n = gpu_networks.Network(x=(2, 8, *size))
@@ -69,6 +70,7 @@ def test_padding_can_widen_an_image_of_one_row_or_column(size, tmp_path):
     check(path, EXACT, "-tiled,-mma,+tiled.32x32", ["tiled.32x32"], precision="fp32")
 
 
+@pytest.mark.slow
 def test_a_projection_of_points_keeps_its_digits(tmp_path):
     n = gpu_networks.Network(points=(2, 50, 4), cameras=(2, 4, 4))
     path = n.save(tmp_path / "m.onnx", n.op("MatMul", "points", "cameras"))

@@ -95,6 +95,7 @@ def test_verify_compares_the_layers_that_the_gpu_computes(tmp_path):
     assert found["max_error"] == HALF_TOLERANCE
 
 
+@pytest.mark.slow
 def test_fp16_keeps_the_digits_of_depthwise_weights(tmp_path):
     """An edge filter on a flat picture. Float16 holds the picture exactly, and would round 1.0004 to 1."""
     n = Network(x=(1, 8, 4, 5))
