@@ -1,9 +1,8 @@
 #include "base/json.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
-
-#include "base/os/file.h"
 
 json_t *json_appended(json_t *array, json_t *item) {
     if (json_array_append_new(array, item) == 0) return array;
@@ -35,17 +34,4 @@ json_t *json_mib(double bytes) {
 double json_figure(const json_t *object, const char *key) {
     const json_t *member = json_object_get(object, key);
     return json_is_number(member) ? json_number_value(member) : NAN;
-}
-
-static Status write_text(FILE *stream, void *text) {
-    fprintf(stream, "%s\n", (const char *)text);
-    return INGOT_OK;
-}
-
-Status json_write_file(const char *path, json_t *json, int digits) {
-    char *text = json ? json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(digits)) : NULL;
-    json_decref(json);
-    Status status = text ? file_write(path, write_text, text) : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
-    free(text);
-    return status;
 }

@@ -16,9 +16,6 @@ json_t *json_mib(double bytes);
 /* A member that is a number; otherwise NaN. */
 double json_figure(const json_t *object, const char *key);
 
-enum {
-    FLOAT_DIGITS = 9 /* that bring any float32 back exactly */
-};
-
-/* Writes reals to so many significant digits, and releases `json`. NULL is a lack of memory. */
-Status json_write_file(const char *path, json_t *json, int digits);
+/* Returns from the calling function unless jansson, which sets no message, has `made` what it was asked to.
+ */
+#define TRY_JSON(made) TRY((made) ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory"))

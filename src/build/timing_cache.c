@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/os/file.h"
+#include "data/text_file.h"
 
 enum {
     CACHE_VERSION = 1,

@@ -42,10 +42,10 @@ static const char *value_after(const char *word, const char *command) {
     return NULL;
 }
 
-void print_completions(const Command *commands, int count, const char *const *words) {
+void print_completions(const Subcommand *commands, int count, const char *const *words) {
     const char *start = count ? words[count - 1] : "";
     if (count <= 1 || (count == 2 && !strcmp(words[0], "help"))) {
-        for (const Command *command = commands; command->name; command++)
+        for (const Subcommand *command = commands; command->name; command++)
             offer(start, command->name, strlen(command->name));
         if (count == 1 && *start == '-') offer_flag(start, "help"), offer_flag(start, "version");
         return;

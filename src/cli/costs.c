@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "cli/pieces.h"
+#include "cli/format.h"
 #include "cli/results.h"
 
 static void add_processor_rows(Table *table, const json_t *result) {

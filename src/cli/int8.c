@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/pieces.h"
+#include "cli/format.h"
 
 enum {
     NOISIEST_SHOWN = 5

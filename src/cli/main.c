@@ -16,7 +16,7 @@ enum {
 };
 
 /* clang-format off */
-static const Command commands[] = {
+static const Subcommand commands[] = {
     {"build", "Compile a model into an engine that is tuned for this machine", print_build,
      {"ingot build yolo11n.onnx -o yolo11n.ingot",
       "ingot build yolo11n.pt --imgsz 480 --batch 1,4,8",
@@ -74,14 +74,14 @@ static int print_overview(void) {
     print_line("Usage: ingot COMMAND [ARGUMENT...]");
     print_gap();
     Table table = {"ll", 2};
-    for (const Command *command = commands; command->name; command++) {
+    for (const Subcommand *command = commands; command->name; command++) {
         table_add(&table, "%s", command->name);
         table_add(&table, "%s", command->summary);
     }
     table_print(&table);
     print_gap();
     print_line("Examples:");
-    for (const Command *command = commands; command->name; command++)
+    for (const Subcommand *command = commands; command->name; command++)
         print_line("  %s", command->examples[0]);
     print_gap();
     print_line("`ingot COMMAND --help` lists a command's options, and `ingot --version` prints the version.");
@@ -89,7 +89,7 @@ static int print_overview(void) {
     return EXIT_SUCCESS;
 }
 
-static int print_help(const Command *command) {
+static int print_help(const Subcommand *command) {
     print_line("%s.", command->summary);
     print_gap();
     print_line("Usage: %s", usage_of(command->name).text);
@@ -107,7 +107,7 @@ static void show_as_json(void *context, const char *json) {
 }
 
 typedef struct Shown {
-    const Command *command;
+    const Subcommand *command;
     json_t *results; /* kept only for a summary */
 } Shown;
 
@@ -122,7 +122,7 @@ static void show_as_text(void *context, const char *json) {
     json_decref(result);
 }
 
-static int call_tool(const Command *command, const Arguments *arguments) {
+static int call_tool(const Subcommand *command, const Arguments *arguments) {
     Shown shown = {command, or_exit(json_array())};
     ingot_monitor monitor = {sizeof monitor, &shown, arguments->json ? show_as_json : show_as_text,
                              terminal_progress, terminal_cancelled};
@@ -159,7 +159,7 @@ static int dispatch(int count, const char **words) {
     }
     bool help = !strcmp(words[0], "--help") || !strcmp(words[0], "-h") || !strcmp(words[0], "help");
     if (help && count == 1) return print_overview();
-    const Command *command = commands;
+    const Subcommand *command = commands;
     while (command->name && strcmp(command->name, words[help]) != 0)
         command++;
     if (!command->name) {

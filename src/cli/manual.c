@@ -56,7 +56,7 @@ static void print_text(const char *request, const char *text) {
 }
 
 /* Commands share many options. Each is described under the first that has it. */
-static const Command *first_with(const Command *command, const ingot_option *wanted) {
+static const Subcommand *first_with(const Subcommand *command, const ingot_option *wanted) {
     for (;; command++) {
         const ingot_option *option;
         for (size_t i = 0; (option = ingot_tool_option(command->name, i)); i++)
@@ -64,7 +64,7 @@ static const Command *first_with(const Command *command, const ingot_option *wan
     }
 }
 
-static void print_own_options(const Command *commands, const Command *command) {
+static void print_own_options(const Subcommand *commands, const Subcommand *command) {
     const char *heading = "";
     const ingot_option *option;
     for (size_t i = 0; (option = ingot_tool_option(command->name, i)); i++) {
@@ -76,8 +76,8 @@ static void print_own_options(const Command *commands, const Command *command) {
     }
 }
 
-static void print_options_shared_with(const Command *commands, const Command *command,
-                                      const Command *earlier) {
+static void print_options_shared_with(const Subcommand *commands, const Subcommand *command,
+                                      const Subcommand *earlier) {
     size_t printed = 0;
     const ingot_option *option;
     for (size_t i = 0; (option = ingot_tool_option(command->name, i)); i++) {
@@ -87,13 +87,13 @@ static void print_options_shared_with(const Command *commands, const Command *co
     }
 }
 
-static void print_command(const Command *commands, const Command *command) {
+static void print_command(const Subcommand *commands, const Subcommand *command) {
     print_line(".SH ingot %s", command->name);
     print_text("", command->summary);
     print_line(".PP");
     print_text(".B ", usage_of(command->name).text);
     print_own_options(commands, command);
-    for (const Command *earlier = commands; earlier < command; earlier++)
+    for (const Subcommand *earlier = commands; earlier < command; earlier++)
         print_options_shared_with(commands, command, earlier);
     print_line(".SS Examples");
     print_line(".EX");
@@ -102,10 +102,10 @@ static void print_command(const Command *commands, const Command *command) {
     print_line(".EE");
 }
 
-void print_manual(const Command *commands) {
+void print_manual(const Subcommand *commands) {
     print_line(".TH INGOT 1 \"\" \"Ingot %s\"", ingot_version());
     print_lines(opening);
-    for (const Command *command = commands; command->name; command++)
+    for (const Subcommand *command = commands; command->name; command++)
         print_command(commands, command);
     print_lines(closing);
 }

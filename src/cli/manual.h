@@ -4,4 +4,4 @@
 #include "cli/command.h"
 
 /* Prints it in roff, with the man macros. */
-void print_manual(const Command *commands);
+void print_manual(const Subcommand *commands);

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/format.h"
 #include "cli/int8.h"
-#include "cli/pieces.h"
 #include "cli/vendors.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Each tool's result as text for people. */
 #pragma once
 
-#include "cli/pieces.h"
+#include "cli/format.h"
 
 void print_build(const json_t *result);
 void print_run(const json_t *result);

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/format.h"
 #include "cli/int8.h"
-#include "cli/pieces.h"
 #include "cli/results.h"
 
 static void add_row(Table *table, const char *title, const char *value) {

@@ -1,5 +1,6 @@
 #include "data/text_file.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unicode/ucnv.h>
 
@@ -46,5 +47,18 @@ Status json_read(const char *path, json_t **json) {
     Status status = text_read(path, &region, &text);
     if (status == INGOT_OK && (status = json_parse(text, json)) != INGOT_OK) prefix_message("%s", path);
     region_free(&region);
+    return status;
+}
+
+static Status write_text(FILE *stream, void *text) {
+    fprintf(stream, "%s\n", (const char *)text);
+    return INGOT_OK;
+}
+
+Status json_write_file(const char *path, json_t *json, int digits) {
+    char *text = json ? json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(digits)) : NULL;
+    json_decref(json);
+    Status status = text ? file_write(path, write_text, text) : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    free(text);
     return status;
 }

@@ -14,3 +14,10 @@ Status json_read(const char *path, json_t **json);
 
 /* The same for text in memory. The caller names it in a failure. */
 Status json_parse(const char *text, json_t **json);
+
+enum {
+    FLOAT_DIGITS = 9 /* that bring any float32 back exactly */
+};
+
+/* Writes reals to so many significant digits, and releases `json`. NULL is a lack of memory. */
+Status json_write_file(const char *path, json_t *json, int digits);

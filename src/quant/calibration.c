@@ -6,10 +6,10 @@ static Status open_samples(const DataSource *source, const EngineDef *def, bool 
                            Calibration *calibration) {
     *calibration = (Calibration){.def = def};
     TRY(samples_open(source, def, AS_MODEL_TAKES, &calibration->samples));
-    calibration->supplies = calibration->samples.supplies;
+    calibration->readers = calibration->samples.readers;
     calibration->input_count = calibration->samples.input_count;
     for (size_t i = 0; i < calibration->input_count; i++)
-        calibration->supplies[i].quiet = quiet;
+        calibration->readers[i].quiet = quiet;
     return calibration_survey(calibration, quiet);
 }
 
@@ -47,7 +47,7 @@ static Status visit_first(Calibration *calibration, SampleSet set, size_t most, 
         TRY(report_progress(stage, done, total));
         const Sample *next;
         TRY(samples_next(&calibration->samples, wanted, &next));
-        if (!next) return FAIL(INGOT_IO_ERROR, "%s changed during the build", calibration->supplies[0].file);
+        if (!next) return FAIL(INGOT_IO_ERROR, "%s changed during the build", calibration->readers[0].file);
         if (wanted) TRY(visit(context, next->tensors));
         done += wanted;
     }

@@ -7,7 +7,7 @@
 typedef struct Calibration {
     Samples samples;
     const EngineDef *def; /* these three are those of the samples */
-    Supply *supplies;
+    InputReader *readers;
     size_t input_count;
     size_t count;      /* of samples */
     size_t held_count; /* of those, the ones that are held out, evenly spread; 0 until the caller sets it */

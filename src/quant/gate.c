@@ -52,7 +52,7 @@ static Status read_labels(Gate *gate) {
     if (!drift_reads_answers(decoder->task) || decoder->task == INGOT_TASK_OBB)
         return FAIL(INGOT_BAD_OPTION, "--labels needs a --task with classes or upright boxes");
     const char *calib = gate->config->calib.paths.items[0];
-    if (!folder && !(path_is_folder(calib) && gate->calibration->supplies[0].has_pictures))
+    if (!folder && !(path_is_folder(calib) && gate->calibration->readers[0].has_pictures))
         return FAIL(INGOT_BAD_OPTION,
                     "--calib is no folder of images, so name the labelled ones with --images");
     if (!folder || path_same_file(folder, calib)) folder = calib;

@@ -41,18 +41,18 @@ static double picture_contrast(const Tensor *sample, const Recipe *recipe) {
     return low < high ? high - low : 0;
 }
 
-static Status look_at_sample(const Supply *supply, InputSurvey *survey) {
-    const Tensor *sample = &supply->sample;
+static Status look_at_sample(const InputReader *reader, InputSurvey *survey) {
+    const Tensor *sample = &reader->sample;
     double low = INFINITY, high = -INFINITY;
     for (int64_t i = 0, count = shape_count(&sample->shape); i < count; i++) {
         double value = real_at(sample, i);
         if (!isfinite(value))
-            return FAIL(INGOT_BAD_INPUT, "%s: sample %zu for input '%s' holds %s; remove it", supply->file,
-                        survey->count, supply_input(supply)->name, isnan(value) ? "NaN" : "an infinity");
+            return FAIL(INGOT_BAD_INPUT, "%s: sample %zu for input '%s' holds %s; remove it", reader->file,
+                        survey->count, reader->input->name, isnan(value) ? "NaN" : "an infinity");
         low = value < low ? value : low;
         high = value > high ? value : high;
     }
-    const InputSpec *spec = supply_spec(supply);
+    const InputSpec *spec = reader->spec;
     double contrast = spec->has_recipe ? picture_contrast(sample, &spec->recipe) : high - low;
     survey->flat_count += !(contrast > 0);
     survey->dark_count += contrast < 1.5;
@@ -71,12 +71,12 @@ static void note_hash(Survey *survey, uint64_t hash) {
 static Status look_at_inputs(Calibration *calibration, Survey *survey) {
     uint64_t hash = 0;
     for (size_t i = 0; i < calibration->input_count; i++) {
-        const Supply *supply = &calibration->supplies[i];
-        if (!supply->repeats) TRY(look_at_sample(supply, &survey->inputs[i]));
-        hash = hash_bytes(supply->sample.data, tensor_bytes(&supply->sample), hash);
+        const InputReader *reader = &calibration->readers[i];
+        if (!reader->repeats) TRY(look_at_sample(reader, &survey->inputs[i]));
+        hash = hash_bytes(reader->sample.data, tensor_bytes(&reader->sample), hash);
     }
     note_hash(survey, hash);
-    return LIST_PUSH(&calibration->origins, calibration->supplies[0].file);
+    return LIST_PUSH(&calibration->origins, calibration->readers[0].file);
 }
 
 static Status survey_once(Calibration *calibration, Survey *survey) {
@@ -102,40 +102,40 @@ static void note_repeats(const Calibration *calibration, const Survey *survey) {
         if (survey->inputs[i].count < calibration->count)
             report_warning(
                 "calibration: input '%s' has one sample, which is used with all %zu of the others'",
-                supply_input(&calibration->supplies[i])->name, calibration->count);
+                calibration->readers[i].input->name, calibration->count);
 }
 
-static bool is_beyond_recipe(const Supply *supply, const InputSurvey *found) {
-    if (!supply_spec(supply)->has_recipe || !supply->prepared) return false;
+static bool is_beyond_recipe(const InputReader *reader, const InputSurvey *found) {
+    if (!reader->spec->has_recipe || !reader->prepared) return false;
     float low, high;
-    recipe_extent(&supply_spec(supply)->recipe, &low, &high);
+    recipe_extent(&reader->spec->recipe, &low, &high);
     return found->low < low - OVERSHOOT * (high - low) || found->high > high + OVERSHOOT * (high - low);
 }
 
-static Status check_range(const Supply *supply, const InputSurvey *found) {
-    const InputSpec *spec = supply_spec(supply);
-    const char *name = supply_input(supply)->name;
+static Status check_range(const InputReader *reader, const InputSurvey *found) {
+    const InputSpec *spec = reader->spec;
+    const char *name = reader->input->name;
     if (!spec->has_recipe) return INGOT_OK;
     float low, high;
     recipe_extent(&spec->recipe, &low, &high);
-    if (is_beyond_recipe(supply, found))
+    if (is_beyond_recipe(reader, found))
         return FAIL(
             INGOT_BAD_INPUT,
             "%s: the range is %g to %g, but the recipe of input '%s' gives %g to %g; store uint8 pixels, "
             "which go through the recipe, or correct --scale, --mean and --std",
-            supply->file, found->low, found->high, name, low, high);
-    bool is_unit = supply->prepared && found->low >= 0 && found->high <= 1.001;
+            reader->file, found->low, found->high, name, low, high);
+    bool is_unit = reader->prepared && found->low >= 0 && found->high <= 1.001;
     if (is_unit && (low < -0.01 || high > 1.01))
         return FAIL(
             INGOT_BAD_INPUT,
             "%s: the range is 0-1, but the recipe of input '%s' divides by %g and gives %g to %g; store "
             "uint8 pixels of 0-255, or floats that are prepared in full",
-            supply->file, name, spec->recipe.scale, low, high);
+            reader->file, name, spec->recipe.scale, low, high);
     if (is_unit)
         (spec->takes_frames ? report_warning : report_info)(
             "calibration: %s has the range 0-1, so it goes into input '%s' as it is, and the recipe does not "
             "divide it by %g again",
-            supply->file, name, spec->recipe.scale);
+            reader->file, name, spec->recipe.scale);
     if (found->dark_count == found->count && found->flat_count < found->count)
         report_warning(
             "calibration: the pixels for input '%s' span one level of 255; was the data scaled to the range "
@@ -156,11 +156,11 @@ static Status check_variety(const Calibration *calibration, const Survey *survey
                 INGOT_BAD_INPUT,
                 "the calibration data is constant, all black or blank (%s); give samples like those that "
                 "the model will see",
-                calibration->supplies[i].file);
-        if (2 * found->flat_count > found->count && shape_count(&calibration->supplies[i].sample.shape) > 1)
+                calibration->readers[i].file);
+        if (2 * found->flat_count > found->count && shape_count(&calibration->readers[i].sample.shape) > 1)
             report_warning(
                 "calibration: %zu of the %zu samples for input '%s' are constant, all black or blank",
-                found->flat_count, found->count, supply_input(&calibration->supplies[i])->name);
+                found->flat_count, found->count, calibration->readers[i].input->name);
     }
     if (survey->distinct < ENOUGH_VARIETY && 2 * survey->distinct <= calibration->count)
         report_warning(
@@ -177,13 +177,13 @@ static Status check_variety(const Calibration *calibration, const Survey *survey
 static bool find_float_pixels(Calibration *calibration, const Survey *survey) {
     bool any = false;
     for (size_t i = 0; i < calibration->input_count; i++) {
-        Supply *supply = &calibration->supplies[i];
+        InputReader *reader = &calibration->readers[i];
         const InputSurvey *found = &survey->inputs[i];
-        if (!is_beyond_recipe(supply, found) || found->low < 0 || found->high > 255) continue;
+        if (!is_beyond_recipe(reader, found) || found->low < 0 || found->high > 255) continue;
         report_info(
             "calibration: %s has the range %g to %g, so it is taken for pixels and goes through the recipe",
-            supply->file, found->low, found->high);
-        any = supply->has_pixels = true;
+            reader->file, found->low, found->high);
+        any = reader->has_pixels = true;
     }
     return any;
 }
@@ -196,6 +196,6 @@ Status calibration_survey(Calibration *calibration, bool quiet) {
     note_repeats(calibration, &survey);
     TRY(check_variety(calibration, &survey));
     for (size_t i = 0; i < calibration->input_count; i++)
-        TRY(check_range(&calibration->supplies[i], &survey.inputs[i]));
+        TRY(check_range(&calibration->readers[i], &survey.inputs[i]));
     return INGOT_OK;
 }

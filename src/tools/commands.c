@@ -6,7 +6,7 @@
 typedef struct NamedTool {
     const char *name;
     Tool tool;
-    Status (*body)(Call *call);
+    Status (*body)(ToolCall *call);
 } NamedTool;
 
 static const NamedTool *find_tool(const char *name) {

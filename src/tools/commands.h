@@ -3,12 +3,12 @@
 
 #include "tools/tool.h"
 
-Status build_tool(Call *call);
-Status run_tool(Call *call);
-Status verify_tool(Call *call);
-Status eval_tool(Call *call);
-Status bench_tool(Call *call);
-Status measure_tool(Call *call);
-Status inspect_tool(Call *call);
-Status export_tool(Call *call);
-Status doctor_tool(Call *call);
+Status build_tool(ToolCall *call);
+Status run_tool(ToolCall *call);
+Status verify_tool(ToolCall *call);
+Status eval_tool(ToolCall *call);
+Status bench_tool(ToolCall *call);
+Status measure_tool(ToolCall *call);
+Status inspect_tool(ToolCall *call);
+Status export_tool(ToolCall *call);
+Status doctor_tool(ToolCall *call);

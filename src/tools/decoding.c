@@ -40,7 +40,7 @@ static Status add_classes(const Decoder *decoder, const char *list, Region *regi
     return classes->count ? INGOT_OK : status;
 }
 
-static Status read_classes(Call *call, const Decoder *decoder, Classes *classes,
+static Status read_classes(ToolCall *call, const Decoder *decoder, Classes *classes,
                            ingot_predict_options *decoding) {
     for (size_t i = 0; i < call->options->decoding.classes.count; i++)
         TRY(add_classes(decoder, call->options->decoding.classes.items[i], &call->region, classes));
@@ -51,7 +51,7 @@ static Status read_classes(Call *call, const Decoder *decoder, Classes *classes,
     return INGOT_OK;
 }
 
-Status decoding_from_options(Call *call, const Engine *engine, ingot_predict_options *decoding) {
+Status decoding_from_options(ToolCall *call, const Engine *engine, ingot_predict_options *decoding) {
     const DecodingConfig *config = &call->options->decoding;
     decoding->confidence = (float)config->confidence;
     decoding->iou = (float)config->iou;

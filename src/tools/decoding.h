@@ -4,4 +4,4 @@
 #include "tools/tool.h"
 
 /* Sets those members of `decoding`. The classes lie in the call's region. */
-Status decoding_from_options(Call *call, const Engine *engine, ingot_predict_options *decoding);
+Status decoding_from_options(ToolCall *call, const Engine *engine, ingot_predict_options *decoding);

@@ -58,7 +58,7 @@ static json_t *with_timing(json_t *object, const LayerProfile *layer, double tot
     return json_with(object, "peak_percent", json_rounded(100 * gflops / peak_gflops));
 }
 
-json_t *describe_layers(const Profile *profile, const Limits *limits) {
+json_t *describe_layers(const Profile *profile, const Roofline *roofline) {
     double total_ms = 0;
     for (size_t i = 0; i < profile->layers.count; i++)
         total_ms += profile->layers.items[i].time_ms;
@@ -67,7 +67,7 @@ json_t *describe_layers(const Profile *profile, const Limits *limits) {
         const LayerProfile *layer = &profile->layers.items[i];
         json_t *object = describe_layer(layer);
         layers = json_appended(
-            layers, limits ? with_timing(object, layer, total_ms, limits_peak_for(limits, layer)) : object);
+            layers, roofline ? with_timing(object, layer, total_ms, roofline_peak(roofline, layer)) : object);
     }
     return layers;
 }
@@ -78,8 +78,8 @@ json_t *json_with_memory(json_t *result, const Profile *profile) {
     return json_with(result, "workspace_mb", json_mib((double)profile->workspace_bytes));
 }
 
-json_t *json_with_limits(json_t *result, const Limits *limits) {
-    result = json_with(result, "peak_gflop_per_s", json_rounded(limits->gflops));
-    result = json_with(result, "peak_int8_gop_per_s", json_rounded(limits->integer_gops));
-    return json_with(result, "bandwidth_gb_per_s", json_rounded(limits->gb_per_s));
+json_t *json_with_roofline(json_t *result, const Roofline *roofline) {
+    result = json_with(result, "peak_gflop_per_s", json_rounded(roofline->gflops));
+    result = json_with(result, "peak_int8_gop_per_s", json_rounded(roofline->integer_gops));
+    return json_with(result, "bandwidth_gb_per_s", json_rounded(roofline->gb_per_s));
 }

@@ -141,7 +141,7 @@ static Status check_all_given(const Engine *engine, const Tensor *inputs) {
     return INGOT_OK;
 }
 
-Status inputs_from_files(Call *call, const Engine *engine, Tensor **inputs) {
+Status inputs_from_files(ToolCall *call, const Engine *engine, Tensor **inputs) {
     TRY_ALLOC(*inputs = REGION_NEW(&call->region, Tensor, ingot_engine_input_count(engine)));
     for (size_t i = 0; i < call->options->inputs.count; i++)
         TRY(take_file(engine, call->options->inputs.items[i], &call->region, *inputs));
@@ -170,7 +170,7 @@ Status input_fill_sample(Tensor *input, uint64_t seed, Region *region) {
     return INGOT_OK;
 }
 
-Status inputs_from_shapes(Call *call, const BuildConfig *config, const Engine *engine, bool filled,
+Status inputs_from_shapes(ToolCall *call, const BuildConfig *config, const Engine *engine, bool filled,
                           Tensor **inputs) {
     const EngineDef *def = engine_def(engine);
     TRY_ALLOC(*inputs = REGION_NEW(&call->region, Tensor, def->model->inputs.count));

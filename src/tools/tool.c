@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "build/pipeline.h"
 
-static Status run_within_limit(Call *call, Status (*body)(Call *)) {
+static Status run_within_limit(ToolCall *call, Status (*body)(ToolCall *)) {
     MemoryBound bound;
     memory_impose(&bound, call->options->max_memory);
     Status status = body(call);
@@ -18,9 +18,9 @@ static Status run_within_limit(Call *call, Status (*body)(Call *)) {
 }
 
 Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *monitor,
-                 Status (*body)(Call *call), void *context) {
+                 Status (*body)(ToolCall *call), void *context) {
     Options options;
-    Call call = {&options, .context = context};
+    ToolCall call = {&options, .context = context};
     if (monitor && monitor->size < sizeof monitor->size)
         return FAIL(INGOT_BAD_OPTION, "start the monitor from INGOT_MONITOR");
     if (monitor)
@@ -79,7 +79,7 @@ typedef struct Opening {
     Engine **engine;
 } Opening;
 
-static Status open_engine(Call *call) {
+static Status open_engine(ToolCall *call) {
     const Opening *opening = call->context;
     TRY(tool_open(call->options, opening->path, 0, opening->engine));
     engine_bound_memory(*opening->engine, call->options->max_memory);
@@ -95,7 +95,7 @@ ingot_status ingot_engine_open(const char *path, const char *options, ingot_engi
 
 /* ---- Results ---- */
 
-Status tool_emit(Call *call, json_t *result) {
+Status tool_emit(ToolCall *call, json_t *result) {
     /* With 15 digits, a number that was rounded to fewer comes out as short as that. */
     char *text = result ? json_dumps(result, JSON_REAL_PRECISION(15)) : NULL;
     json_decref(result);

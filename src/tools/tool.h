@@ -6,16 +6,16 @@
 #include "runtime/engine.h"
 #include "tools/options/options.h"
 
-typedef struct Call {
+typedef struct ToolCall {
     const Options *options;
     ingot_monitor monitor;
     Region region; /* freed when the call ends */
     void *context;
-} Call;
+} ToolCall;
 
 /* Reads the options and runs `body`, with the monitor and --max-memory in force. */
 Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *monitor,
-                 Status (*body)(Call *call), void *context);
+                 Status (*body)(ToolCall *call), void *context);
 
 /* Otherwise it is taken for a model. */
 bool is_engine_file(const char *path);
@@ -29,4 +29,4 @@ Status tool_open(const Options *options, const char *path, unsigned uses, Engine
 Status tool_check_suits_engine(const Options *options, const char *path, unsigned uses);
 
 /* Hands `result` to the monitor and releases it. NULL means that memory ran out while it was made. */
-Status tool_emit(Call *call, json_t *result);
+Status tool_emit(ToolCall *call, json_t *result);

@@ -7,28 +7,28 @@
 #include "data/input_list.h"
 #include "data/samples/samples.h"
 
-static Status check_takes_pictures(const Supply *supply, const char *file) {
-    const char *name = supply_input(supply)->name;
-    if (!supply_spec(supply)->has_recipe)
+static Status check_takes_pictures(const InputReader *reader, const char *file) {
+    const char *name = reader->input->name;
+    if (!reader->spec->has_recipe)
         return FAIL(
             INGOT_BAD_OPTION,
             "input '%s' has no recipe, so %s cannot feed it; for an image input give --resize, --scale, "
             "--mean and --std as in training, and for any other an array: %s %s=FILE.npy",
-            name, path_name(file), supply->flag, name);
-    if (supply_keeps_frames(supply) && supply->def->model->inputs.count > 1)
+            name, path_name(file), reader->flag, name);
+    if (input_reader_keeps_frames(reader) && reader->def->model->inputs.count > 1)
         return FAIL(INGOT_BAD_OPTION,
                     "input '%s' is one of several that take frames, so give them as arrays: %s %s=FILE.npy",
-                    name, supply->flag, name);
+                    name, reader->flag, name);
     return INGOT_OK;
 }
 
-static Status add_file(Supply *supply, const char *file, bool is_picture) {
-    if (is_picture) TRY(check_takes_pictures(supply, file));
-    if (supply->files.count > 0 && is_picture != supply->has_pictures)
-        return FAIL(INGOT_BAD_OPTION, "%s mixes pictures and arrays for input '%s': %s and %s", supply->flag,
-                    supply_input(supply)->name, path_name(supply->files.items[0]), path_name(file));
-    supply->has_pictures = is_picture;
-    return LIST_PUSH(&supply->files, file);
+static Status add_file(InputReader *reader, const char *file, bool is_picture) {
+    if (is_picture) TRY(check_takes_pictures(reader, file));
+    if (reader->files.count > 0 && is_picture != reader->has_pictures)
+        return FAIL(INGOT_BAD_OPTION, "%s mixes pictures and arrays for input '%s': %s and %s", reader->flag,
+                    reader->input->name, path_name(reader->files.items[0]), path_name(file));
+    reader->has_pictures = is_picture;
+    return LIST_PUSH(&reader->files, file);
 }
 
 /* The pictures or else the arrays, directly in the folder or else below it. */
@@ -41,19 +41,19 @@ static Status list_folder(const char *folder, Region *region, Paths *files) {
 }
 
 /* Inputs that share one set of pictures each start at another. */
-static Status add_path(Supply *supply, const char *path, Region *region) {
+static Status add_path(InputReader *reader, const char *path, Region *region) {
     bool is_live = source_kind(path) == SOURCE_LIVE;
-    if (is_live && supply->wanted_form == AS_MODEL_TAKES)
+    if (is_live && reader->wanted_form == AS_MODEL_TAKES)
         return FAIL(INGOT_BAD_OPTION, "%s reads its data several times, so record the live source to a file",
-                    supply->flag);
+                    reader->flag);
     if (!is_live && access(path, F_OK) != 0)
-        return FAIL(INGOT_IO_ERROR, "%s: there is no file or folder %s", supply->flag, path);
+        return FAIL(INGOT_IO_ERROR, "%s: there is no file or folder %s", reader->flag, path);
     Paths files = {0};
     Status status = path_is_folder(path) ? list_folder(path, region, &files) : LIST_PUSH(&files, path);
     for (size_t i = 0; status == INGOT_OK && i < files.count; i++) {
         bool is_picture = !is_array_file(files.items[i]);
-        size_t start = is_picture && (!supply->aimed || supply->for_whole) ? supply->input : 0;
-        status = add_file(supply, files.items[(start + i) % files.count], is_picture);
+        size_t start = is_picture && (!reader->aimed || reader->for_whole) ? reader->index : 0;
+        status = add_file(reader, files.items[(start + i) % files.count], is_picture);
     }
     LIST_FREE(&files);
     return status;
@@ -63,8 +63,8 @@ static Status add_listed(Samples *samples, const InputList *list) {
     for (size_t line = 0; line < list->items.count; line++)
         for (size_t i = 0; i < samples->input_count; i++) {
             const char *file = list->items.items[line].files[i];
-            samples->supplies[i].aimed = true;
-            TRY(add_file(&samples->supplies[i], file, source_has_extension(file)));
+            samples->readers[i].aimed = true;
+            TRY(add_file(&samples->readers[i], file, source_has_extension(file)));
         }
     return INGOT_OK;
 }
@@ -98,21 +98,21 @@ static Status add_shared(Samples *samples, const char *path, const bool *has_own
     TRY_ALLOC(own);
     bool divided = false;
     for (size_t i = 0; i < samples->input_count; i++) {
-        Supply *supply = &samples->supplies[i];
-        TRY(find_own_path(path, supply_input(supply)->name, &samples->region, &own[i]));
-        if (!own[i] && !has_own[i] && supply->part.whole) {
-            TRY(find_own_path(path, supply->part.whole, &samples->region, &own[i]));
-            supply->for_whole = own[i];
+        InputReader *reader = &samples->readers[i];
+        TRY(find_own_path(path, reader->input->name, &samples->region, &own[i]));
+        if (!own[i] && !has_own[i] && reader->part.whole) {
+            TRY(find_own_path(path, reader->part.whole, &samples->region, &own[i]));
+            reader->for_whole = own[i];
         }
         divided |= own[i] != NULL;
     }
     for (size_t i = 0; i < samples->input_count; i++) {
-        Supply *supply = &samples->supplies[i];
+        InputReader *reader = &samples->readers[i];
         if (has_own[i]) continue;
         if (divided && !own[i])
-            return FAIL(INGOT_BAD_INPUT, "%s has no folder for input '%s'", path, supply_input(supply)->name);
-        supply->aimed |= divided;
-        TRY(add_path(supply, divided ? own[i] : path, &samples->region));
+            return FAIL(INGOT_BAD_INPUT, "%s has no folder for input '%s'", path, reader->input->name);
+        reader->aimed |= divided;
+        TRY(add_path(reader, divided ? own[i] : path, &samples->region));
     }
     return INGOT_OK;
 }
@@ -132,28 +132,28 @@ static int aim_of(const Samples *samples, const char *item) {
     return access(item, F_OK) == 0 ? -1 : prefixed_input(samples->def->model, item);
 }
 
-/* The path in WHOLE=PATH, if the supply is for a part of that input; otherwise NULL. */
-static const char *path_for_whole(const Supply *supply, const char *item) {
-    size_t length = supply->part.whole ? strlen(supply->part.whole) : 0;
-    bool is_aimed = length && strncmp(item, supply->part.whole, length) == 0 && item[length] == '=';
+/* The path in WHOLE=PATH, if the reader is for a part of that input; otherwise NULL. */
+static const char *path_for_whole(const InputReader *reader, const char *item) {
+    size_t length = reader->part.whole ? strlen(reader->part.whole) : 0;
+    bool is_aimed = length && strncmp(item, reader->part.whole, length) == 0 && item[length] == '=';
     return is_aimed && access(item, F_OK) != 0 ? item + length + 1 : NULL;
 }
 
 /* A part with data of its own keeps that. */
 static Status add_for_whole(Samples *samples, const char *item, bool *has_own) {
     for (size_t i = 0; i < samples->input_count; i++) {
-        Supply *supply = &samples->supplies[i];
-        const char *path = path_for_whole(supply, item);
-        if (!path || (has_own[i] && !supply->for_whole)) continue;
-        has_own[i] = supply->aimed = supply->for_whole = true;
-        TRY(add_path(supply, path, &samples->region));
+        InputReader *reader = &samples->readers[i];
+        const char *path = path_for_whole(reader, item);
+        if (!path || (has_own[i] && !reader->for_whole)) continue;
+        has_own[i] = reader->aimed = reader->for_whole = true;
+        TRY(add_path(reader, path, &samples->region));
     }
     return INGOT_OK;
 }
 
 static Status add_unaimed(Samples *samples, const char *item, const Paths *names, const bool *has_own) {
     for (size_t i = 0; i < samples->input_count; i++)
-        if (path_for_whole(&samples->supplies[i], item)) return INGOT_OK;
+        if (path_for_whole(&samples->readers[i], item)) return INGOT_OK;
     if (strchr(item, '=') && source_kind(item) != SOURCE_LIVE && access(item, F_OK) != 0)
         return FAIL(INGOT_BAD_OPTION, "%s %s: there is no such file, and no input '%.*s'; the model has %s",
                     samples->flag, item, (int)strcspn(item, "="), item,
@@ -168,20 +168,20 @@ Status samples_find_files(const DataSource *source, Samples *samples) {
     bool *has_own = REGION_NEW(region, bool, names.count);
     TRY_ALLOC(names.items && has_own);
     for (size_t i = 0; i < names.count; i++)
-        names.items[i] = supply_input(&samples->supplies[i])->name;
+        names.items[i] = samples->readers[i].input->name;
     const char *const *items = source->paths.items;
     for (size_t i = 0; i < source->paths.count; i++) {
         int aim = aim_of(samples, items[i]);
         if (aim < 0) continue;
-        has_own[aim] = samples->supplies[aim].aimed = true;
-        TRY(add_path(&samples->supplies[aim], items[i] + strlen(names.items[aim]) + 1, region));
+        has_own[aim] = samples->readers[aim].aimed = true;
+        TRY(add_path(&samples->readers[aim], items[i] + strlen(names.items[aim]) + 1, region));
     }
     for (size_t i = 0; i < source->paths.count; i++)
         TRY(add_for_whole(samples, items[i], has_own));
     for (size_t i = 0; i < source->paths.count; i++)
         if (aim_of(samples, items[i]) < 0) TRY(add_unaimed(samples, items[i], &names, has_own));
     for (size_t i = 0; i < names.count; i++)
-        if (samples->supplies[i].files.count == 0)
+        if (samples->readers[i].files.count == 0)
             return FAIL(INGOT_BAD_OPTION, "input '%s' has no data; add %s %s=PATH", names.items[i],
                         samples->flag, names.items[i]);
     return INGOT_OK;

@@ -2,7 +2,7 @@
  * lists. Only one sample is in memory at a time. */
 #pragma once
 
-#include "data/samples/supply.h"
+#include "data/samples/input_reader.h"
 #include "edit/edits.h"
 
 /* The data that one option names. */
@@ -23,7 +23,7 @@ typedef struct Samples {
     Region region;
     const EngineDef *def; /* its inputs must stay as they are while this is open */
     const char *flag;     /* for messages */
-    Supply *supplies;     /* one for each input */
+    InputReader *readers; /* one for each input */
     size_t input_count;
     size_t count; /* read since the start */
     Tensor *tensors;

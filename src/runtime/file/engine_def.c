@@ -149,13 +149,3 @@ bool file_starts_as_engine(const char *path) {
     fclose(stream);
     return identify_engine((Bytes){head, size});
 }
-
-json_t *json_shape(const Shape *shape) {
-    if (shape->rank == UNKNOWN) return json_null();
-    json_t *sizes = json_array();
-    for (int i = 0; i < shape->rank; i++)
-        sizes = json_appended(sizes, shape->dims[i] == UNKNOWN || shape->dims[i] == NO_MAXIMUM
-                                         ? json_null()
-                                         : json_integer(shape->dims[i]));
-    return sizes;
-}

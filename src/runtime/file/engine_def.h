@@ -45,6 +45,3 @@ Status engine_def_write(const EngineDef *def, const char *path);
 
 /* Whether the path is a regular file that starts as an engine does, even a damaged one. */
 bool file_starts_as_engine(const char *path);
-
-/* For results: null stands for an unknown or unbounded size, or rank. NULL if memory runs out. */
-json_t *json_shape(const Shape *shape);

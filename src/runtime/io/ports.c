@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/arith.h"
+#include "base/text.h"
 #include "edit/raw_ports.h"
 #include "vision/frame.h"
 
@@ -179,4 +180,19 @@ Status ports_check_given(const Ports *ports, const EngineDef *def, const Tensor 
                         "input '%s' has no data, or data that is not aligned to its elements", port->name);
     }
     return INGOT_OK;
+}
+
+json_t *json_shape(const Shape *shape) {
+    if (shape->rank == UNKNOWN) return json_null();
+    json_t *sizes = json_array();
+    for (int i = 0; i < shape->rank; i++)
+        sizes = json_appended(sizes, shape->dims[i] == UNKNOWN || shape->dims[i] == NO_MAXIMUM
+                                         ? json_null()
+                                         : json_integer(shape->dims[i]));
+    return sizes;
+}
+
+json_t *json_port(const char *name, Type type, const Shape *shape) {
+    return json_pack("{so ss so}", "name", text_to_json(name), "type", ingot_type_name(type), "shape",
+                     json_shape(shape));
 }

@@ -36,3 +36,7 @@ Status ports_check_frame_count(const Ports *ports, const EngineDef *def, size_t 
 /* Checks the number, types and shapes of a caller's tensors. Frames may come with or without a batch axis. */
 Status ports_check_given(const Ports *ports, const EngineDef *def, const Tensor *given, size_t count,
                          bool needs_data);
+
+/* Ports in results: null stands for an unknown or unbounded size, or rank. NULL if memory runs out. */
+json_t *json_shape(const Shape *shape);
+json_t *json_port(const char *name, Type type, const Shape *shape);

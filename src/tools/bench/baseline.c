@@ -45,7 +45,7 @@ static Status parse_results(const char *text, json_t *results) {
     return json_array_size(results) ? INGOT_OK : FAIL(INGOT_BAD_FILE, "it is empty");
 }
 
-Status baseline_read(Call *call, Baseline *baseline) {
+Status baseline_read(ToolCall *call, Baseline *baseline) {
     baseline->path = call->options->bench.baseline;
     baseline->one_engine = call->options->bench.engines.count == 1;
     baseline->tolerance = call->options->bench.max_slowdown_percent / 100;

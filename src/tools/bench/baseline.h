@@ -13,7 +13,7 @@ typedef struct Baseline {
 } Baseline;
 
 /* Reads --baseline, if it is given. Free the baseline whether or not this succeeds. */
-Status baseline_read(Call *call, Baseline *baseline);
+Status baseline_read(ToolCall *call, Baseline *baseline);
 void baseline_free(Baseline *baseline);
 
 /* Adds "baseline" to a result that has a counterpart, and warns of one that has none. */

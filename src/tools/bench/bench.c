@@ -14,27 +14,27 @@
 #include "tools/commands.h"
 #include "vendors/pipeline.h"
 
-typedef struct Session {
-    Call *call;
+typedef struct BenchSession {
+    ToolCall *call;
     Baseline baseline;
     Trace trace;
     json_t *results;  /* of all engines */
     json_t *sections; /* of the report */
-} Session;
+} BenchSession;
 
 /* One engine's settings. Only the best keeps its details. */
 typedef struct Sweep {
     const char *path;
     size_t first; /* of its results */
-    Setting best_setting;
-    Trial *best;
+    BenchSetting best_setting;
+    BenchTrial *best;
 } Sweep;
 
 static Status append(json_t *array, json_t *item) {
     return json_array_append_new(array, item) == 0 ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
 }
 
-static void trial_destroy(Trial *trial) {
+static void trial_destroy(BenchTrial *trial) {
     if (trial) trial_free(trial);
     memory_free(trial);
 }
@@ -51,8 +51,8 @@ static bool is_better(const json_t *a, const json_t *b) {
                    : json_figure(a, "fps") > json_figure(b, "fps");
 }
 
-static Status try_setting(Session *session, Sweep *sweep, Setting setting) {
-    Trial *trial = memory_alloc_zeroed(1, sizeof *trial);
+static Status try_setting(BenchSession *session, Sweep *sweep, BenchSetting setting) {
+    BenchTrial *trial = memory_alloc_zeroed(1, sizeof *trial);
     TRY_ALLOC(trial);
     Status status = trial_run(session->call, sweep->path, setting, trial);
     if (status == INGOT_OK) status = baseline_compare(&session->baseline, trial->result);
@@ -73,7 +73,7 @@ static Numbers swept(Numbers given) {
     return given.count ? given : (Numbers){1};
 }
 
-static Status try_settings(Session *session, Sweep *sweep) {
+static Status try_settings(BenchSession *session, Sweep *sweep) {
     const Options *options = session->call->options;
     Numbers threads = swept(options->bench.threads), streams = swept(options->bench.streams),
             batches = swept(options->bench.batches);
@@ -82,12 +82,12 @@ static Status try_settings(Session *session, Sweep *sweep) {
             for (int s = 0; s < streams.count; s++)
                 TRY(try_setting(
                     session, sweep,
-                    (Setting){(int)threads.items[t], (int)streams.items[s], (int)batches.items[b]}));
+                    (BenchSetting){(int)threads.items[t], (int)streams.items[s], (int)batches.items[b]}));
     return INGOT_OK;
 }
 
 /* What was measured before a failure is still worth having, but has no best. */
-static Status emit_sweep(Session *session, const Sweep *sweep, bool complete) {
+static Status emit_sweep(BenchSession *session, const Sweep *sweep, bool complete) {
     for (size_t i = sweep->first; i < json_array_size(session->results); i++) {
         json_t *result = json_array_get(session->results, i);
         bool best = complete && sweep->best && result == sweep->best->result;
@@ -102,9 +102,9 @@ static int stream_count(const json_t *result) {
     return (int)json_array_size(json_object_get(result, "streams"));
 }
 
-static Status add_aside(const Session *session, const Sweep *sweep, int streams, json_t *scaling) {
-    Setting setting = {sweep->best_setting.threads, streams, sweep->best_setting.batch, .aside = true};
-    Trial *trial = memory_alloc_zeroed(1, sizeof *trial);
+static Status add_aside(const BenchSession *session, const Sweep *sweep, int streams, json_t *scaling) {
+    BenchSetting setting = {sweep->best_setting.threads, streams, sweep->best_setting.batch, .aside = true};
+    BenchTrial *trial = memory_alloc_zeroed(1, sizeof *trial);
     TRY_ALLOC(trial);
     Status status = trial_run(session->call, sweep->path, setting, trial);
     if (status == INGOT_OK) status = append(scaling, json_incref(trial->result));
@@ -114,7 +114,7 @@ static Status add_aside(const Session *session, const Sweep *sweep, int streams,
 
 /* The results at the best's threads and batch. If the user swept no streams, their powers of two are timed
  * now. */
-static Status collect_scaling(const Session *session, const Sweep *sweep, json_t *scaling) {
+static Status collect_scaling(const BenchSession *session, const Sweep *sweep, json_t *scaling) {
     const Options *options = session->call->options;
     const json_t *best = sweep->best->result;
     bool paced = options->bench.fps > 0;
@@ -133,7 +133,7 @@ static Status collect_scaling(const Session *session, const Sweep *sweep, json_t
     return INGOT_OK;
 }
 
-static Status add_section(const Session *session, const Sweep *sweep) {
+static Status add_section(const BenchSession *session, const Sweep *sweep) {
     json_t *scaling = json_array();
     Status status = collect_scaling(session, sweep, scaling);
     if (status == INGOT_OK) status = append(session->sections, report_section(sweep->best, scaling));
@@ -143,7 +143,7 @@ static Status add_section(const Session *session, const Sweep *sweep) {
 
 /* ---- The session ---- */
 
-static Status bench_engine(Session *session, const char *path) {
+static Status bench_engine(BenchSession *session, const char *path) {
     Sweep sweep = {path, json_array_size(session->results)};
     Status status = try_settings(session, &sweep), emitted = emit_sweep(session, &sweep, status == INGOT_OK);
     if (status == INGOT_OK) status = emitted;
@@ -183,7 +183,7 @@ static Status check_options(const Options *options) {
     return bench_check_destinations(options);
 }
 
-static Status run_session(Session *session) {
+static Status run_session(BenchSession *session) {
     const Options *options = session->call->options;
     if (!session->results || !session->sections) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
     TRY(check_options(options));
@@ -195,7 +195,7 @@ static Status run_session(Session *session) {
     return report_write(options->bench.report, session->results, session->sections);
 }
 
-static Status bench_on_target(Call *call) {
+static Status bench_on_target(ToolCall *call) {
     const Options *options = call->options;
     const BenchConfig *bench = &options->bench;
     RunnerConfig runner = {options->inputs, bench->iterations, (int)bench->streams.items[0], bench->seconds};
@@ -210,10 +210,10 @@ static Status bench_on_target(Call *call) {
     return INGOT_OK;
 }
 
-Status bench_tool(Call *call) {
+Status bench_tool(ToolCall *call) {
     if (call->options->vendor.target) return bench_on_target(call);
 
-    Session session = {call, .results = json_array(), .sections = json_array()};
+    BenchSession session = {call, .results = json_array(), .sections = json_array()};
     Status status = trace_finish(&session.trace, run_session(&session));
     if (status == INGOT_OK) status = baseline_verdict(&session.baseline);
     baseline_free(&session.baseline);
@@ -222,10 +222,10 @@ Status bench_tool(Call *call) {
     return status;
 }
 
-Status bench_report_build(const Call *call, const char *engine) {
+Status bench_report_build(const ToolCall *call, const char *engine) {
     const BuildConfig *build = &call->options->build;
     Options options;
-    Call quiet = {&options};
+    ToolCall quiet = {&options};
     Status status = options_parse(TOOL_BENCH, &(OptionSource){0}, &options);
     options.build.device = build->device;
     options.bench = (BenchConfig){{&engine, 1},

@@ -7,4 +7,4 @@
 Status bench_check_destinations(const Options *options);
 
 /* Times a new engine briefly, in the setting that it was built for, and writes --report. */
-Status bench_report_build(const Call *call, const char *engine);
+Status bench_report_build(const ToolCall *call, const char *engine);

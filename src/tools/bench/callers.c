@@ -17,19 +17,19 @@ enum {
 
 const char *const frame_stage_names[] = {"preprocess", "inference", "decode"};
 
-typedef struct Shared {
+typedef struct LoadGenerator {
     Engine *engine;
     const Workload *workload;
-    const Load *load;
+    const LoadSpec *load;
     double start_ms;
     atomic_llong claimed;
     atomic_bool failed;
     pthread_mutex_t lock; /* of the timings */
     Timings *timings;
-} Shared;
+} LoadGenerator;
 
 typedef struct Caller {
-    Shared *shared;
+    LoadGenerator *shared;
     int index; /* 0 is the tool's own thread, which alone has a monitor */
     pthread_t thread;
     Status status;
@@ -38,7 +38,7 @@ typedef struct Caller {
 
 /* ---- One call ---- */
 
-static void count_call(Shared *shared, const CallRecord *call, double share) {
+static void count_call(LoadGenerator *shared, const CallRecord *call, double share) {
     Timings *timings = shared->timings;
     int slice = (int)fmin(share * RUN_SLICES, RUN_SLICES - 1);
     pthread_mutex_lock(&shared->lock);
@@ -56,7 +56,7 @@ static void count_call(Shared *shared, const CallRecord *call, double share) {
 }
 
 static Status call_once(const Caller *caller, size_t number, double due_ms, double share) {
-    Shared *shared = caller->shared;
+    LoadGenerator *shared = caller->shared;
     ingot_result *result;
     double made_ms = clock_ms();
     TRY(workload_call(shared->workload, shared->engine, number, &result));
@@ -73,13 +73,13 @@ static Status call_once(const Caller *caller, size_t number, double due_ms, doub
 
 /* ---- One thread ---- */
 
-static Status wait_until(const Shared *shared, double deadline_ms) {
+static Status wait_until(const LoadGenerator *shared, double deadline_ms) {
     for (double now_ms; !shared->failed && (now_ms = clock_ms()) < deadline_ms;)
         TRY(sleep_until(fmin(deadline_ms, now_ms + NAP_MS)));
     return INGOT_OK;
 }
 
-static Status follow_progress(const Shared *shared, double share, size_t *reported) {
+static Status follow_progress(const LoadGenerator *shared, double share, size_t *reported) {
     size_t step = (size_t)(fmin(share, 1) * PROGRESS_STEPS);
     if (step == *reported) return check_cancelled();
     if (shared->load->records) TRY(timings_note_memory(shared->timings));
@@ -88,8 +88,8 @@ static Status follow_progress(const Shared *shared, double share, size_t *report
 
 /* A paced call is due by its number alone, so one that comes late does not put off the next. */
 static Status call_until_done(const Caller *caller) {
-    Shared *shared = caller->shared;
-    const Load *load = shared->load;
+    LoadGenerator *shared = caller->shared;
+    const LoadSpec *load = shared->load;
     size_t reported = SIZE_MAX;
     for (bool first = true; !shared->failed; first = false) {
         long long number = shared->claimed++;
@@ -119,7 +119,7 @@ static void *run_caller(void *context) {
 
 /* ---- All threads ---- */
 
-static Status run_all(Caller *callers, int count, Shared *shared) {
+static Status run_all(Caller *callers, int count, LoadGenerator *shared) {
     int started = 1, error = 0;
     for (int i = 0; i < count; i++)
         callers[i] = (Caller){shared, i};
@@ -146,13 +146,13 @@ static Status clear(Timings *timings, int streams, bool records) {
     return records ? LIST_RESERVE(&timings->calls, MOST_RECORDED_CALLS) : INGOT_OK;
 }
 
-Status callers_run(Engine *engine, const Workload *workload, const Load *load, Timings *timings) {
+Status callers_run(Engine *engine, const Workload *workload, const LoadSpec *load, Timings *timings) {
     int count = ingot_engine_stream_count(engine);
     TRY(clear(timings, count, load->records));
     Caller *callers = memory_alloc_zeroed((size_t)count, sizeof *callers);
     TRY_ALLOC(callers);
     Usage start = usage_now();
-    Shared shared = {
+    LoadGenerator shared = {
         engine, workload, load, start.wall_ms, .lock = PTHREAD_MUTEX_INITIALIZER, .timings = timings};
     Status status = run_all(callers, count, &shared);
     timings->usage = usage_since(start);

@@ -10,14 +10,14 @@ enum {
     MOST_RECORDED_CALLS = 10000
 };
 
-typedef struct Load {
+typedef struct LoadSpec {
     const char *stage; /* for progress */
     int64_t calls;     /* over all streams; whichever of these two comes first ends it */
     double duration_ms;
     double period_ms; /* from when one call is due to the next; 0: as soon as a thread is free */
-    bool each_calls;  /* every thread makes one call, whatever the limits */
+    bool each_calls;  /* every thread makes one call, whatever the roofline */
     bool records;     /* keep the first calls, and the memory over time */
-} Load;
+} LoadSpec;
 
 typedef enum FrameStage {
     PREPROCESS,
@@ -53,7 +53,7 @@ typedef struct Timings {
 } Timings;
 
 /* Makes at least one call. It replaces the timings, apart from the memory, to which it adds. */
-Status callers_run(Engine *engine, const Workload *workload, const Load *load, Timings *timings);
+Status callers_run(Engine *engine, const Workload *workload, const LoadSpec *load, Timings *timings);
 
 Status timings_note_memory(Timings *timings);
 

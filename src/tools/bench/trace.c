@@ -81,7 +81,7 @@ static void write_layers(Trace *trace, const json_t *layers, double from_ms) {
     }
 }
 
-void trace_add(Trace *trace, const Trial *trial) {
+void trace_add(Trace *trace, const BenchTrial *trial) {
     if (!trace->file.stream) return;
     const Timings *timings = &trial->timings;
     double end_ms = trial->timing_ms + timings->usage.wall_ms;

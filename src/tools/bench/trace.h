@@ -15,7 +15,7 @@ typedef struct Trace {
 } Trace;
 
 Status trace_begin(const char *path, Trace *trace);
-void trace_add(Trace *trace, const Trial *trial);
+void trace_add(Trace *trace, const BenchTrial *trial);
 
 /* As file_finish. */
 Status trace_finish(Trace *trace, Status status);

@@ -25,13 +25,13 @@ enum {
 /* Above this, the figures say more about the rest of the machine than about the engine. */
 #define MOST_NOISE 0.2
 
-typedef struct Subject {
-    Call call; /* with the setting's own options and region */
+typedef struct TrialSubject {
+    ToolCall call; /* with the setting's own options and region */
     const char *path;
     bool aside, detailed;
     Engine *engine;
     Workload workload;
-} Subject;
+} TrialSubject;
 
 /* ---- Results ---- */
 
@@ -57,7 +57,7 @@ static json_t *describe_streams(const Engine *engine, const Timings *timings) {
     return streams;
 }
 
-static json_t *describe_setting(const Subject *subject) {
+static json_t *describe_setting(const TrialSubject *subject) {
     const Workload *workload = &subject->workload;
     json_t *shapes = json_array();
     for (size_t i = 0; i < ingot_engine_input_count(subject->engine); i++)
@@ -78,7 +78,7 @@ static json_t *describe_stages(const Timings *timings) {
     return stages;
 }
 
-static json_t *describe_trial(const Subject *subject, const Trial *trial) {
+static json_t *describe_trial(const TrialSubject *subject, const BenchTrial *trial) {
     const Timings *timings = &trial->timings;
     double frames = (double)trial->all.frames, calls = (double)trial->all.inferences;
     json_t *result = json_with(describe_setting(subject), "iterations", json_integer((json_int_t)calls));
@@ -105,32 +105,32 @@ static json_t *describe_trial(const Subject *subject, const Trial *trial) {
 
 /* ---- Timing ---- */
 
-static Status time_layers(const Subject *subject, Trial *trial) {
+static Status time_layers(const TrialSubject *subject, BenchTrial *trial) {
     double affordable = fmin(PROFILE_MS / trial->all.latency.min_ms, (double)trial->all.inferences);
     int runs = (int)clamp64((int64_t)affordable, FEWEST_PROFILE_RUNS, MOST_PROFILE_RUNS);
     Profile profile = {0};
-    Limits limits;
+    Roofline roofline;
     Status status = engine_profile(subject->engine, subject->workload.tensors, runs, &profile);
-    if (status == INGOT_OK) status = limits_measure(subject->engine, &profile, &limits);
+    if (status == INGOT_OK) status = roofline_measure(subject->engine, &profile, &roofline);
     if (status == INGOT_OK) {
-        trial->profile = json_with_memory(json_with_limits(json_object(), &limits), &profile);
-        trial->profile = json_with(trial->profile, "layers", describe_layers(&profile, &limits));
+        trial->profile = json_with_memory(json_with_roofline(json_object(), &roofline), &profile);
+        trial->profile = json_with(trial->profile, "layers", describe_layers(&profile, &roofline));
         if (!trial->profile) status = FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
     }
     profile_free(&profile);
     return status;
 }
 
-static Status warm_up(const Subject *subject, Timings *timings) {
+static Status warm_up(const TrialSubject *subject, Timings *timings) {
     const int *given = subject->call.options->bench.warmup;
-    Load load = {"warming up",
-                 (int64_t)(given ? *given : DEFAULT_WARMUP_CALLS) *
-                     ingot_engine_stream_count(subject->engine),
-                 given ? INFINITY : DEFAULT_WARMUP_MS, .each_calls = true};
+    LoadSpec load = {"warming up",
+                     (int64_t)(given ? *given : DEFAULT_WARMUP_CALLS) *
+                         ingot_engine_stream_count(subject->engine),
+                     given ? INFINITY : DEFAULT_WARMUP_MS, .each_calls = true};
     return given && *given == 0 ? INGOT_OK : callers_run(subject->engine, &subject->workload, &load, timings);
 }
 
-static Load timed_load(const Subject *subject) {
+static LoadSpec timed_load(const TrialSubject *subject) {
     const BenchConfig *config = &subject->call.options->bench;
     int iterations = config->iterations;
     double period_ms = config->fps ? 1e3 * (double)subject->workload.batch / config->fps : 0;
@@ -138,13 +138,14 @@ static Load timed_load(const Subject *subject) {
     double seconds = config->seconds ? config->seconds : iterations ? INFINITY : usual_seconds;
     double calls_due = period_ms > 0 ? fmax(1, ceil(1e3 * seconds / period_ms - 1e-6)) : INFINITY;
     double calls = fmin(iterations ? iterations : 0x1p62, calls_due);
-    return (Load){"timing", (int64_t)calls, 1e3 * (subject->aside ? fmin(seconds, ASIDE_SECONDS) : seconds),
-                  period_ms, .records = subject->detailed};
+    return (LoadSpec){"timing", (int64_t)calls,
+                      1e3 * (subject->aside ? fmin(seconds, ASIDE_SECONDS) : seconds), period_ms,
+                      .records = subject->detailed};
 }
 
-static Status time_calls(const Subject *subject, Trial *trial) {
+static Status time_calls(const TrialSubject *subject, BenchTrial *trial) {
     TRY(warm_up(subject, &trial->timings));
-    Load load = timed_load(subject);
+    LoadSpec load = timed_load(subject);
     trial->timing_ms = clock_ms();
     TRY(callers_run(subject->engine, &subject->workload, &load, &trial->timings));
     for (int i = 0; i < ingot_engine_stream_count(subject->engine); i++)
@@ -153,7 +154,7 @@ static Status time_calls(const Subject *subject, Trial *trial) {
     return trial->result ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
 }
 
-static Status load_and_time(Subject *subject, const FrameSize *source_size, Trial *trial) {
+static Status load_and_time(TrialSubject *subject, const FrameSize *source_size, BenchTrial *trial) {
     const Options *options = subject->call.options;
     unsigned uses = workload_has_frames(options) ? SIZES_FRAMES
                     : options->inputs.count      ? 0
@@ -176,7 +177,7 @@ static Status load_and_time(Subject *subject, const FrameSize *source_size, Tria
 }
 
 /* The user's options, narrowed to one setting. They borrow from those, and from `batch`. */
-static Options options_for_setting(Options options, Setting setting, const BatchRange *batch) {
+static Options options_for_setting(Options options, BenchSetting setting, const BatchRange *batch) {
     options.build.threads = setting.threads;
     options.build.streams = setting.streams;
     if (setting.aside) options.bench.fps = 0;
@@ -192,18 +193,18 @@ static Options options_for_setting(Options options, Setting setting, const Batch
     return options;
 }
 
-Status trial_run(const Call *call, const char *path, Setting setting, Trial *trial) {
+Status trial_run(const ToolCall *call, const char *path, BenchSetting setting, BenchTrial *trial) {
     BatchRange batch = {UNKNOWN, setting.batch, UNKNOWN};
     const Options options = options_for_setting(*call->options, setting, &batch);
     bool detailed = !setting.aside && (options.bench.report || options.bench.trace);
-    Subject subject = {{&options}, path, setting.aside, detailed};
+    TrialSubject subject = {{&options}, path, setting.aside, detailed};
     Status status = load_and_time(&subject, call->options->build.inputs.shared.source_size, trial);
     ingot_engine_release(subject.engine);
     region_free(&subject.call.region);
     return status;
 }
 
-void trial_free(Trial *trial) {
+void trial_free(BenchTrial *trial) {
     json_decref(trial->result);
     json_decref(trial->profile);
     json_decref(trial->int8);

@@ -4,21 +4,21 @@
 #include "tools/bench/callers.h"
 
 /* A zero gives the default. */
-typedef struct Setting {
+typedef struct BenchSetting {
     int threads, streams, batch;
     bool aside; /* only for the report's chart of streams: brief, unpaced and without details */
-} Setting;
+} BenchSetting;
 
 /* Zeroed, it is empty. */
-typedef struct Trial {
+typedef struct BenchTrial {
     json_t *result;  /* as it is emitted */
-    json_t *profile; /* the layers and the device's limits, if any option wants them */
+    json_t *profile; /* the layers and the device's roofline, if any option wants them */
     json_t *int8;    /* what quantizing found, or NULL */
     Statistics all;  /* of the streams together */
     Timings timings;
     double start_ms, loaded_ms, timing_ms; /* when loading began and ended, and the timed calls began */
-} Trial;
+} BenchTrial;
 
 /* Free the trial whether or not this succeeds. */
-Status trial_run(const Call *call, const char *path, Setting setting, Trial *trial);
-void trial_free(Trial *trial);
+Status trial_run(const ToolCall *call, const char *path, BenchSetting setting, BenchTrial *trial);
+void trial_free(BenchTrial *trial);

@@ -59,7 +59,7 @@ static Status take_pictures(SourceReader *reader, const Engine *engine, Region *
     return workload->picture_count ? INGOT_OK : FAIL(INGOT_BAD_FILE, "--input holds no pictures");
 }
 
-static Status read_pictures(Call *call, const Engine *engine, Workload *workload) {
+static Status read_pictures(ToolCall *call, const Engine *engine, Workload *workload) {
     Paths sources = {0};
     SourceReader *reader = NULL;
     Status status = INGOT_OK;
@@ -72,7 +72,7 @@ static Status read_pictures(Call *call, const Engine *engine, Workload *workload
     return status;
 }
 
-static Status make_picture(Call *call, const Engine *engine, const FrameSize *source_size,
+static Status make_picture(ToolCall *call, const Engine *engine, const FrameSize *source_size,
                            Workload *workload) {
     const InputSpec *spec = &engine_def(engine)->inputs[0];
     FrameSize size = source_size ? *source_size : (FrameSize){SAMPLE_HEIGHT, SAMPLE_WIDTH};
@@ -86,7 +86,7 @@ static Status make_picture(Call *call, const Engine *engine, const FrameSize *so
     return INGOT_OK;
 }
 
-static Status make_tensors_like_frames(Call *call, const Engine *engine, Workload *workload) {
+static Status make_tensors_like_frames(ToolCall *call, const Engine *engine, Workload *workload) {
     const ingot_frame *frame = workload->frames;
     BatchRange batch = {UNKNOWN, call->options->queue.max_batch, UNKNOWN};
     BuildConfig sizes = call->options->build;
@@ -104,7 +104,7 @@ static Status make_tensors_like_frames(Call *call, const Engine *engine, Workloa
     return INGOT_OK;
 }
 
-static Status create_frames(Call *call, const Engine *engine, const FrameSize *source_size,
+static Status create_frames(ToolCall *call, const Engine *engine, const FrameSize *source_size,
                             Workload *workload) {
     size_t inputs = ingot_engine_input_count(engine);
     bool real = has_pictures(call->options);
@@ -132,7 +132,7 @@ static Status count_frames(Engine *engine, Workload *workload) {
     return status;
 }
 
-Status workload_create(Call *call, Engine *engine, const FrameSize *source_size, Workload *workload) {
+Status workload_create(ToolCall *call, Engine *engine, const FrameSize *source_size, Workload *workload) {
     *workload = (Workload){.decoding = INGOT_PREDICT_OPTIONS};
     if (workload_has_frames(call->options)) return create_frames(call, engine, source_size, workload);
     TRY(call->options->inputs.count

@@ -15,7 +15,7 @@ bool workload_has_frames(const Options *options);
 
 /* From --input, or else samples. `source_size` is that of sample frames, or NULL. It all lies in the call's
  * region. */
-Status workload_create(Call *call, Engine *engine, const FrameSize *source_size, Workload *workload);
+Status workload_create(ToolCall *call, Engine *engine, const FrameSize *source_size, Workload *workload);
 
 /* Makes call number `number`. */
 Status workload_call(const Workload *workload, Engine *engine, size_t number, ingot_result **result);

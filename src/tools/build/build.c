@@ -27,7 +27,7 @@ static Status check_destinations(const Options *options, const char *output) {
 }
 
 /* From here on the export is the model, also in the config that the engine keeps. */
-static Status export_model(Call *call, const char *neighbour, const char **model, json_t *record) {
+static Status export_model(ToolCall *call, const char *neighbour, const char **model, json_t *record) {
     const Options *options = call->options;
     FrameSize size = options->build.image_size ? *options->build.image_size : (FrameSize){0};
     TRY(ultralytics_export(options->vendor.toolchain.python, *model, size.height, size.width, neighbour,
@@ -49,7 +49,7 @@ static json_t *describe_build(const char *model, const char *output, const Engin
                      def->tuned_threads, "build_ms", json_rounded(build_ms), "int8", def->int8_report);
 }
 
-static Status build_for_target(Call *call, const BuildConfig *config) {
+static Status build_for_target(ToolCall *call, const BuildConfig *config) {
     const char *model = call->options->model, *output = call->options->output;
     json_t *result;
     if (ultralytics_must_export(model))
@@ -58,7 +58,7 @@ static Status build_for_target(Call *call, const BuildConfig *config) {
     return tool_emit(call, result);
 }
 
-static Status build_engine(Call *call, const BuildConfig *config) {
+static Status build_engine(ToolCall *call, const BuildConfig *config) {
     double start = clock_ms();
     const char *model = call->options->model, *output = call->options->output;
     if (!output)
@@ -79,7 +79,7 @@ static Status build_engine(Call *call, const BuildConfig *config) {
     return call->options->bench.report ? bench_report_build(call, output) : INGOT_OK;
 }
 
-Status build_tool(Call *call) {
+Status build_tool(ToolCall *call) {
     if (!call->options->model) return FAIL(INGOT_BAD_OPTION, "name the model to build");
     BuildConfig config = call->options->build;
     if (!(config.record = json_copy(config.record))) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");

@@ -82,7 +82,7 @@ static json_t *describe_codecs(void) {
     return codecs;
 }
 
-Status doctor_tool(Call *call) {
+Status doctor_tool(ToolCall *call) {
     Isa isa;
     TRY(isa_select(&isa));
     json_t *versions;

@@ -19,7 +19,7 @@ static json_t *describe(const char *path, ingot_task task, const Labels *labels,
     return json_with(result, "boxes_over_50", json_integer((json_int_t)accuracy->boxes_over_50));
 }
 
-static Status evaluate_engine(Call *call, Engine *engine, Labels *labels) {
+static Status evaluate_engine(ToolCall *call, Engine *engine, Labels *labels) {
     const Options *options = call->options;
     const char *path = options->engine;
     const Decoder *decoder = &engine_def(engine)->decoder;
@@ -36,7 +36,7 @@ static Status evaluate_engine(Call *call, Engine *engine, Labels *labels) {
                 accuracy.skipped_count, labels->images.count);
 }
 
-Status eval_tool(Call *call) {
+Status eval_tool(ToolCall *call) {
     const char *path = call->options->engine;
     if (!path) return FAIL(INGOT_BAD_OPTION, "name the engine or model to evaluate");
     if (!call->options->eval.images)

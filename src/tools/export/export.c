@@ -100,7 +100,7 @@ static json_t *describe_export(const char *source, const char *output, const Gra
                      outputs);
 }
 
-static Status export_engine_def(Call *call, const char *source, const char *output, EngineDef *def) {
+static Status export_engine_def(ToolCall *call, const char *source, const char *output, EngineDef *def) {
     OnnxFile file;
     if (is_engine_file(source)) TRY(input_configs_check(&call->options->build.inputs, def->model));
     TRY_IN(finish_model(call->options, def), "%s", source);
@@ -108,7 +108,7 @@ static Status export_engine_def(Call *call, const char *source, const char *outp
     return tool_emit(call, describe_export(source, output, def->model, &file));
 }
 
-Status export_tool(Call *call) {
+Status export_tool(ToolCall *call) {
     const Options *options = call->options;
     const char *source = options->engine, *output = options->output;
     if (!source) return FAIL(INGOT_BAD_OPTION, "name the engine or model to export");

@@ -41,16 +41,16 @@ static json_t *describe_cost(const Profile *profile, json_t *result) {
     return json_with_memory(result, profile);
 }
 
-static json_t *with_estimates(json_t *result, const Profile *profile, const Limits *limits) {
+static json_t *with_estimates(json_t *result, const Profile *profile, const Roofline *roofline) {
     double total_ms = 0;
     bool complete = true;
     for (size_t i = 0; i < profile->layers.count; i++) {
-        double layer_ms = limits_estimate_ms(limits, &profile->layers.items[i]);
+        double layer_ms = roofline_estimate_ms(roofline, &profile->layers.items[i]);
         json_t *layer = json_array_get(json_object_get(result, "layers"), i);
         complete &= json_object_set_new(layer, "estimate_ms", json_rounded(layer_ms)) == 0;
         total_ms += layer_ms;
     }
-    result = json_with(json_with_limits(result, limits), "threads", json_integer(limits->threads));
+    result = json_with(json_with_roofline(result, roofline), "threads", json_integer(roofline->threads));
     return json_with(result, "estimate_ms", complete ? json_rounded(total_ms) : NULL);
 }
 
@@ -68,18 +68,18 @@ static json_t *describe_engine(const char *path, const Engine *engine) {
                      config, "int8", def->int8_report);
 }
 
-static Status emit_profile(Call *call, const char *path, const Engine *engine, const Profile *profile) {
+static Status emit_profile(ToolCall *call, const char *path, const Engine *engine, const Profile *profile) {
     bool estimates = call->options->estimate;
     if (estimates && profile->on_gpu)
         return FAIL(INGOT_UNSUPPORTED,
                     "--estimate models the CPU only; time a GPU with `ingot bench --layers`");
-    Limits limits;
-    if (estimates) TRY(limits_measure(engine, profile, &limits));
+    Roofline roofline;
+    if (estimates) TRY(roofline_measure(engine, profile, &roofline));
     json_t *result = describe_cost(profile, describe_engine(path, engine));
-    return tool_emit(call, estimates ? with_estimates(result, profile, &limits) : result);
+    return tool_emit(call, estimates ? with_estimates(result, profile, &roofline) : result);
 }
 
-static Status inspect_engine(Call *call, const char *path, Engine *engine) {
+static Status inspect_engine(ToolCall *call, const char *path, Engine *engine) {
     Tensor *inputs;
     TRY_IN(inputs_from_shapes(call, &call->options->build, engine, false, &inputs), "%s", path);
     Profile profile = {0};
@@ -97,14 +97,14 @@ static Status inspect_engine(Call *call, const char *path, Engine *engine) {
     return status;
 }
 
-static Status inspect_for_target(Call *call, const char *path) {
+static Status inspect_for_target(ToolCall *call, const char *path) {
     json_t *result;
     Status status = target_inspect(&call->options->vendor, &call->options->build, path, &result);
     if (result) TRY(tool_emit(call, result));
     return status;
 }
 
-Status inspect_tool(Call *call) {
+Status inspect_tool(ToolCall *call) {
     const char *path = call->options->engine;
     if (!path) return FAIL(INGOT_BAD_OPTION, "name the engine or model to inspect");
     PlanHeader plan;

@@ -39,7 +39,7 @@ static void add_children(Members *members, pid_t parent) {
 }
 
 void family_watch(void *context, pid_t child) {
-    Family *family = context;
+    ProcessTree *family = context;
     if (clock_ms() < family->next_look_ms) return;
     double start_ms = clock_read_ms(CLOCK_THREAD_CPUTIME_ID), sum = 0;
     Members members = {{child}, 1};
@@ -58,7 +58,7 @@ void family_watch(void *context, pid_t child) {
 }
 
 /* The kernel's figure is exact unless it is just our own, which the child carried until its exec. */
-double family_peak_bytes(const Family *family, const ChildEnd *end) {
+double family_peak_bytes(const ProcessTree *family, const ChildEnd *end) {
     double counted = end->peak_resident_bytes;
     if (counted > 1.05 * peak_resident_bytes()) return fmax(counted, family->peak_bytes);
     if (family->looks > 1 && family->peak_bytes > 0) return family->peak_bytes;

@@ -13,14 +13,14 @@
 static const char blanks[] = " \t";
 
 /* One line as it is rewritten. */
-typedef struct Line {
+typedef struct FrameLine {
     const char *list, *here; /* the list's path and the working folder */
     Region *region;
     const char *text;
-} Line;
+} FrameLine;
 
 /* Beside the list, as for `ingot run`; or else from the working folder, as vendors' runners have it. */
-static Status find(const Line *line, const char *name, const char **file) {
+static Status find(const FrameLine *line, const char *name, const char **file) {
     const char *origins[] = {line->list, ""};
     for (int i = 0; i < 2; i++) {
         char *copy = region_format(line->region, "%s", name);
@@ -33,7 +33,7 @@ static Status find(const Line *line, const char *name, const char **file) {
 }
 
 /* `input` is "" for a file without NAME:= before it. */
-static Status add_file(Line *line, const char *input, const char *name) {
+static Status add_file(FrameLine *line, const char *input, const char *name) {
     const char *file;
     TRY(find(line, name, &file));
     if (!file)
@@ -46,7 +46,7 @@ static Status add_file(Line *line, const char *input, const char *name) {
 }
 
 /* "a:=one file.raw b:=another.raw". A path ends before the word that names the next input. */
-static Status add_named(Line *line, char *input) {
+static Status add_named(FrameLine *line, char *input) {
     for (char *mark = strstr(input, ":="); mark;) {
         *mark = '\0';
         char *name = mark + 2, *next = mark = strstr(name, ":=");
@@ -60,7 +60,7 @@ static Status add_named(Line *line, char *input) {
     return INGOT_OK;
 }
 
-static Status add_files(Line *line, char *text) {
+static Status add_files(FrameLine *line, char *text) {
     if (strstr(text, ":=")) return add_named(line, text);
     const char *whole;
     TRY(find(line, text, &whole));
@@ -77,7 +77,7 @@ Status frame_list_read(const char *path, Region *region, FrameList *list) {
     TRY(text_read(path, region, &rest));
     size_t number = 1;
     for (char *text; (text = text_next_line(&rest)); number++) {
-        Line line = {path, here, region, ""};
+        FrameLine line = {path, here, region, ""};
         if (list->frames.count == 0 && (*text == '#' || *text == '%')) {
             TRY(LIST_PUSH(&list->heading, text));
         } else if (*text) {

@@ -18,20 +18,20 @@ enum {
     BRIEF_RUNS = 3
 };
 
-typedef struct Session {
-    Call *call;
+typedef struct MeasureSession {
+    ToolCall *call;
     FrameList list;
     double idle_cores;
     size_t failures;
-} Session;
+} MeasureSession;
 
 /* One run of a command. */
-typedef struct Run {
+typedef struct ProgramRun {
     bool started;
     char failure[MESSAGE_CAPACITY]; /* "" if it went well */
     ChildEnd end;
     double peak_bytes, machine_ms;
-} Run;
+} ProgramRun;
 
 /* ---- Running ---- */
 
@@ -49,7 +49,8 @@ static const char *fill_marks(Region *region, const char *word, const char *list
     return filled ? region_format(region, "%s%s", filled, word) : NULL;
 }
 
-static Status run_with_list(Call *call, const Command *command, const char *list, int frames, Run *run) {
+static Status run_with_list(ToolCall *call, const MeasuredCommand *command, const char *list, int frames,
+                            ProgramRun *run) {
     size_t count = 0;
     while (command->argv[count])
         count++;
@@ -58,7 +59,7 @@ static Status run_with_list(Call *call, const Command *command, const char *list
     for (size_t i = 0; i < count; i++)
         TRY_ALLOC(argv[i] = fill_marks(&call->region, command->argv[i], list, frames));
 
-    Family family = {0};
+    ProcessTree family = {0};
     ChildSpec spec = {argv, command->env, .timeout_s = call->options->measure.timeout_s,
                       .watch = family_watch, .context = &family};
     double busy_ms = machine_busy_ms();
@@ -73,9 +74,10 @@ static Status run_with_list(Call *call, const Command *command, const char *list
     return status == INGOT_IO_ERROR ? INGOT_OK : status;
 }
 
-static Status run_command(const Session *session, const Command *command, int frames, Run *run) {
+static Status run_command(const MeasureSession *session, const MeasuredCommand *command, int frames,
+                          ProgramRun *run) {
     char list[PATH_MAX] = "";
-    *run = (Run){0};
+    *run = (ProgramRun){0};
     if (command_mentions(command, INPUT_LIST_MARK)) TRY(frame_list_write(&session->list, frames, list));
     Status status = run_with_list(session->call, command, list, frames, run);
     if (*list) unlink(list);
@@ -83,9 +85,9 @@ static Status run_command(const Session *session, const Command *command, int fr
 }
 
 /* The quickest of a few runs on one frame, since the first may have had to fetch its files from disk. */
-static Status run_briefly(const Session *session, const Command *command, Run *best) {
+static Status run_briefly(const MeasureSession *session, const MeasuredCommand *command, ProgramRun *best) {
     for (int i = 0; i < BRIEF_RUNS && !*best->failure; i++) {
-        Run run;
+        ProgramRun run;
         TRY(run_command(session, command, 1, &run));
         if (i == 0 || *run.failure || run.end.wall_ms < best->end.wall_ms) *best = run;
     }
@@ -101,7 +103,7 @@ static const char *last_lines(const char *text) {
     return start;
 }
 
-static json_t *describe_command(const Command *command, const Run *run) {
+static json_t *describe_command(const MeasuredCommand *command, const ProgramRun *run) {
     json_t *argv = json_array();
     for (const char **word = command->argv; *word; word++)
         argv = json_appended(argv, text_to_json(*word));
@@ -111,13 +113,14 @@ static json_t *describe_command(const Command *command, const Run *run) {
                      run->started && !run->end.timed_out ? json_integer(run->end.exit_status) : json_null());
 }
 
-static json_t *with_failure(json_t *result, const Run *run) {
+static json_t *with_failure(json_t *result, const ProgramRun *run) {
     result = json_with(result, "error", text_to_json(run->failure));
     result = json_with(result, "timed_out", json_boolean(run->end.timed_out));
     return json_with(result, "stderr", text_to_json(last_lines(run->end.errors)));
 }
 
-static json_t *with_figures(json_t *result, const Session *session, const Run *run, int frames) {
+static json_t *with_figures(json_t *result, const MeasureSession *session, const ProgramRun *run,
+                            int frames) {
     const ChildEnd *end = &run->end;
     result = json_with_usage(result, (Usage){end->wall_ms, end->user_ms, end->system_ms}, frames);
     result = json_with(result, "peak_rss_mb", json_mib(run->peak_bytes));
@@ -126,7 +129,7 @@ static json_t *with_figures(json_t *result, const Session *session, const Run *r
 }
 
 /* A straight line through the costs of one frame and of all. */
-static json_t *with_startup(json_t *result, const Command *command, const ChildEnd *one,
+static json_t *with_startup(json_t *result, const MeasuredCommand *command, const ChildEnd *one,
                             const ChildEnd *all) {
     double one_cpu_ms = one->user_ms + one->system_ms, others = command->frames - 1;
     double wall_ms = (all->wall_ms - one->wall_ms) / others;
@@ -145,12 +148,12 @@ static json_t *with_startup(json_t *result, const Command *command, const ChildE
                                json_rounded(wall_ms), "cpu_ms_per_frame", json_rounded(cpu_ms)));
 }
 
-static Status measure_command(Session *session, const Command *command) {
+static Status measure_command(MeasureSession *session, const MeasuredCommand *command) {
     bool separates = session->call->options->measure.separate_startup;
-    Run brief = {0}, full = {0};
+    ProgramRun brief = {0}, full = {0};
     if (separates) TRY(run_briefly(session, command, &brief));
     if (!*brief.failure) TRY(run_command(session, command, command->frames, &full));
-    const Run *run = *brief.failure ? &brief : &full;
+    const ProgramRun *run = *brief.failure ? &brief : &full;
     json_t *result = describe_command(command, run);
     if (*run->failure) {
         session->failures++;
@@ -166,7 +169,7 @@ static Status measure_command(Session *session, const Command *command) {
 
 /* ---- The session ---- */
 
-static Status settle_command(const Session *session, Command *command) {
+static Status settle_command(const MeasureSession *session, MeasuredCommand *command) {
     bool takes_list = command_mentions(command, INPUT_LIST_MARK);
     if (takes_list && session->list.frames.count == 0)
         return FAIL(INGOT_BAD_OPTION, "it has " INPUT_LIST_MARK ", so give --input-list");
@@ -182,7 +185,7 @@ static Status settle_command(const Session *session, Command *command) {
 }
 
 /* Finds every mistake before anything runs. */
-static Status settle(Session *session, const Scenario *scenario) {
+static Status settle(MeasureSession *session, const Scenario *scenario) {
     const char *list = session->call->options->input_list;
     bool list_is_used = false;
     for (size_t i = 0; i < scenario->count; i++)
@@ -195,7 +198,7 @@ static Status settle(Session *session, const Scenario *scenario) {
     return INGOT_OK;
 }
 
-static Status watch_idle_machine(Session *session) {
+static Status watch_idle_machine(MeasureSession *session) {
     double seconds = session->call->options->measure.idle_seconds;
     double start_ms = clock_ms(), busy_ms = machine_busy_ms();
     TRY(sleep_until(start_ms + 1e3 * seconds));
@@ -203,7 +206,7 @@ static Status watch_idle_machine(Session *session) {
     return INGOT_OK;
 }
 
-static Status measure_all(Session *session, const Scenario *scenario) {
+static Status measure_all(MeasureSession *session, const Scenario *scenario) {
     TRY(settle(session, scenario));
     TRY(watch_idle_machine(session));
     for (size_t i = 0; i < scenario->count; i++) {
@@ -216,10 +219,10 @@ static Status measure_all(Session *session, const Scenario *scenario) {
                : FAIL(INGOT_IO_ERROR, "%zu of %zu commands failed", session->failures, scenario->count);
 }
 
-Status measure_tool(Call *call) {
+Status measure_tool(ToolCall *call) {
     Scenario scenario;
     TRY(scenario_read(call, &scenario));
-    Session session = {call};
+    MeasureSession session = {call};
     Status status = measure_all(&session, &scenario);
     frame_list_free(&session.list);
     return status;

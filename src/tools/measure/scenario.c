@@ -32,7 +32,7 @@ static Status read_word(const json_t *json, const char *what, Region *region, co
     return INGOT_OK;
 }
 
-static Status read_argv(const json_t *argv, Region *region, Command *command) {
+static Status read_argv(const json_t *argv, Region *region, MeasuredCommand *command) {
     size_t count = json_array_size(argv);
     if (count == 0)
         return FAIL(INGOT_BAD_FILE, "\"argv\" must list the program and each of its arguments, such as "
@@ -44,7 +44,7 @@ static Status read_argv(const json_t *argv, Region *region, Command *command) {
 }
 
 /* The command's own settings follow those of --env, and so win. */
-static Status read_env(Call *call, json_t *env, Command *command) {
+static Status read_env(ToolCall *call, json_t *env, MeasuredCommand *command) {
     if (env && !json_is_object(env))
         return FAIL(INGOT_BAD_FILE, "\"env\" must be an object, such as {\"OMP_NUM_THREADS\": 2}");
     TRY_ALLOC(command->env =
@@ -90,7 +90,7 @@ static json_t *member(const json_t *entry, const char *key) {
     return json_is_null(value) ? NULL : value;
 }
 
-static Status read_command(Call *call, json_t *entry, Command *command) {
+static Status read_command(ToolCall *call, json_t *entry, MeasuredCommand *command) {
     Region *region = &call->region;
     if (!json_is_object(entry)) return FAIL(INGOT_BAD_FILE, "it must be an object with \"argv\"");
     TRY(check_keys(entry));
@@ -103,19 +103,19 @@ static Status read_command(Call *call, json_t *entry, Command *command) {
     return member(entry, "frames") ? read_frames(member(entry, "frames"), &command->frames) : INGOT_OK;
 }
 
-static Status read_commands(Call *call, json_t *json, Scenario *scenario) {
+static Status read_commands(ToolCall *call, json_t *json, Scenario *scenario) {
     const json_t *list = json_object_size(json) == 1 ? member(json, "commands") : json;
     if (json_array_size(list) == 0)
         return FAIL(INGOT_BAD_FILE,
                     "a scenario is a list of commands, such as "
                     "[{\"name\": \"npu\", \"argv\": [\"runner\", \"--fast\"], \"frames\": 100}]");
-    TRY_ALLOC(scenario->commands = REGION_NEW(&call->region, Command, json_array_size(list)));
+    TRY_ALLOC(scenario->commands = REGION_NEW(&call->region, MeasuredCommand, json_array_size(list)));
     for (size_t i = 0; i < json_array_size(list); i++, scenario->count++)
         TRY_IN(read_command(call, json_array_get(list, i), &scenario->commands[i]), "command %zu", i + 1);
     return INGOT_OK;
 }
 
-static Status read_file(Call *call, const char *path, Scenario *scenario) {
+static Status read_file(ToolCall *call, const char *path, Scenario *scenario) {
     json_t *json;
     TRY(json_read(path, &json));
     Status status = read_commands(call, json, scenario);
@@ -123,10 +123,10 @@ static Status read_file(Call *call, const char *path, Scenario *scenario) {
     return status == INGOT_OK ? status : FAIL_IN(status, "%s", path);
 }
 
-Status scenario_read(Call *call, Scenario *scenario) {
+Status scenario_read(ToolCall *call, Scenario *scenario) {
     *scenario = (Scenario){0};
     const char *path = call->options->measure.scenario;
-    Command own = {.frames = call->options->measure.frames};
+    MeasuredCommand own = {.frames = call->options->measure.frames};
     TRY_ALLOC(own.argv = copy_texts(&call->options->measure.command, 0, &call->region));
     TRY_ALLOC(own.env = copy_texts(&call->options->measure.environment, 0, &call->region));
     TRY(check_settings(own.env));
@@ -140,7 +140,7 @@ Status scenario_read(Call *call, Scenario *scenario) {
     return INGOT_OK;
 }
 
-bool command_mentions(const Command *command, const char *mark) {
+bool command_mentions(const MeasuredCommand *command, const char *mark) {
     for (const char **word = command->argv; *word; word++)
         if (strstr(*word, mark)) return true;
     return false;

@@ -7,19 +7,19 @@
 #define INPUT_LIST_MARK "{input_list}"
 #define FRAMES_MARK "{frames}"
 
-typedef struct Command {
+typedef struct MeasuredCommand {
     const char *name, *note;  /* the note may be NULL */
     const char **argv, **env; /* both end in NULL */
     int frames;               /* 0 if nothing says */
-} Command;
+} MeasuredCommand;
 
 typedef struct Scenario {
-    Command *commands;
+    MeasuredCommand *commands;
     size_t count;
 } Scenario;
 
 /* All of it lies in the call's region or options. */
-Status scenario_read(Call *call, Scenario *scenario);
+Status scenario_read(ToolCall *call, Scenario *scenario);
 
 /* Whether any of its arguments holds `mark`. */
-bool command_mentions(const Command *command, const char *mark);
+bool command_mentions(const MeasuredCommand *command, const char *mark);

@@ -3,12 +3,12 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-typedef struct Identity {
+typedef struct FileIdentity {
     char text[48]; /* "" if there is no such file */
-} Identity;
+} FileIdentity;
 
-static Identity identify(const char *path) {
-    Identity identity = {""};
+static FileIdentity identify(const char *path) {
+    FileIdentity identity = {""};
     struct stat info;
     if (stat(path, &info) == 0)
         snprintf(identity.text, sizeof identity.text, "%jx:%jx", (uintmax_t)info.st_dev,

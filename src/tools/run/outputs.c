@@ -9,7 +9,7 @@
 #include "data/raw.h"
 #include "tools/run/run.h"
 
-static Status save_outputs(const Run *run, const ingot_result *result) {
+static Status save_outputs(const RunSession *run, const ingot_result *result) {
     size_t count = ingot_result_output_count(result);
     if (text_has_extension(run->save, ".npy")) return npy_write(run->save, ingot_result_output(result, 0));
     NamedTensor *arrays = REGION_NEW(&run->call->region, NamedTensor, count);
@@ -24,14 +24,14 @@ typedef struct ResultPath {
 } ResultPath;
 
 /* With a `file` of "", the folder. */
-static ResultPath result_path(const Run *run, size_t index, const char *file) {
+static ResultPath result_path(const RunSession *run, size_t index, const char *file) {
     ResultPath path;
     snprintf(path.text, sizeof path.text, "%s%sResult_%zu%s%s", run->output_dir,
              *path_name(run->output_dir) ? "/" : "", index, *file ? "/" : "", file);
     return path;
 }
 
-static Status write_outputs(const Run *run, size_t index, const ingot_result *result) {
+static Status write_outputs(const RunSession *run, size_t index, const ingot_result *result) {
     for (size_t i = 0; i < run->result_files.count; i++)
         if (run->result_files.items[i])
             TRY(raw_write(result_path(run, index, run->result_files.items[i]).text,
@@ -39,12 +39,12 @@ static Status write_outputs(const Run *run, size_t index, const ingot_result *re
     return run->save ? save_outputs(run, result) : INGOT_OK;
 }
 
-static bool has_result(const Run *run, size_t index) {
+static bool has_result(const RunSession *run, size_t index) {
     return run->output_dir && path_is_folder(result_path(run, index, "").text);
 }
 
 /* A source that is skipped leaves a gap in the numbers, which an old result must not be taken to fill. */
-static void warn_of_old_results(const Run *run, size_t end) {
+static void warn_of_old_results(const RunSession *run, size_t end) {
     size_t count = 0, first = 0, last = 0;
     for (size_t i = run->next_index; i < end; i++) {
         if (!has_result(run, i)) continue;
@@ -57,7 +57,7 @@ static void warn_of_old_results(const Run *run, size_t end) {
                        result_path(run, first, "").text, last);
 }
 
-Status run_answer(Run *run, size_t index, const ingot_result *result, json_t *answer) {
+Status run_answer(RunSession *run, size_t index, const ingot_result *result, json_t *answer) {
     warn_of_old_results(run, index);
     run->next_index = index + 1;
     answer = json_with(answer, "latency_ms", json_rounded(ingot_result_latency_ms(result)));
@@ -70,7 +70,7 @@ Status run_answer(Run *run, size_t index, const ingot_result *result, json_t *an
     return status;
 }
 
-Status run_choose_outputs(Run *run, const char *path, const Paths *wanted) {
+Status run_choose_outputs(RunSession *run, const char *path, const Paths *wanted) {
     size_t count = ingot_engine_output_count(run->engine);
     bool *chosen = REGION_NEW(&run->call->region, bool, count);
     TRY_ALLOC(chosen);
@@ -90,7 +90,7 @@ Status run_choose_outputs(Run *run, const char *path, const Paths *wanted) {
     return INGOT_OK;
 }
 
-Status run_check_keeps_inputs(const Run *run, size_t index, const ListedInputs *item) {
+Status run_check_keeps_inputs(const RunSession *run, size_t index, const ListedInputs *item) {
     for (size_t i = 0; i < ingot_engine_input_count(run->engine); i++) {
         bool is_replaced = run->save && path_same_file(item->files[i], run->save);
         for (size_t output = 0; output < run->result_files.count; output++) {
@@ -104,14 +104,14 @@ Status run_check_keeps_inputs(const Run *run, size_t index, const ListedInputs *
     return INGOT_OK;
 }
 
-Status run_skip(Run *run, bool alone, Status status) {
+Status run_skip(RunSession *run, bool alone, Status status) {
     if (alone || status == INGOT_CANCELLED) return status;
     report_warning("%s; skipped", ingot_error_message());
     run->skipped++;
     return INGOT_OK;
 }
 
-Status run_conclude(Run *run, size_t total) {
+Status run_conclude(RunSession *run, size_t total) {
     size_t end = run->next_index + run->skipped;
     while (has_result(run, end))
         end++;

@@ -5,26 +5,26 @@
 #include "base/text.h"
 #include "media/source.h"
 #include "tools/decoding.h"
-#include "tools/run/answers.h"
-#include "tools/run/lanes.h"
 #include "tools/run/recorder.h"
+#include "tools/run/result_json.h"
 #include "tools/run/run.h"
+#include "tools/run/source_queue.h"
 
 /* The source that a lane has got to. */
-typedef struct Track {
+typedef struct QueueProgress {
     size_t source; /* its place in the lane */
     SourceFiles files;
     bool named, live, ended;
     int64_t next_frame, dropped;
-} Track;
+} QueueProgress;
 
 typedef struct PictureRun {
-    Run *shared;
+    RunSession *shared;
     ingot_predict_options decoding;
     Paths sources;
     size_t total; /* with the folders that could not be listed */
     LIST(Paths) lanes;
-    Track *tracks; /* one for each lane */
+    QueueProgress *tracks; /* one for each lane */
     Recorder recorder;
     size_t next_result; /* an unreadable image leaves a gap, so that the rest keep their numbers */
     size_t sources_met;
@@ -34,7 +34,7 @@ typedef struct PictureRun {
 /* ---- Sources ---- */
 
 static Status list_sources(PictureRun *run, const Paths *given) {
-    Run *shared = run->shared;
+    RunSession *shared = run->shared;
     for (size_t i = 0; i < given->count; i++) {
         Status status = source_list(given->items[i], &shared->call->region, &run->sources);
         if (status != INGOT_OK) TRY(run_skip(shared, given->count == 1, status));
@@ -62,11 +62,11 @@ static Status divide_into_lanes(PictureRun *run) {
         if (shares) common = lane;
         TRY(LIST_PUSH(&run->lanes.items[lane], run->sources.items[i]));
     }
-    TRY_ALLOC(run->tracks = REGION_NEW(&run->shared->call->region, Track, run->lanes.count));
+    TRY_ALLOC(run->tracks = REGION_NEW(&run->shared->call->region, QueueProgress, run->lanes.count));
     return INGOT_OK;
 }
 
-static Status end_source(Track *track, Status status) {
+static Status end_source(QueueProgress *track, Status status) {
     if (track->dropped)
         report_info("%s: %lld of %lld frames were dropped to keep up", track->files.title,
                     (long long)track->dropped, (long long)track->next_frame);
@@ -75,9 +75,9 @@ static Status end_source(Track *track, Status status) {
 }
 
 static Status begin_source(PictureRun *run, size_t lane, size_t source) {
-    Track *track = &run->tracks[lane];
+    QueueProgress *track = &run->tracks[lane];
     TRY(end_source(track, INGOT_OK));
-    *track = (Track){source, .named = true};
+    *track = (QueueProgress){source, .named = true};
     return recorder_name(&run->recorder, run->lanes.items[lane].items[source], &track->files);
 }
 
@@ -112,7 +112,7 @@ static json_t *describe(const PictureRun *run, const SourceFiles *files, const P
 
 static Status answer_picture(PictureRun *run, const LaneEvent *event) {
     const Picture *picture = event->picture;
-    Track *track = &run->tracks[event->lane];
+    QueueProgress *track = &run->tracks[event->lane];
     if (!track->named || picture->source != track->source)
         TRY(begin_source(run, event->lane, picture->source));
     if (!event->result) return FAIL_IN(event->status, "%s", track->files.title);
@@ -157,7 +157,7 @@ static Status end_all(PictureRun *run, Status status) {
         ends_live |= run->tracks[i].live && !run->tracks[i].ended;
     if (ends_live) status = INGOT_OK;
     for (size_t i = 0; i < run->lanes.count; i++) {
-        Track *track = &run->tracks[i];
+        QueueProgress *track = &run->tracks[i];
         if (ends_live && !track->live && !track->ended) {
             if (track->named) report_warning("%s was not read to its end", track->files.title);
             end_source(track, INGOT_CANCELLED);
@@ -180,7 +180,7 @@ static Status record_all(PictureRun *run) {
     return lost != INGOT_OK ? lost : run_conclude(run->shared, run->total);
 }
 
-static Status check_takes_images(const Run *run) {
+static Status check_takes_images(const RunSession *run) {
     const EngineDef *def = engine_def(run->engine);
     const char *path = run->call->options->engine;
     if (def->model->inputs.count != 1)
@@ -198,7 +198,7 @@ static Status check_takes_images(const Run *run) {
     return INGOT_OK;
 }
 
-Status run_on_pictures(Run *shared, const Paths *given) {
+Status run_on_pictures(RunSession *shared, const Paths *given) {
     TRY(check_takes_images(shared));
     PictureRun run = {shared, INGOT_PREDICT_OPTIONS};
     Status status = decoding_from_options(shared->call, shared->engine, &run.decoding);

@@ -6,7 +6,7 @@
 #include "media/source.h"
 #include "tools/run/result_formats.h"
 
-Status recorder_start(Recorder *recorder, Call *call, const Decoder *decoder, const Paths *sources) {
+Status recorder_start(Recorder *recorder, ToolCall *call, const Decoder *decoder, const Paths *sources) {
     const char *coco = call->options->run.save_coco;
     *recorder = (Recorder){decoder, call->options->run.draw, call->options->run.save_labels, {&call->region}};
     if (!coco && !recorder->draw_folder && !recorder->label_folder) return INGOT_OK;
@@ -72,7 +72,7 @@ static Status add_drawing(Recorder *recorder, SourceFiles *files, const Picture 
     return status;
 }
 
-static Status add_labels(const SourceFiles *files, int64_t frame, const Findings *findings) {
+static Status add_labels(const SourceFiles *files, int64_t frame, const FramePredictions *findings) {
     if (frame < 0) return write_yolo_labels(files->labels, findings);
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "%s/%06lld.txt", files->labels, (long long)frame);
@@ -81,7 +81,7 @@ static Status add_labels(const SourceFiles *files, int64_t frame, const Findings
 
 Status recorder_add(Recorder *recorder, SourceFiles *files, const Picture *picture,
                     const ingot_result *result) {
-    Findings findings = {recorder->decoder, result, picture->frame.height, picture->frame.width};
+    FramePredictions findings = {recorder->decoder, result, picture->frame.height, picture->frame.width};
     int64_t frame = picture->kind == SOURCE_IMAGE ? -1 : picture->number;
     if (files->drawing) TRY(add_drawing(recorder, files, picture, result));
     if (files->labels) TRY(add_labels(files, frame, &findings));

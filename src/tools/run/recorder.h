@@ -24,7 +24,7 @@ typedef struct SourceFiles {
 } SourceFiles;
 
 /* Finish the recorder whether or not this succeeds. */
-Status recorder_start(Recorder *recorder, Call *call, const Decoder *decoder, const Paths *sources);
+Status recorder_start(Recorder *recorder, ToolCall *call, const Decoder *decoder, const Paths *sources);
 
 /* Names the files for a source. */
 Status recorder_name(Recorder *recorder, const char *source, SourceFiles *files);

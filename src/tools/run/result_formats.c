@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "media/draw/draw.h"
 #include "media/draw/outline.h"
-#include "tools/run/answers.h"
+#include "tools/run/result_json.h"
 
 enum {
     COCO_CLASSES = 80,
@@ -19,11 +19,11 @@ enum {
 
 /* ---- YOLO ---- */
 
-static void put_point(FILE *stream, const Findings *findings, Point point) {
+static void put_point(FILE *stream, const FramePredictions *findings, Point point) {
     fprintf(stream, " %.6g %.6g", (double)point.x / findings->width, (double)point.y / findings->height);
 }
 
-static Status put_outline(FILE *stream, const Findings *findings, const ingot_prediction *found) {
+static Status put_outline(FILE *stream, const FramePredictions *findings, const ingot_prediction *found) {
     Polygon polygon = {0};
     Status status = mask_outline(found->mask, &polygon);
     if (polygon.count) fprintf(stream, "%d", found->class_id);
@@ -34,7 +34,7 @@ static Status put_outline(FILE *stream, const Findings *findings, const ingot_pr
     return status;
 }
 
-static void put_object(FILE *stream, const Findings *findings, const ingot_prediction *found) {
+static void put_object(FILE *stream, const FramePredictions *findings, const ingot_prediction *found) {
     const float *box = found->box;
     fprintf(stream, "%d", found->class_id);
     if (findings->decoder->task == INGOT_TASK_OBB) {
@@ -60,7 +60,7 @@ static void put_class(FILE *stream, const ingot_prediction *found) {
 }
 
 static Status put_labels(FILE *stream, void *context) {
-    const Findings *findings = context;
+    const FramePredictions *findings = context;
     for (size_t i = 0; i < ingot_result_prediction_count(findings->result); i++) {
         const ingot_prediction *found = ingot_result_prediction(findings->result, i);
         if (findings->decoder->task == INGOT_TASK_CLASSIFY)
@@ -73,7 +73,7 @@ static Status put_labels(FILE *stream, void *context) {
     return INGOT_OK;
 }
 
-Status write_yolo_labels(const char *path, const Findings *findings) {
+Status write_yolo_labels(const char *path, const FramePredictions *findings) {
     return file_write(path, put_labels, (void *)findings);
 }
 
@@ -137,7 +137,7 @@ static json_t *coco_keypoints(const ingot_prediction *found) {
     return numbers;
 }
 
-Status write_coco_results(FILE *stream, const Findings *findings, const char *source, int64_t frame,
+Status write_coco_results(FILE *stream, const FramePredictions *findings, const char *source, int64_t frame,
                           size_t *count) {
     ingot_task task = findings->decoder->task;
     for (size_t i = 0; i < ingot_result_prediction_count(findings->result); i++) {

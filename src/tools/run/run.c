@@ -9,7 +9,7 @@
 #include "tools/inputs.h"
 
 /* Sorts the sources, and checks what can be before the engine is opened, which may take long. */
-static Status check_options(const Run *run, Paths *pictures, size_t *arrays) {
+static Status check_options(const RunSession *run, Paths *pictures, size_t *arrays) {
     const Options *options = run->call->options;
     if (!options->engine) return FAIL(INGOT_BAD_OPTION, "name the engine or model to run");
     *arrays = options->inputs.count;
@@ -29,14 +29,14 @@ static Status check_options(const Run *run, Paths *pictures, size_t *arrays) {
     return destination_check(&options->used_files, "--save-coco", options->run.save_coco);
 }
 
-static Status run_on_list(Run *run, const char *path, InputList *list, Paths *pictures) {
+static Status run_on_list(RunSession *run, const char *path, InputList *list, Paths *pictures) {
     TRY(listing_read(run->engine, path, &run->call->region, list));
     TRY(run_choose_outputs(run, path, &list->outputs));
     TRY(listing_pictures(run->engine, list, pictures));
     return pictures->count ? run_on_pictures(run, pictures) : run_on_listed_tensors(run, path, list);
 }
 
-static Status open_and_run(Run *run, Paths *pictures, InputList *list) {
+static Status open_and_run(RunSession *run, Paths *pictures, InputList *list) {
     const Options *options = run->call->options;
     size_t arrays;
     TRY(check_options(run, pictures, &arrays));
@@ -53,8 +53,8 @@ static Status open_and_run(Run *run, Paths *pictures, InputList *list) {
     return FAIL(INGOT_BAD_OPTION, "name images, folders or videos to run on, or give tensors with --input");
 }
 
-Status run_tool(Call *call) {
-    Run run = {call, NULL, call->options->run.save, call->options->run.output_dir};
+Status run_tool(ToolCall *call) {
+    RunSession run = {call, NULL, call->options->run.save, call->options->run.output_dir};
     Paths pictures = {0};
     InputList list = {0};
     Status status = open_and_run(&run, &pictures, &list);

@@ -4,33 +4,33 @@
 #include "tools/listing.h"
 #include "tools/tool.h"
 
-typedef struct Run {
-    Call *call;
+typedef struct RunSession {
+    ToolCall *call;
     Engine *engine;
     const char *save, *output_dir;
     Paths result_files; /* each output's name within Result_N; NULL for one that is left out */
     size_t skipped;
     size_t next_index; /* after the latest result */
-} Run;
+} RunSession;
 
 /* Leaves out the files of the outputs that the % line of the list at `path` does not name. */
-Status run_choose_outputs(Run *run, const char *path, const Paths *wanted);
+Status run_choose_outputs(RunSession *run, const char *path, const Paths *wanted);
 
 /* Fails if the result numbered `index` would be written over one of its own inputs. */
-Status run_check_keeps_inputs(const Run *run, size_t index, const ListedInputs *item);
+Status run_check_keeps_inputs(const RunSession *run, size_t index, const ListedInputs *item);
 
 /* Saves the outputs as --save and --output-dir ask, as the result numbered `index`, and emits `answer`. The
  * numbers must rise from call to call. */
-Status run_answer(Run *run, size_t index, const ingot_result *result, json_t *answer);
+Status run_answer(RunSession *run, size_t index, const ingot_result *result, json_t *answer);
 
 /* Where there are other sources, one that has failed is only reported. */
-Status run_skip(Run *run, bool alone, Status status);
+Status run_skip(RunSession *run, bool alone, Status status);
 
 /* Fails if any of the `total` sources was skipped. */
-Status run_conclude(Run *run, size_t total);
+Status run_conclude(RunSession *run, size_t total);
 
-Status run_on_tensors(Run *run);
-Status run_on_listed_tensors(Run *run, const char *path, const InputList *list);
+Status run_on_tensors(RunSession *run);
+Status run_on_listed_tensors(RunSession *run, const char *path, const InputList *list);
 
 /* On images, folders, videos and URLs. */
-Status run_on_pictures(Run *shared, const Paths *given);
+Status run_on_pictures(RunSession *shared, const Paths *given);

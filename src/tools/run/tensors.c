@@ -2,17 +2,17 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "tools/inputs.h"
-#include "tools/run/answers.h"
+#include "tools/run/result_json.h"
 #include "tools/run/run.h"
 
-static Status check_suits_tensors(const Run *run) {
+static Status check_suits_tensors(const RunSession *run) {
     const OptionSpec *misplaced = options_first_with(run->call->options, NEEDS_PICTURES);
     if (!misplaced) return INGOT_OK;
     return FAIL(INGOT_BAD_OPTION, "%s is for images and video; tensors give the outputs as they are",
                 FLAG(misplaced));
 }
 
-Status run_on_tensors(Run *run) {
+Status run_on_tensors(RunSession *run) {
     TRY(check_suits_tensors(run));
     Tensor *inputs;
     ingot_result *result;
@@ -23,7 +23,7 @@ Status run_on_tensors(Run *run) {
     return status == INGOT_OK ? run_conclude(run, 1) : status;
 }
 
-static Status run_listed(Run *run, const char *path, const InputList *list, size_t index) {
+static Status run_listed(RunSession *run, const char *path, const InputList *list, size_t index) {
     const ListedInputs *item = &list->items.items[index];
     TRY(run_check_keeps_inputs(run, index, item));
     Region region = {0};
@@ -41,7 +41,7 @@ static Status run_listed(Run *run, const char *path, const InputList *list, size
     return status;
 }
 
-Status run_on_listed_tensors(Run *run, const char *path, const InputList *list) {
+Status run_on_listed_tensors(RunSession *run, const char *path, const InputList *list) {
     size_t count = list->items.count;
     TRY(check_suits_tensors(run));
     if (run->save && count > 1)

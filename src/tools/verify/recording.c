@@ -8,24 +8,24 @@
 #include "tools/inputs.h"
 #include "tools/listing.h"
 
-struct Track {
+struct RecordedArray {
     Tensor array;
     int64_t taken; /* along its first axis */
     bool has_more;
 };
 
-static size_t output_count(const Recording *recording) {
+static size_t output_count(const RecordedOutputs *recording) {
     return ingot_engine_output_count(recording->engine);
 }
 
-static const char *output_name(const Recording *recording, size_t index) {
+static const char *output_name(const RecordedOutputs *recording, size_t index) {
     return ingot_engine_output(recording->engine, index)->name;
 }
 
 /* ---- Finding the parts ---- */
 
 /* NAME.raw or NAME.npy; `*path` is NULL if there is neither. */
-static Status find_file(const Recording *recording, const char *folder, size_t index, Region *region,
+static Status find_file(const RecordedOutputs *recording, const char *folder, size_t index, Region *region,
                         const char **path) {
     const char *raw = recording->raw_names.items[index];
     for (int is_raw = 1; is_raw >= 0; is_raw--) {
@@ -37,7 +37,7 @@ static Status find_file(const Recording *recording, const char *folder, size_t i
     return INGOT_OK;
 }
 
-static Status find_parts(Recording *recording) {
+static Status find_parts(RecordedOutputs *recording) {
     const char *path = recording->path, *file;
     if (!path_is_folder(path)) return LIST_PUSH(&recording->parts, path);
     for (;;) {
@@ -55,16 +55,16 @@ static Status find_parts(Recording *recording) {
                 recording->raw_names.items[0]);
 }
 
-Status recording_open(const char *path, const Engine *engine, Recording *recording) {
-    *recording = (Recording){path, engine};
+Status recording_open(const char *path, const Engine *engine, RecordedOutputs *recording) {
+    *recording = (RecordedOutputs){path, engine};
     size_t count = output_count(recording);
-    TRY_ALLOC(recording->tracks = REGION_NEW(&recording->region, Track, count));
+    TRY_ALLOC(recording->tracks = REGION_NEW(&recording->region, RecordedArray, count));
     TRY_ALLOC(recording->outputs = REGION_NEW(&recording->region, Tensor, count));
     TRY(listing_result_files(engine, &recording->region, &recording->raw_names));
     return find_parts(recording);
 }
 
-void recording_close(Recording *recording) {
+void recording_close(RecordedOutputs *recording) {
     LIST_FREE(&recording->parts);
     LIST_FREE(&recording->raw_names);
     region_free(&recording->part_region);
@@ -87,8 +87,8 @@ static Status read_raw(const char *path, const Tensor *like, Region *region, Ten
 }
 
 /* By name, unless there is only one of each. */
-static Status pick_array(const Recording *recording, const NamedTensors *arrays, size_t index, bool alone,
-                         Tensor *array) {
+static Status pick_array(const RecordedOutputs *recording, const NamedTensors *arrays, size_t index,
+                         bool alone, Tensor *array) {
     const char *name = output_name(recording, index);
     for (size_t i = 0; i < arrays->count; i++)
         if ((alone && arrays->count == 1) ||
@@ -101,7 +101,7 @@ static Status pick_array(const Recording *recording, const NamedTensors *arrays,
 }
 
 /* Into the tracks from `first` to `end`. */
-static Status read_arrays(Recording *recording, const char *path, size_t first, size_t end) {
+static Status read_arrays(RecordedOutputs *recording, const char *path, size_t first, size_t end) {
     NamedTensors arrays = {0};
     Status status = npy_read(path, &recording->part_region, &arrays);
     for (size_t i = first; status == INGOT_OK && i < end; i++) {
@@ -112,10 +112,10 @@ static Status read_arrays(Recording *recording, const char *path, size_t first, 
     return status;
 }
 
-static Status load_part(Recording *recording, const char *part, const Tensor *like) {
+static Status load_part(RecordedOutputs *recording, const char *part, const Tensor *like) {
     region_free(&recording->part_region);
     for (size_t i = 0; i < output_count(recording); i++)
-        recording->tracks[i] = (Track){.has_more = true};
+        recording->tracks[i] = (RecordedArray){.has_more = true};
     if (!path_is_folder(part)) return read_arrays(recording, part, 0, output_count(recording));
     for (size_t i = 0; i < output_count(recording); i++) {
         const char *file;
@@ -139,7 +139,7 @@ static bool ends_equal(const Shape *a, int a_from, const Shape *b, int b_from) {
 
 /* Samples are stacked on a new first axis or joined along their own;
  * a lone one may lack a batch axis of 1. */
-static Tensor take(Track *track, const Shape *like) {
+static Tensor take(RecordedArray *track, const Shape *like) {
     const Shape *shape = &track->array.shape;
     Tensor sample = track->array;
     int64_t step = ends_equal(shape, 1, like, 0) ? 1 : ends_equal(shape, 1, like, 1) ? like->dims[0] : 0;
@@ -156,14 +156,14 @@ static Tensor take(Track *track, const Shape *like) {
     return sample;
 }
 
-static size_t tracks_with_more(const Recording *recording) {
+static size_t tracks_with_more(const RecordedOutputs *recording) {
     size_t count = 0;
     for (size_t i = 0; i < output_count(recording); i++)
         count += recording->tracks[i].has_more;
     return count;
 }
 
-Status recording_next(Recording *recording, const Tensor *like) {
+Status recording_next(RecordedOutputs *recording, const Tensor *like) {
     if (tracks_with_more(recording) == 0 && recording->next_part < recording->parts.count)
         TRY(load_part(recording, recording->parts.items[recording->next_part++], like));
     for (size_t i = 0; i < output_count(recording); i++) {
@@ -177,7 +177,7 @@ Status recording_next(Recording *recording, const Tensor *like) {
     return INGOT_OK;
 }
 
-Status recording_check_end(const Recording *recording) {
+Status recording_check_end(const RecordedOutputs *recording) {
     if (tracks_with_more(recording) == 0 && recording->next_part == recording->parts.count) return INGOT_OK;
     return FAIL(INGOT_BAD_INPUT, "%s holds more than the outputs for the data's %zu sample%s",
                 recording->path, recording->sample_count, recording->sample_count == 1 ? "" : "s");

@@ -6,28 +6,28 @@
 #include "data/npy.h"
 #include "runtime/engine.h"
 
-typedef struct Track Track;
+typedef struct RecordedArray RecordedArray;
 
-/* A zeroed Recording is closed. */
-typedef struct Recording {
+/* A zeroed RecordedOutputs is closed. */
+typedef struct RecordedOutputs {
     const char *path;
     const Engine *engine;
     Region region, part_region;
     Paths parts;     /* files or folders, each with all outputs of one or more samples */
     Paths raw_names; /* of each output's file in a folder */
     size_t next_part, sample_count;
-    Track *tracks;   /* one for each output, in the present part */
-    Tensor *outputs; /* of the present sample */
-} Recording;
+    RecordedArray *tracks; /* one for each output, in the present part */
+    Tensor *outputs;       /* of the present sample */
+} RecordedOutputs;
 
 /* `path` is a .npy or .npz file, or a folder of those, of Result_N folders, or of a file for each output.
  * Close the recording whether or not this succeeds. */
-Status recording_open(const char *path, const Engine *engine, Recording *recording);
+Status recording_open(const char *path, const Engine *engine, RecordedOutputs *recording);
 
 /* Fills `outputs` with the next sample, cut by the shapes of `like`. An array that has no such part is given
  * whole. */
-Status recording_next(Recording *recording, const Tensor *like);
+Status recording_next(RecordedOutputs *recording, const Tensor *like);
 
 /* Fails if samples are left. */
-Status recording_check_end(const Recording *recording);
-void recording_close(Recording *recording);
+Status recording_check_end(const RecordedOutputs *recording);
+void recording_close(RecordedOutputs *recording);

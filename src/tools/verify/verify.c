@@ -14,12 +14,12 @@
 #define TIE_TOLERANCE 1e-3
 
 typedef struct Verification {
-    Call *call;
+    ToolCall *call;
     const char *engine_path, *model_path, *device_path, *reference_path;
     Engine *engine, *plain;
     Options built; /* those that the engine keeps, which tell its edits */
     Graph *source;
-    Recording device, reference;
+    RecordedOutputs device, reference;
     Samples samples;
     size_t most_samples, sample_count, skipped_count;
     bool on_pictures, device_rounds;
@@ -89,11 +89,11 @@ static Status visit_all(Verification *v) {
     Samples *samples = &v->samples;
     /* Recorded outputs go by position, so with them nothing can be skipped. */
     for (size_t i = 0; i < samples->input_count; i++)
-        samples->supplies[i].never_skips = v->device_path || v->reference_path;
+        samples->readers[i].never_skips = v->device_path || v->reference_path;
     for (const Sample *sample; samples->count < v->most_samples;) {
         TRY(samples_next(samples, true, &sample));
         if (!sample) break;
-        const Supply *first = &samples->supplies[0];
+        const InputReader *first = &samples->readers[0];
         if (first->is_live && v->most_samples == SIZE_MAX)
             return FAIL(INGOT_BAD_OPTION, "%s does not end; say how many frames to take, with --samples",
                         first->file);
@@ -249,7 +249,7 @@ static Status verify(Verification *v) {
     return judge(v);
 }
 
-Status verify_tool(Call *call) {
+Status verify_tool(ToolCall *call) {
     const Options *options = call->options;
     Verification v = {call, options->engine, options->model, options->verify.device_outputs,
                       options->verify.reference};

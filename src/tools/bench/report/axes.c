@@ -18,12 +18,12 @@ static double round_step(double size) {
     return power * (digit <= 1 ? 1 : digit <= 2 ? 2 : digit <= 5 ? 5 : 10);
 }
 
-Axis axis_from_zero(const char *title, double highest) {
+PlotAxis axis_from_zero(const char *title, double highest) {
     double high = highest > 0 ? highest * 1.08 : 1, step = round_step(high / TICKS_WANTED);
-    return (Axis){title, 0, ceil(high / step) * step};
+    return (PlotAxis){title, 0, ceil(high / step) * step};
 }
 
-static double share_of(const Axis *axis, double value) {
+static double share_of(const PlotAxis *axis, double value) {
     double share = axis->logarithmic ? log(value / axis->low) / log(axis->high / axis->low)
                                      : (value - axis->low) / (axis->high - axis->low);
     return fmin(fmax(share, 0), 1);
@@ -39,7 +39,7 @@ double plot_y(const Plot *plot, double value) {
 }
 
 /* The first tick above `value`. A narrow logarithmic axis is ticked like a linear one. */
-static double next_tick(const Axis *axis, double value) {
+static double next_tick(const PlotAxis *axis, double value) {
     double ratio = axis->logarithmic ? axis->high / axis->low : 1;
     if (ratio > 2000) return pow(10, floor(log10(value) + 1e-9) + 1);
     if (ratio > 5) return round_step(value * 1.001);
@@ -47,7 +47,7 @@ static double next_tick(const Axis *axis, double value) {
     return (floor(value / step + 1e-9) + 1) * step;
 }
 
-static json_t *ticks(const Plot *plot, const Axis *axis) {
+static json_t *ticks(const Plot *plot, const PlotAxis *axis) {
     json_t *list = json_array();
     double value = axis->low > 0 ? next_tick(axis, axis->low * 0.9999) : 0;
     while (!axis->unlabelled && value <= axis->high * 1.0001) {

@@ -4,20 +4,20 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-typedef struct Axis {
+typedef struct PlotAxis {
     const char *title;
     double low, high;
     bool logarithmic;
     bool unlabelled;
-} Axis;
+} PlotAxis;
 
 typedef struct Plot {
     double width, height;
-    Axis x, y;
+    PlotAxis x, y;
 } Plot;
 
 /* A linear axis from 0 to a round number that leaves some room above `highest`. */
-Axis axis_from_zero(const char *title, double highest);
+PlotAxis axis_from_zero(const char *title, double highest);
 
 /* In the SVG's units, and never outside the plotting area. */
 double plot_x(const Plot *plot, double value);

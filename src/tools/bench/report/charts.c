@@ -24,24 +24,23 @@ static double largest(const json_t *list, const char *key) {
 /* ---- Latency ---- */
 
 /* Runs of `width` buckets, the first of which starts at bucket `first`. */
-typedef struct Bins {
+typedef struct HistogramBins {
     int first, width, count;
     double calls[MOST_BINS + 1];
-} Bins;
+} HistogramBins;
 
-static double bin_edge_ms(const Bins *bins, int bin) {
-    return latency_bucket_ms(0) *
-           exp2((bins->first + bin * bins->width - 0.5) / LATENCY_BUCKETS_PER_OCTAVE);
+static double bin_edge_ms(const HistogramBins *bins, int bin) {
+    return latency_bucket_ms(0) * exp2((bins->first + bin * bins->width - 0.5) / LATENCY_BUCKETS_PER_OCTAVE);
 }
 
-static Bins gather_bins(const LatencyHistogram *latency) {
+static HistogramBins gather_bins(const LatencyHistogram *latency) {
     int first = 0, last = LATENCY_BUCKETS - 1;
     while (first < last && !latency->buckets[first])
         first++;
     while (last > first && !latency->buckets[last])
         last--;
     int margin = (int)max64(1, (FEWEST_BINS - (last - first)) / 2), span = last - first + 1 + 2 * margin;
-    Bins bins = {first - margin, (int)divide_up(span, MOST_BINS)};
+    HistogramBins bins = {first - margin, (int)divide_up(span, MOST_BINS)};
     bins.count = (int)divide_up(span, bins.width);
     for (int i = first; i <= last; i++)
         bins.calls[(i - bins.first) / bins.width] += (double)latency->buckets[i];
@@ -49,7 +48,7 @@ static Bins gather_bins(const LatencyHistogram *latency) {
 }
 
 json_t *chart_latency(const LatencyHistogram *latency) {
-    Bins bins = gather_bins(latency);
+    HistogramBins bins = gather_bins(latency);
     double most = 0;
     for (int i = 0; i < bins.count; i++)
         most = fmax(most, bins.calls[i]);
@@ -70,7 +69,7 @@ json_t *chart_latency(const LatencyHistogram *latency) {
 
 /* ---- Memory ---- */
 
-json_t *chart_memory(const Trial *trial) {
+json_t *chart_memory(const BenchTrial *trial) {
     const MemoryRecord *records = trial->timings.memory.items;
     size_t count = trial->timings.memory.count;
     double peak_mb = json_figure(trial->result, "peak_rss_mb");
@@ -138,7 +137,7 @@ static double intensity(const json_t *layer) {
     return json_figure(layer, "mflop") * 1e6 / (json_figure(layer, "traffic_mb") * (1 << 20));
 }
 
-static void widen(Axis *axis, double value) {
+static void widen(PlotAxis *axis, double value) {
     if (!(value > 0 && isfinite(value))) return;
     axis->low = fmin(axis->low, value / 1.6);
     axis->high = fmax(axis->high, value * 1.6);

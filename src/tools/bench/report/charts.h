@@ -4,7 +4,7 @@
 #include "tools/bench/trial.h"
 
 json_t *chart_latency(const LatencyHistogram *latency);
-json_t *chart_memory(const Trial *trial);
+json_t *chart_memory(const BenchTrial *trial);
 
 /* `results` differ in their number of streams. */
 json_t *chart_streams(const json_t *results);

@@ -30,19 +30,19 @@ static json_t *shape_text(const json_t *sizes) {
 
 /* ---- Layers ---- */
 
-typedef enum Kind {
+typedef enum LayerKind {
     PRODUCT,
     WINOGRAD,
     DEPTHWISE,
     OTHER,
     FALLBACK,
     KIND_COUNT
-} Kind;
+} LayerKind;
 
 /* The style sheet gives each its colour. */
 static const char *const kind_names[] = {"product", "winograd", "depthwise", "other", "fallback"};
 
-static Kind kind_of(const json_t *layer) {
+static LayerKind kind_of(const json_t *layer) {
     const char *tactic = text_of(layer, "tactic");
     if (json_is_true(json_object_get(layer, "plain"))) return FALLBACK;
     if (strstr(tactic, "winograd")) return WINOGRAD;
@@ -166,7 +166,7 @@ static json_t *dress_result(json_t *result) {
                      json_integer((json_int_t)json_array_size(json_object_get(result, "streams"))));
 }
 
-json_t *report_section(const Trial *trial, const json_t *scaling) {
+json_t *report_section(const BenchTrial *trial, const json_t *scaling) {
     json_t *section =
         json_with(dress_result(trial->result), "latency_chart", chart_latency(&trial->all.latency));
     section = json_with(section, "stream_chart", chart_streams(scaling));

@@ -6,7 +6,7 @@
 
 /* One engine's part, from a trial with details and the results for its chart of streams. NULL if memory runs
  * out. */
-json_t *report_section(const Trial *trial, const json_t *scaling);
+json_t *report_section(const BenchTrial *trial, const json_t *scaling);
 
 /* `results` are of every engine and setting. */
 Status report_write(const char *path, const json_t *results, json_t *sections);

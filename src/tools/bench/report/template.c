@@ -4,18 +4,18 @@
 #include <stdbool.h>
 #include <string.h>
 
-typedef struct Scope {
+typedef struct TemplateScope {
     const json_t *data;
-    const struct Scope *outer;
-} Scope;
+    const struct TemplateScope *outer;
+} TemplateScope;
 
-typedef struct Tag {
+typedef struct TemplateTag {
     char kind; /* one of "#^/>", or 0 */
     char key[64];
     const char *start, *end;
-} Tag;
+} TemplateTag;
 
-static bool next_tag(const char *text, Tag *tag) {
+static bool next_tag(const char *text, TemplateTag *tag) {
     tag->start = strstr(text, "{{");
     const char *close = tag->start ? strstr(tag->start, "}}") : NULL;
     if (!close) return false;
@@ -26,7 +26,7 @@ static bool next_tag(const char *text, Tag *tag) {
     return true;
 }
 
-static Status find_closer(const Tag *opener, Tag *closer) {
+static Status find_closer(const TemplateTag *opener, TemplateTag *closer) {
     int depth = 1;
     for (const char *text = opener->end; depth > 0 && next_tag(text, closer); text = closer->end)
         depth += closer->kind == '/' ? -1 : closer->kind == '#' || closer->kind == '^';
@@ -34,7 +34,7 @@ static Status find_closer(const Tag *opener, Tag *closer) {
     return FAIL(INGOT_INTERNAL_ERROR, "the report's template does not close '%s'", opener->key);
 }
 
-static const json_t *look_up(const Scope *scope, char *key) {
+static const json_t *look_up(const TemplateScope *scope, char *key) {
     if (!strcmp(key, ".")) return scope->data;
     const char *first = strsep(&key, ".");
     while (scope->outer && !json_object_get(scope->data, first))
@@ -56,28 +56,29 @@ static void write_value(FILE *stream, const json_t *value) {
         fprintf(stream, strchr("&<>\"'", *at) ? "&#%d;" : "%c", *at);
 }
 
-static Status render(FILE *stream, const char *text, const char *end, const Scope *scope);
+static Status render(FILE *stream, const char *text, const char *end, const TemplateScope *scope);
 
-static Status render_file(FILE *stream, const char *name, const Scope *scope) {
+static Status render_file(FILE *stream, const char *name, const TemplateScope *scope) {
     for (const EmbeddedFile *file = report_files; file->name; file++)
         if (!strcmp(file->name, name))
             return render(stream, file->text, file->text + strlen(file->text), scope);
     return FAIL(INGOT_INTERNAL_ERROR, "the report has no template '%s'", name);
 }
 
-static Status render_section(FILE *stream, Tag *opener, const Tag *closer, const Scope *scope) {
+static Status render_section(FILE *stream, TemplateTag *opener, const TemplateTag *closer,
+                             const TemplateScope *scope) {
     const json_t *value = look_up(scope, opener->key);
     size_t count = json_is_array(value) ? json_array_size(value)
                                         : value && !json_is_null(value) && !json_is_false(value);
     if (opener->kind == '^') return count ? INGOT_OK : render(stream, opener->end, closer->start, scope);
     for (size_t i = 0; i < count; i++)
         TRY(render(stream, opener->end, closer->start,
-                   &(Scope){json_is_array(value) ? json_array_get(value, i) : value, scope}));
+                   &(TemplateScope){json_is_array(value) ? json_array_get(value, i) : value, scope}));
     return INGOT_OK;
 }
 
-static Status render(FILE *stream, const char *text, const char *end, const Scope *scope) {
-    for (Tag tag, closer; next_tag(text, &tag) && tag.start < end;) {
+static Status render(FILE *stream, const char *text, const char *end, const TemplateScope *scope) {
+    for (TemplateTag tag, closer; next_tag(text, &tag) && tag.start < end;) {
         fwrite(text, 1, (size_t)(tag.start - text), stream);
         text = tag.end;
         if (tag.kind == '>') {
@@ -95,5 +96,5 @@ static Status render(FILE *stream, const char *text, const char *end, const Scop
 }
 
 Status template_render(FILE *stream, const char *name, const json_t *data) {
-    return render_file(stream, name, &(Scope){data});
+    return render_file(stream, name, &(TemplateScope){data});
 }

@@ -3,7 +3,7 @@
 
 #include "runtime/profile.h"
 
-typedef struct Limits {
+typedef struct Roofline {
     int threads;
     double gflops;       /* float32; NaN if the device does not measure it */
     double integer_gops; /* 8-bit; NaN if no layer multiplies in that */
@@ -11,13 +11,13 @@ typedef struct Limits {
      * each meets the cache that the real work meets. NaN on a GPU. */
     double gb_per_s, arena_gb_per_s;
     double crossing_ns_per_byte; /* what it adds to a copy that another core had the memory last */
-} Limits;
+} Roofline;
 
 /* Takes about a tenth of a second. */
-Status limits_measure(const Engine *engine, const Profile *profile, Limits *limits);
+Status roofline_measure(const Engine *engine, const Profile *profile, Roofline *roofline);
 
 /* That of the layer's own arithmetic. */
-double limits_peak_for(const Limits *limits, const LayerProfile *layer);
+double roofline_peak(const Roofline *roofline, const LayerProfile *layer);
 
 /* For a CPU only. */
-double limits_estimate_ms(const Limits *limits, const LayerProfile *layer);
+double roofline_estimate_ms(const Roofline *roofline, const LayerProfile *layer);

@@ -1,23 +1,24 @@
-#include "tools/run/answers.h"
+#include "tools/run/result_json.h"
 
 #include <math.h>
 
 #include "base/text.h"
 
 /* COCO's run lengths go down each column of the whole frame in turn, and start with the background. */
-typedef struct Runs {
+typedef struct RunLengths {
     json_t *lengths;
     int64_t start; /* of the present run */
     bool on_object;
-} Runs;
+} RunLengths;
 
-static void visit(Runs *runs, int64_t position, bool on_object) {
+static void visit(RunLengths *runs, int64_t position, bool on_object) {
     if (on_object == runs->on_object) return;
-    *runs = (Runs){json_appended(runs->lengths, json_integer(position - runs->start)), position, on_object};
+    *runs =
+        (RunLengths){json_appended(runs->lengths, json_integer(position - runs->start)), position, on_object};
 }
 
 json_t *json_mask(const ingot_mask *mask, int32_t height, int32_t width) {
-    Runs runs = {json_array()};
+    RunLengths runs = {json_array()};
     int64_t area = (int64_t)height * width;
     for (int32_t x = 0; x < mask->width; x++) {
         int64_t top = (int64_t)(mask->left + x) * height + mask->top;

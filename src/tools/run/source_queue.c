@@ -1,6 +1,6 @@
 /* The engine is given only as many pictures as it can run at once. The rest wait in their readers, where a
  * live source can still replace them with newer ones. */
-#include "tools/run/lanes.h"
+#include "tools/run/source_queue.h"
 
 #include <stdio.h>
 

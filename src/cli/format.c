@@ -1,4 +1,4 @@
-#include "cli/pieces.h"
+#include "cli/format.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -28,9 +28,11 @@ typedef struct SplitPart {
     int64_t index, count;
 } SplitPart;
 
-typedef struct Supply {
+typedef struct InputReader {
     const EngineDef *def;
-    size_t input;
+    size_t index; /* of the input */
+    const Value *input;
+    const InputSpec *spec;
     const char *flag; /* the option that names the data */
     SampleForm wanted_form;
     SplitPart part;
@@ -42,7 +44,7 @@ typedef struct Supply {
     bool has_pixels;   /* floats in its arrays are pixels, not prepared tensors */
     bool never_skips;  /* an unreadable picture is an error, and not a warning */
 
-    Tensor sample;            /* the latest, which the supply owns */
+    Tensor sample;            /* the latest, which the reader owns */
     const ingot_frame *frame; /* or else this, where a caller gives a lone input a picture */
     const char *file;         /* that it came from */
     bool is_live;             /* and that has no end */
@@ -52,33 +54,25 @@ typedef struct Supply {
     bool repeats; /* they hold one sample, which goes with all of the other inputs' */
     size_t next_file, skipped_count;
     size_t known_left; /* samples, as far as can be told without reading on */
-    SourceReader *reader;
+    SourceReader *pictures;
     ArrayStream *array;
     Blob *raw;
     ArrayForm form;
     int64_t next_item;
     Region title; /* of a live source */
     LIST(char) sample_bytes, item_bytes, frame_bytes, scratch;
-} Supply;
+} InputReader;
 
 /* Reads the next sample; unless it is `wanted`, its elements may be left out.
  * `*found` is false at the end. */
-Status supply_next(Supply *supply, bool wanted, bool *found);
+Status input_reader_next(InputReader *reader, bool wanted, bool *found);
 
-void supply_rewind(Supply *supply);
-void supply_free(Supply *supply);
-
-static inline const Value *supply_input(const Supply *supply) {
-    return supply->def->model->inputs.items[supply->input];
-}
-
-static inline const InputSpec *supply_spec(const Supply *supply) {
-    return &supply->def->inputs[supply->input];
-}
+void input_reader_rewind(InputReader *reader);
+void input_reader_free(InputReader *reader);
 
 /* The input takes frames, and they are wanted as they are. */
-static inline bool supply_keeps_frames(const Supply *supply) {
-    return supply->wanted_form == AS_CALLER_GIVES && supply_spec(supply)->takes_frames;
+static inline bool input_reader_keeps_frames(const InputReader *reader) {
+    return reader->wanted_form == AS_CALLER_GIVES && reader->spec->takes_frames;
 }
 
 /* The lowest and highest values that a recipe can give. */
@@ -93,5 +87,5 @@ bool is_array_file(const char *path);
 /* The type and shape of what a raw file of `size` bytes holds for this port. */
 Status raw_file_form(const ingot_port *port, size_t size, Tensor *tensor);
 
-/* Opens the input's array in `supply->file`, and settles its form. */
-Status supply_open_array(Supply *supply);
+/* Opens the input's array in `reader->file`, and settles its form. */
+Status input_reader_open_array(InputReader *reader);

@@ -1,0 +1,207 @@
+#include "data/samples/input_reader.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/report.h"
+#include "vision/frame.h"
+#include "vision/preprocess/preprocess.h"
+
+void recipe_extent(const Recipe *recipe, float *low, float *high) {
+    *low = INFINITY, *high = -INFINITY;
+    for (int c = 0; c < (recipe->color == MODEL_GRAY ? 1 : 3); c++) {
+        *low = fminf(*low, -recipe->mean[c] / recipe->std[c]);
+        *high = fmaxf(*high, (255 / recipe->scale - recipe->mean[c]) / recipe->std[c]);
+    }
+}
+
+/* Shapes the sample for items like `item`, of which this is number `index`, and says where that one goes. */
+static Status place_item(InputReader *reader, const Shape *item, int64_t index, int64_t batch,
+                         Tensor *place) {
+    bool keeps_frames = input_reader_keeps_frames(reader);
+    Shape shape = {keeps_frames ? item->rank + 1 : reader->spec->opt.rank, {batch}};
+    memcpy(shape.dims + shape.rank - item->rank, item->dims, (size_t)item->rank * sizeof item->dims[0]);
+    if (index > 0 && !shape_equal(&shape, &reader->sample.shape))
+        return FAIL(INGOT_BAD_INPUT, "%s does not have the size of the others in its batch", reader->file);
+    TRY(shape_check(&shape));
+    reader->sample = (Tensor){keeps_frames ? INGOT_UINT8 : reader->input->tensor.type, shape};
+    TRY(LIST_RESERVE(&reader->sample_bytes, tensor_bytes(&reader->sample) + 1));
+    reader->sample.data = reader->sample_bytes.items;
+    *place = (Tensor){reader->sample.type, *item};
+    place->data = reader->sample_bytes.items + (size_t)index * tensor_bytes(place);
+    return INGOT_OK;
+}
+
+/* Frames always fill the opt shape, so that one plan serves them all. */
+static Status take_frame(InputReader *reader, const ingot_frame *frame, int64_t index, bool wanted) {
+    const InputSpec *spec = reader->spec;
+    const int64_t *dims = spec->opt.dims + spec->opt.rank - 3;
+    Tensor place;
+    TRY(place_item(reader, &(Shape){3, {dims[0], dims[1], dims[2]}}, index, reader->form.batch, &place));
+    reader->prepared = false;
+    if (!wanted) return INGOT_OK;
+    ImageAxes axes = recipe_axes(&spec->recipe, 3);
+    Preprocess job = {&spec->recipe, .type = place.type};
+    TRY(isa_select(&job.isa));
+    TRY_IN(frame_resolve(frame, spec->recipe.yuv, &job.frame), "%s", reader->file);
+    job.placement =
+        place_frame(&spec->recipe, frame->height, frame->width, dims[axes.height], dims[axes.width]);
+    TRY(LIST_RESERVE(&reader->scratch, preprocess_scratch_bytes(&job, 1)));
+    preprocess_run(&job, NULL, reader->scratch.items, place.data);
+    return INGOT_OK;
+}
+
+/* ---- Pictures ---- */
+
+static Status read_picture(InputReader *reader, const Picture **picture) {
+    if (!reader->pictures)
+        TRY(reader_open(&reader->files, &(SourceReaderOptions){reader->spec->recipe.yuv}, &reader->pictures));
+    for (Status status; (status = reader_next(reader->pictures, picture)) != INGOT_OK;
+         reader->skipped_count++) {
+        if (reader->never_skips || status == INGOT_CANCELLED || status == INGOT_OUT_OF_MEMORY) return status;
+        if (!reader->quiet) report_warning("%s; skipped", ingot_error_message());
+    }
+    return INGOT_OK;
+}
+
+static Status next_picture(InputReader *reader, int64_t index, bool wanted, bool *found) {
+    const Picture *picture;
+    TRY(read_picture(reader, &picture));
+    if (!(*found = picture)) return INGOT_OK;
+    reader->file = reader->files.items[picture->source];
+    if (source_kind(reader->file) == SOURCE_LIVE) {
+        region_free(&reader->title);
+        TRY_ALLOC(reader->file = source_title(reader->file, &reader->title));
+    }
+    reader->is_live = picture->kind == SOURCE_LIVE;
+    reader->known_left =
+        reader->files.count - picture->source - 1 + (size_t)max64(picture->count - picture->number - 1, 0);
+    if (reader->wanted_form == AS_CALLER_GIVES && reader->def->model->inputs.count == 1) {
+        reader->frame = &picture->frame;
+        return INGOT_OK;
+    }
+    const InputSpec *spec = reader->spec;
+    reader->form.batch = spec->opt.rank == 4 ? max64(spec->min.dims[0], 1) : 1;
+    return take_frame(reader, &picture->frame, index, wanted);
+}
+
+/* ---- Arrays ---- */
+
+static void close_array(InputReader *reader) {
+    npy_close(reader->array);
+    blob_release(reader->raw);
+    reader->array = NULL;
+    reader->raw = NULL;
+    reader->next_item = reader->form.items = 0;
+}
+
+static Shape item_shape(const ArrayForm *form) {
+    const int64_t *dims = form->item.shape.dims;
+    if (!form->transposed) return form->item.shape;
+    return form->to_last ? (Shape){3, {dims[1], dims[2], dims[0]}} : (Shape){3, {dims[2], dims[0], dims[1]}};
+}
+
+/* Moving the channels to the other end transposes a matrix. */
+static Status convert_item(const InputReader *reader, const Tensor *to) {
+    const Tensor *from = &reader->form.item;
+    const ArrayForm *form = &reader->form;
+    int64_t count = shape_count(&from->shape);
+    if (!form->transposed && from->type == to->type) {
+        memcpy(to->data, from->data, tensor_bytes(to));
+        return INGOT_OK;
+    }
+    bool rounds = type_is_float(from->type) && !type_is_float(to->type);
+    int64_t rows = form->transposed ? shape_product(&from->shape, 0, form->to_last ? 1 : 2) : 1;
+    for (int64_t row = 0, i = 0; row < rows; row++)
+        for (int64_t place = row; place < count; place += rows) {
+            double value = rounds ? rint(tensor_get_real(from, i++)) : tensor_get_real(from, i++);
+            tensor_set_real(to, place, value);
+            double stored = tensor_get_real(to, place);
+            if (type_is_float(to->type) ? isfinite(value) && !isfinite(stored) : stored != value)
+                return FAIL(INGOT_BAD_INPUT, "%s holds %g, which does not fit in %s for input '%s'",
+                            reader->file, value, ingot_type_name(to->type), reader->input->name);
+        }
+    return INGOT_OK;
+}
+
+static Status read_item(InputReader *reader) {
+    Tensor *item = &reader->form.item;
+    size_t bytes = tensor_bytes(item);
+    TRY(LIST_RESERVE(&reader->item_bytes, bytes + 1));
+    item->data = reader->item_bytes.items;
+    int64_t number = reader->next_item++;
+    if (reader->array) return npy_next(reader->array, item);
+    memcpy(item->data, (char *)blob_data(reader->raw) + (size_t)number * bytes, bytes);
+    return INGOT_OK;
+}
+
+static Status take_item(InputReader *reader, int64_t index, bool wanted) {
+    const ArrayForm *form = &reader->form;
+    Tensor place = {INGOT_UINT8, item_shape(form)};
+    if (!form->is_frame || input_reader_keeps_frames(reader)) {
+        reader->prepared = true;
+        Shape shape = place.shape;
+        TRY(place_item(reader, &shape, index, form->batch, &place));
+        return wanted ? convert_item(reader, &place) : INGOT_OK;
+    }
+    TRY(LIST_RESERVE(&reader->frame_bytes, tensor_bytes(&place) + 1));
+    place.data = reader->frame_bytes.items;
+    if (wanted) TRY(convert_item(reader, &place));
+    ingot_frame frame;
+    int64_t count;
+    TRY(frames_of_shape(form->format, &place.shape, &frame, &count));
+    frame.planes[0] = place.data;
+    return take_frame(reader, &frame, index, wanted);
+}
+
+static Status next_of_arrays(InputReader *reader, int64_t index, bool wanted, bool *found) {
+    while (reader->next_item == reader->form.items) {
+        close_array(reader);
+        if (!(*found = reader->next_file < reader->files.count)) return INGOT_OK;
+        reader->file = reader->files.items[reader->next_file++];
+        TRY(input_reader_open_array(reader));
+    }
+    *found = true;
+    SplitPart part = reader->form.holds_whole ? reader->part : (SplitPart){.count = 1};
+    for (int64_t i = 0; i < part.count; i++) {
+        TRY(read_item(reader));
+        if (i == part.index) TRY(take_item(reader, index, wanted));
+    }
+    reader->known_left = reader->files.count - reader->next_file +
+                         (size_t)((reader->form.items - reader->next_item) / reader->form.batch / part.count);
+    return INGOT_OK;
+}
+
+/* ---- Samples ---- */
+
+Status input_reader_next(InputReader *reader, bool wanted, bool *found) {
+    int64_t index = 0;
+    do {
+        TRY((reader->has_pictures ? next_picture : next_of_arrays)(reader, index, wanted, found));
+    } while (*found && ++index < reader->form.batch);
+    if (!*found && index > 0 && !reader->quiet)
+        report_warning("%s: input '%s' takes batches of %" PRId64 ", so the last %" PRId64
+                       " in %s are not used",
+                       reader->flag, reader->input->name, reader->form.batch, index, reader->file);
+    return INGOT_OK;
+}
+
+void input_reader_rewind(InputReader *reader) {
+    close_array(reader);
+    reader_close(reader->pictures);
+    reader->pictures = NULL;
+    reader->next_file = reader->skipped_count = 0;
+    reader->repeats = false;
+}
+
+void input_reader_free(InputReader *reader) {
+    input_reader_rewind(reader);
+    region_free(&reader->title);
+    LIST_FREE(&reader->files);
+    LIST_FREE(&reader->sample_bytes);
+    LIST_FREE(&reader->item_bytes);
+    LIST_FREE(&reader->frame_bytes);
+    LIST_FREE(&reader->scratch);
+}
