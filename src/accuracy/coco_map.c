@@ -19,21 +19,21 @@ double box_overlap(const float found[4], const LabelledBox *truth) {
 }
 
 /* By class; then the labelled objects, then the detections from the best. */
-static int compare_verdicts(const void *first, const void *second) {
-    const Verdict *a = first, *b = second;
+static int compare_records(const void *first, const void *second) {
+    const MatchRecord *a = first, *b = second;
     if (a->class_id != b->class_id) return a->class_id < b->class_id ? -1 : 1;
     if (a->is_truth != b->is_truth) return a->is_truth ? -1 : 1;
     if (a->score != b->score) return a->score > b->score ? -1 : 1;
     return (a->order > b->order) - (a->order < b->order);
 }
 
-/* Sorted verdicts of one class. */
-typedef struct Group {
-    Verdict *truths, *found, *end;
-} Group;
+/* Sorted records of one class. */
+typedef struct ClassRecords {
+    MatchRecord *truths, *found, *end;
+} ClassRecords;
 
-static Group group_at(Verdict *start, const Verdict *end) {
-    Group group = {start, start, start};
+static ClassRecords group_at(MatchRecord *start, const MatchRecord *end) {
+    ClassRecords group = {start, start, start};
     for (; group.end < end && group.end->class_id == start->class_id; group.end++)
         group.found += group.end->is_truth;
     return group;
@@ -43,59 +43,59 @@ static Group group_at(Verdict *start, const Verdict *end) {
 
 /* At each overlap, a detection takes the closest object that no better one has taken; a truth's `right`
  * records that. Failing that, a crowd excuses it. A truth's order is `first` more than its index. */
-static void match(Verdict *verdict, const float box[4], Group group, const LabelledBox *truths,
+static void match(MatchRecord *record, const float box[4], ClassRecords group, const LabelledBox *truths,
                   size_t first) {
-    Verdict *closest[OVERLAPS] = {0};
+    MatchRecord *closest[OVERLAPS] = {0};
     double best[OVERLAPS] = {0};
-    for (Verdict *candidate = group.truths; candidate < group.found; candidate++) {
+    for (MatchRecord *candidate = group.truths; candidate < group.found; candidate++) {
         const LabelledBox *truth = &truths[candidate->order - first];
         double overlap = box_overlap(box, truth);
         for (int i = 0; i < OVERLAPS && overlap >= 0.5 + i * ((0.95 - 0.5) / (OVERLAPS - 1)); i++) {
             if (truth->crowd)
-                verdict->ignored |= 1u << i;
+                record->ignored |= 1u << i;
             else if (!(candidate->right >> i & 1) && overlap >= best[i])
                 closest[i] = candidate, best[i] = overlap;
         }
     }
     for (int i = 0; i < OVERLAPS; i++)
-        if (closest[i]) closest[i]->right |= 1u << i, verdict->right |= 1u << i;
-    verdict->ignored &= ~verdict->right;
+        if (closest[i]) closest[i]->right |= 1u << i, record->right |= 1u << i;
+    record->ignored &= ~record->right;
 }
 
-Status precision_add_image(Verdicts *verdicts, const ingot_prediction *found, size_t found_count,
-                           const LabelledBox *truths, size_t truth_count) {
-    size_t first = verdicts->count, count = truth_count + found_count;
+Status coco_map_add_image(MatchRecords *records, const ingot_prediction *found, size_t found_count,
+                          const LabelledBox *truths, size_t truth_count) {
+    size_t first = records->count, count = truth_count + found_count;
     if (count == 0) return INGOT_OK;
-    TRY(LIST_RESERVE(verdicts, first + count));
-    Verdict *start = verdicts->items + first;
+    TRY(LIST_RESERVE(records, first + count));
+    MatchRecord *start = records->items + first;
     for (size_t i = 0; i < truth_count; i++)
-        start[i] = (Verdict){truths[i].class_id, 0, true, .ignored = truths[i].crowd, .order = first + i};
+        start[i] = (MatchRecord){truths[i].class_id, 0, true, .ignored = truths[i].crowd, .order = first + i};
     for (size_t i = 0; i < found_count; i++)
         start[truth_count + i] =
-            (Verdict){found[i].class_id, found[i].score, .order = first + truth_count + i};
-    qsort(start, count, sizeof *start, compare_verdicts);
-    for (Group group = {.end = start}; group.end < start + count;) {
+            (MatchRecord){found[i].class_id, found[i].score, .order = first + truth_count + i};
+    qsort(start, count, sizeof *start, compare_records);
+    for (ClassRecords group = {.end = start}; group.end < start + count;) {
         group = group_at(group.end, start + count);
-        for (Verdict *verdict = group.found; verdict < group.end; verdict++)
-            if (verdict - group.found < DETECTIONS_PER_CLASS)
-                match(verdict, found[verdict->order - first - truth_count].box, group, truths, first);
+        for (MatchRecord *record = group.found; record < group.end; record++)
+            if (record - group.found < DETECTIONS_PER_CLASS)
+                match(record, found[record->order - first - truth_count].box, group, truths, first);
             else
-                verdict->ignored = UINT16_MAX;
+                record->ignored = UINT16_MAX;
     }
-    verdicts->count += count;
+    records->count += count;
     return INGOT_OK;
 }
 
 /* ---- All images ---- */
 
 /* The mean, over the recalls, of the best precision at that recall or a higher one. */
-static double average_precision(Group group, size_t truth_count, int overlap) {
+static double average_precision(ClassRecords group, size_t truth_count, int overlap) {
     double best[RECALLS] = {0}, right = 0, counted = 0;
     int reached = 0;
-    for (const Verdict *verdict = group.found; verdict < group.end; verdict++) {
-        if (verdict->ignored >> overlap & 1) continue;
+    for (const MatchRecord *record = group.found; record < group.end; record++) {
+        if (record->ignored >> overlap & 1) continue;
         counted++;
-        right += verdict->right >> overlap & 1;
+        right += record->right >> overlap & 1;
         while (reached + 1 < RECALLS && right / (double)truth_count >= (reached + 1) * (1.0 / (RECALLS - 1)))
             reached++;
         best[reached] = fmax(best[reached], right / counted);
@@ -106,15 +106,15 @@ static double average_precision(Group group, size_t truth_count, int overlap) {
     return sum / RECALLS;
 }
 
-Precision precision_of(Verdicts *verdicts) {
-    if (verdicts->count == 0) return (Precision){NAN, NAN};
-    qsort(verdicts->items, verdicts->count, sizeof(Verdict), compare_verdicts);
-    const Verdict *end = verdicts->items + verdicts->count;
+MeanPrecision coco_map_of(MatchRecords *records) {
+    if (records->count == 0) return (MeanPrecision){NAN, NAN};
+    qsort(records->items, records->count, sizeof(MatchRecord), compare_records);
+    const MatchRecord *end = records->items + records->count;
     double classes = 0, sum = 0, sum_at_half = 0;
-    for (Group group = {.end = verdicts->items}; group.end < end;) {
+    for (ClassRecords group = {.end = records->items}; group.end < end;) {
         group = group_at(group.end, end);
         size_t truth_count = 0;
-        for (const Verdict *truth = group.truths; truth < group.found; truth++)
+        for (const MatchRecord *truth = group.truths; truth < group.found; truth++)
             truth_count += !truth->ignored;
         if (truth_count == 0) continue;
         classes++;
@@ -124,5 +124,5 @@ Precision precision_of(Verdicts *verdicts) {
             if (i == 0) sum_at_half += precision;
         }
     }
-    return classes > 0 ? (Precision){sum / classes, sum_at_half / classes} : (Precision){NAN, NAN};
+    return classes > 0 ? (MeanPrecision){sum / classes, sum_at_half / classes} : (MeanPrecision){NAN, NAN};
 }

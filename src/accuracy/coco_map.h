@@ -8,23 +8,23 @@
 double box_overlap(const float found[4], const LabelledBox *truth);
 
 /* What became of one detection or labelled object. */
-typedef struct Verdict {
+typedef struct MatchRecord {
     int32_t class_id;
     float score;
     bool is_truth;
     uint16_t right, ignored; /* a bit for each overlap */
     size_t order;            /* breaks ties */
-} Verdict;
+} MatchRecord;
 
-typedef LIST(Verdict) Verdicts;
+typedef LIST(MatchRecord) MatchRecords;
 
 /* Matches one image's detections, best first, with its objects, in pixels. */
-Status precision_add_image(Verdicts *verdicts, const ingot_prediction *found, size_t found_count,
-                           const LabelledBox *truths, size_t truth_count);
+Status coco_map_add_image(MatchRecords *records, const ingot_prediction *found, size_t found_count,
+                          const LabelledBox *truths, size_t truth_count);
 
-typedef struct Precision {
+typedef struct MeanPrecision {
     double map50_95, map50; /* from 0 to 1; NaN if nothing is labelled */
-} Precision;
+} MeanPrecision;
 
-/* Sorts the verdicts. */
-Precision precision_of(Verdicts *verdicts);
+/* Sorts the records. */
+MeanPrecision coco_map_of(MatchRecords *records);

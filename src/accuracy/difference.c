@@ -21,9 +21,9 @@ static int channel_axis(const Shape *shape) {
     return 1;
 }
 
-static Channel merged(const Channel *channels, size_t count) {
-    Channel all = {INFINITY, -INFINITY};
-    for (const Channel *channel = channels; channel < channels + count; channel++) {
+static ChannelError merged(const ChannelError *channels, size_t count) {
+    ChannelError all = {INFINITY, -INFINITY};
+    for (const ChannelError *channel = channels; channel < channels + count; channel++) {
         all.low = fmin(all.low, channel->low);
         all.high = fmax(all.high, channel->high);
         if (channel->error > all.error) all.error = channel->error, all.sample = channel->sample;
@@ -37,7 +37,7 @@ static Status settle_channels(Difference *difference, const Shape *shape) {
     if (is_first) difference->axis = channel_axis(shape);
     size_t count = difference->axis < shape->rank ? (size_t)shape->dims[difference->axis] : 1;
     for (size_t i = 0; is_first && i < count; i++)
-        TRY(LIST_PUSH(&difference->channels, (Channel){INFINITY, -INFINITY}));
+        TRY(LIST_PUSH(&difference->channels, (ChannelError){INFINITY, -INFINITY}));
     if (count != difference->channels.count) {
         difference->channels.items[0] = merged(difference->channels.items, difference->channels.count);
         difference->channels.count = 1;
@@ -57,7 +57,7 @@ static void add_values(Difference *difference, const Tensor *actual, const Tenso
     int64_t run = channels > 1 ? shape_product(shape, difference->axis + 1, shape->rank) : count;
     double product = 0, actual_energy = 0, expected_energy = 0;
     for (int64_t start = 0; start < count; start += run) {
-        Channel *channel = &difference->channels.items[start / run % channels];
+        ChannelError *channel = &difference->channels.items[start / run % channels];
         for (int64_t i = start; i < start + run; i++) {
             double got = real_at(actual, i), wanted = real_at(expected, i), error = fabs(got - wanted);
             if (!isfinite(error)) {
@@ -108,7 +108,7 @@ static bool is_beyond_measure(const Difference *difference) {
     return difference->flaw == FLAW_SHAPE || difference->flaw == FLAW_NOT_FINITE;
 }
 
-static double magnitude_of(const Channel *channel) {
+static double magnitude_of(const ChannelError *channel) {
     return channel->low <= channel->high ? fmax(-channel->low, channel->high) : 0;
 }
 
@@ -117,13 +117,13 @@ WorstError difference_worst(const Difference *difference, double range_floor) {
     WorstError worst = {0, -1};
     size_t count = difference->channels.count;
     if (count == 0) return worst;
-    Channel all = merged(difference->channels.items, count);
+    ChannelError all = merged(difference->channels.items, count);
     double whole = magnitude_of(&all) > 0 ? fmin(magnitude_of(&all), 1) : 1;
     /* One value has no range. Among many channels of a few values, some have next to none by chance. */
     int64_t values = difference->value_count / (int64_t)count;
     bool as_one = count == 1 || values == 1 || (values < FEW_VALUES && count > MANY_CHANNELS);
     for (size_t i = 0; i < (as_one ? 1 : count); i++) {
-        const Channel *channel = as_one ? &all : &difference->channels.items[i];
+        const ChannelError *channel = as_one ? &all : &difference->channels.items[i];
         double range = fmax(channel->high - channel->low, range_floor * fmax(magnitude_of(channel), whole));
         if (channel->error / range > worst.share)
             worst = (WorstError){channel->error / range, as_one ? -1 : (int64_t)i, channel->sample};
@@ -136,7 +136,7 @@ double difference_magnitude(const Difference *difference) {
                                          : sqrt(difference->actual_energy / difference->expected_energy);
 }
 
-double difference_noise(const Difference *difference) {
+double difference_relative_l2(const Difference *difference) {
     if (is_beyond_measure(difference)) return INFINITY;
     if (difference->error_energy == 0) return 0;
     return difference->expected_energy > 0 ? sqrt(difference->error_energy / difference->expected_energy) : 1;

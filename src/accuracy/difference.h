@@ -15,11 +15,11 @@ typedef enum Flaw {
     FLAW_ALL_ZERO    /* on one side only, in some sample */
 } Flaw;
 
-typedef struct Channel {
+typedef struct ChannelError {
     double low, high; /* of the expected values */
     double error;     /* the largest */
     size_t sample;    /* that has it */
-} Channel;
+} ChannelError;
 
 /* A zeroed Difference is empty. */
 typedef struct Difference {
@@ -30,7 +30,7 @@ typedef struct Difference {
     double cosine;                                       /* the lowest of any sample */
     double actual_energy, expected_energy, error_energy; /* sums of squares */
     int axis;                                            /* of the channels */
-    LIST(Channel) channels;
+    LIST(ChannelError) channels;
     int64_t value_count;
 } Difference;
 
@@ -51,7 +51,7 @@ WorstError difference_worst(const Difference *difference, double range_floor);
 
 /* The norm of the actual values, and that of the error, over the norm of the expected ones. */
 double difference_magnitude(const Difference *difference);
-double difference_noise(const Difference *difference);
+double difference_relative_l2(const Difference *difference);
 
 /* A model that ends in TopK may give rows whose scores tie within `tolerance` in either order. If the tensors
  * are [1, rows, values] and the expected one is sorted by a column, this moves such rows of `actual` to their

@@ -12,7 +12,7 @@ typedef struct Evaluation {
     const ingot_predict_options *options;
     Accuracy *accuracy;
     size_t first_count, among_five_count;
-    Verdicts verdicts;
+    MatchRecords records;
     LIST(LabelledBox) truths; /* of one image, in pixels */
 } Evaluation;
 
@@ -63,9 +63,9 @@ static Status score_boxes(Evaluation *evaluation, const LabelledImage *labelled,
         accuracy->boxes_over_25 += result->decoded.predictions.items[i].score > 0.25f;
         accuracy->boxes_over_50 += result->decoded.predictions.items[i].score > 0.5f;
     }
-    return precision_add_image(&evaluation->verdicts, result->decoded.predictions.items,
-                               result->decoded.predictions.count, evaluation->truths.items,
-                               evaluation->truths.count);
+    return coco_map_add_image(&evaluation->records, result->decoded.predictions.items,
+                              result->decoded.predictions.count, evaluation->truths.items,
+                              evaluation->truths.count);
 }
 
 static Status score(Evaluation *evaluation, const LabelledImage *labelled, const Image *image) {
@@ -129,7 +129,7 @@ Status evaluate(Engine *engine, const Labels *labels, const ingot_predict_option
     Evaluation evaluation = {engine, labels, options, accuracy};
     Status status = score_all(&evaluation);
     if (status == INGOT_OK) {
-        Precision precision = precision_of(&evaluation.verdicts);
+        MeanPrecision precision = coco_map_of(&evaluation.records);
         accuracy->top1 = 100 * (double)evaluation.first_count / (double)accuracy->image_count;
         accuracy->top5 = 100 * (double)evaluation.among_five_count / (double)accuracy->image_count;
         accuracy->map50_95 = 100 * precision.map50_95;
@@ -137,7 +137,7 @@ Status evaluate(Engine *engine, const Labels *labels, const ingot_predict_option
         if (isnan(precision.map50) && ingot_engine_task(engine) != INGOT_TASK_CLASSIFY)
             status = FAIL(INGOT_BAD_INPUT, "the labels hold no objects, so there is no precision to measure");
     }
-    LIST_FREE(&evaluation.verdicts);
+    LIST_FREE(&evaluation.records);
     LIST_FREE(&evaluation.truths);
     return status;
 }

@@ -16,7 +16,7 @@ enum {
     GUESSED_BYTES = 4 << 20  /* of a value whose shape depends on data */
 };
 
-typedef struct Comparison {
+typedef struct LayerComparison {
     Engine *engine;
     const Graph *model, *source;
     const Sample *sample;
@@ -27,12 +27,12 @@ typedef struct Comparison {
     Value **ours, **theirs;
     size_t *bytes;
     LayerError *layers;
-} Comparison;
+} LayerComparison;
 
 /* ---- Which values ---- */
 
 /* At the opt shapes. There is none if they are a guess that does not suit the model. */
-static Status find_plan(Comparison *c) {
+static Status find_plan(LayerComparison *c) {
     Tensor *inputs = REGION_NEW(c->region, Tensor, ingot_engine_input_count(c->engine));
     TRY_ALLOC(inputs);
     for (size_t i = 0; i < ingot_engine_input_count(c->engine); i++)
@@ -58,7 +58,7 @@ static Status name_nodes(Region *region, const Node *node, LayerError *layer) {
     return INGOT_OK;
 }
 
-static Status consider(Comparison *c, Value *value) {
+static Status consider(LayerComparison *c, Value *value) {
     const Value *planned = c->plan ? computed_in(c->plan->graph, value) : computed_in(c->model, value);
     if (!planned && c->plan) planned = computed_in(c->plan->rest, value);
     Value *theirs = map_get(&c->source_values, value->name);
@@ -72,7 +72,7 @@ static Status consider(Comparison *c, Value *value) {
     return name_nodes(c->region, planned->producer, &c->layers[c->count++]);
 }
 
-static Status choose_values(Comparison *c) {
+static Status choose_values(LayerComparison *c) {
     size_t most = c->model->values.count;
     TRY_ALLOC(c->ours = REGION_NEW(c->region, Value *, most));
     TRY_ALLOC(c->theirs = REGION_NEW(c->region, Value *, most));
@@ -91,16 +91,16 @@ static Status choose_values(Comparison *c) {
 
 /* ---- Measuring ---- */
 
-static Status compute(const Comparison *c, const Graph *source, Value *const *values, size_t count,
+static Status compute(const LayerComparison *c, const Graph *source, Value *const *values, size_t count,
                       ingot_result **result) {
     Engine *twin;
-    TRY(twin_create(c->engine, source, values, count, &twin));
+    TRY(reference_engine_create(c->engine, source, values, count, &twin));
     Status status = sample_run(twin, c->sample, result);
     ingot_engine_release(twin);
     return status;
 }
 
-static Status measure_group(Comparison *c, size_t first, size_t count) {
+static Status measure_group(LayerComparison *c, size_t first, size_t count) {
     ingot_result *actual = NULL, *expected = NULL;
     Status status = compute(c, NULL, c->ours + first, count, &actual);
     if (status == INGOT_OK) status = compute(c, c->source, c->theirs + first, count, &expected);
@@ -108,7 +108,7 @@ static Status measure_group(Comparison *c, size_t first, size_t count) {
         Difference difference = {0};
         status =
             difference_add(&difference, ingot_result_output(actual, i), ingot_result_output(expected, i));
-        c->layers[first + i].noise = difference_noise(&difference);
+        c->layers[first + i].noise = difference_relative_l2(&difference);
         difference_free(&difference);
     }
     ingot_result_free(actual);
@@ -116,7 +116,7 @@ static Status measure_group(Comparison *c, size_t first, size_t count) {
     return status;
 }
 
-static Status measure(Comparison *c) {
+static Status measure(LayerComparison *c) {
     size_t room = memory_limit() > memory_in_use() ? (memory_limit() - memory_in_use()) / 8 : 0;
     if (room > GROUP_BYTES) room = GROUP_BYTES;
     for (size_t first = 0, end; first < c->count; first = end) {
@@ -130,7 +130,7 @@ static Status measure(Comparison *c) {
 }
 
 /* A value that was not measured passes on the noise of those that it is made from. */
-static Status find_growth(Comparison *c) {
+static Status find_growth(LayerComparison *c) {
     double *noise = REGION_NEW(c->region, double, c->model->values.count), worst = 0;
     TRY_ALLOC(noise);
     size_t next = 0;
@@ -153,7 +153,7 @@ static Status find_growth(Comparison *c) {
 
 Status layers_compare(Engine *engine, const Graph *source, const Sample *sample, Region *region,
                       LayerError **layers, size_t *count) {
-    Comparison c = {engine, engine_def(engine)->model, source, sample, region};
+    LayerComparison c = {engine, engine_def(engine)->model, source, sample, region};
     Status status = choose_values(&c);
     if (status == INGOT_OK) status = measure(&c);
     if (status == INGOT_OK) status = find_growth(&c);

@@ -2,14 +2,14 @@
  * own plan computes are looked at, so that its fused kernels stay fused. */
 #pragma once
 
-#include "accuracy/reference_engine.h"
+#include "accuracy/reference_model.h"
 
 typedef struct LayerError {
     const char *value;
     const char **nodes; /* of the model, that the layer stands for */
     size_t node_count;
     double noise,
-        input_noise; /* as difference_noise(); the second is the most among the values that it reads */
+        input_noise; /* as difference_relative_l2(); the second is the most among the values that it reads */
     bool grows;      /* by several times, to a level that matters in this model */
 } LayerError;
 

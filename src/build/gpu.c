@@ -100,7 +100,7 @@ static Status judge(const EngineDef *def, const Device *device, const char *outp
                     output, device->name, remedy);
     bool jumps = can_jump(def->model);
     if (share <= limit ||
-        (jumps && difference->flaw == FLAW_NONE && difference_noise(difference) <= JUMPY_NOISE_LIMIT)) {
+        (jumps && difference->flaw == FLAW_NONE && difference_relative_l2(difference) <= JUMPY_NOISE_LIMIT)) {
         report_info("on a sample input, output '%s' is within %.2g of a channel's range of the CPU's", output,
                     share);
         return INGOT_OK;

@@ -1,7 +1,7 @@
 #include "build/precision.h"
 
 #include "base/report.h"
-#include "quant/half.h"
+#include "edit/fp16.h"
 #include "quant/quantize.h"
 
 NAME_TABLE(precision_names, "fp32", "fp16", "int8");
@@ -16,7 +16,7 @@ Status precision_needs_quantizer(Precision precision, const Graph *model, const 
 
 static Status store_weights_in_fp16(EngineDef *def) {
     size_t count;
-    TRY(half_narrow_weights(def->model, &count));
+    TRY(fp16_narrow_weights(def->model, &count));
     report_info("fp16 on a CPU: weights are stored in half precision (%zu tensors converted) and computed in "
                 "float32, so the file is smaller but no faster",
                 count);

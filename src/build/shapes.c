@@ -22,31 +22,31 @@ static ImageAxes image_axes(Layout layout, int rank) {
 
 /* ---- What the options ask for ---- */
 
-typedef enum Bound {
+typedef enum ShapeBound {
     MIN,
     OPT,
     MAX,
     BOUND_COUNT
-} Bound;
+} ShapeBound;
 
-typedef struct Size {
+typedef struct AxisRequest {
     int64_t bounds[BOUND_COUNT];      /* UNKNOWN where nothing is asked */
     const char *options[BOUND_COUNT]; /* that asked, for messages */
-} Size;
+} AxisRequest;
 
-typedef struct Request {
+typedef struct ShapeRequest {
     const Value *input;
     Shape declared; /* with the rank of the options, if the model has none */
-    Size sizes[MAX_RANK];
+    AxisRequest sizes[MAX_RANK];
     bool is_built; /* so a fixed size may have been free in the export */
-} Request;
+} ShapeRequest;
 
-static bool is_asked(const Size *size) {
+static bool is_asked(const AxisRequest *size) {
     return size->options[MIN] || size->options[OPT] || size->options[MAX];
 }
 
-static Status ask(Request *request, int axis, Bound bound, int64_t value, const char *option) {
-    Size *size = &request->sizes[axis];
+static Status ask(ShapeRequest *request, int axis, ShapeBound bound, int64_t value, const char *option) {
+    AxisRequest *size = &request->sizes[axis];
     int64_t fixed = request->declared.dims[axis];
     if (value == UNKNOWN) return INGOT_OK;
     if (fixed != UNKNOWN && fixed != value)
@@ -68,7 +68,7 @@ static Status ask(Request *request, int axis, Bound bound, int64_t value, const 
 
 /* `own` is given for this input by name, and `shared` without a name. */
 static Status ask_shape(const Shape *own, const Shape *shared, const Graph *model, const char *option,
-                        Bound bound, Request *request) {
+                        ShapeBound bound, ShapeRequest *request) {
     if (shared && model->inputs.count > 1)
         return FAIL(INGOT_BAD_OPTION, "%s %s: say which input, as in %s %s=%s; the model has %s", option,
                     SHAPE_TEXT(shared), option, request->input->name, SHAPE_TEXT(shared),
@@ -94,12 +94,12 @@ static bool has_free_image(const BuildConfig *config, const Graph *model, const 
     return shape->dims[axes.height] == UNKNOWN || shape->dims[axes.width] == UNKNOWN;
 }
 
-static Status ask_image_size(const BuildConfig *config, const Graph *model, Request *requests) {
+static Status ask_image_size(const BuildConfig *config, const Graph *model, ShapeRequest *requests) {
     if (!config->image_size) return INGOT_OK;
     bool any_free = false, applied = false;
     for (size_t i = 0; i < model->inputs.count; i++)
         any_free |= has_free_image(config, model, model->inputs.items[i]);
-    for (Request *request = requests; request < requests + model->inputs.count; request++) {
+    for (ShapeRequest *request = requests; request < requests + model->inputs.count; request++) {
         Layout layout;
         if (!input_is_image(&config->inputs, model, request->input->name, &request->declared, &layout))
             continue;
@@ -115,19 +115,19 @@ static Status ask_image_size(const BuildConfig *config, const Graph *model, Requ
 }
 
 /* How surely an input's first axis is the batch: 0 if it is fixed, 2 if it is called so, otherwise 1. */
-static int batch_likeness(const Request *request) {
+static int batch_likeness(const ShapeRequest *request) {
     if (request->declared.rank < 1 || request->declared.dims[0] != UNKNOWN) return 0;
     const char *name = request->input->dim_names[0];
     return name && strcasestr(name, "batch") ? 2 : 1;
 }
 
-static Status ask_batch(const BatchRange *batch, const Graph *model, Request *requests) {
+static Status ask_batch(const BatchRange *batch, const Graph *model, ShapeRequest *requests) {
     if (!batch) return INGOT_OK;
     int likest = 0;
     bool applied = false;
     for (size_t i = 0; i < model->inputs.count; i++)
         likest = (int)max64(likest, batch_likeness(&requests[i]));
-    for (Request *request = requests; request < requests + model->inputs.count; request++) {
+    for (ShapeRequest *request = requests; request < requests + model->inputs.count; request++) {
         bool unnamed = batch_likeness(request) == 1 && !request->input->dim_names[0];
         if (request->declared.rank < 1 || (batch_likeness(request) < likest && !unnamed) ||
             (applied && !likest))
@@ -143,7 +143,7 @@ static Status ask_batch(const BatchRange *batch, const Graph *model, Request *re
 }
 
 /* NULL for a name that only says "free", as one does that stands for both the batch and an image's size. */
-static const char *shared_name(const Request *request, int axis) {
+static const char *shared_name(const ShapeRequest *request, int axis) {
     const char *const *names = request->input->dim_names, *name = names[axis];
     if (request->declared.dims[axis] != UNKNOWN || !name || !*name || !strcmp(name, "?") ||
         !strcmp(name, "None"))
@@ -155,33 +155,33 @@ static const char *shared_name(const Request *request, int axis) {
 }
 
 /* Free axes that the model gives one name have one size, so what is asked of one holds for the rest. */
-static Status share_by_name(const Graph *model, Request *requests, Map *asked) {
+static Status share_by_name(const Graph *model, ShapeRequest *requests, Map *asked) {
     for (int sharing = 0; sharing < 2; sharing++)
-        for (Request *request = requests; request < requests + model->inputs.count; request++)
+        for (ShapeRequest *request = requests; request < requests + model->inputs.count; request++)
             for (int axis = 0; axis < request->declared.rank; axis++) {
                 const char *name = shared_name(request, axis);
-                Size *size = &request->sizes[axis];
+                AxisRequest *size = &request->sizes[axis];
                 if (!name) continue;
                 if (!sharing && is_asked(size)) TRY(map_put(asked, name, size));
-                const Size *other = map_get(asked, name);
+                const AxisRequest *other = map_get(asked, name);
                 if (sharing && other && !is_asked(size)) *size = *other;
             }
     return INGOT_OK;
 }
 
 static Status read_requests(const BuildConfig *config, const Graph *model, bool is_built, Region *region,
-                            Request **result) {
+                            ShapeRequest **result) {
     TRY(input_configs_check(&config->inputs, model));
-    Request *requests = *result = REGION_NEW(region, Request, model->inputs.count);
+    ShapeRequest *requests = *result = REGION_NEW(region, ShapeRequest, model->inputs.count);
     TRY_ALLOC(requests);
     for (size_t i = 0; i < model->inputs.count; i++) {
-        Request *request = &requests[i];
+        ShapeRequest *request = &requests[i];
         request->input = model->inputs.items[i];
         request->declared = request->input->tensor.shape;
         request->is_built = is_built;
         for (int axis = 0; axis < MAX_RANK; axis++) {
             if (request->declared.rank == UNKNOWN) request->declared.dims[axis] = UNKNOWN;
-            request->sizes[axis] = (Size){{UNKNOWN, UNKNOWN, UNKNOWN}};
+            request->sizes[axis] = (AxisRequest){{UNKNOWN, UNKNOWN, UNKNOWN}};
         }
         InputConfig own = input_config(&config->inputs, request->input->name, false),
                     shared = config->inputs.shared;
@@ -204,7 +204,7 @@ static Status read_requests(const BuildConfig *config, const Graph *model, bool 
 
 /* ---- From requests to ranges ---- */
 
-static Shape usual_shape(const BuildConfig *config, const Graph *model, const Request *request) {
+static Shape usual_shape(const BuildConfig *config, const Graph *model, const ShapeRequest *request) {
     Shape shape = {request->declared.rank};
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = axis == 0 ? 1 : USUAL_OTHER_SIZE;
@@ -220,15 +220,15 @@ static Shape usual_shape(const BuildConfig *config, const Graph *model, const Re
     return shape;
 }
 
-static Status resolve_axis(const Request *request, int axis, int64_t usual, InputSpec *spec) {
-    const Size *size = &request->sizes[axis];
+static Status resolve_axis(const ShapeRequest *request, int axis, int64_t usual, InputSpec *spec) {
+    const AxisRequest *size = &request->sizes[axis];
     int64_t min = size->bounds[MIN], opt = size->bounds[OPT], max = size->bounds[MAX];
     if (request->declared.dims[axis] != UNKNOWN) opt = request->declared.dims[axis];
     if (min == UNKNOWN) min = opt != UNKNOWN ? opt : request->input->may_be_empty[axis] ? 0 : 1;
     if (max == UNKNOWN) max = opt == UNKNOWN ? NO_MAXIMUM : opt;
     if (opt == UNKNOWN) opt = clamp64(usual, min, max);
     if (min > opt || opt > max) {
-        Bound wrong = min > opt && size->options[MIN] ? MIN : MAX;
+        ShapeBound wrong = min > opt && size->options[MIN] ? MIN : MAX;
         return FAIL(INGOT_BAD_OPTION,
                     "%s: on axis %d of input '%s' the smallest size is %" PRId64 ", the usual one %" PRId64
                     " and the largest %" PRId64 "; they must rise in that order",
@@ -241,13 +241,13 @@ static Status resolve_axis(const Request *request, int axis, int64_t usual, Inpu
 }
 
 /* The feature maps of a YOLO only line up at multiples of its stride. */
-static Status check_stride(const Graph *model, const Request *request) {
+static Status check_stride(const Graph *model, const ShapeRequest *request) {
     UltralyticsFacts facts = ultralytics_facts(model);
     if (!facts.stride || request->declared.rank != 4 || facts.is_yolov5 || facts.task == INGOT_TASK_CLASSIFY)
         return INGOT_OK;
     int first = request->declared.dims[3] == 3 ? 1 : 2; /* --layout may have moved the channels */
     for (int axis = first; axis < first + 2; axis++) {
-        const Size *size = &request->sizes[axis];
+        const AxisRequest *size = &request->sizes[axis];
         if (request->declared.dims[axis] == UNKNOWN && size->options[OPT] &&
             size->bounds[OPT] % facts.stride != 0)
             return FAIL(INGOT_BAD_INPUT,
@@ -260,7 +260,7 @@ static Status check_stride(const Graph *model, const Request *request) {
 
 static Status resolve_all(const BuildConfig *config, EngineDef *def, Region *region, int *guessed) {
     Graph *model = def->model;
-    Request *requests;
+    ShapeRequest *requests;
     TRY(read_requests(config, model, false, region, &requests));
     TRY_ALLOC(def->inputs = REGION_NEW(&def->region, InputSpec, model->inputs.count));
     *guessed = -1;
@@ -292,13 +292,13 @@ Status shapes_resolve(const BuildConfig *config, EngineDef *def, int *guessed) {
 
 static Status pick(const BuildConfig *config, const EngineDef *def, size_t input, Region *region,
                    Shape *shape) {
-    Request *requests;
+    ShapeRequest *requests;
     TRY(read_requests(config, def->model, true, region, &requests));
-    const Request *request = &requests[input];
+    const ShapeRequest *request = &requests[input];
     const InputSpec *spec = &def->inputs[input];
     *shape = spec->opt;
     for (int axis = 0; axis < shape->rank; axis++) {
-        const Size *size = &request->sizes[axis];
+        const AxisRequest *size = &request->sizes[axis];
         if (!size->options[OPT]) continue;
         shape->dims[axis] = size->bounds[OPT];
         if (shape->dims[axis] < spec->min.dims[axis] || shape->dims[axis] > spec->max.dims[axis])

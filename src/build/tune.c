@@ -16,23 +16,23 @@
 #include "runtime/plan/device.h"
 #include "runtime/streams/stream.h"
 
-typedef struct Effort {
+typedef struct TuneEffort {
     size_t contenders, finalists;
     double cost_ratio; /* a candidate expected to take more than this times the best is not timed */
     int runs;          /* of the network in each round */
-} Effort;
+} TuneEffort;
 
-static const Effort efforts[] = {[1] = {3, 0, 1.3, 3}, [2] = {8, 3, 1.6, 4}, [3] = {24, 4, 3, 8}};
+static const TuneEffort efforts[] = {[1] = {3, 0, 1.3, 3}, [2] = {8, 3, 1.6, 4}, [3] = {24, 4, 3, 8}};
 
 /* The steps with one signature. */
-typedef struct Kind {
+typedef struct StepKind {
     Candidates candidates; /* the contenders first, and after each heat the fastest first */
     size_t contenders;
     double times_ms[MAX_CANDIDATES]; /* the best so far, for all the kind's steps together */
     double run_ms;
     size_t steps;
     bool cached, checked;
-} Kind;
+} StepKind;
 
 typedef struct Tuner {
     EngineDef *def;
@@ -44,12 +44,12 @@ typedef struct Tuner {
     /* The segment at hand: */
     Plan *plan;
     StepInPlace place;
-    LIST(Kind *) kinds;
-    Kind **kind_of; /* by step; NULL where there is nothing to choose or check */
+    LIST(StepKind *) kinds;
+    StepKind **kind_of; /* by step; NULL where there is nothing to choose or check */
     double *step_ms;
 } Tuner;
 
-static void promote(Kind *kind, size_t from, size_t to) {
+static void promote(StepKind *kind, size_t from, size_t to) {
     Candidate candidate = kind->candidates.items[from];
     double time_ms = kind->times_ms[from];
     for (; from > to; from--) {
@@ -61,7 +61,7 @@ static void promote(Kind *kind, size_t from, size_t to) {
 }
 
 /* The estimate compares tiles better than it compares methods, so each method's best gets a place first. */
-static void pick_contenders(Kind *kind, const Effort *effort) {
+static void pick_contenders(StepKind *kind, const TuneEffort *effort) {
     const Candidate *items = kind->candidates.items;
     size_t fast = kind->candidates.count - 1;
     double best = items[0].cost.cycles;
@@ -76,8 +76,8 @@ static void pick_contenders(Kind *kind, const Effort *effort) {
         kind->contenders++;
 }
 
-static Status add_kind(Tuner *tuner, const Step *step, Kind **result) {
-    Kind *kind = *result = REGION_NEW(&tuner->region, Kind, 1);
+static Status add_kind(Tuner *tuner, const Step *step, StepKind **result) {
+    StepKind *kind = *result = REGION_NEW(&tuner->region, StepKind, 1);
     TRY_ALLOC(kind);
     TRY(tactics_for_step(tuner->device, &tuner->def->policy, step, &kind->candidates));
     for (size_t i = 0; i < MAX_CANDIDATES; i++)
@@ -100,7 +100,7 @@ static Status add_kind(Tuner *tuner, const Step *step, Kind **result) {
 }
 
 static Status sort_steps_into(Tuner *tuner, const Schedule *schedule, Map *by_signature) {
-    TRY_ALLOC(tuner->kind_of = REGION_NEW(&tuner->region, Kind *, schedule->steps.count));
+    TRY_ALLOC(tuner->kind_of = REGION_NEW(&tuner->region, StepKind *, schedule->steps.count));
     TRY_ALLOC(tuner->step_ms = REGION_NEW(&tuner->region, double, schedule->steps.count));
     tuner->kinds.count = 0;
     for (size_t i = 0; i < schedule->steps.count; i++) {
@@ -110,7 +110,7 @@ static Status sort_steps_into(Tuner *tuner, const Schedule *schedule, Map *by_si
         tuner->summary->steps++;
         tuner->summary->plain_steps += candidates.count == 1;
         if (candidates.count == 1) continue;
-        Kind *kind = map_get(by_signature, step->signature);
+        StepKind *kind = map_get(by_signature, step->signature);
         if (!kind) TRY(add_kind(tuner, step, &kind));
         TRY(map_put(by_signature, step->signature, kind));
         kind->steps++;
@@ -139,7 +139,7 @@ static Status own_candidate(const Tuner *tuner, const Step *step, const Candidat
 static Status run_round(Tuner *tuner, size_t round, int runs) {
     const Schedule *schedule = &tuner->plan->schedule;
     for (size_t i = 0; i < schedule->steps.count; i++) {
-        const Kind *kind = tuner->kind_of[i];
+        const StepKind *kind = tuner->kind_of[i];
         Candidate candidate;
         if (!kind) continue;
         TRY(own_candidate(tuner, &schedule->steps.items[i], &kind->candidates.items[round % kind->contenders],
@@ -154,7 +154,7 @@ static Status run_round(Tuner *tuner, size_t round, int runs) {
         for (size_t i = 0; i < schedule->steps.count; i++)
             if (tuner->kind_of[i]) tuner->kind_of[i]->run_ms += tuner->step_ms[i];
         for (size_t i = 0; i < tuner->kinds.count; i++) {
-            Kind *kind = tuner->kinds.items[i];
+            StepKind *kind = tuner->kinds.items[i];
             double *best = &kind->times_ms[round % kind->contenders];
             if (!kind->cached) *best = fmin(*best, kind->run_ms); /* noise only ever adds time */
             kind->run_ms = 0;
@@ -170,7 +170,7 @@ static Status run_heat(Tuner *tuner, const char *stage, size_t limit, size_t lap
     const double patience_ms = 1000;
     size_t lap_rounds = 0;
     for (size_t i = 0; i < tuner->kinds.count; i++) {
-        Kind *kind = tuner->kinds.items[i];
+        StepKind *kind = tuner->kinds.items[i];
         if (kind->contenders > limit) kind->contenders = limit;
         if (!kind->cached && kind->contenders > lap_rounds) lap_rounds = kind->contenders;
     }
@@ -182,7 +182,7 @@ static Status run_heat(Tuner *tuner, const char *stage, size_t limit, size_t lap
         TRY(run_round(tuner, round, efforts[tuner->options->effort].runs));
     }
     for (size_t i = 0; i < tuner->kinds.count; i++) {
-        Kind *kind = tuner->kinds.items[i];
+        StepKind *kind = tuner->kinds.items[i];
         for (size_t from = 1, to; from < kind->contenders; from++) {
             for (to = 0; to < from && kind->times_ms[to] <= kind->times_ms[from];)
                 to++;
@@ -200,7 +200,7 @@ static bool repeats_a_method(const Candidates *candidates, size_t index) {
 
 /* Finds the first candidate that agrees with `expected`; the plain one, which comes last, needs no proof. A
  * method's tactics share their arithmetic, so one that fails rules out the others. */
-static Status first_correct(Tuner *tuner, const Kind *kind, const Tensor *expected, size_t *index) {
+static Status first_correct(Tuner *tuner, const StepKind *kind, const Tensor *expected, size_t *index) {
     for (*index = 0; *index + 1 < kind->candidates.count; ++*index) {
         if (repeats_a_method(&kind->candidates, *index)) continue;
         const Candidate *candidate = &kind->candidates.items[*index];
@@ -216,7 +216,7 @@ static Status first_correct(Tuner *tuner, const Kind *kind, const Tensor *expect
     return INGOT_OK;
 }
 
-static Status check_and_record(Tuner *tuner, Kind *kind) {
+static Status check_and_record(Tuner *tuner, StepKind *kind) {
     Tensor expected = {0};
     size_t index = 0;
     Status status = check_run(&tuner->place, &kind->candidates.items[kind->candidates.count - 1], &expected);
@@ -257,7 +257,7 @@ static Status check_winners(Tuner *tuner) {
 static Status tune_segment(void *context, Plan *plan, Queue *queue, const Tensor *inputs,
                            const Tensor *outputs) {
     Tuner *tuner = context;
-    const Effort *effort = &efforts[tuner->options->effort];
+    const TuneEffort *effort = &efforts[tuner->options->effort];
     tuner->plan = plan;
     tuner->place = (StepInPlace){&plan->schedule, NULL, queue, inputs, outputs};
     TRY(sort_steps(tuner, &plan->schedule));
@@ -281,7 +281,7 @@ static Status make_samples(const EngineDef *def, TensorList *samples) {
 
 /* Plans the first segment without packing or running anything: enough to find a bad model and
  * use the cache. */
-static Status survey(Tuner *tuner, const Tensor *samples) {
+static Status plan_only(Tuner *tuner, const Tensor *samples) {
     Plan *plan;
     TRY(plan_create(tuner->device, tuner->def, tuner->def->model, samples, &plan));
     Status status = tuner->options->effort == 0 ? sort_steps(tuner, &plan->schedule) : INGOT_OK;
@@ -345,7 +345,7 @@ static Status choose_for_batch(Tuner *tuner, const Tensor *samples) {
 static Status time_segments(Tuner *tuner, const Tensor *samples) {
     Status status = tuner->device->is_gpu ? INGOT_OK : choose_for_batch(tuner, samples);
     if (status == INGOT_OK) status = run_model(tuner, samples, &(Observer){tune_segment, tuner});
-    /* The survey has passed, so this is the sample's fault: it is no valid index or shape. */
+    /* The plan_only has passed, so this is the sample's fault: it is no valid index or shape. */
     if (status != INGOT_BAD_INPUT) return status;
     report_warning("the model does not run on sample data, so some layers keep their default tactics (%s)",
                    ingot_error_message());
@@ -357,7 +357,7 @@ static Status tune_with(Tuner *tuner, TensorList *samples) {
     TRY(device_open_for(tuner->def, NULL, &tuner->device));
     if (options->timing_cache) TRY(timing_cache_read(options->timing_cache, &tuner->cache));
     TRY(make_samples(tuner->def, samples));
-    if (!graph_has_dynamic_nodes(tuner->def->model)) TRY(survey(tuner, samples->items));
+    if (!graph_has_dynamic_nodes(tuner->def->model)) TRY(plan_only(tuner, samples->items));
     if (options->effort > 0) TRY(time_segments(tuner, samples->items));
     if (options->timing_cache && tuner->summary->timed > 0)
         TRY(timing_cache_write(options->timing_cache, &tuner->cache));

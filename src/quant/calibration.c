@@ -2,23 +2,14 @@
 
 #include "base/report.h"
 
-static Status open_samples(const DataSource *source, const EngineDef *def, bool quiet,
-                           Calibration *calibration) {
-    *calibration = (Calibration){.def = def};
-    TRY(samples_open(source, def, AS_MODEL_TAKES, &calibration->samples));
-    calibration->readers = calibration->samples.readers;
-    calibration->input_count = calibration->samples.input_count;
-    for (size_t i = 0; i < calibration->input_count; i++)
-        calibration->readers[i].quiet = quiet;
-    return calibration_survey(calibration, quiet);
-}
-
-Status calibration_open(const DataSource *source, const EngineDef *def, Calibration *calibration) {
-    return open_samples(source, def, false, calibration);
-}
-
-Status calibration_open_quietly(const DataSource *source, const EngineDef *def, Calibration *calibration) {
-    return open_samples(source, def, true, calibration);
+Status calibration_open(const DataSource *source, const EngineDef *def, bool quiet,
+                        Calibration *calibration) {
+    *calibration = (Calibration){0};
+    Samples *samples = &calibration->samples;
+    TRY(samples_open(source, def, AS_MODEL_TAKES, samples));
+    for (size_t i = 0; i < samples->input_count; i++)
+        samples->readers[i].quiet = quiet;
+    return calibration_validate(calibration, quiet);
 }
 
 void calibration_close(Calibration *calibration) {
@@ -47,7 +38,8 @@ static Status visit_first(Calibration *calibration, SampleSet set, size_t most, 
         TRY(report_progress(stage, done, total));
         const Sample *next;
         TRY(samples_next(&calibration->samples, wanted, &next));
-        if (!next) return FAIL(INGOT_IO_ERROR, "%s changed during the build", calibration->readers[0].file);
+        if (!next)
+            return FAIL(INGOT_IO_ERROR, "%s changed during the build", calibration->samples.readers[0].file);
         if (wanted) TRY(visit(context, next->tensors));
         done += wanted;
     }

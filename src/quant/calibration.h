@@ -6,19 +6,14 @@
 /* A zeroed Calibration is empty. */
 typedef struct Calibration {
     Samples samples;
-    const EngineDef *def; /* these three are those of the samples */
-    InputReader *readers;
-    size_t input_count;
     size_t count;      /* of samples */
     size_t held_count; /* of those, the ones that are held out, evenly spread; 0 until the caller sets it */
     Paths origins;     /* each sample's file for the first input */
 } Calibration;
 
-/* Finds the data, and reads it once to count and check it. Close it whether or not this succeeds. */
-Status calibration_open(const DataSource *source, const EngineDef *def, Calibration *calibration);
-
-/* The same without warnings, for data that is opened again. */
-Status calibration_open_quietly(const DataSource *source, const EngineDef *def, Calibration *calibration);
+/* Finds the data, and reads it once to count it and, unless it is `quiet`, to validate it. Close it whether
+ * or not this succeeds. */
+Status calibration_open(const DataSource *source, const EngineDef *def, bool quiet, Calibration *calibration);
 void calibration_close(Calibration *calibration);
 
 typedef enum SampleSet {
@@ -36,6 +31,6 @@ typedef Status (*SampleVisitor)(void *context, const Tensor *inputs);
 Status calibration_each(Calibration *calibration, SampleSet set, size_t most, const char *stage,
                         SampleVisitor visit, void *context);
 
-/* ---- survey.c ---- */
+/* ---- validate.c ---- */
 
-Status calibration_survey(Calibration *calibration, bool quiet);
+Status calibration_validate(Calibration *calibration, bool quiet);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/samples/samples.h"
-#include "quant/spread.h"
+#include "quant/histogram.h"
 
 typedef struct QuantConfig {
     DataSource calib;

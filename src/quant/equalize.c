@@ -13,7 +13,7 @@
 #define DENSE_SHARE 0.6
 
 /* Values whose channels must be scaled alike, and the layers around them. */
-typedef struct Family {
+typedef struct ChannelGroup {
     const Observations *observations;
     Network *network;
     bool *visited; /* by id, over all families */
@@ -22,7 +22,7 @@ typedef struct Family {
     bool is_closed; /* nothing else touches the values */
     float ceiling;  /* of a Clip among them, or infinite */
     int64_t channels;
-} Family;
+} ChannelGroup;
 
 /* ---- Finding families ---- */
 
@@ -33,8 +33,8 @@ static bool keeps_channels(const Network *network, const Node *node) {
 }
 
 /* How many of its first inputs a node's output scales with, channel by channel. */
-static int scaling_inputs(Family *family, const Node *node) {
-    const Network *network = family->network;
+static int scaling_inputs(ChannelGroup *group, const Node *node) {
+    const Network *network = group->network;
     if (!node || !network_is_activation(network, node_input(node, 0)) ||
         !network_is_activation(network, node->outputs[0]) || !keeps_channels(network, node))
         return 0;
@@ -44,56 +44,55 @@ static int scaling_inputs(Family *family, const Node *node) {
     float low, high;
     if (node_is(node, "Clip") && scalar_of(node_input(node, 1), &low) && low == 0 &&
         scalar_of(node_input(node, 2), &high) && high > 0) {
-        family->ceiling = fminf(family->ceiling, high);
-        return family->observations->spreads[node->outputs[0]->id] != NULL; /* to show how near it comes */
+        group->ceiling = fminf(group->ceiling, high);
+        return group->observations->histograms[node->outputs[0]->id] != NULL; /* to show how near it comes */
     }
     if (node_is(node, "ReduceMean")) return attribute_int(node, "keepdims", 1) != 0;
     return NODE_IS_ANY(node, "Relu", "LeakyRelu", "GlobalAveragePool", "AveragePool", "MaxPool") ||
            op_find(node->op)->flags & OP_RESHAPES;
 }
 
-static Status include(Family *family, Value *value) {
-    if (family->visited[value->id]) return INGOT_OK;
-    family->visited[value->id] = true;
-    return LIST_PUSH(&family->values, value);
+static Status include(ChannelGroup *group, Value *value) {
+    if (group->visited[value->id]) return INGOT_OK;
+    group->visited[value->id] = true;
+    return LIST_PUSH(&group->values, value);
 }
 
-static bool can_be_scaled(const Family *family, const QuantLayer *layer) {
+static bool can_be_scaled(const ChannelGroup *group, const QuantLayer *layer) {
     return layer && layer->rows > 0 && !node_is(layer->node, "MatMul") &&
-           network_is_activation(family->network, layer->node->outputs[0]);
+           network_is_activation(group->network, layer->node->outputs[0]);
 }
 
-static Status follow_producer(Family *family, const Node *node) {
-    QuantLayer *layer = network_layer(family->network, node);
-    if (can_be_scaled(family, layer) && layer_has_plain_bias(layer))
-        return LIST_PUSH(&family->writers, layer);
-    int count = scaling_inputs(family, node);
-    family->is_closed &= count > 0;
+static Status follow_producer(ChannelGroup *group, const Node *node) {
+    QuantLayer *layer = network_layer(group->network, node);
+    if (can_be_scaled(group, layer) && layer_has_plain_bias(layer)) return LIST_PUSH(&group->writers, layer);
+    int count = scaling_inputs(group, node);
+    group->is_closed &= count > 0;
     for (int i = 0; i < count; i++)
-        TRY(include(family, node_input(node, i)));
+        TRY(include(group, node_input(node, i)));
     return INGOT_OK;
 }
 
-static Status follow_reader(Family *family, const Use *use) {
+static Status follow_reader(ChannelGroup *group, const Use *use) {
     int slot = (int)(use - use->node->inputs);
-    QuantLayer *layer = network_layer(family->network, use->node);
-    if (can_be_scaled(family, layer) && slot == 0) return LIST_PUSH(&family->readers, layer);
-    if (slot < scaling_inputs(family, use->node)) return include(family, use->node->outputs[0]);
-    family->is_closed &= (op_find(use->node->op)->flags & OP_SHAPE_ONLY) != 0;
+    QuantLayer *layer = network_layer(group->network, use->node);
+    if (can_be_scaled(group, layer) && slot == 0) return LIST_PUSH(&group->readers, layer);
+    if (slot < scaling_inputs(group, use->node)) return include(group, use->node->outputs[0]);
+    group->is_closed &= (op_find(use->node->op)->flags & OP_SHAPE_ONLY) != 0;
     return INGOT_OK;
 }
 
-static Status find_family(Family *family, Value *start) {
-    family->values.count = family->writers.count = family->readers.count = 0;
-    family->is_closed = true;
-    family->ceiling = INFINITY;
-    TRY(include(family, start));
-    for (size_t i = 0; i < family->values.count; i++) {
-        const Value *value = family->values.items[i];
-        family->is_closed &= value->output_count == 0;
-        TRY(follow_producer(family, value->producer));
+static Status find_group(ChannelGroup *group, Value *start) {
+    group->values.count = group->writers.count = group->readers.count = 0;
+    group->is_closed = true;
+    group->ceiling = INFINITY;
+    TRY(include(group, start));
+    for (size_t i = 0; i < group->values.count; i++) {
+        const Value *value = group->values.items[i];
+        group->is_closed &= value->output_count == 0;
+        TRY(follow_producer(group, value->producer));
         FOR_EACH_USE (use, value)
-            TRY(follow_reader(family, use));
+            TRY(follow_reader(group, use));
     }
     return INGOT_OK;
 }
@@ -106,20 +105,20 @@ static int64_t channel_of(const QuantLayer *layer, int64_t channels, int64_t row
 }
 
 /* How much of its tensor's extent each channel uses, at most. False if no value is to be quantized. */
-static bool measure_activations(const Family *family, float *shares, float *room) {
+static bool measure_activations(const ChannelGroup *group, float *shares, float *room) {
     bool any = false;
-    for (size_t i = 0; i < family->values.count; i++) {
-        const Spread *spread = family->observations->spreads[family->values.items[i]->id];
-        float largest = spread ? fmaxf(-spread->extent.low, spread->extent.high) : 0;
+    for (size_t i = 0; i < group->values.count; i++) {
+        const Histogram *histogram = group->observations->histograms[group->values.items[i]->id];
+        float largest = histogram ? fmaxf(-histogram->extent.low, histogram->extent.high) : 0;
         if (largest == 0) continue;
         double mean = 0;
-        for (int64_t c = 0; c < family->channels; c++)
-            mean += fmaxf(-spread->channels[c].low, spread->channels[c].high) / (double)family->channels;
-        for (int64_t c = 0; c < family->channels; c++) {
+        for (int64_t c = 0; c < group->channels; c++)
+            mean += fmaxf(-histogram->channels[c].low, histogram->channels[c].high) / (double)group->channels;
+        for (int64_t c = 0; c < group->channels; c++) {
             float reach =
-                fmaxf(-spread->channels[c].low, spread->channels[c].high) + (float)(HEADROOM * mean);
+                fmaxf(-histogram->channels[c].low, histogram->channels[c].high) + (float)(HEADROOM * mean);
             shares[c] = fmaxf(shares[c], fminf(reach / largest, 1));
-            room[c] = fminf(any ? room[c] : INFINITY, fmaxf(family->ceiling / reach, 1));
+            room[c] = fminf(any ? room[c] : INFINITY, fmaxf(group->ceiling / reach, 1));
         }
         any = true;
     }
@@ -128,11 +127,11 @@ static bool measure_activations(const Family *family, float *shares, float *room
 
 /* How strongly the dense readers weigh each channel, against the rest of their rows. False if there are none.
  */
-static bool measure_weights(const Family *family, float *strengths) {
+static bool measure_weights(const ChannelGroup *group, float *strengths) {
     bool any = false;
-    for (size_t i = 0; i < family->readers.count; i++) {
-        const QuantLayer *layer = family->readers.items[i];
-        if (layer->groups == family->channels) continue;
+    for (size_t i = 0; i < group->readers.count; i++) {
+        const QuantLayer *layer = group->readers.items[i];
+        if (layer->groups == group->channels) continue;
         const float *weights = node_input(layer->node, 1)->tensor.data;
         for (int64_t row = 0; row < layer->rows; row++) {
             float largest = 1e-30f;
@@ -140,7 +139,7 @@ static bool measure_weights(const Family *family, float *strengths) {
                 if (fabsf(weights[layer_weight_index(layer, row, column)]) > largest)
                     largest = fabsf(weights[layer_weight_index(layer, row, column)]);
             for (int64_t column = 0; column < layer->columns; column++) {
-                float *strength = &strengths[channel_of(layer, family->channels, row, column)];
+                float *strength = &strengths[channel_of(layer, group->channels, row, column)];
                 float share = fabsf(weights[layer_weight_index(layer, row, column)]) / largest;
                 if (share > *strength) *strength = share;
             }
@@ -151,11 +150,11 @@ static bool measure_weights(const Family *family, float *strengths) {
 }
 
 /* `factors` has room for four numbers for each channel. */
-static bool choose_factors(const Family *family, float *factors) {
-    int64_t count = family->channels;
+static bool choose_factors(const ChannelGroup *group, float *factors) {
+    int64_t count = group->channels;
     float *shares = factors + count, *strengths = shares + count, *room = strengths + count, fullest = 0;
-    if (!measure_activations(family, shares, room)) return false;
-    float part = measure_weights(family, strengths) ? (float)DENSE_SHARE : 1;
+    if (!measure_activations(group, shares, room)) return false;
+    float part = measure_weights(group, strengths) ? (float)DENSE_SHARE : 1;
     for (int64_t c = 0; c < count; c++) {
         factors[c] = powf(shares[c], -part) * powf(fmaxf(strengths[c], 1.0f / 16), 1 - part);
         fullest = fmaxf(fullest, factors[c] * shares[c]);
@@ -163,7 +162,7 @@ static bool choose_factors(const Family *family, float *factors) {
     /* A Clip keeps its bound. So no channel may shrink, and none may grow to where it would be cut. */
     for (int64_t c = 0; c < count; c++) {
         factors[c] /= fullest;
-        if (family->ceiling < INFINITY) factors[c] = fminf(fmaxf(factors[c], 1), room[c]);
+        if (group->ceiling < INFINITY) factors[c] = fminf(fmaxf(factors[c], 1), room[c]);
     }
     return true;
 }
@@ -183,58 +182,58 @@ static Status own_constant(Graph *model, Node *node, int slot, float **data) {
     return INGOT_OK;
 }
 
-static Status scale_layer(const Family *family, const QuantLayer *layer, bool writes, const float *factors) {
+static Status scale_layer(const ChannelGroup *group, const QuantLayer *layer, bool writes,
+                          const float *factors) {
     float *weights, *bias;
-    TRY(own_constant(family->network->model, layer->node, 1, &weights));
+    TRY(own_constant(group->network->model, layer->node, 1, &weights));
     for (int64_t row = 0; row < layer->rows; row++)
         for (int64_t column = 0; column < layer->columns; column++)
             weights[layer_weight_index(layer, row, column)] *=
-                writes ? factors[row] : 1 / factors[channel_of(layer, family->channels, row, column)];
+                writes ? factors[row] : 1 / factors[channel_of(layer, group->channels, row, column)];
     if (!writes || !node_input(layer->node, 2)) return INGOT_OK;
-    TRY(own_constant(family->network->model, layer->node, 2, &bias));
+    TRY(own_constant(group->network->model, layer->node, 2, &bias));
     for (int64_t row = 0; row < layer->rows; row++)
         bias[row] *= factors[row];
     return INGOT_OK;
 }
 
-static void scale_value(const Family *family, Value *value, const float *factors) {
+static void scale_value(const ChannelGroup *group, Value *value, const float *factors) {
     if (!*value->producer->name) value->producer->name = value->name;
     value->name = "";
-    Spread *spread = family->observations->spreads[value->id];
-    if (!spread) return;
-    for (int64_t c = 0; c < family->channels; c++)
-        spread->channels[c] =
-            (Range){spread->channels[c].low * factors[c], spread->channels[c].high * factors[c]};
-    spread_settle_extent(spread);
+    Histogram *histogram = group->observations->histograms[value->id];
+    if (!histogram) return;
+    for (int64_t c = 0; c < group->channels; c++)
+        histogram->channels[c] =
+            (Range){histogram->channels[c].low * factors[c], histogram->channels[c].high * factors[c]};
+    histogram_settle_extent(histogram);
 }
 
-static Status equalize_family(Family *family, const QuantLayer *writer) {
-    TRY(find_family(family, writer->node->outputs[0]));
-    if (!family->is_closed) return INGOT_OK;
-    family->channels = writer->rows;
-    float *factors = REGION_NEW(&family->network->region, float, 4 * (size_t)family->channels);
+static Status equalize_group(ChannelGroup *group, const QuantLayer *writer) {
+    TRY(find_group(group, writer->node->outputs[0]));
+    if (!group->is_closed) return INGOT_OK;
+    group->channels = writer->rows;
+    float *factors = REGION_NEW(&group->network->region, float, 4 * (size_t)group->channels);
     TRY_ALLOC(factors);
-    if (!choose_factors(family, factors)) return INGOT_OK;
-    for (size_t i = 0; i < family->writers.count; i++)
-        TRY(scale_layer(family, family->writers.items[i], true, factors));
-    for (size_t i = 0; i < family->readers.count; i++)
-        TRY(scale_layer(family, family->readers.items[i], false, factors));
-    for (size_t i = 0; i < family->values.count; i++)
-        scale_value(family, family->values.items[i], factors);
+    if (!choose_factors(group, factors)) return INGOT_OK;
+    for (size_t i = 0; i < group->writers.count; i++)
+        TRY(scale_layer(group, group->writers.items[i], true, factors));
+    for (size_t i = 0; i < group->readers.count; i++)
+        TRY(scale_layer(group, group->readers.items[i], false, factors));
+    for (size_t i = 0; i < group->values.count; i++)
+        scale_value(group, group->values.items[i], factors);
     return INGOT_OK;
 }
 
-Status equalize(const Observations *observations) {
+Status equalize_layers(const Observations *observations) {
     Network *network = observations->network;
-    Family family = {observations, network, REGION_NEW(&network->region, bool, network->value_count)};
-    TRY_ALLOC(family.visited);
+    ChannelGroup group = {observations, network, REGION_NEW(&network->region, bool, network->value_count)};
+    TRY_ALLOC(group.visited);
     Status status = INGOT_OK;
     FOR_EACH_LAYER (layer, network)
-        if (status == INGOT_OK && can_be_scaled(&family, layer) &&
-            !family.visited[layer->node->outputs[0]->id])
-            status = equalize_family(&family, layer);
-    LIST_FREE(&family.values);
-    LIST_FREE(&family.writers);
-    LIST_FREE(&family.readers);
+        if (status == INGOT_OK && can_be_scaled(&group, layer) && !group.visited[layer->node->outputs[0]->id])
+            status = equalize_group(&group, layer);
+    LIST_FREE(&group.values);
+    LIST_FREE(&group.writers);
+    LIST_FREE(&group.readers);
     return status;
 }

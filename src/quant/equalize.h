@@ -6,4 +6,4 @@
 #include "quant/observe.h"
 
 /* Edits the model's weights, and the extents to match. Values that change lose their names. */
-Status equalize(const Observations *observations);
+Status equalize_layers(const Observations *observations);

@@ -220,7 +220,7 @@ static Status find_lone_layers(Network *network) {
     return INGOT_OK;
 }
 
-Status network_analyse(Graph *model, const QuantPolicy *policy, const Tensor *sample, Network *network) {
+Status network_analyze(Graph *model, const QuantPolicy *policy, const Tensor *sample, Network *network) {
     *network = (Network){.model = model, .policy = *policy, .value_count = model->values.count};
     TRY_ALLOC(network->tensors = REGION_NEW(&network->region, Tensor, network->value_count));
     TRY_ALLOC(network->in_tail = REGION_NEW(&network->region, bool, network->value_count));

@@ -45,7 +45,7 @@ typedef struct Network {
 } Network;
 
 /* `sample` has a tensor for each input. Free the network whether or not this succeeds. */
-Status network_analyse(Graph *model, const QuantPolicy *policy, const Tensor *sample, Network *network);
+Status network_analyze(Graph *model, const QuantPolicy *policy, const Tensor *sample, Network *network);
 void network_free(Network *network);
 
 /* Applies --keep-float. */

@@ -10,7 +10,7 @@ enum {
     PATCHES_PER_LAYER = 3072 /* over all samples */
 };
 
-typedef struct Pass {
+typedef struct CalibrationPass {
     const Observations *observations;
     bool counts; /* it is the second */
     ValueIds exposed;
@@ -21,15 +21,16 @@ typedef struct Pass {
     float *scratch;
     size_t scratch_floats; /* for each thread */
     int64_t patches;       /* from each sample */
-} Pass;
+} CalibrationPass;
 
 /* The tasks are the exposed values, then the layers. */
 static void gather(void *context, int64_t task, int thread) {
-    const Pass *pass = context;
+    const CalibrationPass *pass = context;
     if (task < (int64_t)pass->exposed.count) {
         uint32_t id = pass->exposed.items[task];
-        Spread *spread = pass->observations->spreads[id];
-        if (spread) (pass->counts ? spread_add_counts : spread_add_extents)(spread, pass->tensors[id]);
+        Histogram *histogram = pass->observations->histograms[id];
+        if (histogram)
+            (pass->counts ? histogram_add_counts : histogram_add_extents)(histogram, pass->tensors[id]);
         return;
     }
     QuantLayer *layer = &pass->observations->network->layers.items[(size_t)task - pass->exposed.count];
@@ -38,7 +39,7 @@ static void gather(void *context, int64_t task, int thread) {
                     pass->patches, pass->scratch + (size_t)thread * pass->scratch_floats);
 }
 
-static Status keep_as_buffers(Pass *pass, const Tensor *inputs, ingot_result *result) {
+static Status keep_as_buffers(CalibrationPass *pass, const Tensor *inputs, ingot_result *result) {
     Network *network = pass->observations->network;
     size_t own = network->model->outputs.count;
     pass->first = result;
@@ -50,7 +51,7 @@ static Status keep_as_buffers(Pass *pass, const Tensor *inputs, ingot_result *re
     return INGOT_OK;
 }
 
-static Status run_sample(const Pass *pass, const Tensor *inputs, ingot_result **result) {
+static Status run_sample(const CalibrationPass *pass, const Tensor *inputs, ingot_result **result) {
     const Graph *model = pass->observations->network->model;
     ingot_request request = INGOT_REQUEST;
     request.tensors = inputs;
@@ -64,7 +65,7 @@ static Status run_sample(const Pass *pass, const Tensor *inputs, ingot_result **
 }
 
 static Status visit(void *context, const Tensor *inputs) {
-    Pass *pass = context;
+    CalibrationPass *pass = context;
     const Network *network = pass->observations->network;
     ingot_result *result;
     TRY(run_sample(pass, inputs, &result));
@@ -86,24 +87,25 @@ static bool feeds_moments(const Network *network, const Value *value) {
     return false;
 }
 
-static Status run_pass(Pass *pass) {
+static Status run_pass(CalibrationPass *pass) {
     const Observations *observations = pass->observations;
     Network *network = observations->network;
     for (uint32_t id = 0; id < network->value_count; id++) {
         const Value *value = network->model->values.items[id];
-        if (observations->spreads[id] ||
+        if (observations->histograms[id] ||
             (network_is_activation(network, value) && feeds_moments(network, value)))
             TRY(LIST_PUSH(&pass->exposed, id));
     }
     int threads = pool_threads(observations->pool);
     TRY_ALLOC(pass->tensors = REGION_NEW(&network->region, const Tensor *, network->value_count));
     TRY_ALLOC(pass->scratch = memory_alloc(pass->scratch_floats * (size_t)threads, sizeof(float)));
-    TRY(probe_create(observations->calibration->def, network->model, &pass->exposed, threads, &pass->engine));
+    TRY(scratch_engine_create(observations->calibration->samples.def, network->model, &pass->exposed, threads,
+                              &pass->engine));
     return calibration_each(observations->calibration, SAMPLES_TO_FIT, SIZE_MAX,
                             pass->counts ? "calibrating, pass 2" : "calibrating, pass 1", visit, pass);
 }
 
-static Status run_and_free(Pass pass) {
+static Status run_and_free(CalibrationPass pass) {
     Status status = run_pass(&pass);
     ingot_result_free(pass.first);
     ingot_engine_release(pass.engine);
@@ -114,16 +116,17 @@ static Status run_and_free(Pass pass) {
 
 Status observe_extents(Observations *observations, const bool *watched) {
     Network *network = observations->network;
-    Spread **spreads = observations->spreads = REGION_NEW(&network->region, Spread *, network->value_count);
-    TRY_ALLOC(spreads);
+    Histogram **histograms = observations->histograms =
+        REGION_NEW(&network->region, Histogram *, network->value_count);
+    TRY_ALLOC(histograms);
     for (size_t id = 0; id < network->value_count; id++)
         if (watched[id])
-            TRY_ALLOC(spreads[id] = spread_create(&network->region, &network->tensors[id].shape));
-    TRY(run_and_free((Pass){observations}));
+            TRY_ALLOC(histograms[id] = histogram_create(&network->region, &network->tensors[id].shape));
+    TRY(run_and_free((CalibrationPass){observations}));
     for (size_t id = 0; id < network->value_count; id++) {
-        if (!spreads[id]) continue;
-        spread_settle_extent(spreads[id]);
-        if (!isfinite(spreads[id]->extent.high - spreads[id]->extent.low))
+        if (!histograms[id]) continue;
+        histogram_settle_extent(histograms[id]);
+        if (!isfinite(histograms[id]->extent.high - histograms[id]->extent.low))
             return FAIL(
                 INGOT_BAD_INPUT,
                 "the tensor '%s' becomes infinite on the calibration data; check the data's range, or "
@@ -134,7 +137,7 @@ Status observe_extents(Observations *observations, const bool *watched) {
 }
 
 Status observe_counts(Observations *observations, bool with_moments) {
-    Pass pass = {observations, .counts = true};
+    CalibrationPass pass = {observations, .counts = true};
     int64_t samples = (int64_t)calibration_count(observations->calibration, SAMPLES_TO_FIT);
     pass.patches = divide_up(PATCHES_PER_LAYER, samples);
     FOR_EACH_LAYER (layer, observations->network) {
@@ -156,16 +159,16 @@ static bool feeds_last_layer(const Network *network, const Value *value) {
 
 /* An image input gets all that its recipe can give, however dull the samples were. */
 Range observed_range(const Observations *observations, const Value *value, RangeMethod method) {
-    const EngineDef *def = observations->calibration->def;
+    const EngineDef *def = observations->calibration->samples.def;
     const Graph *model = observations->network->model;
-    const Spread *spread = observations->spreads[value->id];
+    const Histogram *histogram = observations->histograms[value->id];
     for (size_t i = 0; i < model->inputs.count; i++) {
         if (model->inputs.items[i] != value || !def->inputs[i].has_recipe) continue;
         Range range;
         recipe_extent(&def->inputs[i].recipe, &range.low, &range.high);
-        return range_union(range, spread->extent);
+        return range_union(range, histogram->extent);
     }
     /* Later layers average out what is clipped early, but what a last layer loses is lost from an answer. */
     if (method == RANGE_AUTO && !feeds_last_layer(observations->network, value)) method = RANGE_MSE;
-    return spread_choose_range(spread, method, observations->network->policy.activations);
+    return histogram_choose_range(histogram, method, observations->network->policy.activations);
 }

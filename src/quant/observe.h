@@ -2,18 +2,19 @@
 #pragma once
 
 #include "quant/calibration.h"
+#include "quant/histogram.h"
 #include "quant/network.h"
-#include "quant/spread.h"
 
 /* Set the first three members and zero the rest. */
 typedef struct Observations {
     Network *network;
     Calibration *calibration;
     Pool *pool;
-    Spread **spreads; /* by id; NULL for a value that is not watched */
+    Histogram **histograms; /* by id; NULL for a value that is not watched */
 } Observations;
 
-/* The first pass. `watched` says, by id, which activations get a spread; those lie in the network's region.
+/* The first pass. `watched` says, by id, which activations get a histogram; those lie in the network's
+ * region.
  */
 Status observe_extents(Observations *observations, const bool *watched);
 

@@ -10,8 +10,8 @@ static Status expose(Graph *model, const ValueIds *exposed) {
     return INGOT_OK;
 }
 
-Status probe_create(const EngineDef *def, const Graph *model, const ValueIds *exposed, int threads,
-                    Engine **engine) {
+Status scratch_engine_create(const EngineDef *def, const Graph *model, const ValueIds *exposed, int threads,
+                             Engine **engine) {
     EngineDef *probe = NULL;
     Status status = engine_def_with_model(def, model, &probe);
     if (status == INGOT_OK) status = expose(probe->model, exposed);

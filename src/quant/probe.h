@@ -8,5 +8,5 @@ typedef LIST(uint32_t) ValueIds;
 /* An untuned CPU engine for `model` with the engine definition's recipes and decoder, which must outlive it.
  * It takes the model's own tensors, and returns the `exposed` values after the outputs. Those would mislead
  * its decoder, so it predicts only if that is NULL. */
-Status probe_create(const EngineDef *def, const Graph *model, const ValueIds *exposed, int threads,
-                    Engine **engine);
+Status scratch_engine_create(const EngineDef *def, const Graph *model, const ValueIds *exposed, int threads,
+                             Engine **engine);

@@ -7,8 +7,8 @@
 #include "base/arith.h"
 #include "base/os/machine.h"
 #include "base/report.h"
+#include "edit/fp16.h"
 #include "quant/equalize.h"
-#include "quant/half.h"
 #include "quant/rounding.h"
 
 #define MOST_FLOAT 0.25 /* of the arithmetic */
@@ -33,7 +33,7 @@ bool model_is_quantized(const Graph *model) {
 /* ---- Calibrating ---- */
 
 static Status analyse(Quantizer *q, const QuantPolicy *policy) {
-    TRY(network_analyse(q->def->model, policy, q->calibration.samples.tensors, &q->network));
+    TRY(network_analyze(q->def->model, policy, q->calibration.samples.tensors, &q->network));
     TRY(network_keep_float(&q->network, &q->config->keep_float));
     double share = network_returned_share(&q->network);
     if (share > MOST_FLOAT)
@@ -48,23 +48,24 @@ static Status analyse(Quantizer *q, const QuantPolicy *policy) {
 static void choose_range(void *context, int64_t id, int thread) {
     (void)thread;
     const Quantizer *q = context;
-    if (q->observations.spreads[id])
+    if (q->observations.histograms[id])
         q->ranges[id] =
             observed_range(&q->observations, q->network.model->values.items[id], q->config->method);
 }
 
-/* Returning layers to float only ever takes marks away, so these are all the values that can need a range. */
+/* Returning layers to float only ever takes annotations away, so these are all the values that can need a
+ * range. */
 static Status calibrate(Quantizer *q) {
     Network *network = &q->network;
     bool *watched = REGION_NEW(&network->region, bool, network->value_count);
     TRY_ALLOC(watched);
-    TRY_ALLOC(q->marks = REGION_NEW(&network->region, Mark, network->value_count));
+    TRY_ALLOC(q->annotations = REGION_NEW(&network->region, QuantAnnotation, network->value_count));
     TRY_ALLOC(q->ranges = REGION_NEW(&network->region, Range, network->value_count));
-    marks_place(network, q->marks);
+    annotations_place(network, q->annotations);
     for (size_t id = 0; id < network->value_count; id++)
-        watched[id] = q->marks[id].quantized;
+        watched[id] = q->annotations[id].quantized;
     TRY(observe_extents(&q->observations, watched));
-    TRY(equalize(&q->observations));
+    TRY(equalize_layers(&q->observations));
     TRY(observe_counts(&q->observations, true));
     pool_run(q->observations.pool, choose_range, q, (int64_t)network->value_count);
     return round_weights(&q->observations);
@@ -72,13 +73,13 @@ static Status calibrate(Quantizer *q) {
 
 /* ---- Returning layers to float ---- */
 
-typedef struct Suspect {
+typedef struct FallbackCandidate {
     QuantLayer *layer;
     double gain; /* noise that goes, for the cost */
-} Suspect;
+} FallbackCandidate;
 
 static int by_gain(const void *a, const void *b) {
-    const Suspect *first = a, *second = b;
+    const FallbackCandidate *first = a, *second = b;
     if (first->gain != second->gain) return first->gain > second->gain ? -1 : 1;
     return first->layer < second->layer ? -1 : 1;
 }
@@ -87,12 +88,12 @@ static Status measure_layers(Quantizer *q) {
     Network *network = &q->network;
     TRY_ALLOC(q->noises = REGION_NEW(&network->region, double, network->layers.count));
     TRY_ALLOC(q->clipped = REGION_NEW(&network->region, double, network->layers.count));
-    marks_share(network, q->ranges, q->marks);
+    annotations_share_ranges(network, q->ranges, q->annotations);
     for (size_t i = 0; i < network->layers.count; i++) {
         const QuantLayer *layer = &network->layers.items[i];
         if (!layer->integers) continue;
         uint32_t id = network_source(network, layer)->id;
-        GridLoss loss = spread_loss(q->observations.spreads[id], q->marks[id].grid);
+        QuantLoss loss = histogram_loss(q->observations.histograms[id], q->annotations[id].params);
         q->noises[i] = layer->weight_noise + layer->input_gain * (loss.rounding + loss.clipping);
         q->clipped[i] = loss.clipped_share;
     }
@@ -100,45 +101,46 @@ static Status measure_layers(Quantizer *q) {
 }
 
 /* The best first, and only as many as fit in the share that may be float. */
-static size_t rank_suspects(const Quantizer *q, Suspect *suspects) {
+static size_t rank_candidates(const Quantizer *q, FallbackCandidate *candidates) {
     const Network *network = &q->network;
     size_t count = 0, kept = 0;
     FOR_EACH_LAYER (layer, network)
         if (layer->reason == NOT_FLOAT)
-            suspects[count++] = (Suspect){layer, q->noises[layer - network->layers.items] /
-                                                     (layer->macs / network->macs + CONVERSION_COST)};
-    qsort(suspects, count, sizeof(Suspect), by_gain);
+            candidates[count++] =
+                (FallbackCandidate){layer, q->noises[layer - network->layers.items] /
+                                               (layer->macs / network->macs + CONVERSION_COST)};
+    qsort(candidates, count, sizeof(FallbackCandidate), by_gain);
     double share = network_returned_share(network);
     for (size_t i = 0; i < count; i++) {
-        if (share + suspects[i].layer->macs / network->macs > MOST_FLOAT) continue;
-        share += suspects[i].layer->macs / network->macs;
-        suspects[kept++] = suspects[i];
+        if (share + candidates[i].layer->macs / network->macs > MOST_FLOAT) continue;
+        share += candidates[i].layer->macs / network->macs;
+        candidates[kept++] = candidates[i];
     }
     return kept;
 }
 
-typedef struct Search {
+typedef struct FallbackSearch {
     Quantizer *quantizer;
-    Suspect *suspects;
+    FallbackCandidate *candidates;
     size_t count, tried; /* `tried` is how many of them are float in the quantizer's model */
-} Search;
+} FallbackSearch;
 
-static Status try_returning(Search *search, size_t returned, bool final) {
+static Status try_returning(FallbackSearch *search, size_t returned, bool final) {
     Quantizer *q = search->quantizer;
     for (size_t i = 0; i < search->count; i++)
-        search->suspects[i].layer->reason = i < returned ? FLOAT_SENSITIVE : NOT_FLOAT;
+        search->candidates[i].layer->reason = i < returned ? FLOAT_SENSITIVE : NOT_FLOAT;
     search->tried = returned;
-    marks_place(&q->network, q->marks);
+    annotations_place(&q->network, q->annotations);
     for (size_t id = 0; id < q->network.value_count; id++)
-        q->marks[id].quantized &= q->observations.spreads[id] != NULL;
-    marks_share(&q->network, q->ranges, q->marks);
+        q->annotations[id].quantized &= q->observations.histograms[id] != NULL;
+    annotations_share_ranges(&q->network, q->ranges, q->annotations);
     graph_destroy(q->model);
     q->model = NULL;
-    TRY(qdq_create(&q->network, q->marks, &q->model));
-    return gate_judge(&q->gate, q->model, final, &q->result);
+    TRY(qdq_create(&q->network, q->annotations, &q->model));
+    return accuracy_check_run(&q->check, q->model, final, &q->result);
 }
 
-static Status fail_gate(const Search *search) {
+static Status fail_check(const FallbackSearch *search) {
     const Quantizer *q = search->quantizer;
     if (q->network.policy.wide_fallback)
         return FAIL(
@@ -161,13 +163,13 @@ static Status fail_gate(const Search *search) {
 
 /* Doubles the number of float layers until the limit holds, then halves the gap to the last that failed. */
 static Status meet_limit(Quantizer *q) {
-    Search search = {q, REGION_NEW(&q->network.region, Suspect, q->network.layers.count)};
-    TRY_ALLOC(search.suspects);
-    if (q->network.policy.activations != INGOT_UINT16) search.count = rank_suspects(q, search.suspects);
+    FallbackSearch search = {q, REGION_NEW(&q->network.region, FallbackCandidate, q->network.layers.count)};
+    TRY_ALLOC(search.candidates);
+    if (q->network.policy.activations != INGOT_UINT16) search.count = rank_candidates(q, search.candidates);
     size_t failed = 0, enough = 0;
     TRY(try_returning(&search, 0, false));
     while (!q->result.passed) {
-        if ((failed = enough) == search.count) return fail_gate(&search);
+        if ((failed = enough) == search.count) return fail_check(&search);
         enough = (size_t)clamp64(2 * (int64_t)failed, 1, (int64_t)search.count);
         TRY(try_returning(&search, enough, false));
     }
@@ -175,15 +177,15 @@ static Status meet_limit(Quantizer *q) {
         TRY(try_returning(&search, (failed + enough) / 2, false));
         *(q->result.passed ? &enough : &failed) = search.tried;
     }
-    bool needs_interval = q->gate.labels.images.count > 0;
+    bool needs_interval = q->check.labels.images.count > 0;
     return search.tried != enough || needs_interval ? try_returning(&search, enough, true) : INGOT_OK;
 }
 
 /* ---- The whole ---- */
 
 static void warn_of_evidence(const Quantizer *q) {
-    const GateResult *result = &q->result;
-    bool has_labels = q->gate.labels.images.count > 0, has_images = q->config->images;
+    const AccuracyResult *result = &q->result;
+    bool has_labels = q->check.labels.images.count > 0, has_images = q->config->images;
     size_t enough = has_labels ? ENOUGH_LABELLED : ENOUGH_HELD_OUT;
     if (q->calibration.held_count == 0 && !has_labels)
         report_warning(
@@ -211,7 +213,7 @@ static void warn_of_result(const Quantizer *q) {
             "would be slower in it; expect little gain",
             100 * float_share);
     warn_of_evidence(q);
-    const GateResult *result = &q->result;
+    const AccuracyResult *result = &q->result;
     for (int t = 0; t < THRESHOLD_COUNT; t++) {
         double before = (double)result->answers.expected_boxes[t],
                after = (double)result->answers.actual_boxes[t];
@@ -225,18 +227,18 @@ static void warn_of_result(const Quantizer *q) {
 static Status run_steps(Quantizer *q, const QuantPolicy *policy) {
     int threads = q->config->threads;
     if (threads == 0) threads = (int)min64(machine_granted_cores(), POOL_MAX_THREADS);
-    TRY(half_widen_model(q->def->model));
-    TRY(calibration_open(&q->config->calib, q->def, &q->calibration));
-    TRY(gate_open(q->config, &q->calibration, threads, &q->gate));
+    TRY(fp16_widen_model(q->def->model));
+    TRY(calibration_open(&q->config->calib, q->def, false, &q->calibration));
+    TRY(accuracy_check_open(q->config, &q->calibration, threads, &q->check));
     TRY(analyse(q, policy));
-    TRY(gate_start(&q->gate, &q->network));
+    TRY(accuracy_check_start(&q->check, &q->network));
     q->observations = (Observations){&q->network, &q->calibration};
     TRY(pool_create(threads, &q->observations.pool));
     TRY(calibrate(q));
     TRY(measure_layers(q));
     TRY(meet_limit(q));
     warn_of_result(q);
-    if (!(q->def->int8_report = advice_create(q))) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    if (!(q->def->int8_report = quant_report_create(q))) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
     Graph *float_model = q->def->model;
     q->def->model = q->model;
     q->model = float_model;
@@ -251,7 +253,7 @@ Status quantize(const QuantConfig *config, const QuantPolicy *policy, EngineDef 
     Quantizer q = {config, def};
     Status status = run_steps(&q, policy);
     if (q.observations.pool) pool_destroy(q.observations.pool);
-    gate_close(&q.gate);
+    accuracy_check_close(&q.check);
     network_free(&q.network);
     calibration_close(&q.calibration);
     graph_destroy(q.model);

@@ -1,8 +1,8 @@
 /* From a float model to a QDQ model that has proved its accuracy. docs/int8.md describes the steps. */
 #pragma once
 
-#include "quant/gate.h"
-#include "quant/marks.h"
+#include "quant/accuracy_check.h"
+#include "quant/annotations.h"
 #include "quant/observe.h"
 
 /* Whether the model computes with integers already, or says where to. */
@@ -18,17 +18,17 @@ typedef struct Quantizer {
     const QuantConfig *config;
     EngineDef *def;
     Calibration calibration;
-    Gate gate;
+    AccuracyCheck check;
     Network network;
     Observations observations;
 
-    Range *ranges;     /* by id: what each watched value wants for itself */
-    Mark *marks;       /* by id, for `model` */
-    double *noises;    /* by layer: its own, as a share of its sums' variance, with every layer integer */
-    double *clipped;   /* by layer: the share of its input */
-    Graph *model;      /* the latest that was tried */
-    GateResult result; /* for that */
+    Range *ranges;                /* by id: what each watched value wants for itself */
+    QuantAnnotation *annotations; /* by id, for `model` */
+    double *noises;        /* by layer: its own, as a share of its sums' variance, with every layer integer */
+    double *clipped;       /* by layer: the share of its input */
+    Graph *model;          /* the latest that was tried */
+    AccuracyResult result; /* for that */
 } Quantizer;
 
 /* NULL if memory runs out. */
-json_t *advice_create(const Quantizer *quantizer);
+json_t *quant_report_create(const Quantizer *quantizer);

@@ -14,7 +14,7 @@
 #define LARGEST_WEIGHT 127.0f
 #define LARGEST_BIAS 0x1p28f /* in units of the sums, since other runtimes keep it in 32 bits */
 
-typedef struct Rounding {
+typedef struct LayerRounding {
     QuantLayer *layer;
     const float *weights;
     int8_t *integers;
@@ -26,9 +26,9 @@ typedef struct Rounding {
     int64_t first, count; /* columns */
     float means[MOMENTS_BLOCK], variances[MOMENTS_BLOCK];
     float factor[MOMENTS_BLOCK][MOMENTS_BLOCK + FLOATS]; /* L */
-} Rounding;
+} LayerRounding;
 
-static void choose_scales(Rounding *r, float input_scale) {
+static void choose_scales(LayerRounding *r, float input_scale) {
     const QuantLayer *layer = r->layer;
     for (int64_t row = 0; row < layer->rows; row++) {
         float largest = 0;
@@ -42,7 +42,7 @@ static void choose_scales(Rounding *r, float input_scale) {
 }
 
 /* Without a bias to take the mean error, the means stay in the covariance, and rounding offsets them too. */
-static void factor_block(Rounding *r, int64_t group) {
+static void factor_block(LayerRounding *r, int64_t group) {
     const Moments *moments = &r->layer->moments;
     int64_t start = group * moments->columns + r->first;
     const float *products = moments->products + start * moments->stride;
@@ -65,7 +65,7 @@ static void factor_block(Rounding *r, int64_t group) {
     }
 }
 
-static void round_row(Rounding *r, int64_t row) {
+static void round_row(LayerRounding *r, int64_t row) {
     float owed[MOMENTS_BLOCK + FLOATS] = {0}, scale = r->scales[row]; /* L' e so far */
     double shift = 0;
     for (int64_t i = r->count; i-- > 0;) {
@@ -85,7 +85,7 @@ static void round_row(Rounding *r, int64_t row) {
     if (r->bias) r->bias[row] -= (float)shift;
 }
 
-static void round_layer(Rounding *r, float input_scale) {
+static void round_layer(LayerRounding *r, float input_scale) {
     QuantLayer *layer = r->layer;
     choose_scales(r, input_scale);
     int64_t rows = layer->rows / layer->groups;
@@ -100,22 +100,22 @@ static void round_layer(Rounding *r, float input_scale) {
     layer->input_gain = r->signal > 0 ? r->energy / r->signal : 0;
 }
 
-typedef struct Batch {
+typedef struct RoundingBatch {
     const Observations *observations;
     QuantLayer *layers;
-    Rounding *roundings; /* one for each thread */
-} Batch;
+    LayerRounding *roundings; /* one for each thread */
+} RoundingBatch;
 
 static void round_task(void *context, int64_t task, int thread) {
-    const Batch *batch = context;
+    const RoundingBatch *batch = context;
     QuantLayer *layer = &batch->layers[task];
     if (!layer->integers) return;
     const Network *network = batch->observations->network;
-    Rounding *r = &batch->roundings[thread];
-    *r = (Rounding){layer, node_input(layer->node, 1)->tensor.data, blob_data(layer->integers),
-                    blob_data(layer->scales), layer->bias ? blob_data(layer->bias) : NULL};
-    Range extent = batch->observations->spreads[network_source(network, layer)->id]->extent;
-    round_layer(r, grid_for_range(extent, network->policy.activations).scale);
+    LayerRounding *r = &batch->roundings[thread];
+    *r = (LayerRounding){layer, node_input(layer->node, 1)->tensor.data, blob_data(layer->integers),
+                         blob_data(layer->scales), layer->bias ? blob_data(layer->bias) : NULL};
+    Range extent = batch->observations->histograms[network_source(network, layer)->id]->extent;
+    round_layer(r, params_for_range(extent, network->policy.activations).scale);
     moments_free(&layer->moments);
 }
 
@@ -138,7 +138,7 @@ static Status allocate(QuantLayer *layer) {
 }
 
 /* A few layers at a time, so that progress shows and the build can be cancelled. */
-static Status round_all(Batch *batch) {
+static Status round_all(RoundingBatch *batch) {
     const Network *network = batch->observations->network;
     Pool *pool = batch->observations->pool;
     int64_t total = (int64_t)network->layers.count, at_once = 4 * (int64_t)pool_threads(pool);
@@ -154,8 +154,8 @@ static Status round_all(Batch *batch) {
 Status round_weights(const Observations *observations) {
     FOR_EACH_LAYER (layer, observations->network)
         if (layer->moments.sums) TRY(allocate(layer));
-    Batch batch = {observations,
-                   .roundings = memory_alloc((size_t)pool_threads(observations->pool), sizeof(Rounding))};
+    RoundingBatch batch = {observations, .roundings = memory_alloc((size_t)pool_threads(observations->pool),
+                                                                   sizeof(LayerRounding))};
     TRY_ALLOC(batch.roundings);
     Status status = round_all(&batch);
     memory_free(batch.roundings);

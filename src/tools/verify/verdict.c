@@ -95,9 +95,9 @@ Problem output_problem(const Engine *engine, const Difference *differences, size
     else if (!(difference->cosine >= limits.min_cosine))
         snprintf(text, sizeof problem.text, "its cosine is %.8g, and --min-cosine is %g", difference->cosine,
                  limits.min_cosine);
-    else if (difference_noise(difference) > limits.max_noise)
+    else if (difference_relative_l2(difference) > limits.max_noise)
         snprintf(text, sizeof problem.text, "its noise is %.3g of its norm, and --max-noise is %g",
-                 difference_noise(difference), limits.max_noise);
+                 difference_relative_l2(difference), limits.max_noise);
     return problem;
 }
 
@@ -130,7 +130,7 @@ json_t *outputs_to_json(const Engine *engine, const Difference *differences, Tol
                       json_shape(&difference->actual_shape), "cosine",
                       has_cosine ? json_rounded(difference->cosine) : json_null(), "error",
                       json_rounded(worst.share), "magnitude", json_rounded(difference_magnitude(difference)),
-                      "noise", json_rounded(difference_noise(difference)), "worst_channel",
+                      "noise", json_rounded(difference_relative_l2(difference)), "worst_channel",
                       worst.channel < 0 ? json_null() : json_integer(worst.channel), "worst_sample",
                       (json_int_t)(difference->flaw ? difference->flawed_sample : worst.sample), "problem",
                       *problem.text ? json_string(problem.text) : json_null()));

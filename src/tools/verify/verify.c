@@ -1,6 +1,6 @@
 /* Actual outputs come from the engine or from a device's files, and expected ones from the source model or
  * from the training code's files. */
-#include "accuracy/reference_engine.h"
+#include "accuracy/reference_model.h"
 #include "accuracy/scratch.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -234,9 +234,9 @@ static Status verify(Verification *v) {
     TRY_ALLOC(v->differences =
                   REGION_NEW(&v->call->region, Difference, ingot_engine_output_count(v->engine)));
     if (v->model_path && !from_sidecar)
-        TRY(twin_read_source(v->engine, v->model_path, &built->edits, &built->inputs, &v->source));
+        TRY(reference_model_read(v->engine, v->model_path, &built->edits, &built->inputs, &v->source));
     if (!v->reference_path)
-        TRY_IN(twin_create(v->engine, v->source, NULL, 0, &v->plain), "%s", v->model_path);
+        TRY_IN(reference_engine_create(v->engine, v->source, NULL, 0, &v->plain), "%s", v->model_path);
     if (v->device_path) TRY(recording_open(v->device_path, v->engine, &v->device));
     if (v->reference_path) TRY(recording_open(v->reference_path, v->engine, &v->reference));
 

@@ -1,4 +1,4 @@
-#include "accuracy/reference_engine.h"
+#include "accuracy/reference_model.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -82,8 +82,8 @@ static Status match_raw_ports(const Engine *engine, Graph *source) {
     return INGOT_OK;
 }
 
-Status twin_read_source(const Engine *engine, const char *path, const EditConfig *edits,
-                        const InputConfigs *inputs, Graph **source) {
+Status reference_model_read(const Engine *engine, const char *path, const EditConfig *edits,
+                            const InputConfigs *inputs, Graph **source) {
     Edits applied;
     Status status = edits_read_model(path, edits, inputs, source, &applied);
     edits_free(&applied);
@@ -124,8 +124,8 @@ static Status make_engine_def(const EngineDef *original, const Graph *source, En
     return INGOT_OK;
 }
 
-Status twin_create(const Engine *engine, const Graph *source, Value *const *exposed, size_t exposed_count,
-                   Engine **twin) {
+Status reference_engine_create(const Engine *engine, const Graph *source, Value *const *exposed,
+                               size_t exposed_count, Engine **twin) {
     EngineDef *def = NULL;
     Status status = make_engine_def(engine_def(engine), source, &def);
     if (status == INGOT_OK && exposed_count) status = expose(def->model, exposed, exposed_count);

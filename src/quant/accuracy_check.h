@@ -1,4 +1,4 @@
-/* The accuracy gate: compares a quantized model with the float one on samples that calibration did not see.
+/* The accuracy check: compares a quantized model with the float one on samples that calibration did not see.
  */
 #pragma once
 
@@ -18,16 +18,16 @@ enum {
     ENOUGH_LABELLED = 100
 };
 
-typedef enum Measure {
+typedef enum AccuracyMeasure {
     MEASURE_SNR,
     MEASURE_CLASS_DRIFT,
     MEASURE_BOX_DRIFT,
     MEASURE_TOP1_LOSS,
     MEASURE_MAP_LOSS
-} Measure;
+} AccuracyMeasure;
 
-typedef struct GateResult {
-    Measure measure; /* the one that decides */
+typedef struct AccuracyResult {
+    AccuracyMeasure measure; /* the one that decides */
     Estimate estimate;
     double limit;
     size_t sample_count;
@@ -38,10 +38,10 @@ typedef struct GateResult {
     const char *noisiest;
     AnswerDrift answers;
     double float_score, quantized_score; /* with labels: top-1 or mAP */
-} GateResult;
+} AccuracyResult;
 
-/* A zeroed Gate is closed. */
-typedef struct Gate {
+/* A zeroed AccuracyCheck is closed. */
+typedef struct AccuracyCheck {
     const QuantConfig *config;
     Calibration *calibration;
     const Network *network;
@@ -51,22 +51,23 @@ typedef struct Gate {
     Engine *predictor; /* the same without them, for the labels */
     Labels labels;
     double float_score; /* on the labels */
-} Gate;
+} AccuracyCheck;
 
-/* Decides which samples are held out, and reads the labels. Close the gate whether or not this succeeds. */
-Status gate_open(const QuantConfig *config, Calibration *calibration, int threads, Gate *gate);
-void gate_close(Gate *gate);
+/* Decides which samples are held out, and reads the labels. Close the check whether or not this succeeds. */
+Status accuracy_check_open(const QuantConfig *config, Calibration *calibration, int threads,
+                           AccuracyCheck *check);
+void accuracy_check_close(AccuracyCheck *check);
 
 /* Takes the network's model, as it is now, for the float one. */
-Status gate_start(Gate *gate, const Network *network);
+Status accuracy_check_start(AccuracyCheck *check, const Network *network);
 
 /* `quantized` has that model's ids. With labels, only a `final` result has an interval, which takes more
  * runs.
  */
-Status gate_judge(Gate *gate, const Graph *quantized, bool final, GateResult *result);
+Status accuracy_check_run(AccuracyCheck *check, const Graph *quantized, bool final, AccuracyResult *result);
 
 /* "a signal-to-noise ratio of 12.3 dB, where the limit is 20 (--min-snr)" */
 typedef struct GateText {
     char text[160];
 } GateText;
-GateText gate_describe(const GateResult *result);
+GateText gate_describe(const AccuracyResult *result);

@@ -14,17 +14,17 @@ enum {
 /* Prepared data may overshoot the recipe's extent by this share of it, as after bicubic resizing. */
 #define OVERSHOOT 0.5
 
-typedef struct InputSurvey {
+typedef struct InputStatistics {
     size_t count, flat_count; /* of samples, and of those in which nothing varies */
     size_t dark_count;        /* of pictures with two levels at most */
     double low, high;
-} InputSurvey;
+} InputStatistics;
 
-typedef struct Survey {
-    InputSurvey *inputs;
+typedef struct DataStatistics {
+    InputStatistics *inputs;
     uint64_t hashes[ENOUGH_VARIETY];
     size_t distinct;
-} Survey;
+} DataStatistics;
 
 /* How many levels of 255 a picture's first channel spans, apart from a letterbox's padding. */
 static double picture_contrast(const Tensor *sample, const Recipe *recipe) {
@@ -41,53 +41,53 @@ static double picture_contrast(const Tensor *sample, const Recipe *recipe) {
     return low < high ? high - low : 0;
 }
 
-static Status look_at_sample(const InputReader *reader, InputSurvey *survey) {
+static Status look_at_sample(const InputReader *reader, InputStatistics *seen) {
     const Tensor *sample = &reader->sample;
     double low = INFINITY, high = -INFINITY;
     for (int64_t i = 0, count = shape_count(&sample->shape); i < count; i++) {
         double value = real_at(sample, i);
         if (!isfinite(value))
             return FAIL(INGOT_BAD_INPUT, "%s: sample %zu for input '%s' holds %s; remove it", reader->file,
-                        survey->count, reader->input->name, isnan(value) ? "NaN" : "an infinity");
+                        seen->count, reader->input->name, isnan(value) ? "NaN" : "an infinity");
         low = value < low ? value : low;
         high = value > high ? value : high;
     }
     const InputSpec *spec = reader->spec;
     double contrast = spec->has_recipe ? picture_contrast(sample, &spec->recipe) : high - low;
-    survey->flat_count += !(contrast > 0);
-    survey->dark_count += contrast < 1.5;
-    survey->low = survey->count ? fmin(survey->low, low) : low;
-    survey->high = survey->count ? fmax(survey->high, high) : high;
-    survey->count++;
+    seen->flat_count += !(contrast > 0);
+    seen->dark_count += contrast < 1.5;
+    seen->low = seen->count ? fmin(seen->low, low) : low;
+    seen->high = seen->count ? fmax(seen->high, high) : high;
+    seen->count++;
     return INGOT_OK;
 }
 
-static void note_hash(Survey *survey, uint64_t hash) {
-    for (size_t i = 0; i < survey->distinct; i++)
-        if (survey->hashes[i] == hash) return;
-    if (survey->distinct < ENOUGH_VARIETY) survey->hashes[survey->distinct++] = hash;
+static void note_hash(DataStatistics *seen, uint64_t hash) {
+    for (size_t i = 0; i < seen->distinct; i++)
+        if (seen->hashes[i] == hash) return;
+    if (seen->distinct < ENOUGH_VARIETY) seen->hashes[seen->distinct++] = hash;
 }
 
-static Status look_at_inputs(Calibration *calibration, Survey *survey) {
+static Status look_at_inputs(Calibration *calibration, DataStatistics *seen) {
     uint64_t hash = 0;
-    for (size_t i = 0; i < calibration->input_count; i++) {
-        const InputReader *reader = &calibration->readers[i];
-        if (!reader->repeats) TRY(look_at_sample(reader, &survey->inputs[i]));
+    for (size_t i = 0; i < calibration->samples.input_count; i++) {
+        const InputReader *reader = &calibration->samples.readers[i];
+        if (!reader->repeats) TRY(look_at_sample(reader, &seen->inputs[i]));
         hash = hash_bytes(reader->sample.data, tensor_bytes(&reader->sample), hash);
     }
-    note_hash(survey, hash);
-    return LIST_PUSH(&calibration->origins, calibration->readers[0].file);
+    note_hash(seen, hash);
+    return LIST_PUSH(&calibration->origins, calibration->samples.readers[0].file);
 }
 
-static Status survey_once(Calibration *calibration, Survey *survey) {
+static Status gather_statistics(Calibration *calibration, DataStatistics *seen) {
     Samples *samples = &calibration->samples;
-    *survey = (Survey){REGION_NEW(&samples->region, InputSurvey, calibration->input_count)};
-    TRY_ALLOC(survey->inputs);
+    *seen = (DataStatistics){REGION_NEW(&samples->region, InputStatistics, calibration->samples.input_count)};
+    TRY_ALLOC(seen->inputs);
     calibration->origins.count = 0;
     for (const Sample *sample;;) {
         TRY(samples_next(samples, true, &sample));
         if (!sample) break;
-        TRY(look_at_inputs(calibration, survey));
+        TRY(look_at_inputs(calibration, seen));
         TRY(report_progress("checking data", samples->count, samples_expected_count(samples)));
     }
     calibration->count = samples->count;
@@ -97,22 +97,22 @@ static Status survey_once(Calibration *calibration, Survey *survey) {
 
 /* ---- Verdicts ---- */
 
-static void note_repeats(const Calibration *calibration, const Survey *survey) {
-    for (size_t i = 0; i < calibration->input_count; i++)
-        if (survey->inputs[i].count < calibration->count)
+static void note_repeats(const Calibration *calibration, const DataStatistics *seen) {
+    for (size_t i = 0; i < calibration->samples.input_count; i++)
+        if (seen->inputs[i].count < calibration->count)
             report_warning(
                 "calibration: input '%s' has one sample, which is used with all %zu of the others'",
-                calibration->readers[i].input->name, calibration->count);
+                calibration->samples.readers[i].input->name, calibration->count);
 }
 
-static bool is_beyond_recipe(const InputReader *reader, const InputSurvey *found) {
+static bool is_beyond_recipe(const InputReader *reader, const InputStatistics *found) {
     if (!reader->spec->has_recipe || !reader->prepared) return false;
     float low, high;
     recipe_extent(&reader->spec->recipe, &low, &high);
     return found->low < low - OVERSHOOT * (high - low) || found->high > high + OVERSHOOT * (high - low);
 }
 
-static Status check_range(const InputReader *reader, const InputSurvey *found) {
+static Status check_range(const InputReader *reader, const InputStatistics *found) {
     const InputSpec *spec = reader->spec;
     const char *name = reader->input->name;
     if (!spec->has_recipe) return INGOT_OK;
@@ -144,29 +144,30 @@ static Status check_range(const InputReader *reader, const InputSurvey *found) {
     return INGOT_OK;
 }
 
-static Status check_variety(const Calibration *calibration, const Survey *survey) {
+static Status check_variety(const Calibration *calibration, const DataStatistics *seen) {
     size_t flat_inputs = 0;
-    for (size_t i = 0; i < calibration->input_count; i++) {
-        const InputSurvey *found = &survey->inputs[i];
+    for (size_t i = 0; i < calibration->samples.input_count; i++) {
+        const InputStatistics *found = &seen->inputs[i];
         bool is_flat =
-            found->flat_count == found->count && (survey->distinct == 1 || found->low == found->high);
+            found->flat_count == found->count && (seen->distinct == 1 || found->low == found->high);
         flat_inputs += is_flat;
-        if (flat_inputs == calibration->input_count)
+        if (flat_inputs == calibration->samples.input_count)
             return FAIL(
                 INGOT_BAD_INPUT,
                 "the calibration data is constant, all black or blank (%s); give samples like those that "
                 "the model will see",
-                calibration->readers[i].file);
-        if (2 * found->flat_count > found->count && shape_count(&calibration->readers[i].sample.shape) > 1)
+                calibration->samples.readers[i].file);
+        if (2 * found->flat_count > found->count &&
+            shape_count(&calibration->samples.readers[i].sample.shape) > 1)
             report_warning(
                 "calibration: %zu of the %zu samples for input '%s' are constant, all black or blank",
-                found->flat_count, found->count, calibration->readers[i].input->name);
+                found->flat_count, found->count, calibration->samples.readers[i].input->name);
     }
-    if (survey->distinct < ENOUGH_VARIETY && 2 * survey->distinct <= calibration->count)
+    if (seen->distinct < ENOUGH_VARIETY && 2 * seen->distinct <= calibration->count)
         report_warning(
             "calibration: only %zu of the %zu samples %s distinct, and the rest are identical copies; "
             "give more variety",
-            survey->distinct, calibration->count, survey->distinct == 1 ? "is" : "are");
+            seen->distinct, calibration->count, seen->distinct == 1 ? "is" : "are");
     else if (calibration->count < FEW_SAMPLES)
         report_warning("calibration: %zu %s too few to show what the model will see; give 64 or more",
                        calibration->count, calibration->count == 1 ? "sample is" : "samples are");
@@ -174,11 +175,11 @@ static Status check_variety(const Calibration *calibration, const Survey *survey
 }
 
 /* Vendors' tools take pixels as floats of 0-255, which can only be told from their values. */
-static bool find_float_pixels(Calibration *calibration, const Survey *survey) {
+static bool find_float_pixels(Calibration *calibration, const DataStatistics *seen) {
     bool any = false;
-    for (size_t i = 0; i < calibration->input_count; i++) {
-        InputReader *reader = &calibration->readers[i];
-        const InputSurvey *found = &survey->inputs[i];
+    for (size_t i = 0; i < calibration->samples.input_count; i++) {
+        InputReader *reader = &calibration->samples.readers[i];
+        const InputStatistics *found = &seen->inputs[i];
         if (!is_beyond_recipe(reader, found) || found->low < 0 || found->high > 255) continue;
         report_info(
             "calibration: %s has the range %g to %g, so it is taken for pixels and goes through the recipe",
@@ -188,14 +189,14 @@ static bool find_float_pixels(Calibration *calibration, const Survey *survey) {
     return any;
 }
 
-Status calibration_survey(Calibration *calibration, bool quiet) {
-    Survey survey;
-    TRY(survey_once(calibration, &survey));
-    if (find_float_pixels(calibration, &survey)) TRY(survey_once(calibration, &survey));
+Status calibration_validate(Calibration *calibration, bool quiet) {
+    DataStatistics seen;
+    TRY(gather_statistics(calibration, &seen));
+    if (find_float_pixels(calibration, &seen)) TRY(gather_statistics(calibration, &seen));
     if (quiet) return INGOT_OK;
-    note_repeats(calibration, &survey);
-    TRY(check_variety(calibration, &survey));
-    for (size_t i = 0; i < calibration->input_count; i++)
-        TRY(check_range(&calibration->readers[i], &survey.inputs[i]));
+    note_repeats(calibration, &seen);
+    TRY(check_variety(calibration, &seen));
+    for (size_t i = 0; i < calibration->samples.input_count; i++)
+        TRY(check_range(&calibration->samples.readers[i], &seen.inputs[i]));
     return INGOT_OK;
 }

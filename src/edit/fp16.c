@@ -1,4 +1,4 @@
-#include "quant/half.h"
+#include "edit/fp16.h"
 
 #include <math.h>
 
@@ -13,7 +13,7 @@ enum {
 /* Rounding to 11 bits gives a relative error of about 2e-4. More means that values have left the range. */
 #define LARGEST_ERROR 1e-3
 
-Status half_add_cast(Graph *model, Node *position, Value *value, Type type, Node **cast) {
+Status graph_add_cast(Graph *model, Node *position, Value *value, Type type, Node **cast) {
     TRY_ALLOC(*cast = graph_add_node(model, position, "Cast", "", &value, 1, 1));
     return attribute_set_int(model, *cast, "to", type);
 }
@@ -49,13 +49,13 @@ static bool survives_half(const Tensor *weights) {
 
 static Status narrow(Graph *model, Value *weights) {
     Node *cast;
-    TRY(half_add_cast(model, model->first, NULL, INGOT_FLOAT32, &cast));
+    TRY(graph_add_cast(model, model->first, NULL, INGOT_FLOAT32, &cast));
     graph_replace_uses(model, weights, cast->outputs[0]);
     use_set(&cast->inputs[0], weights);
     return retype_constant(weights, INGOT_FLOAT16);
 }
 
-Status half_narrow_weights(Graph *model, size_t *count) {
+Status fp16_narrow_weights(Graph *model, size_t *count) {
     *count = 0;
     FOR_EACH_NODE (node, model) {
         for (int i = 0; i < node->input_count; i++) {
@@ -79,7 +79,7 @@ static Status widen_ports(Graph *model) {
     for (size_t i = 0; i < model->inputs.count; i++) {
         Value *input = model->inputs.items[i];
         if (input->tensor.type != INGOT_FLOAT16) continue;
-        TRY(half_add_cast(model, model->first, NULL, INGOT_FLOAT32, &cast));
+        TRY(graph_add_cast(model, model->first, NULL, INGOT_FLOAT32, &cast));
         graph_replace_uses(model, input, cast->outputs[0]);
         use_set(&cast->inputs[0], input);
     }
@@ -87,13 +87,13 @@ static Status widen_ports(Graph *model) {
         Value *value = model->outputs.items[i].value;
         if (model->outputs.items[i].type != INGOT_FLOAT16) continue;
         if (value->tensor.type == INGOT_FLOAT16) value->tensor.type = INGOT_FLOAT32;
-        TRY(half_add_cast(model, NULL, value, INGOT_FLOAT16, &cast));
+        TRY(graph_add_cast(model, NULL, value, INGOT_FLOAT16, &cast));
         graph_set_output(model, i, cast->outputs[0]);
     }
     return INGOT_OK;
 }
 
-Status half_widen_model(Graph *model) {
+Status fp16_widen_model(Graph *model) {
     bool any = false;
     for (size_t id = 0; id < model->values.count; id++) {
         Value *value = model->values.items[id];

@@ -50,13 +50,13 @@ static json_t *describe_boxes(const AnswerDrift *answers, int threshold) {
                      (json_int_t)answers->actual_boxes[threshold]);
 }
 
-static json_t *describe_gate(const Quantizer *q) {
+static json_t *describe_check(const Quantizer *q) {
     static const char *const measures[] = {[MEASURE_SNR] = "snr_db",
                                            [MEASURE_CLASS_DRIFT] = "class_drift_points",
                                            [MEASURE_BOX_DRIFT] = "box_drift_points",
                                            [MEASURE_TOP1_LOSS] = "top1_loss_points",
                                            [MEASURE_MAP_LOSS] = "map_loss_points"};
-    const GateResult *r = &q->result;
+    const AccuracyResult *r = &q->result;
     ingot_task task = q->def->decoder.task;
     bool classes = task == INGOT_TASK_CLASSIFY, boxes = !classes && drift_reads_answers(task);
     bool labelled = r->measure == MEASURE_TOP1_LOSS || r->measure == MEASURE_MAP_LOSS;
@@ -108,8 +108,8 @@ static bool advise_on_layers(const Quantizer *q, json_t *advice) {
     return ok;
 }
 
-static bool advise_on_gate(const Quantizer *q, json_t *advice) {
-    const GateResult *result = &q->result;
+static bool advise_on_check(const Quantizer *q, json_t *advice) {
+    const AccuracyResult *result = &q->result;
     bool ok = true;
     if (!(result->limit < result->estimate.low || result->limit > result->estimate.high))
         ok &= suggest(advice, "The interval does not exclude the limit; more samples would settle it.");
@@ -121,17 +121,17 @@ static bool advise_on_gate(const Quantizer *q, json_t *advice) {
     return ok;
 }
 
-json_t *advice_create(const Quantizer *q) {
+json_t *quant_report_create(const Quantizer *q) {
     json_t *layers = json_array(), *advice = json_array();
-    bool ok = advise_on_layers(q, advice) && advise_on_gate(q, advice);
+    bool ok = advise_on_layers(q, advice) && advise_on_check(q, advice);
     for (size_t i = 0; i < q->network.layers.count; i++) {
         ok &= json_array_append_new(layers, describe_layer(q, i)) == 0;
     }
     json_t *report =
         json_pack("{ss sI so so so so}", "calib_method", name_of(&range_method_names, q->config->method),
                   "sample_count", (json_int_t)calibration_count(&q->calibration, SAMPLES_TO_FIT), "gate",
-                  describe_gate(q), "float_percent", figure(100 * network_float_share(&q->network)), "layers",
-                  layers, "advice", advice);
+                  describe_check(q), "float_percent", figure(100 * network_float_share(&q->network)),
+                  "layers", layers, "advice", advice);
     if (ok) return report;
     json_decref(report);
     return NULL;

@@ -1,4 +1,4 @@
-#include "quant/gate.h"
+#include "quant/accuracy_check.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -26,14 +26,14 @@ static const char *real_path(const char *path, Region *region) {
     return region_format(region, "%s", realpath(path, real) ? real : path);
 }
 
-static Status drop_fitted_images(Gate *gate, Map *fitted) {
-    const Calibration *calibration = gate->calibration;
-    Labels *labels = &gate->labels;
+static Status drop_fitted_images(AccuracyCheck *check, Map *fitted) {
+    const Calibration *calibration = check->calibration;
+    Labels *labels = &check->labels;
     const char *path;
     for (size_t i = 0; i < calibration->count; i++) {
         if (!calibration_includes(calibration, SAMPLES_TO_FIT, i)) continue;
         TRY_ALLOC(path = real_path(calibration->origins.items[i], &labels->region));
-        TRY(map_put(fitted, path, gate));
+        TRY(map_put(fitted, path, check));
     }
     size_t kept = 0;
     for (size_t i = 0; i < labels->images.count; i++) {
@@ -46,38 +46,39 @@ static Status drop_fitted_images(Gate *gate, Map *fitted) {
                                         "labelled images with --images");
 }
 
-static Status read_labels(Gate *gate) {
-    const char *folder = gate->config->images, *labels = gate->config->labels;
-    const Decoder *decoder = &gate->calibration->def->decoder;
+static Status read_labels(AccuracyCheck *check) {
+    const char *folder = check->config->images, *labels = check->config->labels;
+    const Decoder *decoder = &check->calibration->samples.def->decoder;
     if (!drift_reads_answers(decoder->task) || decoder->task == INGOT_TASK_OBB)
         return FAIL(INGOT_BAD_OPTION, "--labels needs a --task with classes or upright boxes");
-    const char *calib = gate->config->calib.paths.items[0];
-    if (!folder && !(path_is_folder(calib) && gate->calibration->readers[0].has_pictures))
+    const char *calib = check->config->calib.paths.items[0];
+    if (!folder && !(path_is_folder(calib) && check->calibration->samples.readers[0].has_pictures))
         return FAIL(INGOT_BAD_OPTION,
                     "--calib is no folder of images, so name the labelled ones with --images");
     if (!folder || path_same_file(folder, calib)) folder = calib;
     if (labels && decoder->task == INGOT_TASK_CLASSIFY && path_same_file(labels, folder)) labels = NULL;
-    TRY(labels_read(folder, labels, decoder, &gate->labels));
-    int64_t count = (int64_t)gate->calibration->count;
+    TRY(labels_read(folder, labels, decoder, &check->labels));
+    int64_t count = (int64_t)check->calibration->count;
     if (folder == calib)
-        gate->calibration->held_count = (size_t)max64(count / 2, count - MOST_FITTED_WITH_LABELS);
+        check->calibration->held_count = (size_t)max64(count / 2, count - MOST_FITTED_WITH_LABELS);
     Map fitted = {0};
-    Status status = drop_fitted_images(gate, &fitted);
+    Status status = drop_fitted_images(check, &fitted);
     map_free(&fitted);
     return status;
 }
 
-Status gate_open(const QuantConfig *config, Calibration *calibration, int threads, Gate *gate) {
-    *gate = (Gate){config, calibration, .threads = threads};
+Status accuracy_check_open(const QuantConfig *config, Calibration *calibration, int threads,
+                           AccuracyCheck *check) {
+    *check = (AccuracyCheck){config, calibration, .threads = threads};
     calibration->held_count = (size_t)min64((int64_t)calibration->count / 4, MOST_HELD_OUT);
-    return config->labels || config->images ? read_labels(gate) : INGOT_OK;
+    return config->labels || config->images ? read_labels(check) : INGOT_OK;
 }
 
-void gate_close(Gate *gate) {
-    ingot_engine_release(gate->reference);
-    ingot_engine_release(gate->predictor);
-    labels_free(&gate->labels);
-    LIST_FREE(&gate->compared);
+void accuracy_check_close(AccuracyCheck *check) {
+    ingot_engine_release(check->reference);
+    ingot_engine_release(check->predictor);
+    labels_free(&check->labels);
+    LIST_FREE(&check->compared);
 }
 
 /* ---- Which values to compare ---- */
@@ -86,16 +87,16 @@ static bool selects(const Node *node) {
     return NODE_IS_ANY(node, "TopK", "NonMaxSuppression", "NonZero", "ArgMax", "ArgMin", "Compress");
 }
 
-static Status compare_once(Gate *gate, const Value *value, bool *seen) {
-    if (seen[value->id] || !network_is_activation(gate->network, value)) return INGOT_OK;
+static Status compare_once(AccuracyCheck *check, const Value *value, bool *seen) {
+    if (seen[value->id] || !network_is_activation(check->network, value)) return INGOT_OK;
     seen[value->id] = true;
-    return LIST_PUSH(&gate->compared, value->id);
+    return LIST_PUSH(&check->compared, value->id);
 }
 
 /* A Concat may join boxes of 0-640 with scores of 0-1, whose errors would not show in the whole, so its
  * parts are compared instead. */
-static Status compare_parts(Gate *gate, const Value *value, bool *seen) {
-    const Network *network = gate->network;
+static Status compare_parts(AccuracyCheck *check, const Value *value, bool *seen) {
+    const Network *network = check->network;
     const Value *whole = value;
     while ((network_moved_inputs(network, whole->producer) == 1 && whole->producer->output_count == 1 &&
             (op_find(whole->producer->op)->flags & OP_RESHAPES || node_is(whole->producer, "Transpose"))) ||
@@ -104,16 +105,16 @@ static Status compare_parts(Gate *gate, const Value *value, bool *seen) {
     const Node *concat = whole->producer;
     if (!node_is(concat, "Concat") || !network_moved_inputs(network, concat) ||
         concat->input_count > MOST_PARTS)
-        return compare_once(gate, network_is_activation(network, value) ? value : whole, seen);
+        return compare_once(check, network_is_activation(network, value) ? value : whole, seen);
     for (int i = 0; i < concat->input_count; i++)
-        TRY(compare_once(gate, node_input(concat, i), seen));
+        TRY(compare_once(check, node_input(concat, i), seen));
     return INGOT_OK;
 }
 
 /* What follows a selection changes in leaps, in order or in size, so what goes into it is compared instead.
  */
-static Status choose_compared(Gate *gate, bool *selected, bool *seen) {
-    const Network *network = gate->network;
+static Status choose_compared(AccuracyCheck *check, bool *selected, bool *seen) {
+    const Network *network = check->network;
     FOR_EACH_NODE (node, network->model) {
         bool leaps = selects(node) && network->in_tail[node->outputs[0]->id];
         for (int i = 0; i < node->input_count; i++)
@@ -123,19 +124,19 @@ static Status choose_compared(Gate *gate, bool *selected, bool *seen) {
             selected[node->outputs[i]->id] = leaps;
         for (int i = 0; leaps && i < node->input_count; i++)
             if (network_is_activation(network, node_input(node, i)) && !selected[node_input(node, i)->id])
-                TRY(compare_parts(gate, node_input(node, i), seen));
+                TRY(compare_parts(check, node_input(node, i), seen));
     }
     for (size_t i = 0; i < network->model->outputs.count; i++)
         if (!selected[network->model->outputs.items[i].value->id])
-            TRY(compare_parts(gate, network->model->outputs.items[i].value, seen));
+            TRY(compare_parts(check, network->model->outputs.items[i].value, seen));
     FOR_EACH_LAYER (layer, network)
-        if (gate->compared.count == 0 && network->in_tail[layer->node->outputs[0]->id])
-            TRY(compare_once(gate, layer->node->outputs[0], seen));
+        if (check->compared.count == 0 && network->in_tail[layer->node->outputs[0]->id])
+            TRY(compare_once(check, layer->node->outputs[0], seen));
     return INGOT_OK;
 }
 
-static Status score(const Gate *gate, Engine *engine, size_t first, size_t count, double *points) {
-    Labels part = gate->labels;
+static Status score(const AccuracyCheck *check, Engine *engine, size_t first, size_t count, double *points) {
+    Labels part = check->labels;
     part.images.items += first;
     part.images.count = count;
     ingot_predict_options options = evaluate_options();
@@ -145,35 +146,36 @@ static Status score(const Gate *gate, Engine *engine, size_t first, size_t count
     return INGOT_OK;
 }
 
-Status gate_start(Gate *gate, const Network *network) {
-    gate->network = network;
+Status accuracy_check_start(AccuracyCheck *check, const Network *network) {
+    check->network = network;
     size_t count = network->model->values.count;
     bool *flags = memory_alloc_zeroed(2, count);
-    Status status = flags ? choose_compared(gate, flags, flags + count) : INGOT_OUT_OF_MEMORY;
+    Status status = flags ? choose_compared(check, flags, flags + count) : INGOT_OUT_OF_MEMORY;
     memory_free(flags);
     TRY(status);
-    TRY(probe_create(gate->calibration->def, network->model, &gate->compared, gate->threads,
-                     &gate->reference));
-    if (gate->labels.images.count == 0) return INGOT_OK;
-    TRY(probe_create(gate->calibration->def, network->model, NULL, gate->threads, &gate->predictor));
-    TRY_IN(evaluate_check(gate->predictor), "--labels cannot be used");
-    return score(gate, gate->predictor, 0, gate->labels.images.count, &gate->float_score);
+    TRY(scratch_engine_create(check->calibration->samples.def, network->model, &check->compared,
+                              check->threads, &check->reference));
+    if (check->labels.images.count == 0) return INGOT_OK;
+    TRY(scratch_engine_create(check->calibration->samples.def, network->model, NULL, check->threads,
+                              &check->predictor));
+    TRY_IN(evaluate_check(check->predictor), "--labels cannot be used");
+    return score(check, check->predictor, 0, check->labels.images.count, &check->float_score);
 }
 
 /* ---- Judging ---- */
 
-typedef struct Trial {
-    const Gate *gate;
-    Engine *engine, *predictor; /* as the gate has them, of the quantized model */
+typedef struct QuantTrial {
+    const AccuracyCheck *check;
+    Engine *engine, *predictor; /* as the check has them, of the quantized model */
     Ratio *noises;              /* for each compared value */
-    GateResult *result;
-} Trial;
+    AccuracyResult *result;
+} QuantTrial;
 
-static Status compare_results(const Trial *trial, const Tensor *inputs, const ingot_result *actual,
+static Status compare_results(const QuantTrial *trial, const Tensor *inputs, const ingot_result *actual,
                               const ingot_result *expected) {
-    const EngineDef *def = trial->gate->calibration->def;
-    size_t outputs = trial->gate->network->model->outputs.count;
-    for (size_t i = 0; i < trial->gate->compared.count; i++)
+    const EngineDef *def = trial->check->calibration->samples.def;
+    size_t outputs = trial->check->network->model->outputs.count;
+    for (size_t i = 0; i < trial->check->compared.count; i++)
         drift_add_noise(&trial->noises[i], &actual->outputs.items[outputs + i],
                         &expected->outputs.items[outputs + i]);
     if (!drift_reads_answers(def->decoder.task)) return INGOT_OK;
@@ -183,11 +185,11 @@ static Status compare_results(const Trial *trial, const Tensor *inputs, const in
 }
 
 static Status compare_sample(void *context, const Tensor *inputs) {
-    const Trial *trial = context;
-    size_t count = trial->gate->calibration->input_count;
+    const QuantTrial *trial = context;
+    size_t count = trial->check->calibration->samples.input_count;
     ingot_result *actual = NULL, *expected = NULL;
     Status status = ingot_run(trial->engine, inputs, count, &actual);
-    if (status == INGOT_OK) status = ingot_run(trial->gate->reference, inputs, count, &expected);
+    if (status == INGOT_OK) status = ingot_run(trial->check->reference, inputs, count, &expected);
     if (status == INGOT_OK) status = compare_results(trial, inputs, actual, expected);
     ingot_result_free(actual);
     ingot_result_free(expected);
@@ -199,41 +201,41 @@ static double decibels(double noise) {
 }
 
 /* The interval is made symmetric in decibels, where its upper end cannot run off to infinity. */
-static void judge_noise(const Trial *trial) {
-    GateResult *result = trial->result;
+static void judge_noise(const QuantTrial *trial) {
+    AccuracyResult *result = trial->result;
     result->snr_db = (Estimate){decibels(0), NAN, NAN};
-    for (size_t i = 0; i < trial->gate->compared.count; i++) {
+    for (size_t i = 0; i < trial->check->compared.count; i++) {
         Estimate noise = ratio_estimate(&trial->noises[i]);
         double snr = decibels(noise.value), low = decibels(noise.high);
         if (snr > result->snr_db.value) continue;
         result->snr_db = (Estimate){snr, low, 2 * snr - low};
-        result->noisiest = trial->gate->network->model->values.items[trial->gate->compared.items[i]]->name;
+        result->noisiest = trial->check->network->model->values.items[trial->check->compared.items[i]]->name;
     }
     result->measure = MEASURE_SNR;
     result->estimate = result->snr_db;
-    result->limit = trial->gate->config->min_snr ? *trial->gate->config->min_snr : DEFAULT_MIN_SNR;
+    result->limit = trial->check->config->min_snr ? *trial->check->config->min_snr : DEFAULT_MIN_SNR;
     result->passed = result->estimate.value >= result->limit;
 }
 
-static void judge_drift(const Trial *trial) {
-    GateResult *result = trial->result;
+static void judge_drift(const QuantTrial *trial) {
+    AccuracyResult *result = trial->result;
     result->measure =
         ingot_engine_task(trial->engine) == INGOT_TASK_CLASSIFY ? MEASURE_CLASS_DRIFT : MEASURE_BOX_DRIFT;
     result->estimate = drift_points(&result->answers);
-    result->limit = trial->gate->config->max_loss ? *trial->gate->config->max_loss : DEFAULT_MAX_DRIFT;
+    result->limit = trial->check->config->max_loss ? *trial->check->config->max_loss : DEFAULT_MAX_DRIFT;
     result->passed = result->estimate.value <= result->limit;
 }
 
 /* A part without objects has no mAP, and is passed over. */
-static Status find_loss_interval(const Trial *trial) {
-    const Gate *gate = trial->gate;
-    size_t total = gate->labels.images.count;
+static Status find_loss_interval(const QuantTrial *trial) {
+    const AccuracyCheck *check = trial->check;
+    size_t total = check->labels.images.count;
     Ratio losses = {0};
     for (size_t fold = 0; fold < FOLDS; fold++) {
         size_t first = total * fold / FOLDS, count = total * (fold + 1) / FOLDS - first;
         double before, after;
-        Status status = count ? score(gate, gate->predictor, first, count, &before) : INGOT_BAD_INPUT;
-        if (status == INGOT_OK) status = score(gate, trial->predictor, first, count, &after);
+        Status status = count ? score(check, check->predictor, first, count, &before) : INGOT_BAD_INPUT;
+        if (status == INGOT_OK) status = score(check, trial->predictor, first, count, &after);
         if (status == INGOT_CANCELLED || status == INGOT_OUT_OF_MEMORY) return status;
         if (status == INGOT_OK) ratio_add(&losses, (before - after) * (double)count, (double)count);
     }
@@ -243,39 +245,41 @@ static Status find_loss_interval(const Trial *trial) {
     return INGOT_OK;
 }
 
-static Status judge_labels(Trial *trial, const Graph *quantized, bool final) {
-    const Gate *gate = trial->gate;
-    GateResult *result = trial->result;
-    TRY(probe_create(gate->calibration->def, quantized, NULL, gate->threads, &trial->predictor));
-    result->sample_count = gate->labels.images.count;
-    result->float_score = gate->float_score;
-    TRY(score(gate, trial->predictor, 0, result->sample_count, &result->quantized_score));
+static Status judge_labels(QuantTrial *trial, const Graph *quantized, bool final) {
+    const AccuracyCheck *check = trial->check;
+    AccuracyResult *result = trial->result;
+    TRY(scratch_engine_create(check->calibration->samples.def, quantized, NULL, check->threads,
+                              &trial->predictor));
+    result->sample_count = check->labels.images.count;
+    result->float_score = check->float_score;
+    TRY(score(check, trial->predictor, 0, result->sample_count, &result->quantized_score));
     result->measure =
         ingot_engine_task(trial->engine) == INGOT_TASK_CLASSIFY ? MEASURE_TOP1_LOSS : MEASURE_MAP_LOSS;
     result->estimate = (Estimate){result->float_score - result->quantized_score, NAN, NAN};
-    result->limit = gate->config->max_loss ? *gate->config->max_loss : DEFAULT_MAX_LOSS;
+    result->limit = check->config->max_loss ? *check->config->max_loss : DEFAULT_MAX_LOSS;
     result->passed = result->estimate.value <= result->limit + 1e-9;
     return final ? find_loss_interval(trial) : INGOT_OK;
 }
 
-static Status run_trial(Trial *trial, const Graph *quantized, bool final) {
-    const Gate *gate = trial->gate;
-    GateResult *result = trial->result;
-    TRY_ALLOC(trial->noises = memory_alloc_zeroed(gate->compared.count, sizeof(Ratio)));
-    TRY(probe_create(gate->calibration->def, quantized, &gate->compared, gate->threads, &trial->engine));
-    result->paired_count = result->sample_count = calibration_count(gate->calibration, SAMPLES_HELD_OUT);
-    TRY(calibration_each(gate->calibration, SAMPLES_HELD_OUT, SIZE_MAX, "checking accuracy", compare_sample,
+static Status run_trial(QuantTrial *trial, const Graph *quantized, bool final) {
+    const AccuracyCheck *check = trial->check;
+    AccuracyResult *result = trial->result;
+    TRY_ALLOC(trial->noises = memory_alloc_zeroed(check->compared.count, sizeof(Ratio)));
+    TRY(scratch_engine_create(check->calibration->samples.def, quantized, &check->compared, check->threads,
+                              &trial->engine));
+    result->paired_count = result->sample_count = calibration_count(check->calibration, SAMPLES_HELD_OUT);
+    TRY(calibration_each(check->calibration, SAMPLES_HELD_OUT, SIZE_MAX, "checking accuracy", compare_sample,
                          trial));
     judge_noise(trial);
-    if (!result->passed && gate->config->min_snr) return INGOT_OK;
-    if (gate->labels.images.count) return judge_labels(trial, quantized, final);
+    if (!result->passed && check->config->min_snr) return INGOT_OK;
+    if (check->labels.images.count) return judge_labels(trial, quantized, final);
     if (result->answers.distance.bottom > 0) judge_drift(trial);
     return INGOT_OK;
 }
 
-Status gate_judge(Gate *gate, const Graph *quantized, bool final, GateResult *result) {
-    *result = (GateResult){0};
-    Trial trial = {gate, .result = result};
+Status accuracy_check_run(AccuracyCheck *check, const Graph *quantized, bool final, AccuracyResult *result) {
+    *result = (AccuracyResult){0};
+    QuantTrial trial = {check, .result = result};
     Status status = run_trial(&trial, quantized, final);
     ingot_engine_release(trial.engine);
     ingot_engine_release(trial.predictor);
@@ -283,7 +287,7 @@ Status gate_judge(Gate *gate, const Graph *quantized, bool final, GateResult *re
     return status;
 }
 
-GateText gate_describe(const GateResult *result) {
+GateText gate_describe(const AccuracyResult *result) {
     static const char *const names[] = {[MEASURE_SNR] = "a signal-to-noise ratio",
                                         [MEASURE_CLASS_DRIFT] = "a drift in class probabilities",
                                         [MEASURE_BOX_DRIFT] = "a drift in boxes and scores",

@@ -1,4 +1,4 @@
-#include "quant/spread.h"
+#include "quant/histogram.h"
 
 #include <math.h>
 
@@ -9,12 +9,12 @@ enum {
     COUNTED_AT_ONCE = 1 << 30 /* within 32 bits */
 };
 
-Spread *spread_create(Region *region, const Shape *shape) {
-    Spread *spread = REGION_NEW(region, Spread, 1);
-    if (!spread) return NULL;
-    spread->channel_count = shape->rank >= 2 ? max64(shape->dims[1], 1) : 1;
-    spread->channels = REGION_NEW(region, Range, (size_t)spread->channel_count);
-    return spread->channels ? spread : NULL;
+Histogram *histogram_create(Region *region, const Shape *shape) {
+    Histogram *histogram = REGION_NEW(region, Histogram, 1);
+    if (!histogram) return NULL;
+    histogram->channel_count = shape->rank >= 2 ? max64(shape->dims[1], 1) : 1;
+    histogram->channels = REGION_NEW(region, Range, (size_t)histogram->channel_count);
+    return histogram->channels ? histogram : NULL;
 }
 
 static Range extend(Range range, const float *values, int64_t count) {
@@ -33,52 +33,52 @@ static Range extend(Range range, const float *values, int64_t count) {
 }
 
 /* Where axis 1 changes its size it holds no channels, and it does not matter which entry a value joins. */
-void spread_add_extents(Spread *spread, const Tensor *tensor) {
+void histogram_add_extents(Histogram *histogram, const Tensor *tensor) {
     const Shape *shape = &tensor->shape;
     int64_t count = shape_count(shape), run = shape->rank >= 2 ? shape_product(shape, 2, shape->rank) : count;
     for (int64_t start = 0, channel = 0; start < count; start += run) {
-        spread->channels[channel] =
-            extend(spread->channels[channel], (const float *)tensor->data + start, run);
-        if (++channel == spread->channel_count) channel = 0;
+        histogram->channels[channel] =
+            extend(histogram->channels[channel], (const float *)tensor->data + start, run);
+        if (++channel == histogram->channel_count) channel = 0;
     }
 }
 
-void spread_settle_extent(Spread *spread) {
-    spread->extent = (Range){0, 0};
-    for (int64_t c = 0; c < spread->channel_count; c++)
-        spread->extent = range_union(spread->extent, spread->channels[c]);
+void histogram_settle_extent(Histogram *histogram) {
+    histogram->extent = (Range){0, 0};
+    for (int64_t c = 0; c < histogram->channel_count; c++)
+        histogram->extent = range_union(histogram->extent, histogram->channels[c]);
 }
 
 /* Neighbours often share a bin, and with a table for each lane they do not wait for each other. Zeros are
  * counted past the last bin. */
-typedef uint32_t LaneCounts[FLOATS][SPREAD_BINS + 1];
+typedef uint32_t LaneCounts[FLOATS][HISTOGRAM_BINS + 1];
 
 static void count_values(Range extent, const float *values, int64_t count, LaneCounts counts) {
-    float gain = SPREAD_BINS / (extent.high - extent.low);
+    float gain = HISTOGRAM_BINS / (extent.high - extent.low);
     for (const Floats *next = (const Floats *)values; count >= FLOATS; count -= FLOATS, next++) {
-        Floats places =
-            floats_min(floats_max((*next - extent.low) * gain, (Floats){0}), (Floats){0} + (SPREAD_BINS - 1));
-        Integers bins =
-            __builtin_convertvector(floats_choose(*next == 0, (Floats){0} + SPREAD_BINS, places), Integers);
+        Floats places = floats_min(floats_max((*next - extent.low) * gain, (Floats){0}),
+                                   (Floats){0} + (HISTOGRAM_BINS - 1));
+        Integers bins = __builtin_convertvector(
+            floats_choose(*next == 0, (Floats){0} + HISTOGRAM_BINS, places), Integers);
         counts[0][bins[0]]++, counts[1][bins[1]]++, counts[2][bins[2]]++, counts[3][bins[3]]++;
     }
 }
 
-void spread_add_counts(Spread *spread, const Tensor *tensor) {
+void histogram_add_counts(Histogram *histogram, const Tensor *tensor) {
     const float *values = tensor->data;
     for (int64_t left = shape_count(&tensor->shape), count; left > 0; left -= count, values += count) {
         LaneCounts counts = {{0}};
         count = min64(left, COUNTED_AT_ONCE);
-        count_values(spread->extent, values, count, counts);
+        count_values(histogram->extent, values, count, counts);
         float last[FLOATS] = {0};
         for (int64_t i = 0; i < count % FLOATS; i++)
             last[i] = values[count - 1 - i];
-        count_values(spread->extent, last, FLOATS, counts);
+        count_values(histogram->extent, last, FLOATS, counts);
         for (int lane = 0; lane < FLOATS; lane++) {
-            for (int bin = 0; bin < SPREAD_BINS; bin++)
-                spread->bins[bin] += counts[lane][bin];
-            spread->zeros += counts[lane][SPREAD_BINS];
+            for (int bin = 0; bin < HISTOGRAM_BINS; bin++)
+                histogram->bins[bin] += counts[lane][bin];
+            histogram->zeros += counts[lane][HISTOGRAM_BINS];
         }
-        spread->zeros -= (uint64_t)(FLOATS - count % FLOATS);
+        histogram->zeros -= (uint64_t)(FLOATS - count % FLOATS);
     }
 }

@@ -5,10 +5,10 @@
 
 /* Stores the large weights of convolutions and products as float16, behind a Cast that planning folds.
  * Weights that float16 would overflow or blur stay as they are. `*count` is how many tensors were changed. */
-Status half_narrow_weights(Graph *model, size_t *count);
+Status fp16_narrow_weights(Graph *model, size_t *count);
 
 /* Makes a float16 model compute in float32, as its plans would, so that it can be quantized. */
-Status half_widen_model(Graph *model);
+Status fp16_widen_model(Graph *model);
 
 /* Inserts a Cast of `value` before `position`. */
-Status half_add_cast(Graph *model, Node *position, Value *value, Type type, Node **cast);
+Status graph_add_cast(Graph *model, Node *position, Value *value, Type type, Node **cast);
