@@ -3,11 +3,16 @@
 
 #include <jansson.h>
 
-#include "base/status.h"
+#include "base/list.h"
 
 /* Both add an item and return the container. If either is NULL, or on failure, they release both. */
 json_t *json_appended(json_t *array, json_t *item);
 json_t *json_with(json_t *object, const char *key, json_t *item);
+
+/* The same for all the members of another object, which is always released. */
+json_t *json_merged(json_t *object, json_t *members);
+
+json_t *json_texts(const Texts *texts); /* an array, as by text_to_json */
 
 json_t *json_rounded_to(double number, int digits); /* significant ones; null if it is not finite */
 json_t *json_rounded(double number);                /* to six */
@@ -15,6 +20,9 @@ json_t *json_mib(double bytes);
 
 /* A member that is a number; otherwise NaN. */
 double json_figure(const json_t *object, const char *key);
+
+/* A member that is a string; otherwise NULL. */
+const char *json_string_at(const json_t *object, const char *key);
 
 /* Returns from the calling function unless jansson, which sets no message, has `made` what it was asked to.
  */

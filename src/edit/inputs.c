@@ -21,20 +21,12 @@ Status edit_replace_input(Graph *model, size_t index, Value **input) {
 
 /* ---- Splitting ---- */
 
-static Status check_name_is_free(const Graph *model, const char *name) {
-    bool taken = false;
-    for (size_t i = 0; i < model->inputs.count; i++)
-        taken |= !strcmp(model->inputs.items[i]->name, name);
-    for (size_t i = 0; i < model->outputs.count; i++)
-        taken |= !strcmp(model->outputs.items[i].name, name);
-    return taken ? FAIL(INGOT_BAD_OPTION, "the model already has an input or output '%s'", name) : INGOT_OK;
-}
-
 static Status add_part(Graph *model, const Value *whole, int axis, bool keeps_axis, size_t number,
                        Value **part) {
     const char *name = region_format(&model->region, "%s_%zu", whole->name, number);
     TRY_ALLOC(name);
-    TRY(check_name_is_free(model, name));
+    if (graph_has_port(model, name))
+        return FAIL(INGOT_BAD_OPTION, "the model already has an input or output '%s'", name);
     TRY_ALLOC(*part = graph_add_value(model, name));
     Tensor *tensor = &(*part)->tensor;
     *tensor = (Tensor){whole->tensor.type};

@@ -86,6 +86,14 @@ void graph_clear_outputs(Graph *graph) {
 }
 
 /* A later entry hides an earlier one with the same key. */
+bool graph_has_port(const Graph *graph, const char *name) {
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        if (strcmp(graph->inputs.items[i]->name, name) == 0) return true;
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        if (strcmp(graph->outputs.items[i].name, name) == 0) return true;
+    return false;
+}
+
 Status graph_set_metadata(Graph *graph, const char *key, const char *value) {
     TRY_ALLOC(key = copy_text(graph, key));
     TRY_ALLOC(value = copy_text(graph, value));

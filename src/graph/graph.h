@@ -115,6 +115,8 @@ Status graph_add_output(Graph *graph, const char *name, Value *value);
 void graph_set_output(Graph *graph, size_t index, Value *value);
 void graph_clear_outputs(Graph *graph);
 
+bool graph_has_port(const Graph *graph, const char *name); /* an input or output */
+
 Status graph_set_metadata(Graph *graph, const char *key, const char *value);
 const char *graph_metadata(const Graph *graph, const char *key); /* NULL if absent */
 
