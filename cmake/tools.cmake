@@ -14,12 +14,9 @@ macro(optional_codec name what)
 endmacro()
 optional_codec(JPEG "JPEG images" libjpeg libexif)
 optional_codec(PNG "PNG images" libpng zlib libexif)
-optional_codec(PNM "PBM, PGM and PPM images" netpbm)
 optional_codec(WEBP "WebP images" libwebp libwebpdemux libexif)
 optional_codec(TIFF "TIFF images" libtiff-4>=4.5)
 optional_codec(NPZ ".npz files" libzip)
-
-pkg_check_modules(STB REQUIRED stb) # only the header of stb_image
 
 # The build takes only the headers of these. Their libraries are loaded when they are first needed.
 macro(loaded_on_demand option name what)
@@ -32,7 +29,7 @@ macro(loaded_on_demand option name what)
         endif()
     endif()
 endmacro()
-loaded_on_demand(VIDEO FFMPEG "video" libavformat>=58.29 libavcodec libavutil libswscale)
+loaded_on_demand(VIDEO FFMPEG "video and BMP" libavformat>=58.29 libavcodec libavutil libswscale)
 loaded_on_demand(FONTS PANGO "labels in drawings" pangocairo)
 list(APPEND tool_libraries ${CMAKE_DL_LIBS})
 
@@ -55,7 +52,7 @@ embed_files(script_source vendor_scripts vendors/common/scripts.h ${vendor_scrip
 list(APPEND tool_sources ${report_source} ${script_source})
 add_library(tool_objects OBJECT ${tool_sources})
 target_include_directories(tool_objects PRIVATE include src)
-target_include_directories(tool_objects SYSTEM PRIVATE ${STB_INCLUDE_DIRS} ${tool_headers})
+target_include_directories(tool_objects SYSTEM PRIVATE ${tool_headers})
 target_link_libraries(tool_objects PRIVATE ${tool_libraries})
 target_compile_definitions(tool_objects PRIVATE ${tool_definitions})
 set(tool_parts $<TARGET_OBJECTS:tool_objects>)

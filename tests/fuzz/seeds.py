@@ -153,7 +153,7 @@ def media():
             yield saved(images.picture(mode).crop((0, 0, 9, 7)).save, kind, **options)
     yield from (b"P1 2 2 1 0 0 1\n", b"P2 # grey\n2 1 9 3 9\n", b"P3 1 1 300 1 2 300\n")
     palette = bytearray(saved(images.picture("P").quantize(4).crop((0, 0, 4, 2)).save, "BMP"))
-    for bits, compression in [(8, 0), (4, 0), (16, 3), (32, 3)]:
+    for bits, compression in [(8, 1), (4, 2), (16, 3), (32, 3)]:
         palette[28], palette[30] = bits, compression
         yield palette[: palette[10]] + b"\2\1\0\2\1\0\0\0\0\3\1\2\3\0\0\1" * 2
     for array in [

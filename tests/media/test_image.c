@@ -81,14 +81,15 @@ static Blob *blob_of(const void *bytes, size_t size) {
 
 static void damaged_files_neither_crash_nor_leak(void **state) {
     (void)state;
-    static const char palette[] = "BM\0\0\0\0\0\0\0\0\x3e\0\0\0\x28\0\0\0\3\0\0\0\2\0\0\0\1\0\x08\0\0\0\0\0"
-                                  "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0abcdefgh\0\1\0\0\1\1\0\0";
+    static const char runs[] =
+        "BM\0\0\0\0\0\0\0\0\x3e\0\0\0\x28\0\0\0\5\0\0\0\3\0\0\0\1\0\x08\0\1\0\0\0"
+        "\0\0\0\0\0\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0abcdefgh\2\1\0\3\1\0\1\0\0\0\0\2\1\1\4\1\0\1";
     static const char plain[] = "BM\0\0\0\0\0\0\0\0\x1a\0\0\0\x0c\0\0\0\2\0\2\0\1\0\x18\0abcdefghijklmnop";
     static const char grey[] = "P5 3 2 300\n\0a\0b\0c\0d\0e\0f", text[] = "P3 1 2 9\n1 2 3 4 5 6\n";
     Image images[2];
-    Blob *files[] = {write_gradient("a.jpg", &images[0]),  write_gradient("a.png", &images[1]),
-                     blob_of(palette, sizeof palette - 1), blob_of(plain, sizeof plain - 1),
-                     blob_of(grey, sizeof grey - 1),       blob_of(text, sizeof text - 1)};
+    Blob *files[] = {write_gradient("a.jpg", &images[0]), write_gradient("a.png", &images[1]),
+                     blob_of(runs, sizeof runs - 1),      blob_of(plain, sizeof plain - 1),
+                     blob_of(grey, sizeof grey - 1),      blob_of(text, sizeof text - 1)};
     ingot_set_memory_limit(1 << 20); /* a damaged size would be slow to fill */
     uint64_t seed = 1;
     for (size_t i = 0; i < COUNT_OF(files); i++) {

@@ -73,15 +73,19 @@ def bmp(width, height, bits, compression, extra, pixels):
 
 
 PALETTE = bytes(np.random.default_rng(1).integers(0, 256, 1024, np.uint8))
+OS2_HEADER = b"BM" + struct.pack("<IIIIHHHH", 798, 0, 794, 12, 4, 1, 1, 8)
 RARE_FILES = {
+    "runs of 8 bits": bmp(5, 2, 8, 1, PALETTE, bytes([2, 7, 0, 3, 1, 2, 3, 0, 0, 0, 5, 9, 0, 1])),
+    "runs of 4 bits": bmp(7, 2, 4, 2, PALETTE[:64], bytes([3, 0x12, 0, 4, 0x34, 0x56, 0, 0, 7, 0x9A, 0, 1])),
+    "a palette of OS/2": OS2_HEADER + PALETTE[:768] + bytes([0, 1, 254, 255]),
+    "a gap before the pixels": bmp(4, 2, 24, 0, bytes(2), PALETTE[:24]),
     "4 bits": bmp(7, 2, 4, 0, PALETTE[:64], PALETTE[64:72]),
-    "short palette": bmp(4, 1, 8, 0, PALETTE[:16], bytes([0, 3, 2, 1])),
     "top-down": bmp(4, -2, 24, 0, b"", PALETTE[:24]),
     "masks": bmp(4, 2, 32, 3, struct.pack("<III", 0xFF000000, 0xFF0000, 0xFF00), PALETTE[:32]),
     "text bitmap": b"P1 3 2\n101\n0 1 0\n",
     "text grey": b"P2\n# a comment\n3 1 15\n0 7 15\n",
     "text colour": b"P3 1 2 255 1 2 3 250 251 252\n",
-    "ten bits": b"P6 2 1 1023 " + struct.pack(">6H", 0, 3, 200, 512, 1000, 1023),
+    "no newline at the end": b"P2 2 1 255 3 9",
 }
 
 
@@ -100,20 +104,10 @@ def test_a_16_bit_bitmap_repeats_each_colours_high_bits(tmp_path, green_bits):
     np.testing.assert_array_equal(read(tmp_path / "a.bmp"), levels << 8 - bits | levels >> 2 * bits - 8)
 
 
-OS2_HEADER = b"BM" + struct.pack("<IIIIHHHH", 798, 0, 794, 12, 4, 1, 1, 8)
-REFUSED_BITMAPS = {
-    "runs of 8 bits": bmp(5, 2, 8, 1, PALETTE, bytes([2, 7, 0, 3, 1, 2, 3, 0, 0, 0, 5, 9, 0, 1])),
-    "runs of 4 bits": bmp(7, 2, 4, 2, PALETTE[:64], bytes([3, 0x12, 0, 4, 0x34, 0x56, 0, 0, 7, 0x9A, 0, 1])),
-    "a palette of OS/2": OS2_HEADER + PALETTE[:768] + bytes([0, 1, 254, 255]),
-    "a gap before the pixels": bmp(4, 2, 24, 0, bytes(2), PALETTE[:24]),
-}
-
-
-@pytest.mark.parametrize("name", REFUSED_BITMAPS)
-def test_bitmaps_that_stb_image_cannot_read_are_refused(tmp_path, name):
-    (tmp_path / "a.bmp").write_bytes(REFUSED_BITMAPS[name])
-    with pytest.raises(ingot.UnsupportedError, match=r"a\.bmp.*convert it to PNG"):
-        read(tmp_path / "a.bmp")
+def test_a_ppm_of_ten_bits_is_scaled_to_the_nearest_level_or_the_next(tmp_path):
+    samples = np.arange(1023).reshape(1, 341, 3)
+    (tmp_path / "a.ppm").write_bytes(b"P6 341 1 1023 " + samples.astype(">u2").tobytes())
+    assert np.abs(read(tmp_path / "a.ppm") - samples * 255 / 1023).max() < 1
 
 
 def encoded(kind, mode="RGB", **options):
@@ -147,11 +141,13 @@ def test_more_than_200_megapixels_are_refused(tmp_path):
     for huge in (
         png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:],
         jpeg[:size_at] + struct.pack(">HH", 20000, 20000) + jpeg[size_at + 4 :],
-        bmp(20000, 20000, 24, 0, b"", b""),
-        b"P6 20000 20000 255 ",
     ):
         (tmp_path / "huge").write_bytes(huge)
         with pytest.raises(ingot.UnsupportedError, match=r"huge.*20000x20000.*200 megapixels"):
+            read(tmp_path / "huge")
+    for huge in (bmp(20000, 20000, 8, 1, PALETTE, bytes(10**6)), b"P4 20000 20000 " + bytes(50 * 10**6)):
+        (tmp_path / "huge").write_bytes(huge)
+        with pytest.raises(ingot.FileFormatError, match=r"huge.*200 megapixels"):
             read(tmp_path / "huge")
 
 

@@ -39,6 +39,7 @@ runtime/io
 runtime/plan
 runtime/streams
 runtime
+media/ffmpeg
 media/image
 media/video media/draw
 media

@@ -4,7 +4,7 @@
 
 #ifdef HAVE_FFMPEG
 #include "base/arith.h"
-#include "media/video/ffmpeg.h"
+#include "media/ffmpeg/ffmpeg.h"
 #include "vision/pixel_format.h"
 
 /* Fills in what the stream leaves unsaid. Grey and JPEG's formats have the full range. */

@@ -8,7 +8,7 @@
 #include "base/arith.h"
 #include "base/memory.h"
 #include "base/os/clock.h"
-#include "media/video/ffmpeg.h"
+#include "media/ffmpeg/ffmpeg.h"
 #include "vision/frame.h"
 
 enum {
@@ -153,6 +153,10 @@ static Status check_scheme(const char *url) {
     snprintf(scheme, sizeof scheme, " %.*s:", (int)strcspn(url, ":"), url);
     if (strstr(schemes, scheme)) return INGOT_OK;
     return FAIL(INGOT_UNSUPPORTED, "a URL starts with one of%s and a file is given by its path", schemes);
+}
+
+Status video_check_support(void) {
+    return ffmpeg_load();
 }
 
 Status video_open(const VideoRequest *request, Video **video) {

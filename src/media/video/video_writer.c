@@ -5,7 +5,7 @@
 
 #include "base/arith.h"
 #include "base/os/file.h"
-#include "media/video/ffmpeg.h"
+#include "media/ffmpeg/ffmpeg.h"
 
 enum {
     TICKS_PER_SECOND = 60000, /* whole for the usual rates, 29.97 too, and within MPEG-4's 16 bits */

@@ -49,7 +49,7 @@ def test_doctor(core):
     result = ingot(core, "doctor")
     assert result["instruction_set"] == CORES[core]
     assert core in result["cpu"].lower()
-    assert result["image_formats"] == ["JPEG", "PNG", "BMP", "PPM"]
+    assert result["image_formats"] == ["JPEG", "PNG", "PPM"]
     assert not result["video"]
     assert any("only under emulation" in line for line in result["advice"])
 
@@ -104,7 +104,8 @@ def test_from_model_to_measurements(tmp_path, core, model):
 @pytest.mark.parametrize(
     ("name", "remedy"),
     [
-        *((f"x.{ending}", None) for ending in ["png", "jpg", "bmp", "ppm"]),
+        *((f"x.{ending}", None) for ending in ["png", "jpg", "ppm"]),
+        ("x.bmp", "libavformat-dev"),
         ("x.webp", "libwebp-dev"),
         ("x.npz", "use .npy"),
         ("x.mp4", "static"),

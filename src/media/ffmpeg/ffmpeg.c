@@ -1,10 +1,9 @@
-#include "media/video/video.h"
+#include "media/ffmpeg/ffmpeg.h"
 
 #ifdef HAVE_FFMPEG
 #include <pthread.h>
 
 #include "base/arith.h"
-#include "media/video/ffmpeg.h"
 
 Ffmpeg ffmpeg;
 static Library library; /* the last that was tried */
@@ -27,9 +26,10 @@ Status ffmpeg_load(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
     if (library.handle) return INGOT_OK;
-    return FAIL(INGOT_UNSUPPORTED,
-                "FFmpeg's libraries, which video needs, did not load (%s); install the package ffmpeg",
-                library.error);
+    return FAIL(
+        INGOT_UNSUPPORTED,
+        "FFmpeg's libraries, which video, BMP and PPM need, did not load (%s); install the package ffmpeg",
+        library.error);
 }
 
 Status ffmpeg_failure(int code, Status status) {
@@ -56,7 +56,4 @@ Status ffmpeg_convert(struct SwsContext **scaler, const AVFrame *from, AVFrame *
     return INGOT_OK;
 }
 
-Status video_check_support(void) {
-    return ffmpeg_load();
-}
 #endif

@@ -1,21 +1,22 @@
-/* FFmpeg's libraries, loaded when a video is first met. Linking them would bring a hundred others into every
- * process, and make them necessary for programs that never see a video. Only for builds with HAVE_FFMPEG. */
+/* FFmpeg's libraries, loaded when a video, BMP or PPM is first met. Linking them would bring a hundred others
+ * into every process, and make them necessary for programs that never see such a file. */
 #pragma once
 
+#include "base/os/library.h"
+
+#ifdef HAVE_FFMPEG
 #include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
 #include <libswscale/swscale.h>
-
-#include "base/os/library.h"
 
 /* clang-format off */
 #define AVFORMAT_FUNCTIONS(X) /* with those of libavcodec and libavutil, which it loads */ \
     X(av_dict_free) X(av_dict_set) X(av_frame_alloc) X(av_frame_free) X(av_frame_get_buffer) \
     X(av_frame_make_writable) X(av_log_set_level) X(av_strerror) \
-    X(av_packet_alloc) X(av_packet_free) X(av_packet_rescale_ts) X(av_packet_unref) \
+    X(av_new_packet) X(av_packet_alloc) X(av_packet_free) X(av_packet_rescale_ts) X(av_packet_unref) \
     X(avcodec_alloc_context3) X(avcodec_find_encoder_by_name) X(avcodec_free_context) X(avcodec_open2) \
-    X(avcodec_parameters_from_context) X(avcodec_parameters_to_context) X(avcodec_receive_frame) \
-    X(avcodec_receive_packet) X(avcodec_send_frame) X(avcodec_send_packet) \
+    X(avcodec_find_decoder) X(avcodec_parameters_from_context) X(avcodec_parameters_to_context) \
+    X(avcodec_receive_frame) X(avcodec_receive_packet) X(avcodec_send_frame) X(avcodec_send_packet) \
     X(av_find_best_stream) X(av_guess_frame_rate) X(av_read_frame) X(av_write_frame) X(av_write_trailer) \
     X(avformat_alloc_context) X(avformat_alloc_output_context2) X(avformat_close_input) \
     X(avformat_find_stream_info) X(avformat_free_context) X(avformat_network_init) X(avformat_new_stream) \
@@ -51,3 +52,4 @@ Status ffmpeg_failure(int code, Status status);
 /* Converts between two frames that have buffers, going by the format, size, matrix and range of each.
  * `*scaler` starts as NULL and is kept for the next call. */
 Status ffmpeg_convert(struct SwsContext **scaler, const AVFrame *from, AVFrame *to);
+#endif
