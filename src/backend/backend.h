@@ -5,14 +5,19 @@
  * queue is one stream's share of the device: its arena, its workspace and its order of work. */
 #pragma once
 
+#include "backend/content_cache.h"
 #include "backend/view.h"
-#include "backend/weights.h"
 #include "base/os/pool.h"
 #include "graph/graph.h"
 #include "vision/preprocess/preprocess.h"
 
 /* The step that the layout planner adds wherever a view will not do. It has one input and one output. */
 #define COPY_OP "ingot.Copy"
+
+/* Elementwise operators that a GPU runs as one kernel. The attribute "body" is a graph of them, from this
+ * node's inputs to its output. Its values keep the model's types, whatever the node's operands are stored as.
+ */
+#define CHAIN_OP "ingot.Elementwise"
 
 enum {
     MAX_CHAINED_STEPS = 12
@@ -31,16 +36,16 @@ typedef struct Cost {
 
 typedef struct Step {
     const Node *node;
-    const View *inputs, *outputs; /* as many as the node has */
-    const char *signature;        /* equal for steps that should share a choice of tactic */
-    const char *family;           /* the signature without its shapes */
-    bool leads_next;              /* the two may take turns, row by row; see DeviceCalls.chain_length */
+    const View *inputs, *outputs;   /* as many as the node has */
+    const char *signature, *family; /* the keys of its tuning, with and without shapes; see tuning_key.h */
+    bool leads_next;                /* the two may take turns, row by row; see DeviceCalls.chain_length */
     /* Set by step_prepare: */
     const Tactic *tactic;
     Cost cost;
     Region memory; /* for `state` and what that points to */
     const void *state;
-    Blob *packed; /* weights in the tactic's own order, shared between plans */
+    void *packed;          /* weights in the tactic's own order, shared between plans */
+    ContentKey packed_key; /* in the device's cache of them */
 } Step;
 
 /* An optional input's view; NULL if it is left out. */
@@ -66,6 +71,9 @@ typedef struct Method {
     Status (*prepare)(Step *step);
     /* Starts the step, without allocating or changing it. */
     Status (*enqueue)(const Step *step, Queue *queue);
+    /* The cost model: a whole prepared step's time on one thread, in the unit of Cost, given the vector
+     * multiply-adds of the direct method. NULL where moving the operands decides, and on a GPU. */
+    double (*step_cycles)(const Step *step, double multiply_adds);
     bool plain;      /* the oracle: always allowed, and chosen only when nothing else applies */
     bool on_request; /* used only where --tactics names it */
     /* Gives back what `prepare` took outside the step's memory, even if that failed. May be NULL. */
@@ -151,7 +159,7 @@ struct Device {
     char id[16];   /* a GPU's: "cuda:0" */
     LIST(Tactic) tactics;
     LIST(const Method *) absent; /* methods that only other processors have; a filter may still name them */
-    WeightCache weights;
+    ContentCache weights;        /* packed, in host memory */
     bool is_gpu;
     double tolerance; /* of a tactic's check, if its arithmetic is coarser than float32; otherwise 0 */
 };

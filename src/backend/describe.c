@@ -80,20 +80,6 @@ const char *step_detail(Region *region, const Step *step) {
     return "";
 }
 
-const char *step_family(Region *region, const Step *step) {
-    const char *detail = step_detail(region, step);
-    if (!detail) return NULL;
-    return region_format(region, "%s %s%s%s", step_op_name(step), detail, *detail ? " " : "",
-                         ingot_type_name(step->outputs[0].type));
-}
-
-const char *step_signature(Region *region, const Step *step) {
-    Shape input = step->node->input_count ? step->inputs[0].shape : (Shape){0},
-          output = step->outputs[0].shape;
-    if (is_convolution(step->node)) input.dims[0] = output.dims[0] = UNKNOWN;
-    return region_format(region, "%s %s to %s", step->family, SHAPE_TEXT(&input), SHAPE_TEXT(&output));
-}
-
 double step_flops(const Step *step) {
     const Node *node = step->node;
     const View *inputs = step->inputs;

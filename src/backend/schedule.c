@@ -1,9 +1,9 @@
 #include "backend/schedule.h"
 
 #include "backend/arena.h"
-#include "backend/describe.h"
 #include "backend/layout.h"
 #include "backend/tactics.h"
+#include "backend/tuning_key.h"
 #include "base/arith.h"
 
 /* Buffers are numbered by the ids of the values that own them. */
@@ -37,8 +37,7 @@ static Status list_steps(Graph *graph, const ViewList *views, Schedule *schedule
         for (int i = 0; i < node->output_count; i++)
             outputs[i] = views->items[node->outputs[i]->id];
         Step step = {node, inputs, outputs};
-        TRY_ALLOC(step.family = step_family(&graph->region, &step));
-        TRY_ALLOC(step.signature = step_signature(&graph->region, &step));
+        TRY(step_set_tuning_keys(&graph->region, &step));
         TRY(LIST_PUSH(&schedule->steps, step));
     }
     return INGOT_OK;

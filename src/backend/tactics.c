@@ -6,6 +6,31 @@
 
 #include "base/arith.h"
 
+static void free_weights(void *owner, void *packed) {
+    (void)owner;
+    memory_free(packed);
+}
+
+/* Idle weights stay until the cache is trimmed, since a step's next tactic often packs them the same way. */
+void device_init(Device *device, const DeviceCalls *calls) {
+    *device = (Device){calls};
+    content_cache_init(&device->weights, SIZE_MAX, free_weights, NULL);
+}
+
+Status device_add_tactic(Device *device, const Method *method, const void *variant,
+                         const char *variant_name) {
+    Tactic tactic = {"", method, variant, device};
+    snprintf(tactic.name, sizeof tactic.name, "%s%s%s", method->name, variant_name ? "." : "",
+             variant_name ? variant_name : "");
+    return LIST_PUSH(&device->tactics, tactic);
+}
+
+void device_release(Device *device) {
+    content_cache_destroy(&device->weights);
+    LIST_FREE(&device->tactics);
+    LIST_FREE(&device->absent);
+}
+
 /* One entry of a filter such as "-winograd,+winograd2". */
 typedef struct Rule {
     bool allows;
@@ -115,6 +140,6 @@ Status step_prepare(Step *step, const Candidate *candidate) {
 void step_unprepare(Step *step) {
     if (step->tactic && step->tactic->method->unprepare) step->tactic->method->unprepare(step);
     region_free(&step->memory);
-    blob_release(step->packed);
+    if (step->tactic && step->packed) content_cache_release(&step->tactic->device->weights, step->packed_key);
     *step = (Step){step->node, step->inputs, step->outputs, step->signature, step->family, step->leads_next};
 }

@@ -24,6 +24,11 @@ typedef struct Candidates {
 #define TACTIC_ITEMWISE "itemwise"
 #define TACTIC_BATCHED "batched"
 
+/* A device starts without tactics. `variant_name` is what follows the method's name and a dot, or NULL. */
+void device_init(Device *device, const DeviceCalls *calls);
+Status device_add_tactic(Device *device, const Method *method, const void *variant, const char *variant_name);
+void device_release(Device *device);
+
 bool tactics_allow(const char *filter, const char *name);
 
 /* Refuses a filter that is malformed or names nothing that the device has. */

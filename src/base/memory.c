@@ -143,10 +143,6 @@ size_t blob_size(const Blob *blob) {
     return blob->size;
 }
 
-bool blob_is_shared(const Blob *blob) {
-    return blob->references > 1;
-}
-
 Blob *blob_retain(Blob *blob) {
     if (blob) blob->references++;
     return blob;

@@ -41,6 +41,5 @@ typedef struct Blob Blob;
 Blob *blob_create(size_t size); /* uninitialized, aligned, with one reference; NULL as for memory_alloc */
 void *blob_data(Blob *blob);
 size_t blob_size(const Blob *blob);
-bool blob_is_shared(const Blob *blob); /* it has more than one reference */
-Blob *blob_retain(Blob *blob);         /* both ignore NULL */
+Blob *blob_retain(Blob *blob); /* both ignore NULL */
 void blob_release(Blob *blob);

@@ -146,7 +146,7 @@ static Status run_round(Tuner *tuner, size_t round, int runs) {
                           &candidate));
         TRY(step_prepare(&schedule->steps.items[i], &candidate));
     }
-    weight_cache_trim(&tuner->device->weights);
+    content_cache_trim(&tuner->device->weights);
     for (int run = 0; run < runs; run++) {
         TRY(check_cancelled());
         TRY(plan_run(tuner->plan, tuner->place.queue, tuner->place.inputs, tuner->place.outputs,

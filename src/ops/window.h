@@ -5,7 +5,8 @@
 #include "ops/op.h"
 
 enum {
-    MAX_SPATIAL = 3
+    MAX_SPATIAL = 3,
+    MAX_MODEST_REACH = 1 << 12
 };
 
 /* Along one axis, output o reads the inputs o * stride - pad_begin + k * dilation for k in [0, kernel). */
@@ -33,6 +34,17 @@ Window window_in_3d(const Window *window);
 /* N x C x the window's inputs, and N x C x its outputs. */
 Shape window_input_shape(const Window *window, int64_t batch, int64_t channels);
 Shape window_output_shape(const Window *window, int64_t batch, int64_t channels);
+
+/* Whether the stride and the dilated kernel are small enough for an optimized kernel's index arithmetic. */
+static inline bool window_is_modest(const WindowAxis *axis) {
+    return axis->stride <= MAX_MODEST_REACH && axis->dilation <= MAX_MODEST_REACH / axis->kernel;
+}
+
+/* Whether no window lies wholly in the padding. With dilation, that is certain only without any in front. */
+static inline bool window_always_meets_input(const WindowAxis *axis) {
+    return axis->pad_begin < (axis->dilation > 1 ? 1 : axis->kernel) &&
+           (axis->output - 1) * axis->stride - axis->pad_begin < axis->input;
+}
 
 typedef struct Span {
     int64_t begin, end;

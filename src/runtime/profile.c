@@ -37,7 +37,7 @@ static Status add_layers(Profile *profile, const Plan *plan, int threads) {
                               .shape = step->outputs[0].shape,
                               .flops = runs * step_flops(step),
                               .bytes = runs * step_bytes(step),
-                              .weight_bytes = step->packed ? runs * (double)blob_size(step->packed) : 0,
+                              .weight_bytes = runs * (double)step->packed_key.bytes,
                               .cost = profile->on_gpu ? 0 : runs * cpu_step_effort(step)};
         if (plan->runs > 1) layer.tactic = region_format(region, "%s, " TACTIC_ITEMWISE, step->tactic->name);
         TRY_ALLOC(layer.name && layer.op && layer.detail && layer.tactic);
@@ -47,7 +47,7 @@ static Status add_layers(Profile *profile, const Plan *plan, int threads) {
     size_t workspace_bytes = schedule_workspace_bytes(schedule, threads);
     if (schedule->arena_bytes > profile->arena_bytes) profile->arena_bytes = schedule->arena_bytes;
     if (workspace_bytes > profile->workspace_bytes) profile->workspace_bytes = workspace_bytes;
-    profile->packed_weight_bytes = weight_cache_trim(&plan->device->weights);
+    profile->packed_weight_bytes = content_cache_trim(&plan->device->weights);
     return INGOT_OK;
 }
 

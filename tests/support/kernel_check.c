@@ -7,8 +7,8 @@
 
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/methods/methods.h"
-#include "backend/describe.h"
 #include "backend/tactics.h"
+#include "backend/tuning_key.h"
 #include "base/arith.h"
 #include "base/random.h"
 #include "build/tactic_check.h"
@@ -154,8 +154,8 @@ static void check_on(Isa isa, Graph *graph, double tolerance, Pool *pool) {
     Bench bench = {0};
     assert_ok(cpu_device_create(isa, &bench.device));
     set_up(&bench, graph->last);
-    bench.step.family = step_family(&graph->region, &bench.step);
-    const char *signature = step_signature(&graph->region, &bench.step);
+    assert_ok(step_set_tuning_keys(&graph->region, &bench.step));
+    const char *signature = bench.step.signature;
     Candidates candidates;
     assert_ok(tactics_for_step(bench.device, &(TacticPolicy){NULL, SIZE_MAX}, &bench.step, &candidates));
     if (candidates.count < 2) fail_msg("no fast kernel for %s", signature);

@@ -86,16 +86,16 @@ static bool choose_band(Chain *chain, int threads) {
 /* Leaves out dense 3x3 float convolutions at stride 1, which gain more from Winograd's method. On codes that
  * wins only sometimes, and then cuts the chain as it runs. */
 static bool find_link(const Step *step, Link *link) {
-    Conv conv;
+    Conv2d conv;
     Window window;
     if (step->outputs[0].shape.rank != 4 || !view_allows(&step->outputs[0], PIXELS)) return false;
     if (pooling_from_node(step->node, &window)) {
         *link = (Link){step, window.axes[0]};
         return true;
     }
-    if (!conv_from_node(step->node, &conv) || conv.items_are_pixels) return false;
+    if (!cpu_conv_from_node(step->node, &conv) || batch_is_row(step, &conv)) return false;
     *link = (Link){step, conv.y};
-    return conv.coded || conv.y.kernel != 3 || conv.y.stride != 1 || conv_is_depthwise(&conv) ||
+    return conv.quantized || conv.y.kernel != 3 || conv.y.stride != 1 || conv2d_is_depthwise(&conv) ||
            conv.in_channels <= MAX_STEM_CHANNELS;
 }
 

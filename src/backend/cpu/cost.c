@@ -1,7 +1,6 @@
 /* What a prepared step asks of the vector units, for estimates of time. All counts are in the unit of Cost:
  * the time of one vector multiply-add at the processor's peak. */
 #include <math.h>
-#include <string.h>
 
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/methods/methods.h"
@@ -10,7 +9,6 @@
 
 enum {
     PER_MOVED_VECTOR = 3,  /* a load or a store with its addressing */
-    PER_DEPTHWISE_TAP = 2, /* bound by loads, of which a core does half as many as multiply-adds */
     PER_EXPONENTIAL = 20,  /* range reduction, a polynomial and a division */
     PER_PLAIN_ELEMENT = 16 /* scalar code with index arithmetic, for each element and each multiply-add */
 };
@@ -21,14 +19,6 @@ static bool has_exponential(const Node *node) {
         return node_is(node, "Softmax") || node_is(node, "Exp");
     return activation.kind > ACTIVATION_LEAKY && activation.kind != ACTIVATION_HARD_SIGMOID &&
            activation.kind != ACTIVATION_HARD_SWISH;
-}
-
-/* A tactic's cost is that of one product: an item of a convolution's batch, or one of many equal matrices. */
-static double product_effort(const Step *step, double multiply_adds) {
-    double cycles = step->cost.cycles;
-    if (strstr(step->tactic->name, "depthwise") || cycles <= 0) return PER_DEPTHWISE_TAP * multiply_adds;
-    if (strstr(step->node->op, "Conv")) return cycles * (double)step->outputs[0].shape.dims[0];
-    return step->packed ? cycles : cycles * ceil(multiply_adds / cycles);
 }
 
 /* A pool loads a whole window for each result. */
@@ -43,9 +33,10 @@ static double moved_elements(const Step *step) {
 
 double cpu_step_effort(const Step *step) {
     double lanes = KERNELS(tile_kernels, step->tactic)->lanes, multiply_adds = step_flops(step) / 2;
-    double cycles = step->tactic->method->plain ? PER_PLAIN_ELEMENT * (multiply_adds + moved_elements(step))
-                    : multiply_adds > 0         ? product_effort(step, multiply_adds / lanes)
-                                                : PER_MOVED_VECTOR * moved_elements(step) / lanes;
+    const Method *method = step->tactic->method;
+    double cycles = method->plain         ? PER_PLAIN_ELEMENT * (multiply_adds + moved_elements(step))
+                    : method->step_cycles ? method->step_cycles(step, multiply_adds / lanes)
+                                          : PER_MOVED_VECTOR * moved_elements(step) / lanes;
     if (has_exponential(step->node))
         cycles += PER_EXPONENTIAL * (double)shape_count(&step->outputs[0].shape) / lanes;
     return 2 * lanes * cycles;

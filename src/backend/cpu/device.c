@@ -4,6 +4,7 @@
 #include "backend/cpu/chain.h"
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/methods/methods.h"
+#include "backend/tactics.h"
 #include "base/os/clock.h"
 
 static const CpuMethod *const methods[] = {
@@ -18,9 +19,7 @@ static const CpuMethod *const methods[] = {
 };
 
 static void destroy(Device *device) {
-    weight_cache_destroy(&device->weights);
-    LIST_FREE(&device->tactics);
-    LIST_FREE(&device->absent);
+    device_release(device);
     memory_free(device);
 }
 
@@ -60,16 +59,6 @@ static Status wait_for_queue(Queue *queue) {
     return INGOT_OK;
 }
 
-static Status read_view(Queue *queue, const View *view, void *host) {
-    cpu_gather(queue, view, host);
-    return INGOT_OK;
-}
-
-static Status write_view(Queue *queue, const View *view, const void *host) {
-    cpu_scatter(queue, view, host);
-    return INGOT_OK;
-}
-
 static const DeviceCalls calls = {destroy,
                                   choose_layout,
                                   peak_gflops,
@@ -77,8 +66,8 @@ static const DeviceCalls calls = {destroy,
                                   cpu_queue_destroy,
                                   cpu_queue_begin,
                                   wait_for_queue,
-                                  read_view,
-                                  write_view,
+                                  cpu_queue_read,
+                                  cpu_queue_write,
                                   cpu_queue_run,
                                   .chain_length = cpu_chain_length};
 
@@ -91,31 +80,19 @@ static bool is_absent(const CpuDevice *cpu, const CpuMethod *method) {
 
 static Status add_tactics(CpuDevice *cpu, const CpuMethod *method) {
     if (is_absent(cpu, method)) return LIST_PUSH(&cpu->device.absent, &method->method);
-    const char *name = method->method.name;
-    Tactic tactic = {.method = &method->method, .device = &cpu->device};
-    switch (method->variants) {
-    case ONE_TACTIC:
-        snprintf(tactic.name, sizeof tactic.name, "%s", name);
-        return LIST_PUSH(&cpu->device.tactics, tactic);
-    case PER_TILE:
-    case PER_PAIRED_TILE:
-    case PER_COLUMN_TILE:
-    case PER_INTEGER_TILE:
-    case PER_WORD_TILE:
-        for (const Tile *tile = tiles_for(cpu, method->variants)->tiles; tile->rows; tile++) {
-            snprintf(tactic.name, sizeof tactic.name, "%s.%dx%d", name, tile->rows, tile->columns);
-            tactic.variant = tile;
-            TRY(LIST_PUSH(&cpu->device.tactics, tactic));
-        }
-        break;
-    case PER_DEPTHWISE_KERNEL:
+    if (method->variants == ONE_TACTIC) return device_add_tactic(&cpu->device, &method->method, NULL, NULL);
+    char name[24];
+    if (method->variants == PER_DEPTHWISE_KERNEL) {
         for (int i = 0; i < DEPTHWISE_KERNEL_COUNT; i++) {
             const DepthwiseKernel *kernel = &(*ISA_PICK(depthwise_kernels, cpu->isa))[i];
-            snprintf(tactic.name, sizeof tactic.name, "%s.%d", name, kernel->span);
-            tactic.variant = kernel;
-            TRY(LIST_PUSH(&cpu->device.tactics, tactic));
+            snprintf(name, sizeof name, "%d", kernel->span);
+            TRY(device_add_tactic(&cpu->device, &method->method, kernel, name));
         }
-        break;
+        return INGOT_OK;
+    }
+    for (const Tile *tile = tiles_for(cpu, method->variants)->tiles; tile->rows; tile++) {
+        snprintf(name, sizeof name, "%dx%d", tile->rows, tile->columns);
+        TRY(device_add_tactic(&cpu->device, &method->method, tile, name));
     }
     return INGOT_OK;
 }
@@ -124,9 +101,8 @@ Status cpu_device_create(Isa isa, Device **device) {
     CpuDevice *cpu = memory_alloc_zeroed(1, sizeof(CpuDevice));
     TRY_ALLOC(cpu);
     cpu->isa = isa;
-    cpu->device.calls = &calls;
+    device_init(&cpu->device, &calls);
     snprintf(cpu->device.name, sizeof cpu->device.name, "%s, %s", machine()->cpu_name, isa_name(isa));
-    weight_cache_init(&cpu->device.weights);
     Status status = INGOT_OK;
     for (size_t i = 0; status == INGOT_OK && i < COUNT_OF(methods); i++)
         status = add_tactics(cpu, methods[i]);

@@ -122,15 +122,12 @@ Status cpu_parallel(const Step *step, Queue *queue, RangeWork work, int64_t unit
     return INGOT_OK;
 }
 
-static void transfer(const Queue *queue, const View *view, char *dense, bool to_dense) {
-    char *data = cpu_data(queue, view);
-    if (data) view_transfer(view, data, dense, to_dense);
+Status cpu_queue_read(Queue *queue, const View *view, void *host) {
+    if (view->type != INGOT_NO_TYPE) view_transfer(view, cpu_data(queue, view), host, true);
+    return INGOT_OK;
 }
 
-void cpu_gather(const Queue *queue, const View *view, void *dense) {
-    transfer(queue, view, dense, true);
-}
-
-void cpu_scatter(const Queue *queue, const View *view, const void *dense) {
-    transfer(queue, view, (char *)dense, false);
+Status cpu_queue_write(Queue *queue, const View *view, const void *host) {
+    if (view->type != INGOT_NO_TYPE) view_transfer(view, cpu_data(queue, view), (char *)host, false);
+    return INGOT_OK;
 }

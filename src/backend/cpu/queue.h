@@ -31,12 +31,10 @@ char *cpu_rings(const Queue *queue, int thread);
 /* The step's shared_bytes. */
 void *cpu_shared_workspace(const Queue *queue);
 
-/* Copy between a view and dense memory, element by element. */
-void cpu_gather(const Queue *queue, const View *view, void *dense);
-void cpu_scatter(const Queue *queue, const View *view, const void *dense);
-
 /* For DeviceCalls. */
 Status cpu_queue_create(const Device *device, Pool *pool, Queue **queue);
 void cpu_queue_destroy(Queue *queue);
 Status cpu_queue_begin(Queue *queue, const Schedule *schedule, const Tensor *inputs, const Tensor *outputs,
                        size_t item);
+Status cpu_queue_read(Queue *queue, const View *view, void *host);
+Status cpu_queue_write(Queue *queue, const View *view, const void *host);

@@ -7,6 +7,7 @@
 #include "backend/gpu/methods/methods.h"
 #include "backend/gpu/passes/passes.h"
 #include "backend/gpu/preprocess.h"
+#include "backend/tactics.h"
 
 enum {
     IDLE_KERNELS = 1024, /* enough for a tuning, and for the shapes that come round again */
@@ -55,21 +56,13 @@ const GpuInfo *gpu_info(const Device *device) {
     return &((const GpuDevice *)device)->driver->info;
 }
 
-/* ---- Constants ---- */
-
-static void destroy_constant(void *driver, void *memory) {
-    ((Driver *)driver)->calls->free(driver, memory);
-}
-
 /* ---- Kernels ---- */
 
 /* With the recipes' kernel, which only a stream that meets a frame would ask for. */
 Status gpu_save_kernels(Device *device, Blob **kernels) {
     GpuDevice *gpu = (GpuDevice *)device;
     GpuStep recipes;
-    Spec spec = spec_begin(gpu, NULL, &recipes);
-    spec_recipe(&spec);
-    Status status = spec_end(&spec);
+    Status status = preprocess_kernel_prepare(gpu, &recipes);
     if (status == INGOT_OK) status = programs_compile(gpu);
     if (status == INGOT_OK) status = programs_save(gpu, kernels);
     gpu_step_release(gpu, &recipes);
@@ -130,18 +123,21 @@ static Status review(Device *device, const Schedule *schedule) {
 
 /* ---- The device ---- */
 
+static void destroy_constant(void *driver, void *memory) {
+    ((Driver *)driver)->calls->free(driver, memory);
+}
+
 static void destroy(Device *device) {
     GpuDevice *gpu = (GpuDevice *)device;
-    store_destroy(&gpu->programs);
-    store_destroy(&gpu->constants);
+    content_cache_destroy(&gpu->programs);
+    content_cache_destroy(&gpu->constants);
     if (gpu->errands) gpu->driver->calls->stream_destroy(gpu->errands);
     gpu->driver->calls->close(gpu->driver);
-    weight_cache_destroy(&device->weights);
+    device_release(device);
     pthread_mutex_destroy(&gpu->errand_lock);
     pthread_mutex_destroy(&gpu->warning_lock);
     LIST_FREE(&gpu->trials);
     LIST_FREE(&gpu->warnings);
-    LIST_FREE(&device->tactics);
     memory_free(gpu);
 }
 
@@ -171,13 +167,6 @@ static const DeviceCalls calls = {destroy,
                                   .use_frames = gpu_queue_use_frames,
                                   .holds = holds};
 
-static Status add_tactic(Device *device, const Method *method, const Variant *variant) {
-    Tactic tactic = {"", method, variant, device};
-    snprintf(tactic.name, sizeof tactic.name, "%s%s%s", method->name, variant ? "." : "",
-             variant ? variant->name : "");
-    return LIST_PUSH(&device->tactics, tactic);
-}
-
 static Status start(GpuDevice *gpu) {
     const GpuInfo *info = &gpu->driver->info;
     if (info->block_threads < BLOCK_THREADS)
@@ -187,11 +176,12 @@ static Status start(GpuDevice *gpu) {
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
         const GpuMethod *method = methods[i].method;
         if (!(methods[i].drivers & (info->capability ? ON_CUDA : ON_OPENCL))) continue;
-        if (!method->variant_at) TRY(add_tactic(&gpu->device, &method->method, NULL));
-        for (size_t j = 0; method->variant_at && method->variant_at(j); j++)
-            TRY(add_tactic(&gpu->device, &method->method, method->variant_at(j)));
+        if (!method->variant_at) TRY(device_add_tactic(&gpu->device, &method->method, NULL, NULL));
+        const Variant *variant;
+        for (size_t j = 0; method->variant_at && (variant = method->variant_at(j)); j++)
+            TRY(device_add_tactic(&gpu->device, &method->method, variant, variant->name));
     }
-    TRY(add_tactic(&gpu->device, &host_method, NULL));
+    TRY(device_add_tactic(&gpu->device, &host_method, NULL, NULL));
     return gpu->driver->calls->stream_create(gpu->driver, &gpu->errands);
 }
 
@@ -202,16 +192,16 @@ Status gpu_device_create(Driver *driver, const DeviceSettings *settings, Device 
     const GpuInfo *info = &driver->info;
     gpu->driver = driver;
     gpu->settings = *settings;
-    gpu->device = (Device){&calls, .is_gpu = true};
+    device_init(&gpu->device, &calls);
+    gpu->device.is_gpu = true;
     gpu->device.tolerance =
         settings->half || (info->capability >= 80 && !settings->no_tf32) ? COARSE_TOLERANCE : 0;
     snprintf(gpu->device.name, sizeof gpu->device.name, "%s, %s", info->name,
              info->capability ? "cuda" : "opencl");
     snprintf(gpu->device.id, sizeof gpu->device.id, "%s", settings->name);
     gpu->settings.name = gpu->device.id;
-    weight_cache_init(&gpu->device.weights);
-    store_init(&gpu->programs, IDLE_KERNELS, program_destroy, driver);
-    store_init(&gpu->constants, 0, destroy_constant, driver);
+    content_cache_init(&gpu->programs, IDLE_KERNELS, program_destroy, driver);
+    content_cache_init(&gpu->constants, 0, destroy_constant, driver);
     pthread_mutex_init(&gpu->errand_lock, NULL);
     pthread_mutex_init(&gpu->warning_lock, NULL);
     Status status = start(gpu);

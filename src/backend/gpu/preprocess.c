@@ -2,7 +2,7 @@
 
 #include "backend/gpu/kernels/preprocess_params.h"
 #include "base/arith.h"
-#include "vision/frame.h"
+#include "vision/pixel_format.h"
 #include "vision/preprocess/taps.h"
 #include "vision/preprocess/yuv.h"
 
@@ -10,38 +10,20 @@
  */
 #define MAX_PLANE_SPAN ((size_t)1 << 29)
 
-/* Where each format keeps red, green and blue, or Y, U and V. */
-typedef struct Packing {
-    int plane, byte, step, x_shift;
-} Packing;
-
-static const struct {
-    bool is_yuv;
-    Packing components[3];
-} formats[] = {
-    [INGOT_PIXELS_RGB] = {false, {{0, 0, 3}, {0, 1, 3}, {0, 2, 3}}},
-    [INGOT_PIXELS_BGR] = {false, {{0, 2, 3}, {0, 1, 3}, {0, 0, 3}}},
-    [INGOT_PIXELS_RGBA] = {false, {{0, 0, 4}, {0, 1, 4}, {0, 2, 4}}},
-    [INGOT_PIXELS_GRAY] = {false, {{0, 0, 1}, {0, 0, 1}, {0, 0, 1}}},
-    [INGOT_PIXELS_NV12] = {true, {{0, 0, 1}, {1, 0, 2, 1}, {1, 1, 2, 1}}},
-    [INGOT_PIXELS_NV21] = {true, {{0, 0, 1}, {1, 1, 2, 1}, {1, 0, 2, 1}}},
-    [INGOT_PIXELS_I420] = {true, {{0, 0, 1}, {1, 0, 1, 1}, {2, 0, 1, 1}}},
-    [INGOT_PIXELS_YUYV] = {true, {{0, 0, 2}, {0, 1, 4, 1}, {0, 3, 4, 1}}},
-    [INGOT_PIXELS_YUV444] = {true, {{0, 0, 3}, {0, 1, 3}, {0, 2, 3}}},
-};
-
-void spec_recipe(Spec *spec) {
+Status preprocess_kernel_prepare(GpuDevice *gpu, GpuStep *state) {
+    Spec spec = spec_begin(gpu, NULL, state);
     View bytes = view_packed(INGOT_UINT8, &(Shape){1, {1}}, order_row_major(), WORKSPACE_BUFFER);
-    spec_operand(spec, "out", &bytes, 0);
-    spec_operand(spec, "order", &bytes, 0);
-    spec_operand(spec, "frame", &bytes, 0);
-    spec_integer(spec, "YUV_BITS", YUV_BITS);
-    spec_integer(spec, "FILTER_BITS", FILTER_BITS);
-    spec_integer(spec, "GRAY_BITS", GRAY_BITS);
-    spec_integer(spec, "GRAY_RED", GRAY_RED);
-    spec_integer(spec, "GRAY_GREEN", GRAY_GREEN);
-    spec_integer(spec, "GRAY_BLUE", GRAY_BLUE);
-    spec_launch(spec, "recipe", FILES("preprocess_params.h", "preprocess.cl"), geometry_of_threads(1));
+    spec_operand(&spec, "out", &bytes, 0);
+    spec_operand(&spec, "order", &bytes, 0);
+    spec_operand(&spec, "frame", &bytes, 0);
+    spec_integer(&spec, "YUV_BITS", YUV_BITS);
+    spec_integer(&spec, "FILTER_BITS", FILTER_BITS);
+    spec_integer(&spec, "GRAY_BITS", GRAY_BITS);
+    spec_integer(&spec, "GRAY_RED", GRAY_RED);
+    spec_integer(&spec, "GRAY_GREEN", GRAY_GREEN);
+    spec_integer(&spec, "GRAY_BLUE", GRAY_BLUE);
+    spec_launch(&spec, "recipe", FILES("preprocess_params.h", "preprocess.cl"), geometry_of_threads(1));
+    return spec_end(&spec);
 }
 
 static int64_t words_of(const Taps *taps) {
@@ -67,7 +49,7 @@ static void place_planes(const ingot_frame *frame, Shipment *shipment) {
         PlaneCopy *plane = &shipment->planes[i];
         *plane =
             (PlaneCopy){frame->planes[i], frame->pitches[i], plane_row_bytes(frame->format, i, frame->width),
-                        (size_t)(i == 0 ? frame->height : divide_up(frame->height, 2)),
+                        plane_rows(frame->format, i, frame->height),
                         (size_t)round_up((int64_t)shipment->bytes, MEMORY_ALIGNMENT)};
         plane->pitch =
             plane->from_pitch <= MAX_PLANE_SPAN / plane->rows ? plane->from_pitch : plane->row_bytes;
@@ -77,13 +59,14 @@ static void place_planes(const ingot_frame *frame, Shipment *shipment) {
 
 /* Places are counted from the first plane. */
 static Order describe_pixels(const ingot_frame *frame, const PlaneCopy *planes) {
+    const PixelFormat *format = &pixel_formats[frame->format];
     YuvMatrix m = yuv_matrices[frame->color];
-    Order order = {
-        .is_yuv = formats[frame->format].is_yuv, m.black, m.luma, m.red_v, m.green_u, m.green_v, m.blue_u};
+    Order order = {.is_yuv = format->is_yuv, m.black, m.luma, m.red_v, m.green_u, m.green_v, m.blue_u};
     for (int c = 0; c < 3; c++) {
-        Packing at = formats[frame->format].components[c];
-        order.components[c] = (Component){(int)(planes[at.plane].offset - planes[0].offset) + at.byte,
-                                          at.step, at.x_shift, (int)planes[at.plane].pitch, at.plane > 0};
+        PixelComponent at = format->components[c];
+        int start = (int)(planes[at.plane].offset - planes[0].offset) + at.offset;
+        order.components[c] = (Component){start, at.step, c > 0 ? format->x_shift : 0,
+                                          (int)planes[at.plane].pitch, c > 0 ? format->y_shift : 0};
     }
     return order;
 }

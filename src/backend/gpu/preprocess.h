@@ -10,8 +10,8 @@ enum {
     RECIPE_FRAME
 };
 
-/* Adds the launch of the one kernel that runs all recipes. */
-void spec_recipe(Spec *spec);
+/* Requests the one kernel that runs all recipes, as the first launch of `state`. Release that either way. */
+Status preprocess_kernel_prepare(GpuDevice *gpu, GpuStep *state);
 
 /* Rows of a plane, and their place on the device. */
 typedef struct PlaneCopy {

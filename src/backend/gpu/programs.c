@@ -50,12 +50,12 @@ static Status append_record(Output *output, uint64_t key, Blob *binary) {
 static Status append_kernels(const GpuDevice *gpu, Output *output) {
     TRY(LIST_RESERVE(output, 1));
     for (size_t i = 0; i < gpu->programs.entries.count; i++) {
-        const Stored *entry = &gpu->programs.entries.items[i];
+        const ContentEntry *entry = &gpu->programs.entries.items[i];
         Blob *binary;
         if (entry->users == 0) continue;
         TRY(report_progress("saving kernels", i, gpu->programs.entries.count));
         TRY(gpu->driver->calls->save(((Program *)entry->item)->kernel, &binary));
-        Status status = append_record(output, entry->key, binary);
+        Status status = append_record(output, entry->key.hash, binary);
         blob_release(binary);
         TRY(status);
     }
@@ -77,7 +77,7 @@ Status programs_save(GpuDevice *gpu, Blob **kernels) {
 
 static Status make_program(void *request, void **item) {
     const Program *wanted = request;
-    size_t bytes = strlen(wanted->source) + 1;
+    size_t bytes = wanted->key.bytes;
     char *source = memory_alloc(1, bytes);
     TRY_ALLOC(source);
     Program *program = memory_alloc(1, sizeof(Program));
@@ -93,10 +93,10 @@ static uint64_t hash_text(const char *text, uint64_t seed) {
 
 Status program_order(GpuDevice *gpu, const char *name, const char *source, Program **program) {
     const GpuInfo *info = &gpu->driver->info;
-    Program wanted = {hash_text(source, hash_text(info->name, hash_text(info->driver, 0))), name,
-                      (char *)source};
+    uint64_t hash = hash_text(source, hash_text(info->name, hash_text(info->driver, 0)));
+    Program wanted = {{hash, strlen(source) + 1}, name, (char *)source};
     void *item;
-    TRY(store_get(&gpu->programs, wanted.key, make_program, &wanted, &item));
+    TRY(content_cache_get(&gpu->programs, wanted.key, make_program, &wanted, &item));
     *program = item;
     return INGOT_OK;
 }
@@ -113,7 +113,7 @@ void program_destroy(void *driver, void *item) {
 static Status compile(const GpuDevice *gpu, Program *program) {
     if (program->kernel) return INGOT_OK;
     Driver *driver = gpu->driver;
-    const Record *record = find_record(gpu->settings.kernels, program->key);
+    const Record *record = find_record(gpu->settings.kernels, program->key.hash);
     GpuKernel *kernel;
     if (!record || driver->calls->load(driver, program->name, record + 1, record->bytes, &kernel) != INGOT_OK)
         TRY(driver->calls->compile(driver, program->name, program->source, &kernel));
@@ -148,10 +148,10 @@ static Status work_off(Backlog *backlog, Pool *pool) {
     return INGOT_OK;
 }
 
-static Status compile_locked(const Store *store, Backlog *backlog) {
-    for (size_t i = 0; i < store->entries.count; i++) {
-        Program *program = store->entries.items[i].item;
-        if (store->entries.items[i].users > 0 && !program->kernel)
+static Status compile_locked(const ContentCache *cache, Backlog *backlog) {
+    for (size_t i = 0; i < cache->entries.count; i++) {
+        Program *program = cache->entries.items[i].item;
+        if (cache->entries.items[i].users > 0 && !program->kernel)
             TRY(LIST_PUSH(&backlog->programs, program));
     }
     Pool *pool = NULL;

@@ -5,7 +5,7 @@
 #include "backend/gpu/resources.h"
 
 typedef struct Program {
-    uint64_t key; /* of the source, the device and its driver */
+    ContentKey key; /* of the source, the device and its driver */
     const char *name;
     char *source;                /* until it is compiled */
     _Atomic(GpuKernel *) kernel; /* from then on */

@@ -147,11 +147,7 @@ static Status fill_input(GpuQueue *queue, size_t index, const Tensor *input, siz
     if (port->host)
         return queue->calls->upload(queue->stream, (Address){queue->memory.memory, port->offset}, port->host,
                                     port->bytes);
-    if (queue->recipes.launch_count == 0) {
-        Spec spec = spec_begin(queue->gpu, NULL, &queue->recipes);
-        spec_recipe(&spec);
-        TRY(spec_end(&spec));
-    }
+    if (queue->recipes.launch_count == 0) TRY(preprocess_kernel_prepare(queue->gpu, &queue->recipes));
     size_t bytes = tensor_bytes(input) / (input->shape.rank == 4 ? (size_t)input->shape.dims[0] : 1),
            items = port->bytes / bytes;
     for (size_t i = 0; i < items; i++) {
@@ -195,7 +191,7 @@ static Address address_in_schedule(const GpuQueue *queue, Place place) {
 static Address address_of(const GpuQueue *queue, const GpuStep *state, Place place) {
     if (place.buffer < WORKSPACE_BUFFER) return address_in_schedule(queue, place);
     if (place.buffer == WORKSPACE_BUFFER) return (Address){queue->workspace.memory, place.offset};
-    return (Address){state->constants[place.buffer - CONSTANT_BUFFER(0)], place.offset};
+    return (Address){state->constants[place.buffer - CONSTANT_BUFFER(0)].memory, place.offset};
 }
 
 /* ---- Running ---- */

@@ -29,11 +29,11 @@ static Status make_constant(void *context, void **item) {
     return status;
 }
 
-Status gpu_get_constant(GpuDevice *gpu, const void *data, size_t bytes, GpuMemory **memory) {
-    void *item;
-    TRY(store_get(&gpu->constants, hash_bytes(data, bytes, bytes), make_constant, &(Upload){gpu, data, bytes},
-                  &item));
-    *memory = item;
+Status gpu_get_constant(GpuDevice *gpu, const void *data, size_t bytes, GpuConstant *constant) {
+    ContentKey key = {hash_bytes(data, bytes, 0), bytes};
+    void *memory;
+    TRY(content_cache_get(&gpu->constants, key, make_constant, &(Upload){gpu, data, bytes}, &memory));
+    *constant = (GpuConstant){key, memory};
     return INGOT_OK;
 }
 

@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 
 #include "backend/gpu/gpu.h"
-#include "backend/gpu/store.h"
 
 /* Whether one of NVIDIA's libraries has run a delegation, by its hash. */
 typedef struct Trial {
@@ -17,7 +16,7 @@ typedef struct GpuDevice {
     Device device;
     Driver *driver;
     DeviceSettings settings; /* but for the name, which is the device's id */
-    Store programs, constants;
+    ContentCache programs, constants;
     atomic_uint_fast64_t preparations;
     pthread_mutex_t errand_lock;
     GpuStream *errands; /* for constants and trials */
@@ -26,8 +25,13 @@ typedef struct GpuDevice {
     LIST(uint64_t) warnings; /* hashes of those that have been given */
 } GpuDevice;
 
-/* Adds a user in the store of constants. */
-Status gpu_get_constant(GpuDevice *gpu, const void *data, size_t bytes, GpuMemory **memory);
+typedef struct GpuConstant {
+    ContentKey key;
+    GpuMemory *memory;
+} GpuConstant;
+
+/* Uploads the bytes unless the device has them, and adds a user in its cache of constants. */
+Status gpu_get_constant(GpuDevice *gpu, const void *data, size_t bytes, GpuConstant *constant);
 
 /* Each new shape makes a plan with the same complaints. */
 void gpu_warn_once(GpuDevice *gpu, const char *message);

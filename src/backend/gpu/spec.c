@@ -26,9 +26,10 @@ Status spec_end(Spec *spec) {
 
 void gpu_step_release(GpuDevice *gpu, const GpuStep *state) {
     for (int i = 0; i < state->launch_count; i++)
-        if (state->launches[i].program) store_release(&gpu->programs, state->launches[i].program);
+        if (state->launches[i].program)
+            content_cache_release(&gpu->programs, state->launches[i].program->key);
     for (int i = 0; i < state->constant_count; i++)
-        store_release(&gpu->constants, state->constants[i]);
+        content_cache_release(&gpu->constants, state->constants[i].key);
 }
 
 bool spec_ok(Spec *spec, Status status) {
@@ -101,8 +102,7 @@ void spec_offsets(Spec *spec, const char *name, const Walk *walk, int operand) {
 
 Tensor spec_tensor(Spec *spec, Type type, Shape shape) {
     Tensor tensor = {type, shape};
-    if (spec->status == INGOT_OK && !(tensor.data = region_alloc(&spec->scratch, 1, tensor_bytes(&tensor))))
-        spec->status = INGOT_OUT_OF_MEMORY;
+    if (spec->status == INGOT_OK) spec->status = tensor_create(&spec->scratch, type, &shape, &tensor);
     return tensor;
 }
 

@@ -14,6 +14,7 @@ extern const EmbeddedFile gpu_kernel_files[];
 enum {
     MAX_LAUNCHES = 3,
     MAX_CONSTANTS = 6,
+    MAX_LANES = 8,      /* that a thread of a simple kernel takes */
     BLOCK_THREADS = 128 /* unless a kernel has reason for another number */
 };
 
@@ -38,7 +39,7 @@ typedef struct GpuStep {
     uint64_t serial; /* no other preparation on the device has it */
     int launch_count, constant_count;
     Launch launches[MAX_LAUNCHES];
-    GpuMemory *constants[MAX_CONSTANTS];
+    GpuConstant constants[MAX_CONSTANTS];
     Delegation delegation;
 } GpuStep;
 

@@ -70,7 +70,7 @@ void plan_release(Plan *plan) {
     if (!plan || --plan->references > 0) return;
     if (plan->rest) plan_cache_destroy(&plan->next);
     schedule_free(&plan->schedule);
-    weight_cache_trim(&plan->device->weights);
+    content_cache_trim(&plan->device->weights);
     graph_destroy(plan->rest);
     graph_destroy(plan->graph);
     LIST_FREE(&plan->key);

@@ -123,4 +123,5 @@ static Status enqueue(const Step *step, Queue *queue) {
                         walk_count(&a->heads) * divide_up(a->queries.count, a->block_rows));
 }
 
-const CpuMethod attention_method = {{"attention", applies, prepare, enqueue}, lay_out, PER_TILE};
+const CpuMethod attention_method = {
+    {"attention", applies, prepare, enqueue, matmul_step_cycles}, lay_out, PER_TILE};

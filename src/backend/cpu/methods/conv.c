@@ -5,54 +5,23 @@
 
 #include "backend/cpu/methods/copy.h"
 
-/* Keeps the sizes of tables and staged rows far from overflow. */
-enum {
-    MAX_REACH = 1 << 12
-};
-
 static bool is_point(const WindowAxis *axis) {
     return axis->input == 1 && axis->output == 1 && axis->kernel == 1 && axis->pad_begin == 0;
 }
 
-/* NaN if any is. */
-static float largest_size(const Value *reals) {
-    float largest = 0;
-    for (int64_t i = 0, count = reals ? shape_count(&reals->tensor.shape) : 0; i < count; i++) {
-        float size = fabsf(((const float *)reals->tensor.data)[i]);
-        if (size > largest || isnan(size)) largest = size;
+bool cpu_conv_from_node(const Node *node, Conv2d *conv) {
+    if (!conv2d_from_node(node, conv) || !(conv->quantized || is_float_work(node))) return false;
+    if (is_point(&conv->y) && is_point(&conv->x) && conv->batch > 1 && !conv2d_is_depthwise(conv)) {
+        conv->x = (WindowAxis){conv->batch, conv->batch, 1, 1, 1};
+        conv->batch = 1;
     }
-    return largest;
+    return true;
 }
 
-bool conv_from_node(const Node *node, Conv *conv) {
-    bool coded = node_is(node, INTEGER_CONV);
-    if (!coded &&
-        !(node_is(node, FUSED_CONV) && is_float_work(node) && value_is_constant(node_input(node, 1))))
-        return false;
-    const Shape *input = &node_input(node, 0)->tensor.shape, *weights = &node_input(node, 1)->tensor.shape;
-    Window window;
-    if (input->rank != 4 || window_from_node(node, input, weights, &window) != INGOT_OK) return false;
-    *conv = (Conv){window.axes[0], window.axes[1],   input->dims[0],
-                   input->dims[1], weights->dims[0], attribute_int(node, "group", 1),
-                   coded};
-    conv->finish = (Sink){.columns = conv->out_channels,
-                          .epilogue = epilogue_from_node(node),
-                          .residual_coding = quant_params_from_node(node, RESIDUAL_QUANT),
-                          .out_coding = quant_params_from_node(node, RESULT_QUANT),
-                          .keeps_sums = node->outputs[0]->tensor.type == INGOT_INT32};
-    if (coded) {
-        conv->largest_scale = largest_size(node_input(node, WEIGHT_SCALE_INPUT));
-        conv->largest_bias = largest_size(node_input(node, BIAS_INPUT));
-    }
-    if (is_point(&conv->y) && is_point(&conv->x) && conv->items > 1 && !conv_is_depthwise(conv)) {
-        conv->x = (WindowAxis){conv->items, conv->items, 1, 1, 1};
-        conv->items = 1;
-        conv->items_are_pixels = true;
-    }
-    for (int i = 0; i < 2; i++)
-        if (window.axes[i].stride > MAX_REACH || window.axes[i].dilation > MAX_REACH / window.axes[i].kernel)
-            return false;
-    return true;
+/* A convolution's Cost is that of one sample. */
+double conv_step_cycles(const Step *step, double multiply_adds) {
+    (void)multiply_adds;
+    return step->cost.cycles * (double)step->outputs[0].shape.dims[0];
 }
 
 void conv_want_pixels(const Node *node, Access *wanted) {
@@ -60,18 +29,18 @@ void conv_want_pixels(const Node *node, Access *wanted) {
     if (node_input(node, RESIDUAL_INPUT)) wanted[RESIDUAL_INPUT] = PIXELS;
 }
 
-Panels conv_panels(const Conv *conv, const Tile *tile) {
+Panels conv_panels(const Conv2d *conv, const Tile *tile) {
     int64_t merged = clamp64(tile->columns / (conv->out_channels / conv->groups), 1, conv->groups);
     while (conv->groups % merged != 0)
         merged--;
     int64_t groups = conv->groups / merged;
-    return (Panels){tile, groups, conv->y.kernel * conv->x.kernel, conv->in_channels / groups,
-                    conv->out_channels / groups};
+    return (Panels){tile, groups, conv2d_taps(conv), conv->in_channels / groups, conv->out_channels / groups};
 }
 
-void conv_pack_panel(const Step *step, const Conv *conv, const Panels *panels, int64_t panel, float *packed) {
+void conv_pack_panel(const Step *step, const Conv2d *conv, const Panels *panels, int64_t panel,
+                     float *packed) {
     const float *weights = node_input(step->node, 1)->tensor.data; /* [output][input of its group][tap] */
-    int64_t width = panels->tile->columns, taps = conv->y.kernel * conv->x.kernel;
+    int64_t width = panels->tile->columns, taps = conv2d_taps(conv);
     int64_t inputs = conv->in_channels / conv->groups, outputs = conv->out_channels / conv->groups;
     int64_t merged_group = panel / panels_per_group(panels), first = panel % panels_per_group(panels) * width;
     int64_t end = min64(first + width, panels->columns),
@@ -95,51 +64,74 @@ void conv_pack_panel(const Step *step, const Conv *conv, const Panels *panels, i
 }
 
 /* Elements from one pixel of an operand to the next; 0 for no view. */
-static int64_t conv_pixel_stride(const Conv *conv, const View *view) {
-    return !view ? 0 : conv->items_are_pixels ? view->strides[0] : view_pixel_stride(view);
+static int64_t conv_pixel_stride(const Step *step, const Conv2d *conv, const View *view) {
+    return !view ? 0 : batch_is_row(step, conv) ? view->strides[0] : view_pixel_stride(view);
 }
 
-static Gains gains_of(const Conv *conv, const Sink *sink) {
+/* NaN if any is. */
+static float largest_size(const Value *reals) {
+    float largest = 0;
+    for (int64_t i = 0, count = reals ? shape_count(&reals->tensor.shape) : 0; i < count; i++) {
+        float size = fabsf(((const float *)reals->tensor.data)[i]);
+        if (size > largest || isnan(size)) largest = size;
+    }
+    return largest;
+}
+
+ConvEpilogue conv_epilogue(const Node *node, const Conv2d *conv) {
+    Sink fixed = {.columns = conv->out_channels,
+                  .epilogue = epilogue_from_node(node),
+                  .residual_coding = quant_params_from_node(node, RESIDUAL_QUANT),
+                  .out_coding = quant_params_from_node(node, RESULT_QUANT),
+                  .keeps_sums = node->outputs[0]->tensor.type == INGOT_INT32};
+    if (!conv->quantized) return (ConvEpilogue){fixed};
+    return (ConvEpilogue){fixed, largest_size(node_input(node, WEIGHT_SCALE_INPUT)),
+                          largest_size(node_input(node, BIAS_INPUT))};
+}
+
+/* The folded form skips the clamp before rounding, so it is used only where no value can pass an int32. */
+static Gains gains_of(const ConvEpilogue *epilogue, const Sink *sink) {
     float inverse = 1 / sink->out_coding.scale,
           residual = sink->residual ? sink->residual_coding.scale * inverse : 0;
     Gains steps = {sink->input_coding.scale * inverse, inverse,
                    -residual * (float)sink->residual_coding.zero_point, residual, .give_steps = true};
-    float most = fabsf(steps.sum) * conv->largest_scale * 0x1p31f + fabsf(inverse) * conv->largest_bias +
-                 fabsf(residual) * 0x1p9f;
+    float most = fabsf(steps.sum) * epilogue->largest_scale * 0x1p31f +
+                 fabsf(inverse) * epilogue->largest_bias + fabsf(residual) * 0x1p9f;
     bool is_linear = is_quantized(sink->out_coding) && sink->epilogue.activation.kind == ACTIVATION_NONE &&
                      (!sink->residual || is_quantized(sink->residual_coding));
     return is_linear && most < 0x1p30f ? steps : (Gains){sink->input_coding.scale, 1, .result = inverse};
 }
 
-Sink conv_sink(const Step *step, const Queue *queue, const Conv *conv, const Band *band, int64_t pixel) {
+Sink conv_sink(const Step *step, const Queue *queue, const Conv2d *conv, const ConvEpilogue *epilogue,
+               const Band *band, int64_t pixel) {
     const View *out = &step->outputs[0], *residual = step_input(step, RESIDUAL_INPUT);
-    Sink sink = conv->finish;
+    Sink sink = epilogue->fixed;
     sink.out = row_at(&band->out, band->first);
-    sink.out_stride = conv_pixel_stride(conv, out);
+    sink.out_stride = conv_pixel_stride(step, conv, out);
     if (residual) {
         Rows rows = whole_map(queue, residual, band->item);
         sink.residual = row_at(&rows, band->first);
     }
-    sink.residual_stride = conv_pixel_stride(conv, residual);
-    if (conv->coded) {
+    sink.residual_stride = conv_pixel_stride(step, conv, residual);
+    if (conv->quantized) {
         sink.input_coding = step_coding(step, queue, DATA_SCALE_INPUT);
-        sink.gains = gains_of(conv, &sink);
+        sink.gains = gains_of(epilogue, &sink);
     } else {
         sink.bias = step_floats(step, queue, BIAS_INPUT, 0);
     }
     return sink_from(&sink, pixel - band->first * conv->x.output, 0);
 }
 
-PaddedImage conv_input(const Step *step, const Queue *queue, const Conv *conv, const Band *band,
+PaddedImage conv_input(const Step *step, const Queue *queue, const Conv2d *conv, const Band *band,
                        void *zeros) {
     const View *in = &step->inputs[0];
-    memset(zeros, conv->coded ? step_coding(step, queue, DATA_SCALE_INPUT).zero_point : 0,
+    memset(zeros, conv->quantized ? step_coding(step, queue, DATA_SCALE_INPUT).zero_point : 0,
            conv_pixel_bytes(conv));
     return (PaddedImage){band->in,
                          zeros,
                          conv->y.input,
                          conv->x.input,
-                         conv_pixel_stride(conv, in) * (int64_t)ingot_type_size(in->type),
+                         conv_pixel_stride(step, conv, in) * (int64_t)ingot_type_size(in->type),
                          conv->y.pad_begin,
                          conv->x.pad_begin};
 }

@@ -4,34 +4,41 @@
 #include <string.h>
 
 #include "backend/cpu/methods/gemm.h"
+#include "ops/conv2d.h"
 
-typedef struct Conv {
-    WindowAxis y, x;
-    int64_t items, in_channels, out_channels, groups;
-    bool coded;            /* an IntegerConv */
-    bool items_are_pixels; /* a batch of 1x1 maps, which is described as one item with a row of them */
-    Sink finish;           /* the parts of its sink that are the same in every run */
-    float largest_scale, largest_bias; /* of coded filters, in size */
-} Conv;
+/* False unless the optimized kernels can run the node. A batch of 1x1 maps, as from a matmul, is described as
+ * one sample with a row of them. */
+bool cpu_conv_from_node(const Node *node, Conv2d *conv);
 
-/* False unless the node is a FusedConv or an IntegerConv that the fast kernels can run. */
-bool conv_from_node(const Node *node, Conv *conv);
-
-static inline bool conv_is_depthwise(const Conv *conv) {
-    return conv->groups > 1 && conv->groups == conv->in_channels && conv->groups == conv->out_channels;
+/* Whether that has happened. */
+static inline bool batch_is_row(const Step *step, const Conv2d *conv) {
+    return conv->batch != step->inputs[0].shape.dims[0];
 }
+
+/* For Method.step_cycles. */
+double conv_step_cycles(const Step *step, double multiply_adds);
 
 /* Channels last for the input, the residual and the output. */
 void conv_want_pixels(const Node *node, Access *wanted);
 
 /* Narrow groups are merged, with zeros between them, until they fill the tile. */
-Panels conv_panels(const Conv *conv, const Tile *tile);
+Panels conv_panels(const Conv2d *conv, const Tile *tile);
 
 /* Writes one of conv_panels() as [ky][kx][input channel][column], into zeroed memory. */
-void conv_pack_panel(const Step *step, const Conv *conv, const Panels *panels, int64_t panel, float *packed);
+void conv_pack_panel(const Step *step, const Conv2d *conv, const Panels *panels, int64_t panel,
+                     float *packed);
+
+/* What is known of a convolution's output before it runs. */
+typedef struct ConvEpilogue {
+    Sink fixed;
+    float largest_scale, largest_bias; /* in magnitude, over the filters of a quantized one */
+} ConvEpilogue;
+
+ConvEpilogue conv_epilogue(const Node *node, const Conv2d *conv);
 
 /* For all output channels, at a pixel of the band, which is counted from the item's first. */
-Sink conv_sink(const Step *step, const Queue *queue, const Conv *conv, const Band *band, int64_t pixel);
+Sink conv_sink(const Step *step, const Queue *queue, const Conv2d *conv, const ConvEpilogue *epilogue,
+               const Band *band, int64_t pixel);
 
 /* One item's input, channels last, seen through the padding. */
 typedef struct PaddedImage {
@@ -41,10 +48,11 @@ typedef struct PaddedImage {
 } PaddedImage;
 
 /* `zeros` is a pixel's worth of workspace, which this fills with what stands for zero. */
-PaddedImage conv_input(const Step *step, const Queue *queue, const Conv *conv, const Band *band, void *zeros);
+PaddedImage conv_input(const Step *step, const Queue *queue, const Conv2d *conv, const Band *band,
+                       void *zeros);
 
-static inline size_t conv_pixel_bytes(const Conv *conv) {
-    return (size_t)conv->in_channels * (conv->coded ? 1 : sizeof(float));
+static inline size_t conv_pixel_bytes(const Conv2d *conv) {
+    return (size_t)conv->in_channels * (conv->quantized ? 1 : sizeof(float));
 }
 
 /* A layer with few channels would notice if this made one entry at a time. */

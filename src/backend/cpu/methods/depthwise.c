@@ -7,7 +7,8 @@ enum {
 };
 
 typedef struct Depthwise {
-    Conv conv;
+    Conv2d conv;
+    ConvEpilogue epilogue;
     int64_t table_width;
     size_t zeros_at, workspace_bytes; /* the table comes first */
 } Depthwise;
@@ -20,17 +21,18 @@ static const DepthwiseKernel *kernel_of(const Tactic *tactic) {
     return uses_dot(tactic) ? DOT_KERNELS(dot_depthwise_kernel, tactic) : tactic->variant;
 }
 
-static bool suits_dot(const Step *step, const Conv *conv) {
+static bool suits_dot(const Step *step, const Conv2d *conv) {
     const WindowAxis *y = &conv->y, *x = &conv->x;
-    return conv->coded && !node_input(step->node, WEIGHT_ZERO_POINT_INPUT) && x->kernel == 3 &&
+    return conv->quantized && !node_input(step->node, WEIGHT_ZERO_POINT_INPUT) && x->kernel == 3 &&
            y->kernel == 3 && x->stride <= 2 && y->dilation == 1 && x->dilation == 1;
 }
 
 static bool plan(const Tactic *tactic, const Step *step, Depthwise *depthwise) {
     const DepthwiseKernel *kernel = kernel_of(tactic);
-    if (!conv_from_node(step->node, &depthwise->conv) || !conv_is_depthwise(&depthwise->conv)) return false;
-    const Conv *conv = &depthwise->conv;
-    if (conv->finish.keeps_sums || (conv->coded && conv->y.kernel * conv->x.kernel > MAX_DEPTHWISE_TAPS))
+    if (!cpu_conv_from_node(step->node, &depthwise->conv) || !conv2d_is_depthwise(&depthwise->conv))
+        return false;
+    const Conv2d *conv = &depthwise->conv;
+    if (step->outputs[0].type == INGOT_INT32 || (conv->quantized && conv2d_taps(conv) > MAX_DEPTHWISE_TAPS))
         return false;
     if (uses_dot(tactic) && !suits_dot(step, conv)) return false;
     depthwise->table_width = window_reach(&conv->x, round_up(conv->x.output, kernel->span));
@@ -43,7 +45,7 @@ static bool plan(const Tactic *tactic, const Step *step, Depthwise *depthwise) {
 }
 
 /* The dot product is quicker, but works on at least two vectors of channels. */
-static double column_cost(const Tactic *tactic, const Conv *conv) {
+static double column_cost(const Tactic *tactic, const Conv2d *conv) {
     int64_t vectors = divide_up(conv->groups, KERNELS(tile_kernels, tactic)->lanes);
     return uses_dot(tactic) ? (double)round_up(vectors, 2) * 0.75 : (double)vectors;
 }
@@ -56,17 +58,22 @@ static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     return true;
 }
 
-static int64_t floats_per_channel(const Conv *conv) {
-    return conv->y.kernel * conv->x.kernel + (conv->coded ? COLUMN_TERMS : 0);
+/* Bound by loads, of which a core does half as many as multiply-adds. */
+static double step_cycles(const Step *step, double multiply_adds) {
+    (void)step;
+    return 2 * multiply_adds;
 }
 
-static Status pack(const void *context, void *packed) {
-    const Step *step = context;
-    const Conv *conv = &((const Depthwise *)step->state)->conv;
-    int64_t lanes = KERNELS(tile_kernels, step->tactic)->lanes, taps = conv->y.kernel * conv->x.kernel;
+static int64_t floats_per_channel(const Conv2d *conv) {
+    return conv2d_taps(conv) + (conv->quantized ? COLUMN_TERMS : 0);
+}
+
+static Status pack(const Step *step, void *packed) {
+    const Conv2d *conv = &((const Depthwise *)step->state)->conv;
+    int64_t lanes = KERNELS(tile_kernels, step->tactic)->lanes, taps = conv2d_taps(conv);
     for (int64_t c = 0; c < conv->groups; c++) {
         float *lane = (float *)packed + c / lanes * lanes * floats_per_channel(conv) + c % lanes;
-        if (!conv->coded) {
+        if (!conv->quantized) {
             for (int64_t tap = 0; tap < taps; tap++)
                 lane[tap * lanes] = ((const float *)node_input(step->node, 1)->tensor.data)[c * taps + tap];
             continue;
@@ -79,9 +86,8 @@ static Status pack(const void *context, void *packed) {
     return INGOT_OK;
 }
 
-static Status pack_quads(const void *context, void *packed) {
-    const Step *step = context;
-    const Conv *conv = &((const Depthwise *)step->state)->conv;
+static Status pack_quads(const Step *step, void *packed) {
+    const Conv2d *conv = &((const Depthwise *)step->state)->conv;
     int64_t width = (int64_t)QUAD * KERNELS(tile_kernels, step->tactic)->lanes;
     for (int64_t c = 0; c < conv->groups; c++) {
         int32_t *lane = (int32_t *)packed + c / width * width * DOT_DEPTHWISE_ROWS + c % width;
@@ -96,8 +102,9 @@ static Status pack_quads(const void *context, void *packed) {
 static Status prepare(Step *step) {
     Depthwise depthwise;
     plan(step->tactic, step, &depthwise);
+    const Conv2d *conv = &depthwise.conv;
+    depthwise.epilogue = conv_epilogue(step->node, conv);
     TRY(KEEP_STATE(step, &depthwise));
-    const Conv *conv = &depthwise.conv;
     int64_t lanes = KERNELS(tile_kernels, step->tactic)->lanes;
     if (uses_dot(step->tactic))
         return pack_weights(step, "depthwise8",
@@ -111,14 +118,14 @@ static bool is_plain_three(const WindowAxis *axis) {
     return axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1;
 }
 
-static bool overflows_cache(const Conv *conv, int64_t pixels) {
-    return !conv->coded && (size_t)pixels * conv_pixel_bytes(conv) > machine()->l2_bytes * 3 / 4;
+static bool overflows_cache(const Conv2d *conv, int64_t pixels) {
+    return !conv->quantized && (size_t)pixels * conv_pixel_bytes(conv) > machine()->l2_bytes * 3 / 4;
 }
 
 static void convolve_band(const Step *step, const Queue *queue, const Band *band, Worker *worker) {
     const Depthwise *depthwise = step->state;
     const DepthwiseKernel *kernel = kernel_of(step->tactic);
-    const Conv *conv = &depthwise->conv;
+    const Conv2d *conv = &depthwise->conv;
     const void **table = worker->workspace;
     int64_t width = depthwise->table_width;
     bool cold = !band->warm_in && overflows_cache(conv, conv->y.input * conv->x.input),
@@ -130,12 +137,12 @@ static void convolve_band(const Step *step, const Queue *queue, const Band *band
         int64_t rows = min64(BAND_ROWS, band->end - first);
         for (int64_t y = 0; y < window_reach(&conv->y, rows); y++)
             padded_row(&image, first * conv->y.stride + y, 0, 1, width, table + y * width);
-        Sink sink = conv_sink(step, queue, conv, band, first * conv->x.output);
+        Sink sink = conv_sink(step, queue, conv, &depthwise->epilogue, band, first * conv->x.output);
         for (int64_t y = 0; y < rows; y += together)
-            (conv->coded ? kernel->convolve_codes : kernel->convolve_floats)(&(DepthwiseJob){
-                table + y * conv->y.stride * width, width, blob_data(step->packed), &conv->y, &conv->x,
-                sink_from(&sink, y * conv->x.output, 0), cold ? (size_t)image.pixel_bytes : 0, cold_sink,
-                (int)min64(together, rows - y)});
+            (conv->quantized ? kernel->convolve_codes : kernel->convolve_floats)(
+                &(DepthwiseJob){table + y * conv->y.stride * width, width, step->packed, &conv->y, &conv->x,
+                                sink_from(&sink, y * conv->x.output, 0), cold ? (size_t)image.pixel_bytes : 0,
+                                cold_sink, (int)min64(together, rows - y)});
     }
 }
 
@@ -145,6 +152,6 @@ static const WindowAxis *vertical(const Step *step) {
 
 static const BandCalls bands = {vertical, convolve_band};
 const CpuMethod depthwise_method = {
-    {"depthwise", applies, prepare, enqueue_bands}, NULL, PER_DEPTHWISE_KERNEL, &bands};
+    {"depthwise", applies, prepare, enqueue_bands, step_cycles}, NULL, PER_DEPTHWISE_KERNEL, &bands};
 const CpuMethod depthwise8_method = {
-    {"depthwise8", applies, prepare, enqueue_bands}, NULL, ONE_TACTIC, &bands, EXACT_DOT};
+    {"depthwise8", applies, prepare, enqueue_bands, step_cycles}, NULL, ONE_TACTIC, &bands, EXACT_DOT};

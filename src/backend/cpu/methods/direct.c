@@ -12,15 +12,15 @@
 
 typedef struct Direct {
     Product product;
-    Conv conv;
+    Conv2d conv;
+    ConvEpilogue epilogue;
     int64_t pixel_depth; /* the elements of an input pixel that a panel has weights for */
 } Direct;
 
-static Status pack_panels(const void *context, void *packed) {
-    const Step *step = context;
+static Status pack_panels(const Step *step, void *packed) {
     const Direct *direct = step->state;
     const Panels *panels = &direct->product.panels;
-    if (direct->conv.coded)
+    if (direct->conv.quantized)
         return integer_panels_pack(step, &direct->conv, direct->pixel_depth, panels, packed);
     for (int64_t panel = 0; panel < panels_count(panels); panel++)
         conv_pack_panel(step, &direct->conv, panels, panel,
@@ -28,26 +28,18 @@ static Status pack_panels(const void *context, void *packed) {
     return panels->tile->kind == TILE_PAIRED ? paired_finish_packing(panels, packed) : INGOT_OK;
 }
 
-static Status keep_and_pack(Step *step, Direct *direct) {
-    Panels *panels = &direct->product.panels;
-    if (direct->conv.coded) TRY(integer_panels_measure(step, &direct->conv, direct->pixel_depth, panels));
-    TRY(KEEP_STATE(step, direct));
-    const char *format = region_format(&step->memory, "%s %d %ld", step->tactic->method->name,
-                                       panels->tile->columns, (long)direct->conv.groups);
-    return pack_weights(step, format, packed_bytes(panels), pack_panels);
-}
-
 static bool start_product(const Tactic *tactic, const Step *step, Direct *direct) {
     const Tile *tile = tactic->variant;
-    Conv *conv = &direct->conv;
-    if (!conv_from_node(step->node, conv) || conv_is_depthwise(conv) || conv->coded != takes_codes(tile))
+    Conv2d *conv = &direct->conv;
+    if (!cpu_conv_from_node(step->node, conv) || conv2d_is_depthwise(conv) ||
+        conv->quantized != takes_codes(tile))
         return false;
-    direct->product = (Product){NULL, conv_panels(conv, tile), conv->items, conv->y.output * conv->x.output};
+    direct->product = (Product){NULL, conv_panels(conv, tile), conv->batch, conv->y.output * conv->x.output};
     direct->pixel_depth = direct->product.panels.depth;
     /* Two kinds of tile round differently. Where the pixels are the batch, its size would sway the choice,
      * and with that an item's result. */
     if (tile->kind != TILE_PAIRED && tile->kind != TILE_COLUMN) return true;
-    return direct->product.rows > 1 && !conv->items_are_pixels &&
+    return direct->product.rows > 1 && !batch_is_row(step, conv) &&
            (tile->kind == TILE_COLUMN || paired_plan(step, &direct->product.panels));
 }
 
@@ -96,12 +88,12 @@ static void locate_pixels(const Step *step, const Queue *queue, Block *block) {
         block->ahead = last;
         block->ahead_bytes = (size_t)(block->rows * x->stride * image.pixel_bytes);
     }
-    block->sink = conv_sink(step, queue, &direct->conv, &band, block->first);
+    block->sink = conv_sink(step, queue, &direct->conv, &direct->epilogue, &band, block->first);
 }
 
 static bool plan_direct(const Tactic *tactic, const Step *step, Direct *direct) {
     if (!start_product(tactic, step, direct) || !view_allows(&step->inputs[0], PIXELS)) return false;
-    const Conv *conv = &direct->conv;
+    const Conv2d *conv = &direct->conv;
     if (!tile_can_read(&direct->product.panels)) return false;
     int64_t new_pixels = min64(conv->y.stride, conv->y.kernel) * min64(conv->x.stride, conv->x.kernel);
     direct->product.locate = locate_pixels;
@@ -112,38 +104,10 @@ static bool plan_direct(const Tactic *tactic, const Step *step, Direct *direct) 
 
 static bool direct_lay_out(const Node *node, const View *inputs, Access *wanted) {
     (void)inputs;
-    if (!conv_from_node(node, &(Conv){0})) return false;
+    if (!cpu_conv_from_node(node, &(Conv2d){0})) return false;
     conv_want_pixels(node, wanted);
     return true;
 }
-
-static bool direct_applies(const Tactic *tactic, const Step *step, Cost *cost) {
-    Direct direct;
-    if (!plan_direct(tactic, step, &direct)) return false;
-    *cost = product_cost(tactic, &direct.product);
-    return true;
-}
-
-static Status direct_prepare(Step *step) {
-    Direct direct;
-    plan_direct(step->tactic, step, &direct);
-    return keep_and_pack(step, &direct);
-}
-
-const CpuMethod direct_method = {
-    {"direct", direct_applies, direct_prepare, enqueue_product}, direct_lay_out, PER_TILE, &bands};
-const CpuMethod paired_direct_method = {
-    {"paired", direct_applies, direct_prepare, enqueue_product}, NULL, PER_PAIRED_TILE, &bands};
-const CpuMethod column_method = {
-    {"column", direct_applies, direct_prepare, enqueue_product}, NULL, PER_COLUMN_TILE, &bands};
-const CpuMethod direct8_method = {
-    {"direct8", direct_applies, direct_prepare, enqueue_product}, NULL, PER_INTEGER_TILE, &bands};
-
-const CpuMethod direct16_method = {{"direct16", direct_applies, direct_prepare, enqueue_product},
-                                   NULL,
-                                   PER_WORD_TILE,
-                                   &bands,
-                                   SATURATING_DOT};
 
 /* ---- Stem ---- */
 
@@ -151,17 +115,17 @@ enum {
     BAND_PIXELS = 512
 };
 
-static bool is_stem(const Conv *conv) {
+static bool is_stem(const Conv2d *conv) {
     return conv->in_channels <= MAX_STEM_CHANNELS && conv->groups == 1 && conv->x.dilation == 1;
 }
 
 /* Codes are staged a quad to a pixel. */
-static int64_t staged_pixel_bytes(const Conv *conv) {
-    return conv->coded ? QUAD : (int64_t)conv_pixel_bytes(conv);
+static int64_t staged_pixel_bytes(const Conv2d *conv) {
+    return conv->quantized ? QUAD : (int64_t)conv_pixel_bytes(conv);
 }
 
 static void stage_row(const Step *step, const Rows *input, int64_t in_y, int zero, char *staged) {
-    const Conv *conv = &((const Direct *)step->state)->conv;
+    const Conv2d *conv = &((const Direct *)step->state)->conv;
     const int64_t *strides = step->inputs[0].strides;
     int64_t channels = conv->in_channels, width = window_reach(&conv->x, conv->x.output),
             pixel = staged_pixel_bytes(conv);
@@ -173,16 +137,17 @@ static void stage_row(const Step *step, const Rows *input, int64_t in_y, int zer
     Plane plane = {real,
                    channels,
                    {staged + left * pixel, row_at(input, in_y)},
-                   {channels, strides[conv->items_are_pixels ? 0 : 3]},
+                   {channels, strides[batch_is_row(step, conv) ? 0 : 3]},
                    {1, strides[1]}};
-    if (conv->coded)
+    if (conv->quantized)
         KERNELS(code_kernels, step->tactic)->make_quads(&plane);
     else
         copy_plane(KERNELS(elementwise_kernels, step->tactic), &plane, sizeof(float));
 }
 
 static void locate_in_band(const Step *step, const Queue *queue, Block *block) {
-    const Conv *conv = &((const Direct *)step->state)->conv;
+    const Direct *direct = step->state;
+    const Conv2d *conv = &direct->conv;
     const WindowAxis y = conv->y, x = conv->x;
     int64_t height = table_height(block->rows, step->tactic->variant);
     int64_t rows = block->rows / x.output, top = block->first / x.output * y.stride - y.pad_begin;
@@ -190,7 +155,7 @@ static void locate_in_band(const Step *step, const Queue *queue, Block *block) {
             step_bytes = x.stride * staged_pixel_bytes(conv);
     char *staged = block->scratch;
     Band band = band_of_block(step, queue, block);
-    block->sink = conv_sink(step, queue, conv, &band, block->first);
+    block->sink = conv_sink(step, queue, conv, &direct->epilogue, &band, block->first);
     for (int64_t row = 0; row < window_reach(&y, rows); row++)
         stage_row(step, &band.in, top + row, block->sink.input_coding.zero_point, staged + row * row_bytes);
     for (int64_t ky = 0; ky < y.kernel; ky++)
@@ -201,7 +166,7 @@ static void locate_in_band(const Step *step, const Queue *queue, Block *block) {
 
 static bool plan_stem(const Tactic *tactic, const Step *step, Direct *direct) {
     if (!start_product(tactic, step, direct) || !is_stem(&direct->conv)) return false;
-    const Conv *conv = &direct->conv;
+    const Conv2d *conv = &direct->conv;
     Product *product = &direct->product;
     /* Bands overlap by the window's height less its stride, so a band is several times that tall. */
     int64_t overlap = window_reach(&conv->y, 1) - conv->y.stride;
@@ -213,7 +178,7 @@ static bool plan_stem(const Tactic *tactic, const Step *step, Direct *direct) {
         return false;
     product->locate = locate_in_band;
     product->panels.taps = conv->y.kernel;
-    if (conv->coded) direct->pixel_depth = QUAD;
+    if (conv->quantized) direct->pixel_depth = QUAD;
     product->panels.depth = conv->x.kernel * direct->pixel_depth;
     product->block_rows = rows * conv->x.output;
     product->scratch_bytes = (size_t)(band_pixels * staged_pixel_bytes(conv));
@@ -222,30 +187,48 @@ static bool plan_stem(const Tactic *tactic, const Step *step, Direct *direct) {
 
 static bool stem_lay_out(const Node *node, const View *inputs, Access *wanted) {
     (void)inputs;
-    Conv conv;
-    if (!conv_from_node(node, &conv) || !is_stem(&conv)) return false;
+    Conv2d conv;
+    if (!cpu_conv_from_node(node, &conv) || !is_stem(&conv)) return false;
     conv_want_pixels(node, wanted);
     wanted[0] = ANY_LAYOUT;
     return true;
 }
 
-static bool stem_applies(const Tactic *tactic, const Step *step, Cost *cost) {
+/* ---- The methods ---- */
+
+static bool plan(const Tactic *tactic, const Step *step, Direct *direct) {
+    const CpuMethod *method = (const CpuMethod *)tactic->method;
+    bool stages_rows = method == &stem_method || method == &stem8_method || method == &stem16_method;
+    return (stages_rows ? plan_stem : plan_direct)(tactic, step, direct);
+}
+
+static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     Direct direct;
-    if (!plan_stem(tactic, step, &direct)) return false;
+    if (!plan(tactic, step, &direct)) return false;
     *cost = product_cost(tactic, &direct.product);
     return true;
 }
 
-static Status stem_prepare(Step *step) {
+static Status prepare(Step *step) {
     Direct direct;
-    plan_stem(step->tactic, step, &direct);
-    return keep_and_pack(step, &direct);
+    plan(step->tactic, step, &direct);
+    direct.epilogue = conv_epilogue(step->node, &direct.conv);
+    Panels *panels = &direct.product.panels;
+    if (direct.conv.quantized) TRY(integer_panels_measure(step, &direct.conv, direct.pixel_depth, panels));
+    TRY(KEEP_STATE(step, &direct));
+    const char *format = region_format(&step->memory, "%s %d %ld", step->tactic->method->name,
+                                       panels->tile->columns, (long)direct.conv.groups);
+    return pack_weights(step, format, packed_bytes(panels), pack_panels);
 }
 
-const CpuMethod stem_method = {
-    {"stem", stem_applies, stem_prepare, enqueue_product}, stem_lay_out, PER_TILE, &bands};
+#define METHOD(name)                                                                                         \
+    { name, applies, prepare, enqueue_product, conv_step_cycles }
 
-const CpuMethod stem8_method = {
-    {"stem8", stem_applies, stem_prepare, enqueue_product}, NULL, PER_INTEGER_TILE, &bands};
-const CpuMethod stem16_method = {
-    {"stem16", stem_applies, stem_prepare, enqueue_product}, NULL, PER_WORD_TILE, &bands, SATURATING_DOT};
+const CpuMethod direct_method = {METHOD("direct"), direct_lay_out, PER_TILE, &bands};
+const CpuMethod paired_direct_method = {METHOD("paired"), NULL, PER_PAIRED_TILE, &bands};
+const CpuMethod column_method = {METHOD("column"), NULL, PER_COLUMN_TILE, &bands};
+const CpuMethod direct8_method = {METHOD("direct8"), NULL, PER_INTEGER_TILE, &bands};
+const CpuMethod direct16_method = {METHOD("direct16"), NULL, PER_WORD_TILE, &bands, SATURATING_DOT};
+const CpuMethod stem_method = {METHOD("stem"), stem_lay_out, PER_TILE, &bands};
+const CpuMethod stem8_method = {METHOD("stem8"), NULL, PER_INTEGER_TILE, &bands};
+const CpuMethod stem16_method = {METHOD("stem16"), NULL, PER_WORD_TILE, &bands, SATURATING_DOT};

@@ -49,11 +49,6 @@ static bool lay_out(const Node *node, const View *inputs, Access *wanted) {
     return recognize(node, &work) && elements_lay_out(node, inputs, work.input_count, wanted);
 }
 
-static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
-    (void)tactic, (void)cost;
-    return recognize(step->node, &(Elementwise){0});
-}
-
 static void compute_piece(const Step *step, const Queue *queue, const Plane *piece) {
     (void)queue;
     const Elementwise *work = step->state;
@@ -74,4 +69,4 @@ static Status prepare(Step *step) {
     return KEEP_STATE(step, &work);
 }
 
-const CpuMethod elementwise_method = {{"elementwise", applies, prepare, enqueue_pieces}, lay_out};
+const CpuMethod elementwise_method = {{"elementwise", applies_if_laid_out, prepare, enqueue_pieces}, lay_out};

@@ -49,8 +49,20 @@ static uint64_t hash_input(const Node *node, int index, uint64_t key) {
     return hash_bytes(tensor->data, tensor_bytes(tensor), key);
 }
 
-Status pack_weights(Step *step, const char *format, int64_t bytes,
-                    Status (*pack)(const void *step, void *packed)) {
+typedef struct PackRequest {
+    const Step *step;
+    Status (*pack)(const Step *step, void *packed);
+} PackRequest;
+
+static Status make_packed(void *context, void **packed) {
+    const PackRequest *request = context;
+    TRY_ALLOC(*packed = memory_alloc_zeroed(1, request->step->packed_key.bytes));
+    Status status = request->pack(request->step, *packed);
+    if (status != INGOT_OK) memory_free(*packed);
+    return status;
+}
+
+Status pack_weights(Step *step, const char *format, int64_t bytes, Status (*pack)(const Step *, void *)) {
     TRY_ALLOC(format);
     const Node *node = step->node;
     uint64_t key = hash_input(node, 1, hash_bytes(format, strlen(format), 0));
@@ -58,7 +70,9 @@ Status pack_weights(Step *step, const char *format, int64_t bytes,
         key =
             hash_input(node, BIAS_INPUT,
                        hash_input(node, WEIGHT_SCALE_INPUT, hash_input(node, WEIGHT_ZERO_POINT_INPUT, key)));
-    return weight_cache_get(&step->tactic->device->weights, key, (size_t)bytes, pack, step, &step->packed);
+    step->packed_key = (ContentKey){key, (size_t)bytes};
+    return content_cache_get(&step->tactic->device->weights, step->packed_key, make_packed,
+                             &(PackRequest){step, pack}, &step->packed);
 }
 
 /* For each regular step. A short filter's weights lie near its largest, so many pairs are over the limit. */
@@ -185,6 +199,11 @@ Cost product_cost(const Tactic *tactic, const Product *product) {
     return (Cost){panels_cycles(tactic, &product->panels, product->rows), workspace_of(product).bytes};
 }
 
+double matmul_step_cycles(const Step *step, double multiply_adds) {
+    double cycles = step->cost.cycles;
+    return step->packed ? cycles : cycles * ceil(multiply_adds / cycles);
+}
+
 /* How much of a panel all rows meet before they go on. */
 static int64_t stretch_bytes(const Panels *panels) {
     if (panels->tile->kind != TILE_PAIRED) return panel_bytes(panels);
@@ -213,7 +232,7 @@ static void stage_block(const Step *step, const Block *block, void *staged) {
     bool paired = panels->tile->kind == TILE_PAIRED;
     (paired ? KERNELS(paired_tile_kernels, step->tactic) : DOT_KERNELS(word_tile_kernels, step->tactic))
         ->stage_rows(block->table, block->rows, table_height(block->rows, panels->tile), panels->taps,
-                     panels->depth, paired ? paired_gains(panels, blob_data(step->packed)) : NULL, staged);
+                     panels->depth, paired ? paired_gains(panels, step->packed) : NULL, staged);
 }
 
 /* Readies the rows that `wanted` names, in the worker's own block. */
@@ -250,7 +269,7 @@ static void multiply_panel(const Step *step, const Workspace *at, int64_t panel,
                    block->matrix + panel * panels->tile->columns * product->column_stride, panels->depth,
                    product->depth_stride, job.sink.columns, product->column_stride);
     else
-        job.panel = (const char *)blob_data(step->packed) + panel * panel_bytes(panels);
+        job.panel = (const char *)step->packed + panel * panel_bytes(panels);
     choose_prefetch(product, block, first_block, panel, &job);
     panels->tile->multiply(&job);
 }

@@ -58,7 +58,7 @@ void panels_pack(const Tactic *tactic, const Panels *panels, float *packed, cons
 /* Sets step->packed. `format` names all that the packing depends on besides the node's weights and, for
  * codes, their bias, scales and zero points. */
 Status pack_weights(Step *step, const char *format, int64_t bytes,
-                    Status (*pack)(const void *step, void *packed));
+                    Status (*pack)(const Step *step, void *packed));
 
 /* Whether the node's float weights are all whole numbers. Such a layer counts, as over a mask, and what reads
  * it may compare or truncate. Ordinary sums are then exact, whereas Winograd's shortcuts would round. */
@@ -109,6 +109,10 @@ typedef struct Product {
 int64_t product_block_rows(const Product *product, int64_t row_elements);
 
 Cost product_cost(const Tactic *tactic, const Product *product);
+
+/* For Method.step_cycles, where the Cost is that of constant weights, or else of one of many equal matrices.
+ */
+double matmul_step_cycles(const Step *step, double multiply_adds);
 
 /* The `enqueue` of a method whose state begins with a Product. */
 Status enqueue_product(const Step *step, Queue *queue);

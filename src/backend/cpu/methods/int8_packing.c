@@ -23,7 +23,7 @@ void integer_filter(const Node *node, int64_t filter, int16_t *weights, void *te
 
 typedef struct Packer {
     const Node *node;
-    const Conv *conv;
+    const Conv2d *conv;
     const Panels *panels;
     int64_t pixel_depth;
     int pair_limit;
@@ -33,10 +33,9 @@ typedef struct Packer {
 } Packer;
 
 static void gather_panel(const Packer *p, int64_t panel, char *terms) {
-    const Conv *conv = p->conv;
+    const Conv2d *conv = p->conv;
     const Panels *panels = p->panels;
-    int64_t width = panels->tile->columns, length = panels->taps * panels->depth,
-            window = conv->y.kernel * conv->x.kernel;
+    int64_t width = panels->tile->columns, length = panels->taps * panels->depth, window = conv2d_taps(conv);
     int64_t inputs = conv->in_channels / conv->groups, outputs = conv->out_channels / conv->groups;
     int64_t first = panel % panels_per_group(panels) * width;
     memset(p->pending, 0, (size_t)(width * length) * sizeof(int16_t));
@@ -125,7 +124,7 @@ static Status pack_panels(const Step *step, Packer p, int64_t *most_extras) {
     return INGOT_OK;
 }
 
-Status integer_panels_measure(const Step *step, const Conv *conv, int64_t pixel_depth, Panels *panels) {
+Status integer_panels_measure(const Step *step, const Conv2d *conv, int64_t pixel_depth, Panels *panels) {
     int64_t extras = 0, row_bytes = (int64_t)QUAD * panels->tile->columns;
     if (panels->tile->kind == TILE_WORDS) {
         int64_t steps = words_steps(panels->taps * panels->depth) - panels->taps * (panels->depth / 2);
@@ -139,7 +138,7 @@ Status integer_panels_measure(const Step *step, const Conv *conv, int64_t pixel_
     return INGOT_OK;
 }
 
-Status integer_panels_pack(const Step *step, const Conv *conv, int64_t pixel_depth, const Panels *panels,
+Status integer_panels_pack(const Step *step, const Conv2d *conv, int64_t pixel_depth, const Panels *panels,
                            void *packed) {
     return pack_panels(step, (Packer){step->node, conv, panels, pixel_depth, .packed = packed},
                        &(int64_t){0});
@@ -151,7 +150,7 @@ enum {
     SPAN = 6
 };
 
-bool integer_winograd_is_exact(const Node *node, const Conv *conv) {
+bool integer_winograd_is_exact(const Node *node, const Conv2d *conv) {
     if (conv->groups > 1 || node_input(node, WEIGHT_ZERO_POINT_INPUT)) return false;
     const int8_t *weights = node_input(node, 1)->tensor.data;
     int64_t length = 9 * conv->in_channels, room = MAX_WINOGRAD_SUM / UINT8_MAX;
@@ -186,7 +185,7 @@ static void transform_taps(const int16_t *taps, int16_t *out, int64_t apart) {
     }
 }
 
-Status integer_winograd_pack(const Step *step, const Conv *conv, int64_t width, void *packed) {
+Status integer_winograd_pack(const Step *step, const Conv2d *conv, int64_t width, void *packed) {
     int64_t lanes = KERNELS(tile_kernels, step->tactic)->lanes, inputs = conv->in_channels,
             position = words_steps(inputs) * width;
     int16_t *filters = memory_alloc((size_t)(9 * inputs * width), sizeof(int16_t));

@@ -110,8 +110,7 @@ static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     return true;
 }
 
-static Status pack(const void *context, void *packed) {
-    const Step *step = context;
+static Status pack(const Step *step, void *packed) {
     const Panels *panels = &((const Product *)step->state)->panels;
     const float *matrix = node_input(step->node, 1)->tensor.data;
     panels_pack(step->tactic, panels, packed, matrix, panels->columns, 1);
@@ -129,6 +128,7 @@ static Status prepare(Step *step) {
         packed_bytes(panels), pack);
 }
 
-const CpuMethod matmul_method = {{"matmul", applies, prepare, enqueue_product}, lay_out, PER_TILE};
+const CpuMethod matmul_method = {
+    {"matmul", applies, prepare, enqueue_product, matmul_step_cycles}, lay_out, PER_TILE};
 const CpuMethod paired_matmul_method = {
-    {"pairedmatmul", applies, prepare, enqueue_product}, NULL, PER_PAIRED_TILE};
+    {"pairedmatmul", applies, prepare, enqueue_product, matmul_step_cycles}, NULL, PER_PAIRED_TILE};

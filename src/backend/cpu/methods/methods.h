@@ -42,6 +42,14 @@ static inline const BandCalls *band_calls(const Step *step) {
     return ((const CpuMethod *)step->tactic->method)->bands;
 }
 
+/* The `applies` of a method that has no cost or workspace, and runs whatever its `lay_out` accepts. */
+static inline bool applies_if_laid_out(const Tactic *tactic, const Step *step, Cost *cost) {
+    (void)cost;
+    Access wanted[4]; /* no such method takes over three inputs */
+    return step->node->input_count < (int)COUNT_OF(wanted) &&
+           ((const CpuMethod *)tactic->method)->lay_out(step->node, step->inputs, wanted);
+}
+
 extern const CpuMethod stem_method, planar_method, planar8_method, depthwise_method, depthwise8_method,
     direct_method, winograd2_method, winograd4_method, winograd4s2_method, winograd16_method, column_method,
     paired_direct_method, paired_matmul_method, stem8_method, direct8_method, stem16_method, direct16_method,

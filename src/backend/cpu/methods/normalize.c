@@ -42,11 +42,6 @@ static bool softmax_lay_out(const Node *node, const View *inputs, Access *wanted
     return is_float_op(node, "Softmax") && lay_out_along(node, ALONG(axis_of(node)), wanted);
 }
 
-static bool softmax_applies(const Tactic *tactic, const Step *step, Cost *cost) {
-    (void)tactic, (void)cost;
-    return is_float_op(step->node, "Softmax");
-}
-
 static void softmax_piece(const Step *step, const Queue *queue, const Plane *piece) {
     (void)queue;
     KERNELS(statistics_kernels, step->tactic)->softmax(piece, 1);
@@ -56,7 +51,7 @@ static Status softmax_prepare(Step *step) {
     return prepare_rows(step, softmax_piece);
 }
 
-const CpuMethod softmax_method = {{"softmax", softmax_applies, softmax_prepare, enqueue_pieces},
+const CpuMethod softmax_method = {{"softmax", applies_if_laid_out, softmax_prepare, enqueue_pieces},
                                   softmax_lay_out};
 
 /* ---- Layer norm over the last axis ---- */
@@ -78,11 +73,6 @@ static bool layer_norm_lay_out(const Node *node, const View *inputs, Access *wan
     return is_layer_norm(node) && lay_out_along(node, ALONG(axis_of(node)), wanted);
 }
 
-static bool layer_norm_applies(const Tactic *tactic, const Step *step, Cost *cost) {
-    (void)tactic, (void)cost;
-    return is_layer_norm(step->node);
-}
-
 static void layer_norm_piece(const Step *step, const Queue *queue, const Plane *piece) {
     Normalization normalization = normalization_of(step, queue, 0, 1);
     KERNELS(statistics_kernels, step->tactic)->normalize_rows(piece, &normalization);
@@ -92,7 +82,7 @@ static Status layer_norm_prepare(Step *step) {
     return prepare_rows(step, layer_norm_piece);
 }
 
-const CpuMethod layer_norm_method = {{"layernorm", layer_norm_applies, layer_norm_prepare, enqueue_pieces},
+const CpuMethod layer_norm_method = {{"layernorm", applies_if_laid_out, layer_norm_prepare, enqueue_pieces},
                                      layer_norm_lay_out};
 
 /* ---- Instance norm: down an image's columns, or along the rows of N x C x L (group norm) ---- */
@@ -110,11 +100,6 @@ static bool is_instance_norm(const Node *node) {
 static bool instance_norm_lay_out(const Node *node, const View *inputs, Access *wanted) {
     (void)inputs;
     return is_instance_norm(node) && lay_out_along(node, input_rank(node) == 4 ? PIXELS : ALONG(2), wanted);
-}
-
-static bool instance_norm_applies(const Tactic *tactic, const Step *step, Cost *cost) {
-    (void)tactic, (void)cost;
-    return is_instance_norm(step->node);
 }
 
 static int64_t unit_channels(const Step *step) {
@@ -153,5 +138,5 @@ static Status instance_norm_enqueue(const Step *step, Queue *queue) {
     return cpu_parallel(step, queue, instance_norm_range, dims[0] * divide_up(dims[1], unit_channels(step)));
 }
 
-const CpuMethod instance_norm_method = {{"instancenorm", instance_norm_applies, NULL, instance_norm_enqueue},
+const CpuMethod instance_norm_method = {{"instancenorm", applies_if_laid_out, NULL, instance_norm_enqueue},
                                         instance_norm_lay_out};

@@ -6,30 +6,36 @@ enum {
     STRIDE = 2
 };
 
+typedef struct Planar {
+    Conv2d conv;
+    ConvEpilogue epilogue;
+} Planar;
+
 static bool suits(const WindowAxis *axis) {
     return axis->kernel == KERNEL && axis->stride == STRIDE && axis->dilation == 1;
 }
 
-static bool plan(const Tactic *tactic, const Step *step, Conv *conv) {
-    return conv_from_node(step->node, conv) && conv->coded == (tactic->method == &planar8_method.method) &&
+static bool plan(const Tactic *tactic, const Step *step, Conv2d *conv) {
+    return cpu_conv_from_node(step->node, conv) &&
+           conv->quantized == (tactic->method == &planar8_method.method) &&
            conv->in_channels <= MAX_STEM_CHANNELS && conv->groups == 1 && suits(&conv->y) &&
            suits(&conv->x) && step->inputs[0].strides[3] == 1 &&
-           !(conv->coded && node_input(step->node, WEIGHT_ZERO_POINT_INPUT));
+           !(conv->quantized && node_input(step->node, WEIGHT_ZERO_POINT_INPUT));
 }
 
-static int64_t vectors_of(const Tactic *tactic, const Conv *conv) {
+static int64_t vectors_of(const Tactic *tactic, const Conv2d *conv) {
     return divide_up(conv->out_channels, KERNELS(tile_kernels, tactic)->lanes);
 }
 
-static size_t zero_row_bytes(const Conv *conv) {
-    return (size_t)conv->x.input * (conv->coded ? 1 : sizeof(float));
+static size_t zero_row_bytes(const Conv2d *conv) {
+    return (size_t)conv->x.input * (conv->quantized ? 1 : sizeof(float));
 }
 
 static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
-    Conv conv;
+    Conv2d conv;
     if (!plan(tactic, step, &conv)) return false;
-    double per_vector = (double)planar_steps(KERNEL * conv.in_channels, conv.coded) + 4;
-    if (conv.coded && DOT_KERNELS(integer_tile_kernels, tactic)->pair_limit < DOT_ALWAYS_EXACT)
+    double per_vector = (double)planar_steps(KERNEL * conv.in_channels, conv.quantized) + 4;
+    if (conv.quantized && DOT_KERNELS(integer_tile_kernels, tactic)->pair_limit < DOT_ALWAYS_EXACT)
         per_vector += (double)(KERNEL * conv.in_channels); /* a second turn for each quad */
     *cost =
         (Cost){(double)(conv.y.output * round_up(conv.x.output, 8) * vectors_of(tactic, &conv)) * per_vector};
@@ -37,18 +43,17 @@ static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     return true;
 }
 
-static Status pack(const void *context, void *packed) {
-    const Step *step = context;
-    const Conv *conv = step->state;
+static Status pack(const Step *step, void *packed) {
+    const Conv2d *conv = &((const Planar *)step->state)->conv;
     int64_t lanes = KERNELS(tile_kernels, step->tactic)->lanes, rows = KERNEL * conv->in_channels,
             taps = KERNEL * rows;
     for (int64_t c = 0; c < conv->out_channels; c++) {
         int64_t first = c - c % (2 * lanes), width = first + lanes < conv->out_channels ? 2 * lanes : lanes;
-        float *lane = (float *)packed + first * planar_steps(rows, conv->coded) + c - first;
+        float *lane = (float *)packed + first * planar_steps(rows, conv->quantized) + c - first;
         int16_t filter[KERNEL * MAX_PLANAR_ROWS];
-        if (conv->coded) integer_filter(step->node, c, filter, lane, width);
+        if (conv->quantized) integer_filter(step->node, c, filter, lane, width);
         for (int64_t tap = 0; tap < taps; tap++) {
-            if (conv->coded)
+            if (conv->quantized)
                 ((int8_t *)&lane[(COLUMN_TERMS + tap / KERNEL) * width])[tap % KERNEL] = (int8_t)filter[tap];
             else
                 lane[tap * width] = ((const float *)node_input(step->node, 1)->tensor.data)[c * taps + tap];
@@ -58,18 +63,20 @@ static Status pack(const void *context, void *packed) {
 }
 
 static Status prepare(Step *step) {
-    Conv conv;
+    Conv2d conv;
     plan(step->tactic, step, &conv);
-    TRY(KEEP_STATE(step, &conv));
+    Planar planar = {conv, conv_epilogue(step->node, &conv)};
+    TRY(KEEP_STATE(step, &planar));
     int64_t floats = vectors_of(step->tactic, &conv) * KERNELS(tile_kernels, step->tactic)->lanes *
-                     planar_steps(KERNEL * conv.in_channels, conv.coded);
+                     planar_steps(KERNEL * conv.in_channels, conv.quantized);
     return pack_weights(step, step->tactic->name, floats * (int64_t)sizeof(float), pack);
 }
 
 static void convolve_band(const Step *step, const Queue *queue, const Band *band, Worker *worker) {
-    const Conv *conv = step->state;
+    const Planar *planar = step->state;
+    const Conv2d *conv = &planar->conv;
     const PlanarKernels *kernels = DOT_KERNELS(planar_kernels, step->tactic);
-    Sink sink = conv_sink(step, queue, conv, band, band->first * conv->x.output);
+    Sink sink = conv_sink(step, queue, conv, &planar->epilogue, band, band->first * conv->x.output);
     const char *zeros = memset(worker->workspace, sink.input_coding.zero_point, zero_row_bytes(conv));
     int64_t plane_bytes = step->inputs[0].strides[1] * coded_size(sink.input_coding);
     PlanarJob job = {.row_count = KERNEL * conv->in_channels,
@@ -77,7 +84,7 @@ static void convolve_band(const Step *step, const Queue *queue, const Band *band
                      conv->x.pad_begin,
                      conv->x.output,
                      STRIDE * band->in.row_bytes,
-                     blob_data(step->packed),
+                     step->packed,
                      sink};
     for (int64_t y = band->first; y < band->end; y++, job.sink = sink_from(&job.sink, conv->x.output, 0)) {
         for (int64_t row = 0; row < job.row_count; row++) {
@@ -87,14 +94,16 @@ static void convolve_band(const Step *step, const Queue *queue, const Band *band
                                 : zeros;
         }
         job.cold_sink = !band->warm_out;
-        (conv->coded ? kernels->convolve_codes : kernels->convolve_floats)(&job);
+        (conv->quantized ? kernels->convolve_codes : kernels->convolve_floats)(&job);
     }
 }
 
 static const WindowAxis *vertical(const Step *step) {
-    return &((const Conv *)step->state)->y;
+    return &((const Planar *)step->state)->conv.y;
 }
 
 static const BandCalls bands = {vertical, convolve_band};
-const CpuMethod planar_method = {{"planar", applies, prepare, enqueue_bands}, NULL, ONE_TACTIC, &bands};
-const CpuMethod planar8_method = {{"planar8", applies, prepare, enqueue_bands}, NULL, ONE_TACTIC, &bands};
+const CpuMethod planar_method = {
+    {"planar", applies, prepare, enqueue_bands, conv_step_cycles}, NULL, ONE_TACTIC, &bands};
+const CpuMethod planar8_method = {
+    {"planar8", applies, prepare, enqueue_bands, conv_step_cycles}, NULL, ONE_TACTIC, &bands};

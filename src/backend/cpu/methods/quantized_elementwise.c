@@ -71,11 +71,6 @@ static bool lay_out(const Node *node, const View *inputs, Access *wanted) {
     return recognize(node, &work) && elements_lay_out(node, inputs, work.input_count, wanted);
 }
 
-static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
-    (void)tactic, (void)cost;
-    return recognize(step->node, &(Codes){0});
-}
-
 static Status prepare(Step *step) {
     Codes work;
     recognize(step->node, &work);
@@ -83,4 +78,4 @@ static Status prepare(Step *step) {
     return KEEP_STATE(step, &work);
 }
 
-const CpuMethod codes_method = {{"codes", applies, prepare, enqueue_pieces}, lay_out};
+const CpuMethod codes_method = {{"codes", applies_if_laid_out, prepare, enqueue_pieces}, lay_out};

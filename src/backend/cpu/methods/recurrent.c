@@ -66,8 +66,7 @@ static int64_t direction_floats(const Recurrent *layer) {
     return panels_floats(&layer->inputs) + panels_floats(&layer->state);
 }
 
-static Status pack(const void *context, void *packed) {
-    const Step *step = context;
+static Status pack(const Step *step, void *packed) {
     const Recurrent *layer = step->state;
     const float *w = node_input(step->node, RECURRENT_W)->tensor.data,
                 *r = node_input(step->node, RECURRENT_R)->tensor.data;
@@ -110,7 +109,7 @@ static void run_sequence(const Step *step, const Queue *queue, int64_t unit, con
     const Recurrent *layer = step->state;
     const RecurrentKernels *kernels = KERNELS(recurrent_kernels, step->tactic);
     int64_t direction = unit / layer->batch, gates = layer->gates, features = layer->inputs.depth;
-    const float *weights = (const float *)blob_data(step->packed) + direction * direction_floats(layer);
+    const float *weights = (const float *)step->packed + direction * direction_floats(layer);
     float *projected = WORKSPACE_AT(worker, layer->projected_at),
           *recurred = WORKSPACE_AT(worker, layer->recurred_at),
           *memory = WORKSPACE_AT(worker, layer->memory_at), *hidden = memory + layer->hidden;

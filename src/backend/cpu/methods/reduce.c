@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "backend/cpu/methods/plane_loop.h"
-#include "ops/geometry.h"
+#include "backend/reduction.h"
 
 enum {
     INPUT,
@@ -23,26 +23,13 @@ typedef struct Reduce {
 } Reduce;
 
 static bool find_axes(const Node *node, unsigned *axes) {
-    if (!node_is(node, "ReduceMean") && !node_is(node, "ReduceSum") && !node_is(node, "ReduceMax") &&
-        !node_is(node, "ReduceMin"))
-        return false;
-    if (!is_float_work(node) || !node_can_infer(node)) return false;
-    Tensor inputs[2] = {node_input(node, 0)->tensor,
-                        node_input(node, 1) ? node_input(node, 1)->tensor : (Tensor){0}};
-    bool reduced[MAX_RANK];
-    if (reduce_axes(&(OpCall){node, inputs}, reduced) != INGOT_OK) return false;
-    *axes = 0;
-    for (int i = 0; i < inputs[0].shape.rank; i++)
-        if (reduced[i]) *axes |= AXIS_BIT(i);
-    return true;
-}
-
-static bool keeps_rank(const Node *node) {
-    return node->outputs[0]->tensor.shape.rank == node_input(node, 0)->tensor.shape.rank;
+    return NODE_IS_ANY(node, "ReduceMean", "ReduceSum", "ReduceMax", "ReduceMin") && is_float_work(node) &&
+           reduction_axes(node, axes);
 }
 
 static int output_axis(const Node *node, unsigned axes, int axis) {
-    return keeps_rank(node) ? axis : axis - __builtin_popcount(axes & LEADING_AXES(axis));
+    bool keeps_rank = node->outputs[0]->tensor.shape.rank == node_input(node, 0)->tensor.shape.rank;
+    return keeps_rank ? axis : axis - __builtin_popcount(axes & LEADING_AXES(axis));
 }
 
 static bool lay_out(const Node *node, const View *inputs, Access *wanted) {
@@ -57,19 +44,11 @@ static bool lay_out(const Node *node, const View *inputs, Access *wanted) {
     return true;
 }
 
-static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
-    (void)tactic, (void)cost;
-    return find_axes(step->node, &(unsigned){0});
-}
-
 static Status prepare(Step *step) {
     unsigned axes = 0;
     find_axes(step->node, &axes);
     const View *input = &step->inputs[0];
-    View output = {.shape = input->shape};
-    for (int i = 0; i < input->shape.rank; i++)
-        if (!(axes & AXIS_BIT(i)))
-            output.strides[i] = step->outputs[0].strides[output_axis(step->node, axes, i)];
+    View output = reduction_output(&step->outputs[0], &input->shape, axes);
     const View *operands[] = {[INPUT] = input, [OUTPUT] = &output};
     Reduce reduce = {walk_over(~axes, operands, 2), walk_over(axes, operands, 2)};
     reduce.divisor = node_is(step->node, "ReduceMean") ? (float)walk_count(&reduce.sources) : 1;
@@ -130,4 +109,4 @@ static Status enqueue(const Step *step, Queue *queue) {
                         walk_count(&reduce->outputs) * divide_up(reduce->kept.count, UNIT_OUTPUTS));
 }
 
-const CpuMethod reduce_method = {{"reduce", applies, prepare, enqueue}, lay_out};
+const CpuMethod reduce_method = {{"reduce", applies_if_laid_out, prepare, enqueue}, lay_out};

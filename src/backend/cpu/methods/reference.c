@@ -66,12 +66,9 @@ static Status enqueue(const Step *step, Queue *queue) {
         const View *view = step_operand(step, i);
         tensors[i] = (Tensor){view->type, view->shape,
                               plain->staged[i] ? workspace + plain->staged[i] : cpu_data(queue, view)};
-        if (i < inputs && plain->staged[i]) cpu_gather(queue, view, tensors[i].data);
+        if (i < inputs && plain->staged[i]) TRY(cpu_queue_read(queue, view, tensors[i].data));
     }
-    if (!plain->op) {
-        cpu_scatter(queue, &step->outputs[0], tensors[0].data);
-        return INGOT_OK;
-    }
+    if (!plain->op) return cpu_queue_write(queue, &step->outputs[0], tensors[0].data);
     Call call = {
         plain->op,
         {step->node, tensors, tensors + inputs, plain->scratch_bytes, workspace + plain->scratch_offset}};
@@ -83,7 +80,7 @@ static Status enqueue(const Step *step, Queue *queue) {
         pool_run(NULL, call_kernel, &call, 1);
     TRY(call.status);
     for (int i = inputs; i < step_operand_count(step); i++)
-        if (plain->staged[i]) cpu_scatter(queue, step_operand(step, i), tensors[i].data);
+        if (plain->staged[i]) TRY(cpu_queue_write(queue, step_operand(step, i), tensors[i].data));
     return INGOT_OK;
 }
 

@@ -89,9 +89,7 @@ bool pooling_from_node(const Node *node, Window *window) {
     if (window_from_node(node, &node_input(node, 0)->tensor.shape, NULL, window) != INGOT_OK) return false;
     for (int i = 0; i < 2; i++) {
         const WindowAxis *axis = &window->axes[i];
-        if (axis->dilation != 1 || axis->kernel > MAX_TAPS || axis->pad_begin >= axis->kernel ||
-            (axis->output - 1) * axis->stride - axis->pad_begin >= axis->input)
-            return false;
+        if (axis->dilation != 1 || axis->kernel > MAX_TAPS || !window_always_meets_input(axis)) return false;
     }
     return window->axes[0].kernel * window->axes[1].kernel <= MAX_TAPS;
 }

@@ -14,7 +14,8 @@ enum {
 };
 
 typedef struct Winograd {
-    Conv conv;
+    Conv2d conv;
+    ConvEpilogue epilogue;
     const WinogradKernels *kernels;
     Panels panels; /* of one position */
     int64_t positions, filter_positions;
@@ -80,10 +81,10 @@ static int patch_length(const WindowAxis *axis, int64_t size, int64_t start) {
     return (int)min64(size, divide_up(axis->output - start, axis->dilation));
 }
 
-static bool can_run(const WinogradKernels *kernels, const Node *node, const Conv *conv) {
-    return !conv_is_depthwise(conv) && suits(kernels, &conv->y) && suits(kernels, &conv->x) &&
+static bool can_run(const WinogradKernels *kernels, const Node *node, const Conv2d *conv) {
+    return !conv2d_is_depthwise(conv) && suits(kernels, &conv->y) && suits(kernels, &conv->x) &&
            conv->y.dilation == conv->x.dilation && conv->in_channels >= MIN_CHANNELS &&
-           (conv->coded ? integer_winograd_is_exact(node, conv) : !has_whole_weights(node));
+           (conv->quantized ? integer_winograd_is_exact(node, conv) : !has_whole_weights(node));
 }
 
 static void plan_workspace(Winograd *w) {
@@ -98,9 +99,9 @@ static void plan_workspace(Winograd *w) {
 
 static bool plan(const Tactic *tactic, const Step *step, Winograd *w) {
     *w = (Winograd){.kernels = kernels_of(tactic)};
-    const Conv *conv = &w->conv;
+    const Conv2d *conv = &w->conv;
     const Tile *tile = tactic->variant;
-    if (!conv_from_node(step->node, &w->conv) || conv->coded != takes_codes(tile) ||
+    if (!cpu_conv_from_node(step->node, &w->conv) || conv->quantized != takes_codes(tile) ||
         !can_run(w->kernels, step->node, conv))
         return false;
     w->panels = conv_panels(conv, tile);
@@ -110,10 +111,10 @@ static bool plan(const Tactic *tactic, const Step *step, Winograd *w) {
     w->across = patch_count(&conv->x, w->kernels->size);
     w->patches = w->across * patch_count(&conv->y, w->kernels->size);
     int64_t lanes = KERNELS(tile_kernels, tactic)->lanes,
-            steps = conv->coded ? words_steps(conv->in_channels) : conv->in_channels;
+            steps = conv->quantized ? words_steps(conv->in_channels) : conv->in_channels;
     w->channel_floats = round_up(steps, lanes);
-    w->position_floats = conv->coded ? steps * tile->columns : panel_floats(&w->panels);
-    w->term_floats = conv->coded ? COLUMN_TERMS * tile->columns : 0;
+    w->position_floats = conv->quantized ? steps * tile->columns : panel_floats(&w->panels);
+    w->term_floats = conv->quantized ? COLUMN_TERMS * tile->columns : 0;
     w->block_patches = choose_block(w);
     plan_workspace(w);
     return w->position_floats % lanes == 0; /* weights are transformed in whole vectors */
@@ -127,9 +128,9 @@ static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
      * vector. Codes count fewer, as their weights grow eightfold. */
     const double lanes = KERNELS(tile_kernels, tactic)->lanes,
                  transform_cycles = w.kernels->stride == 1 ? 5 : 8,
-                 streamed_floats = w.conv.coded  ? 1.5
-                                   : lanes == 16 ? 2.5
-                                                 : 1.25;
+                 streamed_floats = w.conv.quantized ? 1.5
+                                   : lanes == 16    ? 2.5
+                                                    : 1.25;
     double vectors = (double)(w.channel_floats + w.conv.out_channels) / lanes;
     cost->cycles = (double)w.positions * (panels_cycles(tactic, &w.panels, w.patches) +
                                           (double)w.patches * vectors * transform_cycles) +
@@ -139,10 +140,9 @@ static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
 }
 
 /* As [panel][position][input channel][column]. */
-static Status pack(const void *context, void *packed) {
-    const Step *step = context;
+static Status pack(const Step *step, void *packed) {
     const Winograd *w = step->state;
-    if (w->conv.coded) return integer_winograd_pack(step, &w->conv, w->panels.tile->columns, packed);
+    if (w->conv.quantized) return integer_winograd_pack(step, &w->conv, w->panels.tile->columns, packed);
     int64_t floats = w->position_floats;
     for (int64_t panel = 0; panel < panels_count(&w->panels); panel++) {
         float *taps = memory_alloc_zeroed(9 * (size_t)floats, sizeof(float));
@@ -158,6 +158,7 @@ static Status pack(const void *context, void *packed) {
 static Status prepare(Step *step) {
     Winograd w;
     plan(step->tactic, step, &w);
+    w.epilogue = conv_epilogue(step->node, &w.conv);
     TRY(KEEP_STATE(step, &w));
     const char *format = region_format(&step->memory, "%s %d %ld", step->tactic->method->name,
                                        w.panels.tile->columns, (long)w.conv.groups);
@@ -293,8 +294,9 @@ static void convolve_range(const Step *step, const Queue *queue, int64_t begin, 
         PaddedImage image = conv_input(step, queue, &w->conv, &band, WORKSPACE_AT(worker, w->zeros_at));
         if (worker->holds != block) transform_inputs(w, &image, first, count, worker);
         worker->holds = block;
-        const float *weights = (const float *)blob_data(step->packed) + panel * whole_panel_floats(w);
-        Sink whole = conv_sink(step, queue, &w->conv, &band, 0), sink = panel_sink(&w->panels, &whole, panel);
+        const float *weights = (const float *)step->packed + panel * whole_panel_floats(w);
+        Sink whole = conv_sink(step, queue, &w->conv, &w->epilogue, &band, 0),
+             sink = panel_sink(&w->panels, &whole, panel);
         Lookahead ahead;
         look_ahead(w, &image, &sink, first, count, panel, &ahead);
         multiply_positions(step, weights, panel, count, &ahead, worker);
@@ -305,10 +307,14 @@ static void convolve_range(const Step *step, const Queue *queue, int64_t begin, 
 static Status enqueue(const Step *step, Queue *queue) {
     const Winograd *w = step->state;
     return cpu_parallel(step, queue, convolve_range,
-                        w->conv.items * divide_up(w->patches, w->block_patches) * panels_count(&w->panels));
+                        w->conv.batch * divide_up(w->patches, w->block_patches) * panels_count(&w->panels));
 }
 
-const CpuMethod winograd2_method = {{"winograd2", applies, prepare, enqueue}, NULL, PER_TILE};
-const CpuMethod winograd4_method = {{"winograd4", applies, prepare, enqueue}, NULL, PER_TILE};
-const CpuMethod winograd4s2_method = {{"winograd4s2", applies, prepare, enqueue}, NULL, PER_TILE};
-const CpuMethod winograd16_method = {{"winograd16", applies, prepare, enqueue}, NULL, PER_WORD_TILE};
+const CpuMethod winograd2_method = {
+    {"winograd2", applies, prepare, enqueue, conv_step_cycles}, NULL, PER_TILE};
+const CpuMethod winograd4_method = {
+    {"winograd4", applies, prepare, enqueue, conv_step_cycles}, NULL, PER_TILE};
+const CpuMethod winograd4s2_method = {
+    {"winograd4s2", applies, prepare, enqueue, conv_step_cycles}, NULL, PER_TILE};
+const CpuMethod winograd16_method = {
+    {"winograd16", applies, prepare, enqueue, conv_step_cycles}, NULL, PER_WORD_TILE};

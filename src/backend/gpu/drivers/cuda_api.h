@@ -59,9 +59,10 @@ static inline CUdeviceptr cuda_address(Address address) {
     return (CUdeviceptr)(uintptr_t)address.memory + address.offset;
 }
 
-/* One of NVIDIA's libraries. A handle serves one stream, and all calls but `find` are made in the context. */
+/* One of NVIDIA's libraries. A handle serves one stream, and all calls but `load` are made in the context. */
 typedef struct CudaDelegate {
-    Status (*find)(void);
+    const char *name, *package;     /* "install <package>" */
+    void (*load)(Library *library); /* NULL if this build lacks its headers */
     Status (*open)(void **handle);
     void (*close)(void *handle);
     Status (*measure)(void *handle, Delegation *delegation);

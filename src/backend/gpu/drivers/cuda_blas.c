@@ -7,7 +7,6 @@
 
 #ifdef HAVE_CUBLASLT
 #include <cublasLt.h>
-#include <pthread.h>
 
 /* clang-format off */
 #define CUBLASLT_FUNCTIONS(X) \
@@ -23,26 +22,15 @@ enum {
 };
 
 static struct { CUBLASLT_FUNCTIONS(POINTER_TO) } lt;
-static Library library;
 
 /* A library of a later CUDA than the driver's would load, and then not run. */
-static void load_library(void) {
+static void load(Library *library) {
     static const char *const files[] = {"libcublasLt.so.13", "libcublasLt.so.12", "libcublasLt.so.11", NULL};
 #define SYMBOL(function) SYMBOL_IN(lt, function)
     const Symbol symbols[] = {CUBLASLT_FUNCTIONS(SYMBOL)};
     int version = 0;
     cu.cuDriverGetVersion(&version);
-    library_load(&library, files + 13 - clamp64(version / 1000, 11, 13), symbols, COUNT_OF(symbols));
-}
-
-static Status find(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_library);
-    if (library.handle) return INGOT_OK;
-    return FAIL(INGOT_UNSUPPORTED,
-                "cuBLASLt did not load (%s); install the CUDA toolkit, and put the library's folder in "
-                "LD_LIBRARY_PATH",
-                library.error);
+    library_load(library, files + 13 - clamp64(version / 1000, 11, 13), symbols, COUNT_OF(symbols));
 }
 
 static Status check(cublasStatus_t code) {
@@ -77,9 +65,9 @@ typedef struct Descriptors {
 
 static Status describe_matrices(const Delegation *d, Descriptors *all) {
     cudaDataType type = d->type == INGOT_FLOAT16 ? CUDA_R_16F : CUDA_R_32F;
-    uint64_t pixels = (uint64_t)(d->items * d->y.output * d->x.output), channels = (uint64_t)d->channels,
-             filters = (uint64_t)d->filters;
-    TRY(check(lt.cublasLtMatrixLayoutCreate(&all->weights, type, channels, filters, d->channels)));
+    uint64_t pixels = (uint64_t)(d->conv.batch * d->conv.y.output * d->conv.x.output),
+             channels = (uint64_t)d->conv.in_channels, filters = (uint64_t)d->conv.out_channels;
+    TRY(check(lt.cublasLtMatrixLayoutCreate(&all->weights, type, channels, filters, d->conv.in_channels)));
     TRY(check(lt.cublasLtMatrixLayoutCreate(&all->in, type, channels, pixels, d->in_pitch)));
     TRY(check(lt.cublasLtMatrixLayoutCreate(&all->residual, type, filters, pixels, d->residual_pitch)));
     return check(lt.cublasLtMatrixLayoutCreate(&all->out, type, filters, pixels, d->out_pitch));
@@ -155,13 +143,9 @@ static Status run(void *handle, CUstream stream, const Delegation *d, void *cons
     return release(&all, status);
 }
 
-const CudaDelegate cublaslt_delegate = {find, open_handle, close_handle, measure, run};
+const CudaDelegate cublaslt_delegate = {
+    "cuBLASLt", "the CUDA toolkit", load, open_handle, close_handle, measure, run};
 #else
-static Status find(void) {
-    return FAIL(INGOT_UNSUPPORTED,
-                "this build of Ingot has no cuBLASLt; install its headers and build Ingot again");
-}
-
-const CudaDelegate cublaslt_delegate = {find};
+const CudaDelegate cublaslt_delegate = {"cuBLASLt"};
 #endif
 #endif

@@ -6,7 +6,6 @@
 
 #ifdef HAVE_CUDNN
 #include <cudnn.h>
-#include <pthread.h>
 
 /* clang-format off */
 #define CUDNN_FUNCTIONS(X) \
@@ -23,22 +22,12 @@
 #define ALGORITHM CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM
 
 static struct { CUDNN_FUNCTIONS(POINTER_TO) } dnn;
-static Library library;
 
-static void load_library(void) {
+static void load(Library *library) {
 #define SYMBOL(function) SYMBOL_IN(dnn, function)
     const Symbol symbols[] = {CUDNN_FUNCTIONS(SYMBOL)};
-    library_load(&library, (const char *[]){"libcudnn.so.9", "libcudnn.so.8", NULL}, symbols,
+    library_load(library, (const char *[]){"libcudnn.so.9", "libcudnn.so.8", NULL}, symbols,
                  COUNT_OF(symbols));
-}
-
-static Status find(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_library);
-    if (library.handle) return INGOT_OK;
-    return FAIL(INGOT_UNSUPPORTED,
-                "cuDNN did not load (%s); install it, and put the library's folder in LD_LIBRARY_PATH",
-                library.error);
 }
 
 static Status check(cudnnStatus_t code) {
@@ -85,22 +74,25 @@ static Status describe_convolution(const Delegation *d, cudnnConvolutionDescript
                                                     : CUDNN_FMA_MATH;
     TRY(check(dnn.cudnnCreateConvolutionDescriptor(convolution)));
     TRY(check(dnn.cudnnSetConvolution2dDescriptor(
-        *convolution, (int)d->y.pad_begin, (int)d->x.pad_begin, (int)d->y.stride, (int)d->x.stride,
-        (int)d->y.dilation, (int)d->x.dilation, CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT)));
-    TRY(check(dnn.cudnnSetConvolutionGroupCount(*convolution, (int)d->groups)));
+        *convolution, (int)d->conv.y.pad_begin, (int)d->conv.x.pad_begin, (int)d->conv.y.stride,
+        (int)d->conv.x.stride, (int)d->conv.y.dilation, (int)d->conv.x.dilation, CUDNN_CROSS_CORRELATION,
+        CUDNN_DATA_FLOAT)));
+    TRY(check(dnn.cudnnSetConvolutionGroupCount(*convolution, (int)d->conv.groups)));
     return check(dnn.cudnnSetConvolutionMathType(*convolution, math));
 }
 
 static Status describe(const Delegation *d, Descriptors *all) {
     cudnnDataType_t type = d->type == INGOT_FLOAT16 ? CUDNN_DATA_HALF : CUDNN_DATA_FLOAT;
-    TRY(describe_images(&all->in, type, d->items, d->channels, d->y.input, d->x.input));
-    TRY(describe_images(&all->out, type, d->items, d->filters, d->y.output, d->x.output));
-    TRY(describe_images(&all->bias, type, 1, d->filters, 1, 1));
+    TRY(describe_images(&all->in, type, d->conv.batch, d->conv.in_channels, d->conv.y.input,
+                        d->conv.x.input));
+    TRY(describe_images(&all->out, type, d->conv.batch, d->conv.out_channels, d->conv.y.output,
+                        d->conv.x.output));
+    TRY(describe_images(&all->bias, type, 1, d->conv.out_channels, 1, 1));
     TRY(describe_convolution(d, &all->convolution));
     TRY(check(dnn.cudnnCreateFilterDescriptor(&all->weights)));
-    TRY(check(dnn.cudnnSetFilter4dDescriptor(all->weights, type, CUDNN_TENSOR_NHWC, (int)d->filters,
-                                             (int)(d->channels / d->groups), (int)d->y.kernel,
-                                             (int)d->x.kernel)));
+    TRY(check(dnn.cudnnSetFilter4dDescriptor(all->weights, type, CUDNN_TENSOR_NHWC, (int)d->conv.out_channels,
+                                             (int)(d->conv.in_channels / d->conv.groups),
+                                             (int)d->conv.y.kernel, (int)d->conv.x.kernel)));
     TRY(check(dnn.cudnnCreateActivationDescriptor(&all->activation)));
     return check(dnn.cudnnSetActivationDescriptor(
         all->activation, d->rectifies ? CUDNN_ACTIVATION_RELU : CUDNN_ACTIVATION_IDENTITY,
@@ -148,13 +140,8 @@ static Status run(void *handle, CUstream stream, const Delegation *d, void *cons
     return release(&all, status);
 }
 
-const CudaDelegate cudnn_delegate = {find, open_handle, close_handle, measure, run};
+const CudaDelegate cudnn_delegate = {"cuDNN", "it", load, open_handle, close_handle, measure, run};
 #else
-static Status find(void) {
-    return FAIL(INGOT_UNSUPPORTED,
-                "this build of Ingot has no cuDNN; install its headers and build Ingot again");
-}
-
-const CudaDelegate cudnn_delegate = {find};
+const CudaDelegate cudnn_delegate = {"cuDNN"};
 #endif
 #endif

@@ -3,6 +3,7 @@
 #include "backend/gpu/drivers/driver.h"
 
 #ifdef HAVE_CUDA
+#include <pthread.h>
 #include <string.h>
 
 #include "backend/gpu/drivers/cuda_api.h"
@@ -227,11 +228,28 @@ Status cuda_interval(GpuStream *handle, size_t index, double *time_ms) {
 
 /* ---- NVIDIA's libraries ---- */
 
+static Status load_delegate(Delegate delegate) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static Library libraries[DELEGATE_COUNT];
+    const CudaDelegate *wanted = delegates[delegate];
+    Library *library = &libraries[delegate];
+    if (!wanted->load)
+        return FAIL(INGOT_UNSUPPORTED,
+                    "this build of Ingot has no %s; install its headers and build Ingot again", wanted->name);
+    pthread_mutex_lock(&lock);
+    if (!library->handle && !*library->error) wanted->load(library);
+    pthread_mutex_unlock(&lock);
+    if (library->handle) return INGOT_OK;
+    return FAIL(INGOT_UNSUPPORTED,
+                "%s did not load (%s); install %s, and put the library's folder in LD_LIBRARY_PATH",
+                wanted->name, library->error, wanted->package);
+}
+
 /* On a stream that runs a schedule, the handle is made in the first run, which is never recorded. */
 Status cuda_start_delegate(GpuStream *handle, Delegate delegate) {
     Stream *stream = (Stream *)handle;
     if (stream->handles[delegate]) return INGOT_OK;
-    TRY(delegates[delegate]->find());
+    TRY(load_delegate(delegate));
     return IN_CONTEXT(stream->cuda, delegates[delegate]->open(&stream->handles[delegate]));
 }
 

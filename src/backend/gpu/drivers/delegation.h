@@ -1,7 +1,7 @@
 /* A convolution or matrix product that is left to one of NVIDIA's libraries. */
 #pragma once
 
-#include "ops/window.h"
+#include "ops/conv2d.h"
 
 typedef enum Delegate {
     DELEGATE_CUDNN,
@@ -20,15 +20,14 @@ enum {
     DELEGATED_OPERANDS
 };
 
-/* Channels are innermost. A matrix is `items` images of one pixel. There are no gaps between the members, so
- * that it can be hashed. */
+/* Channels are innermost. There is no padding between the members up to conv.quantized, so that they can be
+ * hashed. */
 typedef struct Delegation {
     Delegate delegate;
-    Type type; /* of every operand; sums are float32 */
-    int64_t items, channels, filters, groups;
-    WindowAxis y, x;
+    Type type;                                   /* of every operand; sums are float32 */
     int64_t in_pitch, out_pitch, residual_pitch; /* from pixel to pixel; only cuBLASLt takes gaps */
     int32_t allows_tf32;
     int32_t has_bias, has_residual, rectifies; /* in this order; the last two only with a bias */
+    Conv2d conv;
     size_t workspace_bytes;
 } Delegation;

@@ -4,18 +4,11 @@
 #include "base/half.h"
 
 enum {
-    MAX_REACH = 1 << 12,
     MIN_PACKED_CHANNELS = 8
 };
 
-bool window_is_modest(const Window *window) {
-    for (int i = 0; i < window->rank; i++) {
-        const WindowAxis *axis = &window->axes[i];
-        if (axis->stride > MAX_REACH || axis->dilation > MAX_REACH / axis->kernel ||
-            axis->pad_begin > MAX_REACH || axis->pad_end > MAX_REACH)
-            return false;
-    }
-    return window->rank == 2;
+bool window_suits_kernels(const WindowAxis *axis) {
+    return window_is_modest(axis) && max64(axis->pad_begin, axis->pad_end) <= MAX_MODEST_REACH;
 }
 
 /* Element `index` of a constant input, or 0 if that is left out. */
@@ -30,32 +23,26 @@ static bool has_constant_codings(const Node *node) {
     return !attribute_int(node, "sums", 0);
 }
 
-bool convolution_from_node(const Node *node, Convolution *conv) {
-    bool is_integer = node_is(node, INTEGER_CONV);
-    if (is_integer ? !has_constant_codings(node) : !node_is(node, FUSED_CONV)) return false;
-    const Shape *input = &node_input(node, 0)->tensor.shape, *weights = &node_input(node, 1)->tensor.shape;
-    Window window;
-    if (!value_is_constant(node_input(node, 1)) ||
-        window_from_node(node, input, weights, &window) != INGOT_OK || !window_is_modest(&window))
-        return false;
-    *conv = (Convolution){window.axes[0],
-                          window.axes[1],
-                          input->dims[1],
-                          weights->dims[0],
-                          attribute_int(node, "group", 1),
-                          is_integer,
-                          is_integer,
-                          (float)constant_at(node, DATA_ZERO_POINT_INPUT, 0)};
-    for (int64_t filter = 0; is_integer && filter < conv->filters; filter++)
-        conv->has_byte_weights &= constant_at(node, WEIGHT_ZERO_POINT_INPUT, filter) == 0;
+bool gpu_conv_from_node(const Node *node, Conv2d *conv) {
+    return conv2d_from_node(node, conv) && (!conv->quantized || has_constant_codings(node)) &&
+           window_suits_kernels(&conv->y) && window_suits_kernels(&conv->x);
+}
+
+int64_t input_zero_point(const Node *node) {
+    return (int64_t)constant_at(node, DATA_ZERO_POINT_INPUT, 0);
+}
+
+bool has_symmetric_weights(const Node *node) {
+    for (int64_t filter = 0; filter < node_input(node, 1)->tensor.shape.dims[0]; filter++)
+        if (constant_at(node, WEIGHT_ZERO_POINT_INPUT, filter) != 0) return false;
     return true;
 }
 
-bool convolution_lay_out(const Node *node, const View *inputs, Access *wanted) {
+bool gpu_conv_lay_out(const Node *node, const View *inputs, Access *wanted) {
     (void)inputs;
-    Convolution conv;
-    if (!convolution_from_node(node, &conv)) return false;
-    wanted[0] = conv.channels < MIN_PACKED_CHANNELS ? ANY_LAYOUT : ALONG(1);
+    Conv2d conv;
+    if (!gpu_conv_from_node(node, &conv)) return false;
+    wanted[0] = conv.in_channels < MIN_PACKED_CHANNELS ? ANY_LAYOUT : ALONG(1);
     if (node_input(node, RESIDUAL_INPUT)) wanted[RESIDUAL_INPUT] = ANY_LAYOUT;
     wanted[node->input_count] = ALONG(1);
     return true;
@@ -86,22 +73,23 @@ static void set_weight(const Tensor *packed, int64_t index, float weight) {
 }
 
 /* As [channel][tap], which is a convolution's own order. A matrix is [channel][filter]. */
-static void read_filter(const Node *node, const Convolution *conv, int64_t filter, const Tensor *row) {
+static void read_filter(const Node *node, const Conv2d *conv, int64_t filter, const Tensor *row) {
     const Tensor *weights = &node_input(node, 1)->tensor;
     int64_t depth = row->shape.dims[0];
     bool is_matrix = node_is(node, FUSED_MATMUL);
     float zero = (float)constant_at(node, WEIGHT_ZERO_POINT_INPUT, filter), *numbers = row->data;
     for (int64_t i = 0; i < depth; i++)
-        numbers[i] = weight_at(weights, is_matrix ? i * conv->filters + filter : filter * depth + i) - zero;
+        numbers[i] =
+            weight_at(weights, is_matrix ? i * conv->out_channels + filter : filter * depth + i) - zero;
 }
 
-View spec_weights(Spec *spec, const Convolution *conv, Type type, Shape shape, WeightStrides strides,
+View spec_weights(Spec *spec, const Conv2d *conv, Type type, Shape shape, WeightStrides strides,
                   View *scales) {
-    int64_t channels = conv->channels / conv->groups, taps = conv->y.kernel * conv->x.kernel;
+    int64_t channels = conv->in_channels / conv->groups, taps = conv2d_taps(conv);
     Tensor packed = spec_tensor(spec, type, shape),
            row = spec_tensor(spec, INGOT_FLOAT32, (Shape){1, {channels * taps}}),
-           filter_scales = spec_tensor(spec, INGOT_FLOAT32, (Shape){1, {conv->filters}});
-    for (int64_t filter = 0; filter_scales.data && filter < conv->filters; filter++) {
+           filter_scales = spec_tensor(spec, INGOT_FLOAT32, (Shape){1, {conv->out_channels}});
+    for (int64_t filter = 0; filter_scales.data && filter < conv->out_channels; filter++) {
         read_filter(spec->step->node, conv, filter, &row);
         if (scales) tensor_set_real(&filter_scales, filter, round_filter(row.data, channels, taps));
         for (int64_t channel = 0; channel < channels; channel++)
@@ -113,7 +101,7 @@ View spec_weights(Spec *spec, const Convolution *conv, Type type, Shape shape, W
     return spec_upload(spec, &packed);
 }
 
-static void upload_integer_factors(Spec *spec, float input_zero, Ending *ending) {
+static void upload_integer_factors(Spec *spec, int64_t input_zero, Ending *ending) {
     const Node *node = spec->step->node;
     const Tensor *weights = &node_input(node, 1)->tensor;
     int64_t filters = weights->shape.dims[0], depth = shape_count(&weights->shape) / filters;
@@ -125,13 +113,14 @@ static void upload_integer_factors(Spec *spec, float input_zero, Ending *ending)
         for (int64_t i = 0; i < depth; i++)
             total += weight_at(weights, filter * depth + i);
         tensor_set_real(&scales, filter, scale);
-        tensor_set_real(&bias, filter, constant_at(node, BIAS_INPUT, filter) - input_zero * total * scale);
+        tensor_set_real(&bias, filter,
+                        constant_at(node, BIAS_INPUT, filter) - (double)input_zero * total * scale);
     }
     ending->scales = spec_upload(spec, &scales);
     ending->bias = spec_upload(spec, &bias);
 }
 
-Ending ending_of_step(Spec *spec, float input_zero) {
+Ending ending_of_step(Spec *spec, int64_t input_zero) {
     const Step *step = spec->step;
     Ending ending = {.sum_scale = 1,
                      epilogue_from_node(step->node),

@@ -7,8 +7,7 @@
 
 enum {
     OPERAND_ALIGNMENT = 16,
-    WORKSPACE_ALIGNMENT = 256,
-    MAX_LANES = 8
+    WORKSPACE_ALIGNMENT = 256
 };
 
 /* Against the best estimate for Ingot's own tiles: near enough to be timed, but not chosen untimed. */
@@ -16,7 +15,6 @@ enum {
 
 typedef struct Assignment {
     Delegation delegation;
-    Convolution conv;
     int axis;  /* of the channels */
     View sums; /* the output's shape, in the workspace */
 } Assignment;
@@ -50,16 +48,15 @@ static bool takes_window(Delegate delegate, const WindowAxis *axis) {
 
 static bool find_product(Delegate delegate, const Step *step, Assignment *assignment) {
     const Node *node = step->node;
-    Convolution *conv = &assignment->conv;
-    if (convolution_from_node(node, conv)) {
+    Conv2d *conv = &assignment->delegation.conv;
+    if (gpu_conv_from_node(node, conv)) {
         assignment->axis = 1;
-        return !conv->is_integer && (delegate == DELEGATE_CUDNN || conv->groups == 1) &&
+        return !conv->quantized && (delegate == DELEGATE_CUDNN || conv->groups == 1) &&
                takes_window(delegate, &conv->y) && takes_window(delegate, &conv->x);
     }
-    const Shape *weights = &step->inputs[1].shape;
-    WindowAxis single = {1, 1, 1, 1, 1};
-    *conv = (Convolution){single, single, weights->dims[0], weights->dims[1], 1};
-    assignment->axis = step->inputs[0].shape.rank - 1;
+    const Shape *left = &step->inputs[0].shape, *weights = &step->inputs[1].shape;
+    assignment->axis = left->rank - 1;
+    *conv = conv2d_of_matmul(shape_product(left, 0, assignment->axis), weights->dims[0], weights->dims[1]);
     return delegate == DELEGATE_CUBLASLT && value_is_constant(node_input(node, 1)) && weights->rank == 2;
 }
 
@@ -78,15 +75,16 @@ static void fuse_epilogue(const Step *step, int axis, Delegation *delegation) {
         activation.kind == ACTIVATION_CLAMP && activation.alpha == 0 && activation.beta == INFINITY;
     bool is_known =
         activation.kind == ACTIVATION_NONE || (fused.rectifies && (!residual || epilogue.residual_first));
-    if (is_known && fused.out_pitch && fused.residual_pitch && fused.groups == 1) *delegation = fused;
+    if (is_known && fused.out_pitch && fused.residual_pitch && fused.conv.groups == 1) *delegation = fused;
 }
 
 /* ---- Trials ---- */
 
 static size_t largest_operand_bytes(const Delegation *d) {
-    int64_t in = d->items * d->y.input * d->x.input * d->in_pitch,
-            out = d->items * d->y.output * d->x.output * max64(d->out_pitch, d->residual_pitch),
-            weights = d->filters * d->y.kernel * d->x.kernel * d->channels / d->groups;
+    int64_t in = d->conv.batch * d->conv.y.input * d->conv.x.input * d->in_pitch,
+            out =
+                d->conv.batch * d->conv.y.output * d->conv.x.output * max64(d->out_pitch, d->residual_pitch),
+            weights = d->conv.out_channels * conv2d_depth(&d->conv);
     return (size_t)round_up(max64(max64(in, out), weights) * (int64_t)ingot_type_size(d->type),
                             WORKSPACE_ALIGNMENT);
 }
@@ -111,7 +109,7 @@ static Status try_out(GpuDevice *gpu, Delegation *delegation) {
 }
 
 static bool recall_or_try_out(GpuDevice *gpu, Delegation *delegation) {
-    Trial trial = {hash_bytes(delegation, sizeof *delegation, 0)};
+    Trial trial = {hash_bytes(delegation, offsetof(Delegation, conv.quantized), 0)};
     for (const Trial *known = gpu->trials.items; known && known < gpu->trials.items + gpu->trials.count;
          known++) {
         if (known->key != trial.key) continue;
@@ -142,27 +140,19 @@ static bool assign(const Tactic *tactic, const Step *step, Assignment *assignmen
     GpuDevice *gpu = (GpuDevice *)tactic->device;
     Delegate delegate = delegate_of(tactic);
     if (!find_product(delegate, step, assignment)) return false;
-    const Convolution *conv = &assignment->conv;
+    const Conv2d conv = assignment->delegation.conv;
     const View *in = &step->inputs[0], *out = &step->outputs[0];
     Delegation *delegation = &assignment->delegation;
     View *sums = &assignment->sums;
     *sums = dense_rows(in->type, &out->shape, assignment->axis);
     int64_t size = (int64_t)ingot_type_size(in->type),
             pitch = pitch_of(sums, assignment->axis, in->type, false);
-    *delegation = (Delegation){delegate,
-                               in->type,
-                               shape_count(&out->shape) / (conv->filters * conv->y.output * conv->x.output),
-                               conv->channels,
-                               conv->filters,
-                               conv->groups,
-                               conv->y,
-                               conv->x,
-                               pitch_of(in, assignment->axis, in->type, delegate == DELEGATE_CUBLASLT),
-                               pitch,
-                               pitch,
-                               product_allows_tf32(gpu, conv)};
+    *delegation = (Delegation){
+        delegate,    in->type, pitch_of(in, assignment->axis, in->type, delegate == DELEGATE_CUBLASLT),
+        pitch,       pitch,    product_allows_tf32(gpu, &conv),
+        .conv = conv};
     /* Sums that go through float16 would lose the digits or the range that a float32 output is kept for. */
-    if (!delegation->in_pitch || !pitch || conv->channels * size % OPERAND_ALIGNMENT ||
+    if (!delegation->in_pitch || !pitch || conv.in_channels * size % OPERAND_ALIGNMENT ||
         ingot_type_size(out->type) > (size_t)size)
         return false;
     fuse_epilogue(step, assignment->axis, delegation);
@@ -195,15 +185,16 @@ static bool estimate(const Tactic *tactic, const Step *step, Cost *cost) {
 
 static View upload_bias(Spec *spec, const Delegation *delegation) {
     const Value *given = node_input(spec->step->node, BIAS_INPUT);
-    Tensor bias = spec_tensor(spec, delegation->type, (Shape){1, {delegation->filters}});
-    for (int64_t i = 0; given && bias.data && i < delegation->filters; i++)
+    Tensor bias = spec_tensor(spec, delegation->type, (Shape){1, {delegation->conv.out_channels}});
+    for (int64_t i = 0; given && bias.data && i < delegation->conv.out_channels; i++)
         tensor_set_real(&bias, i, tensor_get_real(&given->tensor, i));
     return spec_upload(spec, &bias);
 }
 
 static void spec_finish(Spec *spec, const Assignment *assignment, const View *scales) {
     const View *out = &spec->step->outputs[0], *sums = &assignment->sums;
-    int64_t columns = assignment->conv.filters, lanes = min64(lanes_for(columns, sums->type), MAX_LANES);
+    int64_t columns = assignment->delegation.conv.out_channels,
+            lanes = min64(lanes_for(columns, sums->type), MAX_LANES);
     Ending ending = ending_of_step(spec, 0);
     ending.scales = *scales;
     Walk rows = walk_over(~AXIS_BIT(assignment->axis), (const View *[]){sums, out, &ending.residual}, 3);
@@ -226,11 +217,11 @@ static void specify(Spec *spec) {
         return;
     }
     const Delegation *d = &assignment.delegation;
-    int64_t channels = d->channels / d->groups, depth = channels * d->y.kernel * d->x.kernel;
+    int64_t channels = d->conv.in_channels / d->conv.groups, depth = conv2d_depth(&d->conv);
     /* A library's own epilogue has no scale for each filter. */
     bool is_scaled = !d->has_bias && (d->type == INGOT_FLOAT16 || d->allows_tf32);
     View scales = {0};
-    View weights = spec_weights(spec, &assignment.conv, d->type, (Shape){2, {d->filters, depth}},
+    View weights = spec_weights(spec, &d->conv, d->type, (Shape){2, {d->conv.out_channels, depth}},
                                 (WeightStrides){depth, 1, channels}, is_scaled ? &scales : NULL);
     View views[DELEGATED_OPERANDS] = {[DELEGATED_OUT] = d->has_bias ? step->outputs[0] : assignment.sums,
                                       [DELEGATED_IN] = step->inputs[0],

@@ -41,17 +41,17 @@ const Variant *product_tile_at(size_t index) {
 Product product_of_matrices(const View *out, const View *left, const View *right, const View *residual) {
     int last = out->shape.rank - 1, left_last = left->shape.rank - 1, right_last = right->shape.rank - 1;
     bool are_halves = left->type == INGOT_FLOAT16 && right->type == INGOT_FLOAT16;
-    WindowAxis single = {1, 1, 1, 1, 1};
-    Product product = {*out,
-                       *left,
-                       *right,
-                       last,
-                       left_last,
-                       right_last - 1,
-                       .columns = out->shape.dims[last],
-                       right->strides[right_last],
-                       {single, single, left->shape.dims[left_last], out->shape.dims[last], 1},
-                       are_halves ? INGOT_FLOAT16 : INGOT_FLOAT32};
+    Product product = {
+        *out,
+        *left,
+        *right,
+        last,
+        left_last,
+        right_last - 1,
+        .columns = out->shape.dims[last],
+        right->strides[right_last],
+        conv2d_of_matmul(out->shape.dims[last - 1], left->shape.dims[left_last], out->shape.dims[last]),
+        are_halves ? INGOT_FLOAT16 : INGOT_FLOAT32};
     /* Every axis along which the right matrix stays put counts as rows. */
     View lefts = view_broadcast(left, &out->shape), rights = view_broadcast(right, &out->shape);
     unsigned row_axes = AXIS_BIT(last - 1);
@@ -63,23 +63,27 @@ Product product_of_matrices(const View *out, const View *left, const View *right
     return product;
 }
 
+static bool is_padded(const Conv2d *conv) {
+    return conv->y.pad_begin || conv->y.pad_end || conv->x.pad_begin || conv->x.pad_end;
+}
+
 /* An axis of one pixel may have any stride, and windows still move along it, through the padding. */
 static int64_t image_stride(const View *image, int axis) {
     return image->shape.dims[axis] > 1 ? image->strides[axis] : 0;
 }
 
-static Product product_of_convolution(const Step *step, const Convolution *conv) {
+static Product product_of_convolution(const Step *step, const Conv2d *conv) {
     const View *out = &step->outputs[0], *in = &step->inputs[0], *residual = step_input(step, RESIDUAL_INPUT);
-    Product product = {*out,          *in,     .out_axis = 1, 1, .columns = conv->filters / conv->groups,
+    Product product = {*out,          *in,     .out_axis = 1, 1, .columns = conv->out_channels / conv->groups,
                        .conv = *conv, in->type};
     /* Codes and the differences between them are exact as halves too. */
-    if (conv->is_integer && !conv->has_byte_weights) product.element = INGOT_FLOAT16;
+    if (conv->quantized && !has_symmetric_weights(step->node)) product.element = INGOT_FLOAT16;
     View corners = *in, ys = {0}, xs = {0};
     product.left_y = image_stride(in, 2);
     product.left_x = image_stride(in, 3);
     corners.strides[2] = product.left_y * conv->y.stride;
     corners.strides[3] = product.left_x * conv->x.stride;
-    if (conv->y.pad_begin || conv->y.pad_end || conv->x.pad_begin || conv->x.pad_end) {
+    if (is_padded(conv)) {
         ys.strides[2] = conv->y.stride;
         xs.strides[3] = conv->x.stride;
     }
@@ -89,7 +93,7 @@ static Product product_of_convolution(const Step *step, const Convolution *conv)
         product.items = (Walk){1,
                                {{conv->groups,
                                  {[OUT] = product.columns * out->strides[1],
-                                  [LEFT] = conv->channels / conv->groups * in->strides[1],
+                                  [LEFT] = conv->in_channels / conv->groups * in->strides[1],
                                   [RESIDUAL] = residual ? product.columns * residual->strides[1] : 0,
                                   [CHANNEL] = product.columns}}}};
     return product;
@@ -100,8 +104,8 @@ static bool is_matmul(const Node *node) {
 }
 
 static Product product_of_step(const Step *step) {
-    Convolution conv;
-    if (convolution_from_node(step->node, &conv)) return product_of_convolution(step, &conv);
+    Conv2d conv;
+    if (gpu_conv_from_node(step->node, &conv)) return product_of_convolution(step, &conv);
     const View *right = &step->inputs[1];
     Product product =
         product_of_matrices(&step->outputs[0], &step->inputs[0], right, step_input(step, RESIDUAL_INPUT));
@@ -114,12 +118,8 @@ static Product product_of_step(const Step *step) {
 
 /* ---- Tiles ---- */
 
-static int64_t depth_of(const Convolution *conv) {
-    return conv->channels / conv->groups * conv->y.kernel * conv->x.kernel;
-}
-
-bool product_allows_tf32(const GpuDevice *gpu, const Convolution *conv) {
-    return !gpu->settings.no_tf32 && depth_of(conv) > MAX_EXACT_DEPTH;
+bool product_allows_tf32(const GpuDevice *gpu, const Conv2d *conv) {
+    return !gpu->settings.no_tf32 && conv2d_depth(conv) > MAX_EXACT_DEPTH;
 }
 
 /* Without tensor cores, halves are widened once, on their way into shared memory. */
@@ -160,7 +160,8 @@ bool product_estimate(const Tactic *tactic, const Product *product, bool uses_mm
     if (!can_use_tile(gpu_of(tactic), tile, type, uses_mma) || blocks_of(product, tile) > INT32_MAX)
         return false;
     int64_t step_bytes = (int64_t)tile->chunks * CHUNK_BYTES;
-    double steps = (double)divide_up(depth_of(&product->conv) * (int64_t)ingot_type_size(type), step_bytes);
+    double steps =
+        (double)divide_up(conv2d_depth(&product->conv) * (int64_t)ingot_type_size(type), step_bytes);
     double area = tile->rows * tile->columns,
            multiplied_per_cycle = uses_mma ? 2048 : 256; /* in bytes of depth */
     double step =
@@ -176,12 +177,12 @@ bool product_estimate(const Tactic *tactic, const Product *product, bool uses_mm
 
 /* Each filter is a row of whole chunks, in the order of the left factor's depth. All tiles share it. */
 static void pack_right(Spec *spec, Product *product, bool uses_mma, Ending *ending) {
-    const Convolution *conv = &product->conv;
+    const Conv2d *conv = &product->conv;
     Type type = product->element == INGOT_UINT8 ? INGOT_INT8 : product->element;
-    int64_t row = round_up(depth_of(conv), CHUNK_BYTES / (int64_t)ingot_type_size(type));
-    bool is_coarse = !conv->is_integer && (type == INGOT_FLOAT16 || uses_mma);
-    product->right = spec_weights(spec, conv, type, (Shape){2, {conv->filters, row}},
-                                  (WeightStrides){row, 1, conv->channels / conv->groups},
+    int64_t row = round_up(conv2d_depth(conv), CHUNK_BYTES / (int64_t)ingot_type_size(type));
+    bool is_coarse = !conv->quantized && (type == INGOT_FLOAT16 || uses_mma);
+    product->right = spec_weights(spec, conv, type, (Shape){2, {conv->out_channels, row}},
+                                  (WeightStrides){row, 1, conv->in_channels / conv->groups},
                                   is_coarse ? &ending->scales : NULL);
     product->right_axis = 1;
     product->right_column = row;
@@ -200,16 +201,15 @@ static void spec_tile(Spec *spec, const ProductTile *tile, Type type, bool uses_
 }
 
 static void spec_factors(Spec *spec, const Product *product, Type type) {
-    const Convolution *conv = &product->conv;
-    int64_t channels = conv->channels / conv->groups,
+    const Conv2d *conv = &product->conv;
+    int64_t channels = conv->in_channels / conv->groups,
             right_depth = product->right.shape.dims[product->right_axis];
-    bool is_padded = conv->y.pad_begin || conv->y.pad_end || conv->x.pad_begin || conv->x.pad_end;
     spec_window(spec, &conv->y, &conv->x);
-    spec_integer(spec, "IS_PADDED", is_padded);
-    spec_integer(spec, "PADDING", (int64_t)conv->input_zero);
-    spec_integer(spec, "TAPS", conv->y.kernel * conv->x.kernel);
+    spec_integer(spec, "IS_PADDED", is_padded(conv));
+    spec_integer(spec, "PADDING", input_zero_point(spec->step->node));
+    spec_integer(spec, "TAPS", conv2d_taps(conv));
     spec_integer(spec, "CHANNELS", channels);
-    spec_integer(spec, "DEPTH", depth_of(conv));
+    spec_integer(spec, "DEPTH", conv2d_depth(conv));
     spec_integer(spec, "LEFT_Y", product->left_y);
     spec_integer(spec, "LEFT_X", product->left_x);
     spec_integer(spec, "LEFT_PIECE", lanes_for(channels, type));
@@ -249,7 +249,7 @@ void spec_product(Spec *spec, const Product *product, bool uses_mma, const Endin
 /* ---- The methods ---- */
 
 bool product_lay_out(const Node *node, const View *inputs, Access *wanted) {
-    if (!is_matmul(node)) return convolution_lay_out(node, inputs, wanted);
+    if (!is_matmul(node)) return gpu_conv_lay_out(node, inputs, wanted);
     wanted[0] = ALONG(inputs[0].shape.rank - 1);
     wanted[1] = ANY_LAYOUT;
     if (node_input(node, RESIDUAL_INPUT)) wanted[RESIDUAL_INPUT] = ANY_LAYOUT;
@@ -259,16 +259,14 @@ bool product_lay_out(const Node *node, const View *inputs, Access *wanted) {
 
 static bool estimate(const Tactic *tactic, const Step *step, Cost *cost) {
     Product product = product_of_step(step);
-    const Convolution *conv = &product.conv;
-    if (conv->groups > 1 && conv->groups == conv->channels && product.columns == 1)
-        cost->cycles = LAST_RESORT;
+    if (conv2d_is_depthwise(&product.conv)) cost->cycles = LAST_RESORT;
     return product_estimate(tactic, &product, tactic->method != &tiled_method.method, cost);
 }
 
 static void specify(Spec *spec) {
     Product product = product_of_step(spec->step);
     bool uses_mma = spec->step->tactic->method != &tiled_method.method;
-    Ending ending = ending_of_step(spec, product.conv.input_zero);
+    Ending ending = ending_of_step(spec, input_zero_point(spec->step->node));
     if (product.right.type == INGOT_NO_TYPE) pack_right(spec, &product, uses_mma, &ending);
     spec_product(spec, &product, uses_mma, &ending);
 }

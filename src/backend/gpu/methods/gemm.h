@@ -18,7 +18,7 @@ typedef struct Product {
     int out_axis, left_axis, right_axis; /* the columns of the first, and the depth of the others */
     Walk items, rows;
     int64_t columns, right_column; /* how many, and the right's stride between them */
-    Convolution conv;              /* for a matrix, of a single tap */
+    Conv2d conv;                   /* for a matrix, of a single tap */
     Type element;                  /* in which the factors are multiplied, if tensor cores can */
     int64_t left_y, left_x;        /* the left's strides from pixel to pixel; 0 for a matrix */
 } Product;
@@ -28,7 +28,7 @@ Product product_of_matrices(const View *out, const View *left, const View *right
 
 /* Not for a shallow product, such as a camera's projection of points. That needs all its digits, and would
  * gain nothing. */
-bool product_allows_tf32(const GpuDevice *gpu, const Convolution *conv);
+bool product_allows_tf32(const GpuDevice *gpu, const Conv2d *conv);
 
 /* False if the device cannot run the product with this tactic's tile. Otherwise adds to the cost. */
 bool product_estimate(const Tactic *tactic, const Product *product, bool uses_mma, Cost *cost);

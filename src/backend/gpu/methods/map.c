@@ -9,7 +9,6 @@
 #include "ops/integer.h"
 
 enum {
-    MAX_LANES = 8,
     SQUARE_SIDE = 32,
     MIN_TRANSPOSED = 8 /* with fewer rows or columns, most of a square would be idle */
 };

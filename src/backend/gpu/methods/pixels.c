@@ -6,7 +6,6 @@
 #include "ops/geometry.h"
 
 enum {
-    MAX_LANES = 8,
     MAX_SPANNED_KERNEL = 7,
     MAX_UNROLLED_KERNEL = 63,
     MAX_RESIZE_TAPS = 1024
@@ -62,14 +61,14 @@ static const Variant *span_at(size_t index) {
 static bool estimate_depthwise(const Tactic *tactic, const Step *step, Cost *cost) {
     const double busy_threads = 512, cycles_per_load = 0.25;
     int64_t span = ((const SpanVariant *)tactic->variant)->pixels;
-    Convolution conv;
-    if (!convolution_from_node(step->node, &conv) || conv.groups != conv.channels ||
-        conv.groups != conv.filters || conv.x.kernel > MAX_UNROLLED_KERNEL)
+    Conv2d conv;
+    if (!gpu_conv_from_node(step->node, &conv) || conv.groups != conv.in_channels ||
+        conv.groups != conv.out_channels || conv.x.kernel > MAX_UNROLLED_KERNEL)
         return false;
     if (span > 1 && (conv.x.dilation > 1 || conv.x.kernel > MAX_SPANNED_KERNEL || conv.x.stride > 2))
         return false;
     double threads = (double)shape_count(&step->outputs[0].shape) /
-                     (double)(span * lanes_for(conv.channels, step->inputs[0].type));
+                     (double)(span * lanes_for(conv.in_channels, step->inputs[0].type));
     double loads = (double)(conv.y.kernel * ((span - 1) * conv.x.stride + 2 * conv.x.kernel));
     cost->cycles =
         fmax(threads / gpu_of(tactic)->driver->info.processors, busy_threads) * loads * cycles_per_load;
@@ -78,41 +77,37 @@ static bool estimate_depthwise(const Tactic *tactic, const Step *step, Cost *cos
 
 static void specify_depthwise(Spec *spec) {
     const Step *step = spec->step;
-    Convolution conv = {0};
-    convolution_from_node(step->node, &conv);
+    Conv2d conv = {0};
+    gpu_conv_from_node(step->node, &conv);
     Geometry geometry = spec_pixels(spec, ((const SpanVariant *)step->tactic->variant)->pixels);
     /* Halves hold codes exactly. Real weights keep their digits: they are few, and a filter's often nearly
      * cancel, which magnifies their rounding. */
-    View weights = spec_weights(spec, &conv, conv.is_integer ? INGOT_FLOAT16 : INGOT_FLOAT32,
-                                (Shape){2, {conv.y.kernel * conv.x.kernel, conv.channels}},
-                                (WeightStrides){1, 0, conv.channels}, NULL);
+    View weights = spec_weights(spec, &conv, conv.quantized ? INGOT_FLOAT16 : INGOT_FLOAT32,
+                                (Shape){2, {conv2d_taps(&conv), conv.in_channels}},
+                                (WeightStrides){1, 0, conv.in_channels}, NULL);
     Ending ending = ending_of_step(spec, 0);
     spec_operand(spec, "weights", &weights, 1);
     spec_ending(spec, &ending, 1);
     spec_strides(spec, "RESIDUAL", &ending.residual);
     spec_window(spec, &conv.y, &conv.x);
-    spec_integer(spec, "PADDING", (int64_t)conv.input_zero);
+    spec_integer(spec, "PADDING", input_zero_point(step->node));
     spec_launch(spec, "depthwise", FILES("activation.cl", "epilogue.cl", "pixel.cl", "depthwise.cl"),
                 geometry);
 }
 
-const GpuMethod gpu_depthwise_method = {GPU_METHOD("depthwise"), convolution_lay_out, estimate_depthwise,
+const GpuMethod gpu_depthwise_method = {GPU_METHOD("depthwise"), gpu_conv_lay_out, estimate_depthwise,
                                         specify_depthwise, span_at};
 
 /* ---- Pooling ---- */
 
-/* Each window must hold a real pixel. With dilation, that is certain only without padding. */
 static bool find_pooling(const Node *node, Window *window) {
     const Value *input = node_input(node, 0);
     if (!(is_image_op(node, "MaxPool") && type_fits_float(input->tensor.type)) &&
         !(is_image_op(node, "AveragePool") && holds_reals(input)))
         return false;
-    if (window_from_node(node, &input->tensor.shape, NULL, window) != INGOT_OK || !window_is_modest(window))
-        return false;
+    if (window_from_node(node, &input->tensor.shape, NULL, window) != INGOT_OK) return false;
     for (const WindowAxis *axis = window->axes; axis < window->axes + 2; axis++)
-        if (axis->pad_begin >= (axis->dilation > 1 ? 1 : axis->kernel) ||
-            (axis->output - 1) * axis->stride - axis->pad_begin >= axis->input)
-            return false;
+        if (!window_suits_kernels(axis) || !window_always_meets_input(axis)) return false;
     return true;
 }
 

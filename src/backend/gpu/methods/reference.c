@@ -8,21 +8,6 @@ static Type plain_type(const Node *node, Type type) {
     return type == INGOT_FLOAT16 && !node_is(node, "Cast") ? INGOT_FLOAT32 : type;
 }
 
-static Status make_tensor(Region *region, Type type, const Shape *shape, Tensor *tensor) {
-    *tensor = (Tensor){type, *shape};
-    TRY_ALLOC(tensor->data = region_alloc(region, 1, tensor_bytes(tensor)));
-    return INGOT_OK;
-}
-
-static Status convert(Region *region, Type type, Tensor *tensor) {
-    Tensor given = *tensor;
-    if (given.type == type) return INGOT_OK;
-    TRY(make_tensor(region, type, &given.shape, tensor));
-    for (int64_t i = 0, count = shape_count(&given.shape); i < count; i++)
-        tensor_set_real(tensor, i, tensor_get_real(&given, i));
-    return INGOT_OK;
-}
-
 /* Gives the outputs their types, shapes and data. */
 static Status run_node(Region *region, const Node *node, const Tensor *inputs, Tensor *outputs) {
     const Op *op = op_find(node->op);
@@ -32,7 +17,7 @@ static Status run_node(Region *region, const Node *node, const Tensor *inputs, T
     Status status = INGOT_OK;
     for (int i = 0; status == INGOT_OK && i < node->output_count; i++) {
         const Tensor *declared = &node->outputs[i]->tensor;
-        status = make_tensor(region, plain_type(node, declared->type), &declared->shape, &outputs[i]);
+        status = tensor_create(region, plain_type(node, declared->type), &declared->shape, &outputs[i]);
     }
     if (status == INGOT_OK) status = op_run(op, &call);
     memory_free(call.scratch);
@@ -47,7 +32,7 @@ static Status run_body(Region *region, const Graph *body, const Tensor *inputs, 
     for (size_t i = 0; i < body->inputs.count; i++) {
         const Value *input = body->inputs.items[i];
         values[input->id] = inputs[i];
-        TRY(convert(region, input->tensor.type, &values[input->id]));
+        TRY(tensor_cast(region, input->tensor.type, &values[input->id]));
     }
     FOR_EACH_NODE (link, body) {
         Tensor operands[MAX_OPERANDS] = {0};
@@ -66,9 +51,9 @@ static Status run_step(Region *region, const Step *step, Queue *queue) {
     Tensor *outputs = inputs + node->input_count;
     for (int i = 0; i < node->input_count; i++) {
         if (!step_input(step, i)) continue;
-        TRY(make_tensor(region, step->inputs[i].type, &step->inputs[i].shape, &inputs[i]));
+        TRY(tensor_create(region, step->inputs[i].type, &step->inputs[i].shape, &inputs[i]));
         TRY(gpu_queue_read(queue, &step->inputs[i], inputs[i].data));
-        TRY(convert(region, plain_type(node, inputs[i].type), &inputs[i]));
+        TRY(tensor_cast(region, plain_type(node, inputs[i].type), &inputs[i]));
     }
     if (node_is(node, COPY_OP))
         outputs[0] = inputs[0];
@@ -77,7 +62,7 @@ static Status run_step(Region *region, const Step *step, Queue *queue) {
     else
         TRY(run_node(region, node, inputs, outputs));
     for (int i = 0; i < node->output_count; i++) {
-        TRY(convert(region, step->outputs[i].type, &outputs[i]));
+        TRY(tensor_cast(region, step->outputs[i].type, &outputs[i]));
         TRY(gpu_queue_write(queue, &step->outputs[i], outputs[i].data));
     }
     return INGOT_OK;

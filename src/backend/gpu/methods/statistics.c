@@ -2,7 +2,7 @@
 #include "backend/gpu/methods/statistics.h"
 
 #include "backend/gpu/methods/methods.h"
-#include "ops/geometry.h"
+#include "backend/reduction.h"
 
 enum {
     IN,
@@ -44,20 +44,11 @@ static const Statistic statistics[] = {
 };
 
 static bool find_axes(const Node *node, Axes kind, unsigned *axes) {
+    if (kind == NAMED_AXES) return reduction_axes(node, axes);
     int rank = node_input(node, 0)->tensor.shape.rank, axis = (int)attribute_int(node, "axis", -1);
     if (axis < 0) axis += rank;
-    if (kind != NAMED_AXES) {
-        *axes = kind == ONE_AXIS ? AXIS_BIT(axis)
-                                 : LEADING_AXES(rank) & ~LEADING_AXES(kind == FROM_AXIS ? axis : 2);
-        return true;
-    }
-    Tensor inputs[2] = {node_input(node, 0)->tensor,
-                        node_input(node, 1) ? node_input(node, 1)->tensor : (Tensor){0}};
-    bool reduced[MAX_RANK];
-    if (!node_can_infer(node) || reduce_axes(&(OpCall){node, inputs}, reduced) != INGOT_OK) return false;
-    *axes = 0;
-    for (int i = 0; i < rank; i++)
-        *axes |= reduced[i] ? AXIS_BIT(i) : 0;
+    *axes =
+        kind == ONE_AXIS ? AXIS_BIT(axis) : LEADING_AXES(rank) & ~LEADING_AXES(kind == FROM_AXIS ? axis : 2);
     return true;
 }
 
@@ -131,25 +122,13 @@ void spec_softmax(Spec *spec, const View *out, const View *in) {
     specify_rows(spec, &statistics[0], AXIS_BIT(in->shape.rank - 1), (View[OPERANDS]){*in, *out}, 0);
 }
 
-/* A reduction's output, with strides of 0 on the reduced axes. */
-static View spread_output(const View *out, const Shape *shape, unsigned axes) {
-    View spread = *out;
-    spread.shape = *shape;
-    for (int i = 0, own = 0; i < shape->rank; i++) {
-        bool is_reduced = axes & AXIS_BIT(i);
-        spread.strides[i] = is_reduced ? 0 : out->strides[own];
-        own += !is_reduced || out->shape.rank == shape->rank;
-    }
-    return spread;
-}
-
 static void specify(Spec *spec) {
     const Step *step = spec->step;
     const Shape *shape = &step->inputs[0].shape;
     unsigned axes = 0;
     const Statistic *statistic = find_statistic(step->node, &axes);
     View views[OPERANDS] = {step->inputs[0], step->outputs[0]};
-    if (statistic->axes == NAMED_AXES) views[OUT] = spread_output(&views[OUT], shape, axes);
+    if (statistic->axes == NAMED_AXES) views[OUT] = reduction_output(&views[OUT], shape, axes);
     for (int i = 1; statistic->axes != NAMED_AXES && step_input(step, i); i++) {
         View factors = step->inputs[i];
         while (statistic->axes == SPATIAL_AXES && factors.shape.rank < shape->rank - 1)

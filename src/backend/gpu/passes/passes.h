@@ -3,10 +3,6 @@
 
 #include "backend/gpu/spec.h"
 
-/* Elementwise operators in a row. The attribute "body" is a graph of them, from this node's inputs to its
- * output. Its values keep the model's types, whatever the node's operands are stored as. */
-#define CHAIN_OP "ingot.Elementwise"
-
 enum {
     MAX_CHAIN_INPUTS = WALK_OPERANDS - 1
 };
