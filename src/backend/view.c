@@ -1,9 +1,9 @@
 #include "backend/view.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/arith.h"
+#include "ops/strided.h"
 
 AxisOrder order_row_major(void) {
     AxisOrder order;
@@ -171,22 +171,9 @@ void view_extent(const View *view, int64_t *lowest, int64_t *highest) {
         *(view->strides[i] < 0 ? lowest : highest) += (view->shape.dims[i] - 1) * view->strides[i];
 }
 
-void view_transfer(const View *view, char *data, char *dense, bool to_dense) {
-    if (shape_count(&view->shape) == 0) return;
-    int64_t size = (int64_t)ingot_type_size(view->type), index[MAX_RANK] = {0};
-    Shape rows = view->shape;
-    int64_t columns = rows.rank ? rows.dims[--rows.rank] : 1, stride = view->strides[rows.rank] * size;
-    do {
-        char *element = data;
-        for (int i = 0; i < rows.rank; i++)
-            element += index[i] * view->strides[i] * size;
-        for (int64_t c = 0; c < columns; c++, dense += size) {
-            char *to = to_dense ? dense : element + c * stride,
-                 *from = to_dense ? element + c * stride : dense;
-            if (size == sizeof(float))
-                memcpy(to, from, sizeof(float)); /* a constant size needs no call */
-            else
-                memcpy(to, from, (size_t)size);
-        }
-    } while (shape_next_index(&rows, index));
+void view_transfer(const View *view, void *data, void *dense, bool to_dense) {
+    if (view->type == INGOT_NO_TYPE || shape_count(&view->shape) == 0) return;
+    Strided strided = {data, view->strides}, packed = {dense};
+    strided_copy(view->type, view->shape.rank, view->shape.dims, to_dense ? packed : strided,
+                 to_dense ? strided : packed);
 }

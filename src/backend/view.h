@@ -70,5 +70,5 @@ View view_broadcast(const View *view, const Shape *shape);
 /* The offsets of the first and last element in memory, for a view that has any. */
 void view_extent(const View *view, int64_t *lowest, int64_t *highest);
 
-/* Copies between dense memory and a view whose first element is at `data`, element by element. */
-void view_transfer(const View *view, char *data, char *dense, bool to_dense);
+/* Copies between dense memory and a view whose first element is at `data`. */
+void view_transfer(const View *view, void *data, void *dense, bool to_dense);

@@ -153,7 +153,7 @@ static void run_band(const Descent *descent, int i, const Band *band) {
     const Step *step = descent->chain->links[i].step;
     double *busy_ms = descent->worker->thread == 0 ? descent->chain->busy_ms : NULL;
     if (busy_ms) busy_ms[i] -= clock_ms();
-    band_calls(step)->run(step, descent->queue, band, descent->worker);
+    cpu_method_of(step->tactic)->run_band(step, descent->queue, band, descent->worker);
     if (busy_ms) busy_ms[i] += clock_ms();
 }
 
@@ -205,9 +205,10 @@ static bool overwrites_input(const Chain *chain, const Schedule *schedule) {
 /* The longest chain that starts at `steps`, given their tactics and the threads; or that step alone. */
 static Chain chain_at(const Step *steps, const Queue *queue) {
     Chain chain = {.length = 0};
-    for (const Step *step = steps;
-         (step == steps || step[-1].leads_next) && band_calls(step) && band_calls(step)->vertical; step++)
-        chain.links[chain.length++] = (Link){step, *band_calls(step)->vertical(step)};
+    for (const Step *step = steps; steps->leads_next && (step == steps || step[-1].leads_next); step++) {
+        if (!cpu_method_of(step->tactic)->run_band || !find_link(step, &chain.links[chain.length])) break;
+        chain.length++;
+    }
     while (chain.length > 1 &&
            (overwrites_input(&chain, cpu_schedule(queue)) || !choose_band(&chain, cpu_threads(queue))))
         chain.length--;

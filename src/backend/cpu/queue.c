@@ -123,11 +123,11 @@ Status cpu_parallel(const Step *step, Queue *queue, RangeWork work, int64_t unit
 }
 
 Status cpu_queue_read(Queue *queue, const View *view, void *host) {
-    if (view->type != INGOT_NO_TYPE) view_transfer(view, cpu_data(queue, view), host, true);
+    view_transfer(view, cpu_data(queue, view), host, true);
     return INGOT_OK;
 }
 
 Status cpu_queue_write(Queue *queue, const View *view, const void *host) {
-    if (view->type != INGOT_NO_TYPE) view_transfer(view, cpu_data(queue, view), (char *)host, false);
+    view_transfer(view, cpu_data(queue, view), (void *)host, false);
     return INGOT_OK;
 }

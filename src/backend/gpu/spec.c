@@ -19,7 +19,6 @@ Spec spec_begin(GpuDevice *gpu, const Step *step, GpuStep *state) {
 
 Status spec_end(Spec *spec) {
     region_free(&spec->scratch);
-    LIST_FREE(&spec->operands);
     LIST_FREE(&spec->source);
     return spec->status;
 }
@@ -39,29 +38,16 @@ bool spec_ok(Spec *spec, Status status) {
 
 /* ---- Text ---- */
 
-__attribute__((format(printf, 3, 0))) static void append(Spec *spec, Text *text, const char *format,
-                                                         va_list arguments) {
-    va_list again;
-    va_copy(again, arguments);
-    size_t length = (size_t)vsnprintf(NULL, 0, format, again);
-    va_end(again);
-    if (spec->status != INGOT_OK || !spec_ok(spec, LIST_RESERVE(text, text->count + length + 1))) return;
-    vsnprintf(text->items + text->count, length + 1, format, arguments);
-    text->count += length;
-}
-
 void spec_text(Spec *spec, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    append(spec, &spec->source, format, arguments);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, arguments), used = spec->source.count;
     va_end(arguments);
-}
-
-PRINTF_LIKE(2) static void list_operand(Spec *spec, const char *format, ...) {
-    va_list arguments;
+    if (spec->status != INGOT_OK || !spec_ok(spec, LIST_RESERVE(&spec->source, used + length + 1))) return;
     va_start(arguments, format);
-    append(spec, &spec->operands, format, arguments);
+    vsnprintf(spec->source.items + used, length + 1, format, arguments);
     va_end(arguments);
+    spec->source.count += length;
 }
 
 void spec_integer(Spec *spec, const char *name, int64_t value) {
@@ -144,11 +130,11 @@ void spec_operand(Spec *spec, const char *name, const View *view, int axis) {
     bool is_given = view && view->type != INGOT_NO_TYPE;
     /* Some OpenCL drivers refuse a null buffer. */
     launch->places[launch->call.operand_count++] = is_given ? place_of(spec, view) : launch->places[0];
-    if (is_given)
-        list_operand(spec, " X(%s, TYPE_%s, %" PRId64 ", %" PRId64 ")", name, ingot_type_name(view->type),
-                     view->shape.dims[axis] > 1 ? view->strides[axis] : 0, alignment_of(view, axis));
-    else
-        list_operand(spec, " X(%s, TYPE_none, 0, 0)", name);
+    size_t used = strlen(spec->operands);
+    snprintf(spec->operands + used, sizeof spec->operands - used, " X(%s, TYPE_%s, %" PRId64 ", %" PRId64 ")",
+             name, is_given ? ingot_type_name(view->type) : "none",
+             is_given && view->shape.dims[axis] > 1 ? view->strides[axis] : 0,
+             is_given ? alignment_of(view, axis) : 0);
 }
 
 /* ---- Launches ---- */
@@ -160,8 +146,7 @@ Geometry geometry_of_threads(int64_t count) {
 void spec_launch(Spec *spec, const char *name, const char *const *files, Geometry geometry) {
     spec_integer(spec, "ON_CPU", spec->gpu->driver->info.is_cpu);
     spec_text(spec, "#define KERNEL_NAME %s\n#define THREADS %" PRId64 "\n#define OPERANDS(X)%s\n%s", name,
-              geometry.threads, spec->operands.count ? spec->operands.items : "",
-              embedded_text(gpu_kernel_files, "common.cl"));
+              geometry.threads, spec->operands, embedded_text(gpu_kernel_files, "common.cl"));
     for (; *files; files++)
         spec_text(spec, "%s", embedded_text(gpu_kernel_files, *files));
     if (spec->status != INGOT_OK) return;
@@ -172,7 +157,8 @@ void spec_launch(Spec *spec, const char *name, const char *const *files, Geometr
     call->count = (int32_t)geometry.count;
     if (spec_ok(spec, program_order(spec->gpu, name, spec->source.items, &launch->program)))
         spec->state->launch_count++;
-    spec->operands.count = spec->source.count = 0;
+    spec->operands[0] = '\0';
+    spec->source.count = 0;
 }
 
 void spec_delegate(Spec *spec, const Delegation *delegation, const View *views) {

@@ -43,15 +43,14 @@ typedef struct GpuStep {
     Delegation delegation;
 } GpuStep;
 
-typedef LIST(char) Text;
-
 typedef struct Spec {
     GpuDevice *gpu;
     const Step *step; /* NULL outside a schedule */
     GpuStep *state;
     Status status;
     Region scratch;
-    Text operands, source; /* of the next launch */
+    LIST(char) source;                /* of the next launch */
+    char operands[MAX_OPERANDS * 80]; /* its OPERANDS macro so far */
 } Spec;
 
 Spec spec_begin(GpuDevice *gpu, const Step *step, GpuStep *state);

@@ -7,7 +7,7 @@ static void run_rows(const Step *step, const Queue *queue, int64_t begin, int64_
         band = whole_band(step, queue, begin / height);
         band.first = begin % height;
         band.end = min64(height, band.first + end - begin);
-        band_calls(step)->run(step, queue, &band, worker);
+        cpu_method_of(step->tactic)->run_band(step, queue, &band, worker);
     }
 }
 

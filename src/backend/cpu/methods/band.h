@@ -33,13 +33,6 @@ static inline Band whole_band(const Step *step, const Queue *queue, int64_t item
                   whole_map(queue, &step->outputs[0], item)};
 }
 
-/* What a method offers if its prepared steps can run band by band. A row's result must not depend on the band
- * that it falls in. */
-typedef struct BandCalls {
-    const WindowAxis *(*vertical)(const Step *step); /* NULL if they cannot be chained */
-    void (*run)(const Step *step, const Queue *queue, const Band *band, Worker *worker);
-} BandCalls;
-
 /* An `enqueue` that shares out each item's output rows as bands. Not for a Conv whose items are pixels. */
 Status enqueue_bands(const Step *step, Queue *queue);
 

@@ -146,12 +146,7 @@ static void convolve_band(const Step *step, const Queue *queue, const Band *band
     }
 }
 
-static const WindowAxis *vertical(const Step *step) {
-    return &((const Depthwise *)step->state)->conv.y;
-}
-
-static const BandCalls bands = {vertical, convolve_band};
 const CpuMethod depthwise_method = {
-    {"depthwise", applies, prepare, enqueue_bands, step_cycles}, NULL, PER_DEPTHWISE_KERNEL, &bands};
+    {"depthwise", applies, prepare, enqueue_bands, step_cycles}, NULL, PER_DEPTHWISE_KERNEL, convolve_band};
 const CpuMethod depthwise8_method = {
-    {"depthwise8", applies, prepare, enqueue_bands, step_cycles}, NULL, ONE_TACTIC, &bands, EXACT_DOT};
+    {"depthwise8", applies, prepare, enqueue_bands, step_cycles}, NULL, ONE_TACTIC, convolve_band, EXACT_DOT};

@@ -54,16 +54,10 @@ static Band band_of_block(const Step *step, const Queue *queue, const Block *blo
     return block->band ? *block->band : whole_band(step, queue, block->item);
 }
 
-static const WindowAxis *vertical(const Step *step) {
-    return &((const Direct *)step->state)->conv.y;
-}
-
 static void convolve_band(const Step *step, const Queue *queue, const Band *band, Worker *worker) {
     int64_t width = ((const Direct *)step->state)->conv.x.output;
     multiply_band(step, queue, band, band->first * width, (band->end - band->first) * width, worker);
 }
-
-static const BandCalls bands = {vertical, convolve_band};
 
 /* ---- Direct ---- */
 
@@ -197,7 +191,7 @@ static bool stem_lay_out(const Node *node, const View *inputs, Access *wanted) {
 /* ---- The methods ---- */
 
 static bool plan(const Tactic *tactic, const Step *step, Direct *direct) {
-    const CpuMethod *method = (const CpuMethod *)tactic->method;
+    const CpuMethod *method = cpu_method_of(tactic);
     bool stages_rows = method == &stem_method || method == &stem8_method || method == &stem16_method;
     return (stages_rows ? plan_stem : plan_direct)(tactic, step, direct);
 }
@@ -224,11 +218,11 @@ static Status prepare(Step *step) {
 #define METHOD(name)                                                                                         \
     { name, applies, prepare, enqueue_product, conv_step_cycles }
 
-const CpuMethod direct_method = {METHOD("direct"), direct_lay_out, PER_TILE, &bands};
-const CpuMethod paired_direct_method = {METHOD("paired"), NULL, PER_PAIRED_TILE, &bands};
-const CpuMethod column_method = {METHOD("column"), NULL, PER_COLUMN_TILE, &bands};
-const CpuMethod direct8_method = {METHOD("direct8"), NULL, PER_INTEGER_TILE, &bands};
-const CpuMethod direct16_method = {METHOD("direct16"), NULL, PER_WORD_TILE, &bands, SATURATING_DOT};
-const CpuMethod stem_method = {METHOD("stem"), stem_lay_out, PER_TILE, &bands};
-const CpuMethod stem8_method = {METHOD("stem8"), NULL, PER_INTEGER_TILE, &bands};
-const CpuMethod stem16_method = {METHOD("stem16"), NULL, PER_WORD_TILE, &bands, SATURATING_DOT};
+const CpuMethod direct_method = {METHOD("direct"), direct_lay_out, PER_TILE, convolve_band};
+const CpuMethod paired_direct_method = {METHOD("paired"), NULL, PER_PAIRED_TILE, convolve_band};
+const CpuMethod column_method = {METHOD("column"), NULL, PER_COLUMN_TILE, convolve_band};
+const CpuMethod direct8_method = {METHOD("direct8"), NULL, PER_INTEGER_TILE, convolve_band};
+const CpuMethod direct16_method = {METHOD("direct16"), NULL, PER_WORD_TILE, convolve_band, SATURATING_DOT};
+const CpuMethod stem_method = {METHOD("stem"), stem_lay_out, PER_TILE, convolve_band};
+const CpuMethod stem8_method = {METHOD("stem8"), NULL, PER_INTEGER_TILE, convolve_band};
+const CpuMethod stem16_method = {METHOD("stem16"), NULL, PER_WORD_TILE, convolve_band, SATURATING_DOT};

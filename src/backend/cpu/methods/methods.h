@@ -34,12 +34,13 @@ typedef struct CpuMethod {
      * decides. */
     bool (*lay_out)(const Node *node, const View *inputs, Access *wanted);
     Variants variants;
-    const BandCalls *bands; /* may be NULL */
+    /* Computes one band of a prepared step; may be NULL. A row's result must not depend on its band. */
+    void (*run_band)(const Step *step, const Queue *queue, const Band *band, Worker *worker);
     DotKind only_with;
 } CpuMethod;
 
-static inline const BandCalls *band_calls(const Step *step) {
-    return ((const CpuMethod *)step->tactic->method)->bands;
+static inline const CpuMethod *cpu_method_of(const Tactic *tactic) {
+    return (const CpuMethod *)tactic->method;
 }
 
 /* The `applies` of a method that has no cost or workspace, and runs whatever its `lay_out` accepts. */
@@ -47,7 +48,7 @@ static inline bool applies_if_laid_out(const Tactic *tactic, const Step *step, C
     (void)cost;
     Access wanted[4]; /* no such method takes over three inputs */
     return step->node->input_count < (int)COUNT_OF(wanted) &&
-           ((const CpuMethod *)tactic->method)->lay_out(step->node, step->inputs, wanted);
+           cpu_method_of(tactic)->lay_out(step->node, step->inputs, wanted);
 }
 
 extern const CpuMethod stem_method, planar_method, planar8_method, depthwise_method, depthwise8_method,

@@ -98,12 +98,7 @@ static void convolve_band(const Step *step, const Queue *queue, const Band *band
     }
 }
 
-static const WindowAxis *vertical(const Step *step) {
-    return &((const Planar *)step->state)->conv.y;
-}
-
-static const BandCalls bands = {vertical, convolve_band};
 const CpuMethod planar_method = {
-    {"planar", applies, prepare, enqueue_bands, conv_step_cycles}, NULL, ONE_TACTIC, &bands};
+    {"planar", applies, prepare, enqueue_bands, conv_step_cycles}, NULL, ONE_TACTIC, convolve_band};
 const CpuMethod planar8_method = {
-    {"planar8", applies, prepare, enqueue_bands, conv_step_cycles}, NULL, ONE_TACTIC, &bands};
+    {"planar8", applies, prepare, enqueue_bands, conv_step_cycles}, NULL, ONE_TACTIC, convolve_band};

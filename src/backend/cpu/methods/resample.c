@@ -79,8 +79,6 @@ static void resample_band(const Step *step, const Queue *queue, const Band *band
     }
 }
 
-static const BandCalls unchained_bands = {NULL, resample_band};
-
 /* ---- Pooling ---- */
 
 /* Undilated windows that each hold at least one real pixel. */
@@ -157,15 +155,8 @@ static Status pooling_prepare(Step *step) {
     return keep_resampler(step, &pool);
 }
 
-static const WindowAxis *pooling_vertical(const Step *step) {
-    return &((const Resampler *)step->state)->window.axes[0];
-}
-
-static const BandCalls pooling_bands = {pooling_vertical, resample_band};
-const CpuMethod pooling_method = {{"pooling", pooling_applies, pooling_prepare, enqueue_bands},
-                                  pooling_lay_out,
-                                  ONE_TACTIC,
-                                  &pooling_bands};
+const CpuMethod pooling_method = {
+    {"pooling", pooling_applies, pooling_prepare, enqueue_bands}, pooling_lay_out, ONE_TACTIC, resample_band};
 
 /* ---- Resize ---- */
 
@@ -225,7 +216,7 @@ static Status resize_prepare(Step *step) {
 }
 
 const CpuMethod resize_method = {
-    {"resize", resize_applies, resize_prepare, enqueue_bands}, resize_lay_out, ONE_TACTIC, &unchained_bands};
+    {"resize", resize_applies, resize_prepare, enqueue_bands}, resize_lay_out, ONE_TACTIC, resample_band};
 
 /* ---- Bilinear GridSample ---- */
 
@@ -291,4 +282,4 @@ static Status grid_sample_prepare(Step *step) {
 const CpuMethod grid_sample_method = {{"gridsample", grid_sample_applies, grid_sample_prepare, enqueue_bands},
                                       grid_sample_lay_out,
                                       ONE_TACTIC,
-                                      &unchained_bands};
+                                      resample_band};
