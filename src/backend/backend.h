@@ -17,7 +17,7 @@
 /* Elementwise operators that a GPU runs as one kernel. The attribute "body" is a graph of them, from this
  * node's inputs to its output. Its values keep the model's types, whatever the node's operands are stored as.
  */
-#define CHAIN_OP "ingot.Elementwise"
+#define FUSED_ELEMENTWISE "ingot.Elementwise"
 
 enum {
     MAX_CHAINED_STEPS = 12
@@ -29,7 +29,7 @@ typedef struct Tactic Tactic;
 
 /* What a tactic expects a step to take. */
 typedef struct Cost {
-    double cycles;       /* for one item on one thread; only compared between a step's tactics */
+    double cycles;       /* for one sample on one thread; only compared between a step's tactics */
     size_t thread_bytes; /* of workspace for each thread */
     size_t shared_bytes; /* of workspace for the step as a whole */
 } Cost;
@@ -74,8 +74,8 @@ typedef struct Method {
     /* The cost model: a whole prepared step's time on one thread, in the unit of Cost, given the vector
      * multiply-adds of the direct method. NULL where moving the operands decides, and on a GPU. */
     double (*step_cycles)(const Step *step, double multiply_adds);
-    bool plain;      /* the oracle: always allowed, and chosen only when nothing else applies */
-    bool on_request; /* used only where --tactics names it */
+    bool is_reference; /* the reference kernel: always allowed, and chosen only when nothing else applies */
+    bool on_request;   /* used only where --tactics names it */
     /* Gives back what `prepare` took outside the step's memory, even if that failed. May be NULL. */
     void (*unprepare)(Step *step);
 } Method;
@@ -109,9 +109,9 @@ typedef struct Schedule {
     bool has_chains;
 } Schedule;
 
-/* Says what one item of an input is made from. */
+/* Says which frame, and which preprocessing, make one sample of an input. */
 typedef struct FrameSource {
-    Preprocess (*job)(const void *context, size_t input, size_t item);
+    Preprocess (*job)(const void *context, size_t input, size_t sample);
     const void *context;
 } FrameSource;
 
@@ -120,15 +120,15 @@ typedef struct DeviceCalls {
     /* How the node's operands should lie, given how its inputs lie now. `wanted` has an entry for each input
      * and then one for the outputs, and starts as all ACCESS_DENSE. */
     void (*choose_layout)(const Device *device, const Node *node, const View *inputs, Access *wanted);
-    /* Measured, for one thread: of multiplying and adding floats or, with `codes`, 8-bit integers. */
-    double (*peak_gflops)(const Device *device, bool codes);
+    /* Measured, for one thread: of multiply-adds in float32 or, with `int8`, in 8 bits. */
+    double (*peak_gflops)(const Device *device, bool int8);
 
     Status (*queue_create)(const Device *device, Pool *pool, Queue **queue);
     void (*queue_destroy)(Queue *queue);
     /* Makes room for the schedule as it is prepared now, and binds it to tensors in host memory. Those may
-     * hold many times what the schedule covers; `item` says which part is meant. */
+     * hold many times what the schedule covers; `sample` says which part is meant. */
     Status (*begin)(Queue *queue, const Schedule *schedule, const Tensor *inputs, const Tensor *outputs,
-                    size_t item);
+                    size_t sample);
     /* Returns once all steps are done and what they wrote to the outputs is in host memory. */
     Status (*wait)(Queue *queue);
     /* Between steps: copy a view of the bound schedule to or from dense host memory. */
@@ -168,7 +168,7 @@ struct Device {
 typedef struct DeviceSettings {
     const char *name; /* "cpu", "cuda", "opencl:1"; NULL for the CPU */
     bool half;        /* keep activations and weights in float16, where that is safe */
-    bool no_tf32;     /* keep float32 products off the tensor cores, which round their factors */
+    bool no_tf32;     /* keep float32 GEMMs off the tensor cores, which round to TF32 */
     bool strict;      /* refuse a step that would run on the CPU */
     Blob *kernels;    /* what an earlier run compiled; may be NULL */
 } DeviceSettings;

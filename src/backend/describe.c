@@ -17,13 +17,13 @@ static bool is_convolution(const Node *node) {
     return node_is(node, FUSED_CONV) || node_is(node, INTEGER_CONV);
 }
 
-typedef struct Phrase {
+typedef struct DetailText {
     char text[64];
-} Phrase;
+} DetailText;
 
 /* "/2" for a mark of "/" and 2 on both axes, "/2x1" if they differ, and nothing for 1. */
-static Phrase describe_pair(const char *mark, int64_t vertical, int64_t horizontal) {
-    Phrase phrase = {""};
+static DetailText describe_pair(const char *mark, int64_t vertical, int64_t horizontal) {
+    DetailText phrase = {""};
     if (vertical != horizontal)
         snprintf(phrase.text, sizeof phrase.text, "%s%" PRId64 "x%" PRId64, mark, vertical, horizontal);
     else if (vertical != 1)
@@ -31,10 +31,10 @@ static Phrase describe_pair(const char *mark, int64_t vertical, int64_t horizont
     return phrase;
 }
 
-static Phrase describe_epilogue(const Node *node) {
+static DetailText describe_epilogue(const Node *node) {
     Epilogue epilogue = epilogue_from_node(node);
     bool activates = epilogue.activation.kind != ACTIVATION_NONE, adds = node_input(node, RESIDUAL_INPUT);
-    Phrase phrase;
+    DetailText phrase;
     snprintf(phrase.text, sizeof phrase.text, "%s%s%s%s", adds && epilogue.residual_first ? " +residual" : "",
              activates ? " " : "", activates ? activation_name(epilogue.activation.kind) : "",
              adds && !epilogue.residual_first ? " +residual" : "");

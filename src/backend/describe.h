@@ -14,5 +14,5 @@ const char *step_detail(Region *region, const Step *step);
 double step_flops(const Step *step);
 double step_bytes(const Step *step);
 
-/* INGOT_INT8 for any work on 8-bit codes, and otherwise the type of the result. */
+/* INGOT_INT8 for any work on quantized 8-bit values, and otherwise the type of the result. */
 Type step_precision(const Step *step);

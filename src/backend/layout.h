@@ -1,4 +1,4 @@
-/* Decides where every value lies in memory. */
+/* The layout planner: decides where every value lies in memory. */
 #pragma once
 
 #include "backend/backend.h"

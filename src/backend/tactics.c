@@ -32,23 +32,23 @@ void device_release(Device *device) {
 }
 
 /* One entry of a filter such as "-winograd,+winograd2". */
-typedef struct Rule {
+typedef struct FilterRule {
     bool allows;
     const char *name;
     size_t length;
-} Rule;
+} FilterRule;
 
-static bool next_rule(const char **filter, Rule *rule) {
+static bool next_rule(const char **filter, FilterRule *rule) {
     if (!*filter) return false;
     const char *start = *filter + strspn(*filter, ", ");
-    *rule = (Rule){*start != '-', start + (*start == '-' || *start == '+')};
+    *rule = (FilterRule){*start != '-', start + (*start == '-' || *start == '+')};
     rule->length = strcspn(rule->name, ", ");
     *filter = rule->name + rule->length;
     return *start != '\0';
 }
 
 /* "winograd" covers "winograd4", which covers "winograd4.6x64". */
-static bool rule_covers(const Rule *rule, const char *name) {
+static bool rule_covers(const FilterRule *rule, const char *name) {
     if (rule->length == strlen("all") && strncmp(rule->name, "all", rule->length) == 0) return true;
     if (rule->length == 0 || strncmp(rule->name, name, rule->length) != 0) return false;
     unsigned char last = name[rule->length - 1], next = name[rule->length];
@@ -56,7 +56,7 @@ static bool rule_covers(const Rule *rule, const char *name) {
 }
 
 static bool filter_allows(const char *filter, const char *name, bool allowed) {
-    for (Rule rule; next_rule(&filter, &rule);)
+    for (FilterRule rule; next_rule(&filter, &rule);)
         if (rule_covers(&rule, name)) allowed = rule.allows;
     return allowed;
 }
@@ -65,11 +65,12 @@ bool tactics_allow(const char *filter, const char *name) {
     return filter_allows(filter, name, true);
 }
 
-static Status refuse_rule(const Device *device, const Rule *rule) {
+static Status refuse_rule(const Device *device, const FilterRule *rule) {
     char methods[512] = "all, " TACTIC_BATCHED ", " TACTIC_ITEMWISE;
     for (size_t i = 0; i < device->tactics.count; i++) {
         const Method *method = device->tactics.items[i].method;
-        if (method->plain || (i > 0 && strcmp(method->name, device->tactics.items[i - 1].method->name) == 0))
+        if (method->is_reference ||
+            (i > 0 && strcmp(method->name, device->tactics.items[i - 1].method->name) == 0))
             continue;
         snprintf(methods + strlen(methods), sizeof methods - strlen(methods), ", %s", method->name);
     }
@@ -78,14 +79,14 @@ static Status refuse_rule(const Device *device, const Rule *rule) {
 }
 
 Status tactics_check_filter(const Device *device, const char *filter) {
-    for (Rule rule; next_rule(&filter, &rule);) {
+    for (FilterRule rule; next_rule(&filter, &rule);) {
         /* Variants differ between instruction sets and an engine must open on all, so only methods are
          * checked. */
         rule.length = strcspn(rule.name, "., ");
         bool known = rule_covers(&rule, TACTIC_ITEMWISE) || rule_covers(&rule, TACTIC_BATCHED);
         for (size_t i = 0; i < device->tactics.count; i++)
-            known |=
-                !device->tactics.items[i].method->plain && rule_covers(&rule, device->tactics.items[i].name);
+            known |= !device->tactics.items[i].method->is_reference &&
+                     rule_covers(&rule, device->tactics.items[i].name);
         for (size_t i = 0; i < device->absent.count; i++)
             known |= rule_covers(&rule, device->absent.items[i]->name);
         if (!known) return refuse_rule(device, &rule);
@@ -95,17 +96,17 @@ Status tactics_check_filter(const Device *device, const char *filter) {
 
 Status tactics_for_step(const Device *device, const TacticPolicy *policy, const Step *step,
                         Candidates *candidates) {
-    Candidate plain = {0};
+    Candidate reference = {0};
     candidates->count = 0;
     for (size_t i = 0; i < device->tactics.count; i++) {
         const Tactic *tactic = &device->tactics.items[i];
         Cost cost = {0};
-        bool allowed =
-            tactic->method->plain || filter_allows(policy->filter, tactic->name, !tactic->method->on_request);
+        bool allowed = tactic->method->is_reference ||
+                       filter_allows(policy->filter, tactic->name, !tactic->method->on_request);
         if (!allowed || !tactic->method->applies(tactic, step, &cost)) continue;
         cost.thread_bytes = (size_t)round_up((int64_t)cost.thread_bytes, MEMORY_ALIGNMENT);
-        if (tactic->method->plain) {
-            plain = (Candidate){tactic, cost};
+        if (tactic->method->is_reference) {
+            reference = (Candidate){tactic, cost};
         } else if (cost.thread_bytes + cost.shared_bytes <= policy->workspace_bytes &&
                    candidates->count < MAX_CANDIDATES - 1) {
             size_t slot = candidates->count++;
@@ -114,10 +115,10 @@ Status tactics_for_step(const Device *device, const TacticPolicy *policy, const 
             candidates->items[slot] = (Candidate){tactic, cost};
         }
     }
-    if (!plain.tactic)
+    if (!reference.tactic)
         return FAIL(INGOT_UNSUPPORTED, "node '%s' (%s) cannot run on %s", node_label(step->node),
                     step->node->op, device->name);
-    candidates->items[candidates->count++] = plain;
+    candidates->items[candidates->count++] = reference;
     return INGOT_OK;
 }
 

@@ -13,14 +13,15 @@ typedef struct Candidate {
     Cost cost;
 } Candidate;
 
-/* From the lowest expected cost to the highest. The last is the plain one,
+/* From the lowest expected cost to the highest. The last is the reference kernel,
  * so there is always at least one. */
 typedef struct Candidates {
     Candidate items[MAX_CANDIDATES];
     size_t count;
 } Candidates;
 
-/* The two ways to run a batch, which are tactics of a whole plan rather than of a step. */
+/* The two ways to run a batch: per sample, or all at once. They are tactics of a whole plan rather than of a
+ * step. */
 #define TACTIC_ITEMWISE "itemwise"
 #define TACTIC_BATCHED "batched"
 

@@ -24,7 +24,7 @@ static const char *stored_op(const Node *node) {
                                          {INTEGER_ARITHMETIC, "IntegerArithmetic"},
                                          {LOOKUP, "Lookup"},
                                          {COPY_OP, "Copy"},
-                                         {CHAIN_OP, "Elementwise"}};
+                                         {FUSED_ELEMENTWISE, "Elementwise"}};
     for (size_t i = 0; i < COUNT_OF(own); i++)
         if (node_is(node, own[i][0])) return own[i][1];
     return node->op;
@@ -80,7 +80,7 @@ static void append_parameters(KeyText *key, const Step *step) {
         append_epilogue(key, node);
     } else if (node_is(node, INTEGER_ARITHMETIC)) {
         APPEND(key, " %s", attribute_string(node, "op", "Add"));
-    } else if (node_is(node, CHAIN_OP)) {
+    } else if (node_is(node, FUSED_ELEMENTWISE)) {
         FOR_EACH_NODE (link, attribute_graph(node, "body"))
             APPEND(key, " %s", stored_op(link));
     } else if (node_is(node, COPY_OP) && view_inner_axis(in) != view_inner_axis(out)) {

@@ -32,13 +32,13 @@ static Status add_layers(Profile *profile, const Plan *plan, int threads) {
                               region_format(region, "%s", step_op_name(step)),
                               step_detail(region, step),
                               .tactic = region_format(region, "%s", step->tactic->name),
-                              .is_reference = step->tactic->method->plain,
+                              .is_reference = step->tactic->method->is_reference,
                               .type = step_precision(step),
                               .shape = step->outputs[0].shape,
                               .flops = runs * step_flops(step),
                               .bytes = runs * step_bytes(step),
                               .weight_bytes = runs * (double)step->packed_key.bytes,
-                              .cost = profile->on_gpu ? 0 : runs * cpu_step_effort(step)};
+                              .cost = profile->on_gpu ? 0 : runs * cpu_step_cost(step)};
         if (plan->runs > 1) layer.tactic = region_format(region, "%s, " TACTIC_ITEMWISE, step->tactic->name);
         TRY_ALLOC(layer.name && layer.op && layer.detail && layer.tactic);
         TRY(list_nodes(region, step->node, &layer));

@@ -16,7 +16,7 @@ typedef struct LayerProfile {
     double flops;        /* of the direct method, so Winograd can exceed the peak */
     double bytes;        /* read and written, weights included */
     double weight_bytes; /* as they are packed */
-    double cost;         /* see cpu_step_effort; 0 on a GPU */
+    double cost;         /* see cpu_step_cost; 0 on a GPU */
     double time_ms;      /* the median; 0 if nothing was run */
 } LayerProfile;
 

@@ -87,13 +87,13 @@ INLINE Vec vec_scale(Vec v, Vec x) {
     return v * (Vec)_mm256_slli_epi32((__m256i)biased, 23);
 }
 
-INLINE float vec_total(Vec v) {
+INLINE float vec_reduce_sum(Vec v) {
     v += (Vec)_mm256_permute2f128_ps(v, v, 1);
     v += (Vec)_mm256_permute_ps(v, _MM_SHUFFLE(1, 0, 3, 2));
     return v[0] + v[1];
 }
 
-INLINE float vec_largest(Vec v) {
+INLINE float vec_reduce_max(Vec v) {
     v = vec_max(v, _mm256_permute2f128_ps(v, v, 1));
     v = vec_max(v, _mm256_permute_ps(v, _MM_SHUFFLE(1, 0, 3, 2)));
     return v[0] > v[1] ? v[0] : v[1];

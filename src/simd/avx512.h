@@ -71,11 +71,11 @@ INLINE Vec vec_scale(Vec v, Vec x) {
     return _mm512_scalef_ps(v, x);
 }
 
-INLINE float vec_total(Vec v) {
+INLINE float vec_reduce_sum(Vec v) {
     return _mm512_reduce_add_ps(v);
 }
 
-INLINE float vec_largest(Vec v) {
+INLINE float vec_reduce_max(Vec v) {
     return _mm512_reduce_max_ps(v);
 }
 

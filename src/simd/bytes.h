@@ -1,5 +1,5 @@
-/* Vectors of 8-bit codes, beside vec.h. VecBytes holds VEC_BYTES of them, and VecBits a Vec's worth of int32.
- * Each set defines:
+/* Vectors of 8-bit integers, beside vec.h. VecBytes holds VEC_BYTES of them, and VecInt32 a Vec's worth of
+ * int32. Each set defines:
  *
  *   bytes_load(p, n), bytes_store(p, v, n)  the first n; n may be past VEC_BYTES
  *   bytes_max(a, b)
@@ -10,8 +10,8 @@
  *   vec_round(v)                            to the nearest int32, ties to even; very negative for NaN
  *   vec_inverse(v)                          1 / v to 11 bits or more
  *   vec_dot(sum, inputs, weights)           each lane adds the products of its four uint8 and four int8
- *   vec_dot_words(sum, inputs, weights)     the same for two int16 each; only with HAS_VEC_DOT_WORDS
- *   words_widen(p, n)                       the first n of VEC_WORDS bytes, as int16; only with that too
+ *   vec_dot_int16(sum, inputs, weights)     the same for two int16 each; only with HAS_VEC_DOT_INT16
+ *   int16_widen(p, n)                       the first n of VEC_INT16S bytes, as int16; only with that too
  *   DOT_INPUT_OFFSET                        what vec_dot first takes off each uint8, if anything
  *   DOT_NAME(name)                          as ISA_NAME, for sets that differ only in vec_dot
  *   DOT_PAIR_LIMIT                          vec_dot is exact only if no two neighbouring weights (the first
@@ -24,10 +24,10 @@
 #include "simd/vec.h"
 
 #define VEC_BYTES ((int64_t)sizeof(Vec))
-#define VEC_WORDS (VEC_BYTES / 2)
+#define VEC_INT16S (VEC_BYTES / 2)
 
 typedef uint8_t VecBytes __attribute__((vector_size(sizeof(Vec))));
-typedef int16_t VecWords __attribute__((vector_size(sizeof(Vec))));
+typedef int16_t VecInt16 __attribute__((vector_size(sizeof(Vec))));
 
 #if defined(SIMD_AVX512)
 #include "simd/bytes_avx512.h"
@@ -39,21 +39,21 @@ typedef int16_t VecWords __attribute__((vector_size(sizeof(Vec))));
 #include "simd/bytes_portable.h"
 #endif
 
-INLINE Vec vec_from_bits(VecBits v) {
+INLINE Vec vec_from_int32(VecInt32 v) {
     return __builtin_convertvector(v, Vec);
 }
 
-INLINE VecBits bits_load(const void *p) {
-    VecBits v;
+INLINE VecInt32 int32_load(const void *p) {
+    VecInt32 v;
     memcpy(&v, p, sizeof v);
     return v;
 }
 
 /* The four bytes at `p`, in every lane. */
-INLINE VecBits bits_splat_quad(const uint8_t *p) {
+INLINE VecInt32 splat_quad(const uint8_t *p) {
     int32_t quad;
     memcpy(&quad, p, sizeof quad);
-    return (VecBits){0} + quad;
+    return (VecInt32){0} + quad;
 }
 
 #ifndef DOT_INPUT_OFFSET
@@ -61,14 +61,14 @@ INLINE VecBits bits_splat_quad(const uint8_t *p) {
 #endif
 
 /* vec_dot for any weights. Where that could saturate, even and odd bytes take a turn each. */
-INLINE VecBits vec_exact_dot(VecBits sum, VecBits inputs, VecBits weights) {
+INLINE VecInt32 vec_exact_dot(VecInt32 sum, VecInt32 inputs, VecInt32 weights) {
 #if DOT_PAIR_LIMIT == DOT_ALWAYS_EXACT
     return vec_dot(sum, inputs, weights);
-#elif defined(HAS_VEC_DOT_WORDS)
+#elif defined(HAS_VEC_DOT_INT16)
     typedef uint16_t Unsigned __attribute__((vector_size(sizeof(Vec))));
     Unsigned x = (Unsigned)inputs, w = (Unsigned)weights;
-    sum = vec_dot_words(sum, (VecBits)(x & UINT8_MAX), (VecBits)((VecWords)(w << 8) >> 8));
-    return vec_dot_words(sum, (VecBits)(x >> 8), (VecBits)((VecWords)w >> 8));
+    sum = vec_dot_int16(sum, (VecInt32)(x & UINT8_MAX), (VecInt32)((VecInt16)(w << 8) >> 8));
+    return vec_dot_int16(sum, (VecInt32)(x >> 8), (VecInt32)((VecInt16)w >> 8));
 #else
     const int32_t even = 0x00ff00ff;
     return vec_dot(vec_dot(sum, inputs, weights & even), inputs, weights & ~even);
@@ -76,10 +76,11 @@ INLINE VecBits vec_exact_dot(VecBits sum, VecBits inputs, VecBits weights) {
 }
 
 /* vec_dot with quad `i` of the `count` quads at `p` as every lane's inputs; compare vec_splat_among. */
-INLINE VecBits vec_dot_among(VecBits sum, const uint8_t *p, const int i, const int count, VecBits weights) {
+INLINE VecInt32 vec_dot_among(VecInt32 sum, const uint8_t *p, const int i, const int count,
+                              VecInt32 weights) {
 #ifdef SIMD_NEON
-    if (count == VEC_LANES) return dot_by_lane(sum, bits_load(p), i, weights);
+    if (count == VEC_LANES) return dot_by_lane(sum, int32_load(p), i, weights);
 #endif
     (void)count;
-    return vec_dot(sum, bits_splat_quad(p + i * sizeof(int32_t)), weights);
+    return vec_dot(sum, splat_quad(p + i * sizeof(int32_t)), weights);
 }

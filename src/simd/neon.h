@@ -80,11 +80,11 @@ INLINE Vec vec_scale(Vec v, Vec x) {
     return v * (Vec)vshlq_n_s32(vcvtmq_s32_f32(within_exponents(x)) + 127, 23);
 }
 
-INLINE float vec_total(Vec v) {
+INLINE float vec_reduce_sum(Vec v) {
     return vaddvq_f32(v);
 }
 
-INLINE float vec_largest(Vec v) {
+INLINE float vec_reduce_max(Vec v) {
     return vmaxvq_f32(v);
 }
 

@@ -76,11 +76,11 @@ INLINE Vec vec_scale(Vec v, Vec x) {
     return v * (Vec)(biased_exponent(x) << 23);
 }
 
-INLINE float vec_total(Vec v) {
+INLINE float vec_reduce_sum(Vec v) {
     return (v[0] + v[2]) + (v[1] + v[3]);
 }
 
-INLINE float vec_largest(Vec v) {
+INLINE float vec_reduce_max(Vec v) {
     v = vec_max(v, (Vec){v[2], v[3], v[0], v[1]});
     return v[0] > v[1] ? v[0] : v[1];
 }

@@ -15,7 +15,7 @@
  *   vec_sqrt(v)
  *   vec_fraction(x)                     x - floor(x); finite for an infinite x
  *   vec_scale(v, x)                     v * 2^floor(x); 0 or infinity past float's exponents
- *   vec_total(v), vec_largest(v)        over the lanes
+ *   vec_reduce_sum(v), vec_reduce_max(v)        over the lanes
  *   vec_transpose(rows)                 of VEC_LANES vectors, in place
  */
 #pragma once
@@ -53,7 +53,7 @@
 #include "simd/portable.h"
 #endif
 
-typedef int32_t VecBits __attribute__((vector_size(sizeof(Vec))));
+typedef int32_t VecInt32 __attribute__((vector_size(sizeof(Vec))));
 
 INLINE Vec vec_zero(void) {
     return vec_splat(0);
@@ -81,8 +81,8 @@ INLINE Vec vec_splat_among(const float *p, const int i, const int count) {
     return vec_splat(p[i]);
 }
 
-/* sum + a * b, in the sum's own register. Left to itself, gcc writes the result over a factor that is no
- * longer needed, and then moves or spills a full tile's sums to get them back in place. */
+/* sum + a * b, in the accumulator's own register. Left to itself, gcc writes the result over a factor that is
+ * no longer needed, and then moves or spills a full tile's accumulators to get them back in place. */
 INLINE Vec vec_accumulate(Vec sum, Vec a, Vec b) {
 #if (defined(SIMD_AVX2) || defined(SIMD_AVX512)) && !defined(__clang__)
     __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
@@ -125,7 +125,7 @@ INLINE Vec vec_swap_halves(Vec v) {
 }
 
 INLINE Vec vec_abs(Vec v) {
-    return (Vec)((VecBits)v & INT32_MAX);
+    return (Vec)((VecInt32)v & INT32_MAX);
 }
 
 /* Keeps NaN. */

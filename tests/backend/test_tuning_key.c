@@ -151,7 +151,7 @@ static void other_operators(void **state) {
 static void fused_elementwise_chains(void **state) {
     static const char *const links[] = {"Sub", "Abs", "Sqrt"};
     Graph *graph = *state, *body = graph_create();
-    Node *chain = add_node(graph, CHAIN_OP, 1);
+    Node *chain = add_node(graph, FUSED_ELEMENTWISE, 1);
     Value *last = graph_add_value(body, "");
     assert_ok(LIST_PUSH(&body->inputs, last));
     for (size_t i = 0; i < COUNT_OF(links); i++)

@@ -9,7 +9,7 @@
 #include "ops/integer.h"
 
 #define EXACT 0
-#define FEW_TIES (0.05 * CHECK_TOLERANCE) /* one code in twenty may round the other way */
+#define FEW_TIES (0.05 * CHECK_TOLERANCE) /* one value in twenty may round the other way */
 #define ROUGH_SILU 5e-4
 
 static const int64_t widths[] = {1, 4, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 80, 81, 163};
@@ -21,7 +21,7 @@ static Value *scalar(Graph *graph, Type type, double number) {
     return value;
 }
 
-static void set_coding(Graph *graph, Node *node, const char *name, float scale, int32_t zero) {
+static void set_quant_params(Graph *graph, Node *node, const char *name, float scale, int32_t zero) {
     float numbers[2];
     Attribute attribute = quant_params_attribute(name, (QuantParams){INGOT_UINT8, scale, zero}, numbers);
     assert_ok(attribute_set(graph, node, &attribute));
@@ -36,13 +36,12 @@ static Node *add_convolution(Graph *graph, Case c, bool has_weight_zero) {
     int64_t groups = max64(c.groups, 1), pad = c.kernel / 2, dilation = max64(c.dilation, 1);
     Value *inputs[INTEGER_CONV_INPUTS] = {
         as_input(graph,
-                 random_codes(graph, INGOT_UINT8, SHAPE(max64(c.batch, 1), c.inputs, c.height, c.width))),
-        random_codes(graph, INGOT_INT8, SHAPE(c.outputs, c.inputs / groups, c.kernel, c.kernel)),
+                 random_bits(graph, INGOT_UINT8, SHAPE(max64(c.batch, 1), c.inputs, c.height, c.width))),
+        random_bits(graph, INGOT_INT8, SHAPE(c.outputs, c.inputs / groups, c.kernel, c.kernel)),
         c.width % 3 ? random_constant(graph, SHAPE(c.outputs), 1) : NULL,
         [WEIGHT_SCALE_INPUT] = random_constant(
             graph, SHAPE(c.outputs), 0.02f / sqrtf((float)(c.inputs * c.kernel * c.kernel) / (float)groups)),
-        [WEIGHT_ZERO_POINT_INPUT] =
-            has_weight_zero ? random_codes(graph, INGOT_INT8, SHAPE(c.outputs)) : NULL,
+        [WEIGHT_ZERO_POINT_INPUT] = has_weight_zero ? random_bits(graph, INGOT_INT8, SHAPE(c.outputs)) : NULL,
         [DATA_SCALE_INPUT] = scalar(graph, INGOT_FLOAT32, 0.021),
         [DATA_ZERO_POINT_INPUT] = scalar(graph, INGOT_UINT8, (double)(c.outputs * 37 % 256))};
     Node *node = graph_add_node(graph, NULL, INTEGER_CONV, "", inputs, INTEGER_CONV_INPUTS, 1);
@@ -54,7 +53,8 @@ static Node *add_convolution(Graph *graph, Case c, bool has_weight_zero) {
     return node;
 }
 
-/* First the exact sums, then with the next of all mixtures of activation, residual and codings. */
+/* First the exact accumulators, then with the next of all mixtures of activation, residual and quantization.
+ */
 static void check_convolution(Case c) {
     static int turn;
     turn++;
@@ -73,10 +73,10 @@ static void check_convolution(Case c) {
     Shape shape = node->outputs[0]->tensor.shape;
     if (turn % 3 == 1) use_set(&node->inputs[RESIDUAL_INPUT], random_input(graph, &shape, 1));
     if (turn % 3 == 2) {
-        use_set(&node->inputs[RESIDUAL_INPUT], as_input(graph, random_codes(graph, INGOT_UINT8, &shape)));
-        set_coding(graph, node, RESIDUAL_QUANT, 0.0113f, 91);
+        use_set(&node->inputs[RESIDUAL_INPUT], as_input(graph, random_bits(graph, INGOT_UINT8, &shape)));
+        set_quant_params(graph, node, RESIDUAL_QUANT, 0.0113f, 91);
     }
-    if (turn % 5) set_coding(graph, node, RESULT_QUANT, 0.0317f, turn % 200);
+    if (turn % 5) set_quant_params(graph, node, RESULT_QUANT, 0.0317f, turn % 200);
     check_tactics(graph, turn % 5 ? FEW_TIES : ROUGH_SILU);
 }
 
@@ -101,7 +101,7 @@ void integer_convolution(void **state) {
                                  .batch = 1 + i % 2, .is_linear = i % 3});
     for (int64_t i = 0; i < 8; i++) /* large depthwise windows; one in four has a weight zero point */
         check_convolution((Case){19, 19, 7, 9 + i, 5, 1 + i / 4, 19, .is_linear = i % 3});
-    check_convolution((Case){3, 16, 1, 1, 1, 1, .batch = 19}); /* matrix products */
+    check_convolution((Case){3, 16, 1, 1, 1, 1, .batch = 19}); /* MatMuls */
     check_convolution((Case){70, 50, 1, 1, 1, 1, .batch = 23});
     check_convolution((Case){32, 32, 1, 1, 1, 1, 32, .batch = 4});
     check_convolution((Case){32, 32, 6, 6, 3, 1, 8});
@@ -114,8 +114,8 @@ void integer_convolution(void **state) {
     check_convolution((Case){40, 24, 30, 31, 1, 1}); /* many blocks */
 }
 
-/* Where sums in 16 bits would saturate, and where a zero point takes weights furthest from int8. */
-void extreme_integer_sums(void **state) {
+/* Where accumulators in 16 bits would saturate, and where a zero point takes weights furthest from int8. */
+void extreme_int8_accumulators(void **state) {
     (void)state;
     static const int8_t weights[] = {127, -128, 127, -128}, zeros[] = {0, 0, -128, 127};
     for (size_t turn = 0; turn < 2 * COUNT_OF(weights); turn++) {
@@ -132,7 +132,7 @@ void extreme_integer_sums(void **state) {
 }
 
 /* Winograd's method is exact up to 114 channels of the largest weights, and must stand back beyond that. */
-void extreme_winograd_sums(void **state) {
+void extreme_winograd_accumulators(void **state) {
     (void)state;
     for (int turn = 0; turn < 8; turn++) {
         Graph *graph = graph_create();
@@ -147,14 +147,14 @@ void extreme_winograd_sums(void **state) {
     }
 }
 
-/* A linear layer leaves out the cap on its steps, but only where they cannot pass an int32. */
-void huge_steps_saturate(void **state) {
+/* A linear layer skips the saturation before rounding, but only where no value can pass an int32. */
+void huge_values_saturate(void **state) {
     (void)state;
     for (int turn = 0; turn < 4; turn++) {
         Graph *graph = graph_create();
         Node *node = add_convolution(graph, (Case){20, 20, 3, 5, 3, 1, turn % 2 ? 20 : 1}, false);
         ((float *)node_input(node, turn / 2 ? BIAS_INPUT : WEIGHT_SCALE_INPUT)->tensor.data)[17] = 1e12f;
-        set_coding(graph, node, RESULT_QUANT, 0.0317f, 100);
+        set_quant_params(graph, node, RESULT_QUANT, 0.0317f, 100);
         check_tactics(graph, FEW_TIES);
     }
 }
@@ -165,60 +165,59 @@ static Node *add_node(Graph *graph, const char *op, Value *a, Value *b, Value *c
     return node;
 }
 
-void code_conversions(void **state) {
+void quantize_and_dequantize(void **state) {
     (void)state;
     static const Type types[] = {INGOT_UINT8, INGOT_UINT16, INGOT_UINT8, INGOT_INT16};
     for (size_t i = 0; i < COUNT_OF(widths); i++) {
         Type type = types[i % COUNT_OF(types)];
         const Shape *shape = SHAPE(widths[i], widths[(i + 5) % COUNT_OF(widths)]);
         Graph *graph = graph_create();
-        Value *reals = random_input(graph, shape, type == INGOT_UINT8 ? 100 : 30000);
-        float *data = reals->tensor.data;
+        Value *floats = random_input(graph, shape, type == INGOT_UINT8 ? 100 : 30000);
+        float *data = floats->tensor.data;
         data[0] = i % 2 ? INFINITY : -1e30f;
         for (int64_t j = 1; j < shape_count(shape); j += 3)
             data[j] = floorf(data[j]) + 0.25f; /* ties */
-        add_node(graph, "QuantizeLinear", reals, scalar(graph, INGOT_FLOAT32, 0.5), scalar(graph, type, 77));
+        add_node(graph, "QuantizeLinear", floats, scalar(graph, INGOT_FLOAT32, 0.5), scalar(graph, type, 77));
         check_tactics(graph, EXACT);
 
         graph = graph_create();
-        add_node(graph, "DequantizeLinear", as_input(graph, random_codes(graph, type, shape)),
+        add_node(graph, "DequantizeLinear", as_input(graph, random_bits(graph, type, shape)),
                  scalar(graph, INGOT_FLOAT32, 0.3), i % 3 ? scalar(graph, type, 77) : NULL);
         check_tactics(graph, EXACT);
 
         graph = graph_create();
-        add_node(graph, LOOKUP, as_input(graph, random_codes(graph, i % 2 ? INGOT_INT8 : INGOT_UINT8, shape)),
-                 random_codes(graph, INGOT_UINT8, SHAPE(LOOKUP_ENTRIES)), NULL);
+        add_node(graph, LOOKUP, as_input(graph, random_bits(graph, i % 2 ? INGOT_INT8 : INGOT_UINT8, shape)),
+                 random_bits(graph, INGOT_UINT8, SHAPE(LOOKUP_ENTRIES)), NULL);
         check_tactics(graph, EXACT);
     }
 }
 
-void code_arithmetic(void **state) {
+void quantized_arithmetic(void **state) {
     (void)state;
     static const char *const ops[] = {"Add", "Sub", "Mul"};
     for (size_t i = 0; i < COUNT_OF(widths); i++) {
         Graph *graph = graph_create();
         const Shape *shapes[] = {SHAPE(3, widths[i], 21), SHAPE(widths[i], 1), SHAPE(21), SHAPE(1)};
         const Shape *second = shapes[i % COUNT_OF(shapes)];
-        Node *node =
-            add_node(graph, INTEGER_ARITHMETIC, as_input(graph, random_codes(graph, INGOT_UINT8, shapes[0])),
-                     i % 5 ? as_input(graph, random_codes(graph, INGOT_UINT8, second))
-                           : random_input(graph, second, 2),
-                     NULL);
+        Node *node = add_node(
+            graph, INTEGER_ARITHMETIC, as_input(graph, random_bits(graph, INGOT_UINT8, shapes[0])),
+            i % 5 ? as_input(graph, random_bits(graph, INGOT_UINT8, second)) : random_input(graph, second, 2),
+            NULL);
         assert_ok(attribute_set_string(graph, node, "op", ops[i % COUNT_OF(ops)]));
         assert_ok(
             epilogue_to_node(graph, node, &(Epilogue){{i % 2 ? ACTIVATION_LEAKY : ACTIVATION_NONE, 0.1f}}));
-        set_coding(graph, node, OPERAND_QUANT(0), 0.0171f, 120);
-        if (i % 5) set_coding(graph, node, OPERAND_QUANT(1), 0.0093f, 33);
-        set_coding(graph, node, RESULT_QUANT, 0.0227f, 101);
+        set_quant_params(graph, node, OPERAND_QUANT(0), 0.0171f, 120);
+        if (i % 5) set_quant_params(graph, node, OPERAND_QUANT(1), 0.0093f, 33);
+        set_quant_params(graph, node, RESULT_QUANT, 0.0227f, 101);
         check_tactics(graph, FEW_TIES);
     }
 }
 
-void code_selections(void **state) {
+void quantized_pooling_and_resizing(void **state) {
     (void)state;
     for (size_t i = 0; i < COUNT_OF(widths); i++) {
         Graph *graph = graph_create();
-        Value *x = as_input(graph, random_codes(graph, INGOT_UINT8, SHAPE(2, widths[i], 5, 6)));
+        Value *x = as_input(graph, random_bits(graph, INGOT_UINT8, SHAPE(2, widths[i], 5, 6)));
         if (i % 2) {
             Node *pool = add_node(graph, "MaxPool", x, NULL, NULL);
             assert_ok(attribute_set_ints(graph, pool, "kernel_shape", (int64_t[]){3, 2}, 2));

@@ -1,10 +1,10 @@
-/* The cases of test_kernels.c that are about 8-bit codes. */
+/* The cases of test_kernels.c that are about quantized values. */
 #pragma once
 
 void integer_convolution(void **state);
-void extreme_integer_sums(void **state);
-void extreme_winograd_sums(void **state);
-void huge_steps_saturate(void **state);
-void code_conversions(void **state);
-void code_arithmetic(void **state);
-void code_selections(void **state);
+void extreme_int8_accumulators(void **state);
+void extreme_winograd_accumulators(void **state);
+void huge_values_saturate(void **state);
+void quantize_and_dequantize(void **state);
+void quantized_arithmetic(void **state);
+void quantized_pooling_and_resizing(void **state);

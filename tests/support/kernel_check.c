@@ -31,7 +31,7 @@ Value *random_constant(Graph *graph, const Shape *shape, float range) {
     return value;
 }
 
-Value *random_codes(Graph *graph, Type type, const Shape *shape) {
+Value *random_bits(Graph *graph, Type type, const Shape *shape) {
     Value *value = graph_add_constant(graph, &(Tensor){type, *shape});
     assert_non_null(value);
     for (size_t i = 0; i < tensor_bytes(&value->tensor); i++)
@@ -158,7 +158,7 @@ static void check_on(Isa isa, Graph *graph, double tolerance, Pool *pool) {
     const char *signature = bench.step.signature;
     Candidates candidates;
     assert_ok(tactics_for_step(bench.device, &(TacticPolicy){NULL, SIZE_MAX}, &bench.step, &candidates));
-    if (candidates.count < 2) fail_msg("no fast kernel for %s", signature);
+    if (candidates.count < 2) fail_msg("no optimized kernel for %s", signature);
     Tensor expected = run(&bench, &candidates.items[candidates.count - 1], NULL);
     for (size_t i = 0; i + 1 < candidates.count; i++) {
         const Tactic *tactic = candidates.items[i].tactic;
@@ -180,7 +180,7 @@ static void check_on(Isa isa, Graph *graph, double tolerance, Pool *pool) {
 }
 
 static bool adds_only_dot(Isa isa) {
-    return isa > 0 && ISA_PICK(tile_kernels, isa) == ISA_PICK(tile_kernels, (Isa)(isa - 1));
+    return isa > 0 && ISA_PICK(gemm_kernels, isa) == ISA_PICK(gemm_kernels, (Isa)(isa - 1));
 }
 
 void check_tactics(Graph *graph, double tolerance) {
@@ -200,7 +200,7 @@ void check_tactics(Graph *graph, double tolerance) {
 
 static bool uses_dot(const Tactic *tactic) {
     const CpuMethod *method = (const CpuMethod *)tactic->method;
-    return method->variants == PER_INTEGER_TILE || method->variants == PER_WORD_TILE ||
+    return method->variants == PER_INT8_TILE || method->variants == PER_INT16_TILE ||
            method == &depthwise8_method || method == &planar8_method;
 }
 
@@ -214,7 +214,7 @@ void assert_all_tactics_were_checked(void **state) {
         Device *device;
         assert_ok(cpu_device_create((Isa)isa, &device));
         for (size_t i = 0; i < device->tactics.count; i++)
-            if (!checked[isa][i] && !device->tactics.items[i].method->plain &&
+            if (!checked[isa][i] && !device->tactics.items[i].method->is_reference &&
                 (!adds_only_dot((Isa)isa) || uses_dot(&device->tactics.items[i])))
                 fail_msg("%s on %s has no test", device->tactics.items[i].name, isa_name((Isa)isa));
         device->calls->destroy(device);

@@ -1,4 +1,4 @@
-/* Runs one node with every tactic that applies, on every instruction set, against its plain kernel. */
+/* Runs one node with every tactic that applies, on every instruction set, against its reference kernel. */
 #pragma once
 
 #include "ops/op.h"
@@ -11,11 +11,11 @@ Value *random_input(Graph *graph, const Shape *shape, float range);
 Value *random_constant(Graph *graph, const Shape *shape, float range);
 
 /* A constant with random bits, and a graph input with a constant's data. */
-Value *random_codes(Graph *graph, Type type, const Shape *shape);
+Value *random_bits(Graph *graph, Type type, const Shape *shape);
 Value *as_input(Graph *graph, const Value *constant);
 
 /* Every operand ends at a page that cannot be touched and, where its layout allows, has gaps between its
- * rows: NaN in an input, and guard bytes in the output. Each tactic must match the plain kernel within
+ * rows: NaN in an input, and guard bytes in the output. Each tactic must match the reference kernel within
  * `tolerance` of the largest output, leave the guards alone, and give the same bits on one thread and on
  * three. Destroys the graph, whose last node is the one to check. */
 void check_tactics(Graph *graph, double tolerance);

@@ -22,11 +22,11 @@ typedef struct Link {
     size_t ring_at;               /* among the thread's rings */
 } Link;
 
-typedef struct Chain {
+typedef struct LayerChain {
     Link links[MAX_CHAINED_STEPS];
     int length;
     double *busy_ms; /* of the first thread in each link; may be NULL */
-} Chain;
+} LayerChain;
 
 static int64_t output_row_bytes(const Step *step) {
     const View *out = &step->outputs[0];
@@ -39,7 +39,7 @@ static int64_t weight_bytes(const Step *step) {
 
 /* Sizes the rings for bands of that height from the last link; returns what the chain then keeps in the
  * cache. */
-static int64_t size_rings(Chain *chain, int64_t band_rows) {
+static int64_t size_rings(LayerChain *chain, int64_t band_rows) {
     size_t bytes = 0;
     int64_t weights = 0, ring_rows = band_rows;
     for (int i = chain->length - 1; i >= 0; i--) {
@@ -61,7 +61,7 @@ static int64_t rows_per_thread(const Link *link, int threads) {
 
 /* Whether, for its share of the last link, a thread would make over a quarter more than its share of another.
  */
-static bool repeats_much(const Chain *chain, int threads) {
+static bool repeats_much(const LayerChain *chain, int threads) {
     int64_t rows = rows_per_thread(&chain->links[chain->length - 1], threads);
     for (int i = chain->length - 1; i > 0; i--) {
         rows = window_reach(&chain->links[i].y, rows);
@@ -72,7 +72,7 @@ static bool repeats_much(const Chain *chain, int threads) {
 
 /* Takes the tallest band that leaves L2 half empty, or else the shortest. Rings that spill a little still
  * beat whole maps; false if they would spill much. */
-static bool choose_band(Chain *chain, int threads) {
+static bool choose_band(LayerChain *chain, int threads) {
     if (repeats_much(chain, threads)) return false;
     const Link *last = &chain->links[chain->length - 1];
     int64_t width = last->step->outputs[0].shape.dims[3], room = (int64_t)cpu_ring_bytes(), bytes = INT64_MAX;
@@ -83,7 +83,7 @@ static bool choose_band(Chain *chain, int threads) {
 
 /* ---- Choosing chains, before there are tactics ---- */
 
-/* Leaves out dense 3x3 float convolutions at stride 1, which gain more from Winograd's method. On codes that
+/* Leaves out dense 3x3 float convolutions at stride 1, which gain more from Winograd's method. In INT8 that
  * wins only sometimes, and then cuts the chain as it runs. */
 static bool find_link(const Step *step, Link *link) {
     Conv2d conv;
@@ -112,7 +112,7 @@ static bool wants_ring(const Step *step) {
 /* Where a chain must be cut, that is done at its smallest map, which then goes through memory. The first map
  * does not count, since a cut there would leave no chain. */
 size_t cpu_chain_length(const Step *steps, size_t available) {
-    Chain chain;
+    LayerChain chain;
     size_t length = 0, smallest = 0;
     for (; length < available && find_link(&steps[length], &chain.links[length]); length++) {
         chain.length = (int)length + 1;
@@ -131,71 +131,72 @@ static Span rows_under(const WindowAxis *y, Span rows) {
     return (Span){clamp64(rows.begin * y->stride - y->pad_begin, 0, end), end};
 }
 
-/* One thread's way down one item. */
-typedef struct Descent {
-    const Chain *chain;
+/* One thread's progress down one sample. */
+typedef struct ChainCursor {
+    const LayerChain *chain;
     const Queue *queue;
-    Worker *worker;
-    int64_t item, done[MAX_CHAINED_STEPS]; /* each link's next row */
-} Descent;
+    CpuWorker *worker;
+    int64_t sample, done[MAX_CHAINED_STEPS]; /* each link's next row */
+} ChainCursor;
 
 /* Link `i`'s ring, as it is once row `latest` of `wanted` is in it. Where the reader's windows do not
  * overlap, no row is kept, and each band starts at the front. */
-static Rows ring_of(const Descent *descent, int i, Span wanted, int64_t latest) {
-    const Link *link = &descent->chain->links[i];
+static RowBuffer ring_of(const ChainCursor *cursor, int i, Span wanted, int64_t latest) {
+    const Link *link = &cursor->chain->links[i];
     int64_t count = link->ring_rows;
     bool keeps_rows = window_reach(&link[1].y, 1) > link[1].y.stride;
-    return (Rows){cpu_rings(descent->queue, descent->worker->thread) + link->ring_at,
-                  output_row_bytes(link->step), count, keeps_rows ? latest / count * count : wanted.begin};
+    return (RowBuffer){cpu_rings(cursor->queue, cursor->worker->thread) + link->ring_at,
+                       output_row_bytes(link->step), count,
+                       keeps_rows ? latest / count * count : wanted.begin};
 }
 
-static void run_band(const Descent *descent, int i, const Band *band) {
-    const Step *step = descent->chain->links[i].step;
-    double *busy_ms = descent->worker->thread == 0 ? descent->chain->busy_ms : NULL;
+static void run_band(const ChainCursor *cursor, int i, const Band *band) {
+    const Step *step = cursor->chain->links[i].step;
+    double *busy_ms = cursor->worker->thread == 0 ? cursor->chain->busy_ms : NULL;
     if (busy_ms) busy_ms[i] -= clock_ms();
-    cpu_method_of(step->tactic)->run_band(step, descent->queue, band, descent->worker);
+    cpu_method_of(step->tactic)->run_band(step, cursor->queue, band, cursor->worker);
     if (busy_ms) busy_ms[i] += clock_ms();
 }
 
 /* Makes those of link `i`'s `wanted` rows that are new, and before each band of them, the rows that it reads.
  */
-static void make_rows(Descent *descent, int i, Span wanted) {
-    const Link *link = &descent->chain->links[i];
-    Band band = whole_band(link->step, descent->queue, descent->item);
+static void make_rows(ChainCursor *cursor, int i, Span wanted) {
+    const Link *link = &cursor->chain->links[i];
+    Band band = whole_band(link->step, cursor->queue, cursor->sample);
     band.warm_in = i > 0;
-    band.warm_out = i + 1 < descent->chain->length;
-    for (band.first = max64(wanted.begin, descent->done[i]); band.first < wanted.end;) {
-        int64_t end = descent->done[i] = min64(band.first + link->band_rows, wanted.end);
+    band.warm_out = i + 1 < cursor->chain->length;
+    for (band.first = max64(wanted.begin, cursor->done[i]); band.first < wanted.end;) {
+        int64_t end = cursor->done[i] = min64(band.first + link->band_rows, wanted.end);
         if (band.warm_in) {
             Span inputs = rows_under(&link->y, (Span){band.first, end});
-            make_rows(descent, i - 1, inputs);
-            band.in = ring_of(descent, i - 1, inputs, inputs.end - 1);
+            make_rows(cursor, i - 1, inputs);
+            band.in = ring_of(cursor, i - 1, inputs, inputs.end - 1);
         }
         for (; band.first < end; band.first = band.end) {
-            if (band.warm_out) band.out = ring_of(descent, i, wanted, band.first);
+            if (band.warm_out) band.out = ring_of(cursor, i, wanted, band.first);
             band.end = min64(end, band.out.origin + band.out.count);
-            run_band(descent, i, &band);
+            run_band(cursor, i, &band);
         }
     }
 }
 
 /* A unit is one band of the last link. The worker `holds` the unit that its rings are ready for. */
-static void run_bands(const Step *step, const Queue *queue, int64_t begin, int64_t end, Worker *worker) {
-    const Chain *chain = step->state;
+static void run_bands(const Step *step, const Queue *queue, int64_t begin, int64_t end, CpuWorker *worker) {
+    const LayerChain *chain = step->state;
     const Link *last = &chain->links[chain->length - 1];
-    int64_t per_item = divide_up(last->y.output, last->band_rows);
+    int64_t per_sample = divide_up(last->y.output, last->band_rows);
     for (int64_t unit = begin; unit < end; worker->holds = ++unit) {
-        int64_t first = unit % per_item * last->band_rows;
-        Descent descent = {chain, queue, worker, unit / per_item};
+        int64_t first = unit % per_sample * last->band_rows;
+        ChainCursor cursor = {chain, queue, worker, unit / per_sample};
         Span made = {0, worker->holds == unit ? first : 0};
         for (int i = chain->length - 1; i >= 0; made = rows_under(&chain->links[i--].y, made))
-            descent.done[i] = made.end;
-        make_rows(&descent, chain->length - 1, (Span){first, min64(first + last->band_rows, last->y.output)});
+            cursor.done[i] = made.end;
+        make_rows(&cursor, chain->length - 1, (Span){first, min64(first + last->band_rows, last->y.output)});
     }
 }
 
 /* The arena keeps a whole chain's input and output apart, but maps inside it may share memory. */
-static bool overwrites_input(const Chain *chain, const Schedule *schedule) {
+static bool overwrites_input(const LayerChain *chain, const Schedule *schedule) {
     const Buffer *in = &schedule->buffers.items[chain->links[0].step->inputs[0].buffer],
                  *out = &schedule->buffers.items[chain->links[chain->length - 1].step->outputs[0].buffer];
     return in != out && in->kind == BUFFER_ARENA && out->kind == BUFFER_ARENA &&
@@ -203,8 +204,8 @@ static bool overwrites_input(const Chain *chain, const Schedule *schedule) {
 }
 
 /* The longest chain that starts at `steps`, given their tactics and the threads; or that step alone. */
-static Chain chain_at(const Step *steps, const Queue *queue) {
-    Chain chain = {.length = 0};
+static LayerChain chain_at(const Step *steps, const Queue *queue) {
+    LayerChain chain = {.length = 0};
     for (const Step *step = steps; steps->leads_next && (step == steps || step[-1].leads_next); step++) {
         if (!cpu_method_of(step->tactic)->run_band || !find_link(step, &chain.links[chain.length])) break;
         chain.length++;
@@ -212,10 +213,10 @@ static Chain chain_at(const Step *steps, const Queue *queue) {
     while (chain.length > 1 &&
            (overwrites_input(&chain, cpu_schedule(queue)) || !choose_band(&chain, cpu_threads(queue))))
         chain.length--;
-    return chain.length > 1 ? chain : (Chain){{{steps}}, 1};
+    return chain.length > 1 ? chain : (LayerChain){{{steps}}, 1};
 }
 
-static Status run_chain(const Chain *chain, Queue *queue) {
+static Status run_chain(const LayerChain *chain, Queue *queue) {
     const Link *last = &chain->links[chain->length - 1];
     if (chain->length == 1) return last->step->tactic->method->enqueue(last->step, queue);
     Step whole = {.state = chain};
@@ -226,10 +227,10 @@ static Status run_chain(const Chain *chain, Queue *queue) {
 }
 
 /* The links share the chain's time as they shared the first thread's. */
-static Status time_chain(Chain *chain, Queue *queue, double *times_ms) {
+static Status time_chain(LayerChain *chain, Queue *queue, double *times_ms) {
     const double tick_ms = 1e-6; /* for a thread that had no turn */
     double busy_ms[MAX_CHAINED_STEPS] = {0}, total_ms = 0, start_ms = clock_ms();
-    Chain timed = *chain;
+    LayerChain timed = *chain;
     timed.busy_ms = busy_ms;
     TRY(run_chain(&timed, queue));
     double wall_ms = clock_ms() - start_ms;
@@ -243,7 +244,7 @@ static Status time_chain(Chain *chain, Queue *queue, double *times_ms) {
 Status cpu_queue_run(Queue *queue, double *times_ms) {
     const Schedule *schedule = cpu_schedule(queue);
     for (size_t i = 0; i < schedule->steps.count;) {
-        Chain chain = chain_at(&schedule->steps.items[i], queue);
+        LayerChain chain = chain_at(&schedule->steps.items[i], queue);
         TRY(times_ms ? time_chain(&chain, queue, times_ms + i) : run_chain(&chain, queue));
         i += (size_t)chain.length;
     }

@@ -1,4 +1,5 @@
-/* Running a schedule on the CPU, with neighbouring layers taking turns on bands of rows. */
+/* Running a schedule on the CPU, with depth-first layer fusion: neighbouring layers take turns on bands of
+ * rows, which pass through ring buffers. */
 #pragma once
 
 #include "backend/backend.h"

@@ -1,5 +1,6 @@
-/* What a prepared step asks of the vector units, for estimates of time. All counts are in the unit of Cost:
- * the time of one vector multiply-add at the processor's peak. */
+/* The compute side of the roofline estimate: what a prepared step asks of the vector units. A method that
+ * multiplies has its own model, Method.step_cycles. All counts are in the unit of Cost: the time of one
+ * vector multiply-add at the processor's peak. */
 #include <math.h>
 
 #include "backend/cpu/cpu.h"
@@ -8,9 +9,9 @@
 #include "ops/fused.h"
 
 enum {
-    PER_MOVED_VECTOR = 3,  /* a load or a store with its addressing */
-    PER_EXPONENTIAL = 20,  /* range reduction, a polynomial and a division */
-    PER_PLAIN_ELEMENT = 16 /* scalar code with index arithmetic, for each element and each multiply-add */
+    PER_MOVED_VECTOR = 3,      /* a load or a store with its addressing */
+    PER_EXPONENTIAL = 20,      /* range reduction, a polynomial and a division */
+    PER_REFERENCE_ELEMENT = 16 /* scalar code with index arithmetic, for each element and each multiply-add */
 };
 
 static bool has_exponential(const Node *node) {
@@ -31,10 +32,10 @@ static double moved_elements(const Step *step) {
     return fmax(loads, step_bytes(step) / sizeof(float));
 }
 
-double cpu_step_effort(const Step *step) {
-    double lanes = KERNELS(tile_kernels, step->tactic)->lanes, multiply_adds = step_flops(step) / 2;
+double cpu_step_cost(const Step *step) {
+    double lanes = KERNELS(gemm_kernels, step->tactic)->lanes, multiply_adds = step_flops(step) / 2;
     const Method *method = step->tactic->method;
-    double cycles = method->plain         ? PER_PLAIN_ELEMENT * (multiply_adds + moved_elements(step))
+    double cycles = method->is_reference  ? PER_REFERENCE_ELEMENT * (multiply_adds + moved_elements(step))
                     : method->step_cycles ? method->step_cycles(step, multiply_adds / lanes)
                                           : PER_MOVED_VECTOR * moved_elements(step) / lanes;
     if (has_exponential(step->node))

@@ -7,5 +7,6 @@
 /* The processor must have the instruction set. Destroy the device through its calls. */
 Status cpu_device_create(Isa isa, Device **device);
 
-/* The float32 operations that one thread, at its peak, would do in the time that a prepared step computes. */
-double cpu_step_effort(const Step *step);
+/* The estimated compute time of a prepared step, as the float32 operations that one thread does in that time
+ * at its peak. */
+double cpu_step_cost(const Step *step);

@@ -1,3 +1,4 @@
+/* The CPU as a Device: the list of its methods, and the tactics that they give on one instruction set. */
 #include <math.h>
 #include <stdio.h>
 
@@ -8,14 +9,17 @@
 #include "base/os/clock.h"
 
 static const CpuMethod *const methods[] = {
-    &stem_method,          &depthwise_method,   &direct_method,        &winograd2_method,
-    &winograd4_method,     &winograd4s2_method, &column_method,        &paired_direct_method,
-    &paired_matmul_method, &stem8_method,       &planar_method,        &planar8_method,
-    &direct8_method,       &depthwise8_method,  &winograd16_method,    &stem16_method,
-    &direct16_method,      &codes_method,       &matmul_method,        &attention_method,
-    &recurrent_method,     &pooling_method,     &resize_method,        &grid_sample_method,
-    &softmax_method,       &layer_norm_method,  &instance_norm_method, &reduce_method,
-    &elementwise_method,   &copy_method,        &plain_method,
+    &stem_method,      &depthwise_method,     &direct_method,
+    &winograd2_method, &winograd4_method,     &winograd4s2_method,
+    &column_method,    &paired_direct_method, &paired_matmul_method,
+    &stem8_method,     &planar_method,        &planar8_method,
+    &direct8_method,   &depthwise8_method,    &winograd16_method,
+    &stem16_method,    &direct16_method,      &quantized_elementwise_method,
+    &matmul_method,    &attention_method,     &recurrent_method,
+    &pooling_method,   &resize_method,        &grid_sample_method,
+    &softmax_method,   &layer_norm_method,    &instance_norm_method,
+    &reduce_method,    &elementwise_method,   &copy_method,
+    &reference_method,
 };
 
 static void destroy(Device *device) {
@@ -29,25 +33,25 @@ static void choose_layout(const Device *device, const Node *node, const View *in
         if (methods[i]->lay_out && methods[i]->lay_out(node, inputs, wanted)) return;
 }
 
-static const TileKernels *tiles_for(const CpuDevice *cpu, Variants variants) {
-    if (variants == PER_WORD_TILE) return DOT_PICK(word_tile_kernels, cpu->isa);
-    if (variants == PER_COLUMN_TILE) return ISA_PICK(column_tile_kernels, cpu->isa);
-    if (variants == PER_PAIRED_TILE) return ISA_PICK(paired_tile_kernels, cpu->isa);
-    return variants == PER_INTEGER_TILE ? DOT_PICK(integer_tile_kernels, cpu->isa)
-                                        : ISA_PICK(tile_kernels, cpu->isa);
+static const GemmKernels *tiles_for(const CpuDevice *cpu, Variants variants) {
+    if (variants == PER_INT16_TILE) return DOT_PICK(gemm_int16_kernels, cpu->isa);
+    if (variants == PER_COLUMN_TILE) return ISA_PICK(gemm_column_kernels, cpu->isa);
+    if (variants == PER_PAIRED_TILE) return ISA_PICK(gemm_paired_kernels, cpu->isa);
+    return variants == PER_INT8_TILE ? DOT_PICK(gemm_int8_kernels, cpu->isa)
+                                     : ISA_PICK(gemm_kernels, cpu->isa);
 }
 
 /* The best of many short bursts, since any one may be interrupted. */
-static double peak_gflops(const Device *device, bool codes) {
+static double peak_gflops(const Device *device, bool quantized) {
     enum {
         BURSTS = 60,
         ROUNDS = 100000
     };
-    const TileKernels *kernels = tiles_for((const CpuDevice *)device, codes ? PER_INTEGER_TILE : PER_TILE);
+    const GemmKernels *kernels = tiles_for((const CpuDevice *)device, quantized ? PER_INT8_TILE : PER_TILE);
     double best = 0;
     for (int i = 0; i < BURSTS; i++) {
         float factor = 0.5f;
-        double start = clock_ms(), operations = kernels->saturate(ROUNDS, &factor);
+        double start = clock_ms(), operations = kernels->run_at_peak(ROUNDS, &factor);
         best = fmax(best, operations / (clock_ms() - start) * 1e-6);
     }
     return best;
@@ -72,7 +76,7 @@ static const DeviceCalls calls = {destroy,
                                   .chain_length = cpu_chain_length};
 
 static bool is_absent(const CpuDevice *cpu, const CpuMethod *method) {
-    int pair_limit = tiles_for(cpu, PER_INTEGER_TILE)->pair_limit;
+    int pair_limit = tiles_for(cpu, PER_INT8_TILE)->pair_limit;
     return (method->only_with == EXACT_DOT && pair_limit < DOT_ALWAYS_EXACT) ||
            (method->only_with == SATURATING_DOT && pair_limit > -INT8_MIN) ||
            !tiles_for(cpu, method->variants)->tiles->rows;

@@ -9,23 +9,23 @@ enum {
     RANGES_PER_THREAD = 12
 };
 
-typedef struct Block {
+typedef struct HostBuffer {
     char *start;
     size_t bytes;
-} Block;
+} HostBuffer;
 
 typedef struct CpuQueue {
     Pool *pool;
-    Block arena, workspace, rings;
+    HostBuffer arena, workspace, rings;
     const Schedule *schedule;
     const Tensor *inputs, *outputs;
-    size_t item;
-    Worker workers[];
+    size_t sample;
+    CpuWorker workers[];
 } CpuQueue;
 
 Status cpu_queue_create(const Device *device, Pool *pool, Queue **queue) {
     (void)device;
-    CpuQueue *cpu = memory_alloc_zeroed(1, sizeof(CpuQueue) + (size_t)pool_threads(pool) * sizeof(Worker));
+    CpuQueue *cpu = memory_alloc_zeroed(1, sizeof(CpuQueue) + (size_t)pool_threads(pool) * sizeof(CpuWorker));
     TRY_ALLOC(cpu);
     cpu->pool = pool;
     *queue = (Queue *)cpu;
@@ -41,21 +41,21 @@ void cpu_queue_destroy(Queue *queue) {
     memory_free(cpu);
 }
 
-static Status reserve(Block *block, size_t bytes) {
+static Status reserve(HostBuffer *block, size_t bytes) {
     if (block->start && bytes <= block->bytes) return INGOT_OK;
     memory_free(block->start);
-    *block = (Block){memory_alloc(1, bytes), bytes};
+    *block = (HostBuffer){memory_alloc(1, bytes), bytes};
     TRY_ALLOC(block->start);
     return INGOT_OK;
 }
 
 Status cpu_queue_begin(Queue *queue, const Schedule *schedule, const Tensor *inputs, const Tensor *outputs,
-                       size_t item) {
+                       size_t sample) {
     CpuQueue *cpu = (CpuQueue *)queue;
     cpu->schedule = schedule;
     cpu->inputs = inputs;
     cpu->outputs = outputs;
-    cpu->item = item;
+    cpu->sample = sample;
     TRY(reserve(&cpu->arena, schedule->arena_bytes));
     if (schedule->has_chains) TRY(reserve(&cpu->rings, (size_t)pool_threads(cpu->pool) * cpu_ring_bytes()));
     return reserve(&cpu->workspace, schedule_workspace_bytes(schedule, pool_threads(cpu->pool)));
@@ -70,7 +70,7 @@ void *cpu_data(const Queue *queue, const View *view) {
     const void *start = buffer->kind == BUFFER_ARENA ? cpu->arena.start + buffer->place
                         : buffer->kind == BUFFER_CONSTANT
                             ? buffer->data
-                            : (char *)bound[buffer->place].data + cpu->item * buffer->bytes;
+                            : (char *)bound[buffer->place].data + cpu->sample * buffer->bytes;
     return (char *)start + view->offset * (int64_t)ingot_type_size(view->type);
 }
 
@@ -94,19 +94,19 @@ void *cpu_shared_workspace(const Queue *queue) {
     return ((const CpuQueue *)queue)->workspace.start;
 }
 
-typedef struct Job {
+typedef struct ParallelJob {
     const Step *step;
     CpuQueue *queue;
     RangeWork work;
     int64_t units, ranges;
-} Job;
+} ParallelJob;
 
-static int64_t range_begin(const Job *job, int64_t range) {
+static int64_t range_begin(const ParallelJob *job, int64_t range) {
     return job->units / job->ranges * range + job->units % job->ranges * range / job->ranges;
 }
 
 static void run_range(void *context, int64_t range, int thread) {
-    const Job *job = context;
+    const ParallelJob *job = context;
     job->work(job->step, (Queue *)job->queue, range_begin(job, range), range_begin(job, range + 1),
               &job->queue->workers[thread]);
 }
@@ -115,9 +115,10 @@ Status cpu_parallel(const Step *step, Queue *queue, RangeWork work, int64_t unit
     CpuQueue *cpu = (CpuQueue *)queue;
     int threads = pool_threads(cpu->pool);
     for (int i = 0; i < threads; i++)
-        cpu->workers[i] = (Worker){
+        cpu->workers[i] = (CpuWorker){
             cpu->workspace.start + step->cost.shared_bytes + (size_t)i * step->cost.thread_bytes, -1, i};
-    Job job = {step, cpu, work, units, min64(units, threads > 1 ? (int64_t)threads * RANGES_PER_THREAD : 1)};
+    ParallelJob job = {step, cpu, work, units,
+                       min64(units, threads > 1 ? (int64_t)threads * RANGES_PER_THREAD : 1)};
     pool_run(cpu->pool, run_range, &job, job.ranges);
     return INGOT_OK;
 }

@@ -4,14 +4,15 @@
 #include "backend/backend.h"
 
 /* What a thread has to itself during one cpu_parallel. */
-typedef struct Worker {
+typedef struct CpuWorker {
     _Alignas(MEMORY_ALIGNMENT) void *workspace; /* the step's thread_bytes */
     int64_t holds; /* starts as -1; for noting what the workspace holds from this thread's previous range */
     int thread;
-} Worker;
+} CpuWorker;
 
 /* Does the units from `begin` up to `end`. */
-typedef void (*RangeWork)(const Step *step, const Queue *queue, int64_t begin, int64_t end, Worker *worker);
+typedef void (*RangeWork)(const Step *step, const Queue *queue, int64_t begin, int64_t end,
+                          CpuWorker *worker);
 
 /* Covers `units` units with ranges, on all of the stream's threads. A unit's result must not depend on the
  * range that it falls in. */
@@ -35,6 +36,6 @@ void *cpu_shared_workspace(const Queue *queue);
 Status cpu_queue_create(const Device *device, Pool *pool, Queue **queue);
 void cpu_queue_destroy(Queue *queue);
 Status cpu_queue_begin(Queue *queue, const Schedule *schedule, const Tensor *inputs, const Tensor *outputs,
-                       size_t item);
+                       size_t sample);
 Status cpu_queue_read(Queue *queue, const View *view, void *host);
 Status cpu_queue_write(Queue *queue, const View *view, const void *host);

@@ -1,3 +1,5 @@
+/* A GPU as a Device: its methods, the lowering of a graph for it, and the report of layers that fall back to
+ * the CPU. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +16,7 @@ enum {
     LISTED_FALLBACKS = 12
 };
 
-/* Halves and TF32 keep 11 bits of each factor. */
+/* FP16 and TF32 keep 11 bits of each operand. */
 #define COARSE_TOLERANCE 5e-3
 
 typedef enum Drivers {
@@ -30,7 +32,7 @@ static const struct {
     Drivers drivers;
 } methods[] = {
     {&gpu_depthwise_method, ON_BOTH},
-    {&mma_method, ON_CUDA}, {&mma_attention_method, ON_CUDA}, {&mma_twin_method, ON_OPENCL},
+    {&mma_method, ON_CUDA}, {&mma_attention_method, ON_CUDA}, {&mma_emulated_method, ON_OPENCL},
     {&tiled_method, ON_BOTH}, {&tiled_attention_method, ON_BOTH},
     {&cudnn_method, ON_CUDA}, {&cublaslt_method, ON_CUDA},
     {&gpu_pooling_method, ON_BOTH}, {&gpu_resize_method, ON_BOTH}, {&gpu_grid_sample_method, ON_BOTH},
@@ -58,14 +60,14 @@ const GpuInfo *gpu_info(const Device *device) {
 
 /* ---- Kernels ---- */
 
-/* With the recipes' kernel, which only a stream that meets a frame would ask for. */
+/* With the preprocessing kernel, which only a stream that meets a frame would ask for. */
 Status gpu_save_kernels(Device *device, Blob **kernels) {
     GpuDevice *gpu = (GpuDevice *)device;
-    GpuStep recipes;
-    Status status = preprocess_kernel_prepare(gpu, &recipes);
+    GpuStep preprocess;
+    Status status = preprocess_kernel_prepare(gpu, &preprocess);
     if (status == INGOT_OK) status = programs_compile(gpu);
     if (status == INGOT_OK) status = programs_save(gpu, kernels);
-    gpu_step_release(gpu, &recipes);
+    gpu_step_release(gpu, &preprocess);
     return status;
 }
 
@@ -81,8 +83,8 @@ static bool inputs_are_constants(const Node *node) {
 static Status lower(const Device *device, Graph *graph) {
     FOR_EACH_NODE (node, graph)
         if (inputs_are_constants(node)) TRY(node_fold(graph, node));
-    TRY(form_chains(graph));
-    return ((const GpuDevice *)device)->settings.half ? narrow_to_halves(graph) : INGOT_OK;
+    TRY(fuse_elementwise(graph));
+    return ((const GpuDevice *)device)->settings.half ? convert_to_fp16(graph) : INGOT_OK;
 }
 
 static void choose_layout(const Device *device, const Node *node, const View *inputs, Access *wanted) {
@@ -94,7 +96,7 @@ static void choose_layout(const Device *device, const Node *node, const View *in
 static const char *fallback_reason(const Device *device, const Step *step) {
     for (size_t i = 0; i < device->tactics.count; i++) {
         const Tactic *tactic = &device->tactics.items[i];
-        if (!tactic->method->plain && !tactic->method->on_request &&
+        if (!tactic->method->is_reference && !tactic->method->on_request &&
             tactic->method->applies(tactic, step, &(Cost){0}))
             return "its kernels are ruled out by --tactics, --workspace or a failed check";
     }
@@ -107,7 +109,7 @@ static Status review(Device *device, const Schedule *schedule) {
     size_t count = 0;
     for (size_t i = 0; i < schedule->steps.count; i++) {
         const Step *step = &schedule->steps.items[i];
-        if (!step->tactic->method->plain || ++count > LISTED_FALLBACKS) continue;
+        if (!step->tactic->method->is_reference || ++count > LISTED_FALLBACKS) continue;
         snprintf(list + strlen(list), sizeof list - strlen(list), "\n  '%.120s' (%s): %s",
                  node_label(step->node), step_op_name(step), fallback_reason(device, step));
     }
@@ -131,10 +133,10 @@ static void destroy(Device *device) {
     GpuDevice *gpu = (GpuDevice *)device;
     content_cache_destroy(&gpu->programs);
     content_cache_destroy(&gpu->constants);
-    if (gpu->errands) gpu->driver->calls->stream_destroy(gpu->errands);
+    if (gpu->upload_stream) gpu->driver->calls->stream_destroy(gpu->upload_stream);
     gpu->driver->calls->close(gpu->driver);
     device_release(device);
-    pthread_mutex_destroy(&gpu->errand_lock);
+    pthread_mutex_destroy(&gpu->upload_lock);
     pthread_mutex_destroy(&gpu->warning_lock);
     LIST_FREE(&gpu->trials);
     LIST_FREE(&gpu->warnings);
@@ -142,8 +144,8 @@ static void destroy(Device *device) {
 }
 
 /* It is not measured, so layers get no share of it. */
-static double peak_gflops(const Device *device, bool codes) {
-    (void)device, (void)codes;
+static double peak_gflops(const Device *device, bool quantized) {
+    (void)device, (void)quantized;
     return 0;
 }
 
@@ -181,8 +183,8 @@ static Status start(GpuDevice *gpu) {
         for (size_t j = 0; method->variant_at && (variant = method->variant_at(j)); j++)
             TRY(device_add_tactic(&gpu->device, &method->method, variant, variant->name));
     }
-    TRY(device_add_tactic(&gpu->device, &host_method, NULL, NULL));
-    return gpu->driver->calls->stream_create(gpu->driver, &gpu->errands);
+    TRY(device_add_tactic(&gpu->device, &gpu_reference_method, NULL, NULL));
+    return gpu->driver->calls->stream_create(gpu->driver, &gpu->upload_stream);
 }
 
 Status gpu_device_create(Driver *driver, const DeviceSettings *settings, Device **device) {
@@ -202,7 +204,7 @@ Status gpu_device_create(Driver *driver, const DeviceSettings *settings, Device 
     gpu->settings.name = gpu->device.id;
     content_cache_init(&gpu->programs, IDLE_KERNELS, program_destroy, driver);
     content_cache_init(&gpu->constants, 0, destroy_constant, driver);
-    pthread_mutex_init(&gpu->errand_lock, NULL);
+    pthread_mutex_init(&gpu->upload_lock, NULL);
     pthread_mutex_init(&gpu->warning_lock, NULL);
     Status status = start(gpu);
     if (status == INGOT_OK)

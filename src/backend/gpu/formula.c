@@ -91,12 +91,12 @@ static const char *cast_text(const Node *node) {
     return to == INGOT_FLOAT32 || (from == INGOT_BOOL && type_fits_float(to)) ? "$0" : NULL;
 }
 
-/* Between float32 and bytes, with one scale for the whole tensor. */
-static bool converts_codes(const Node *node) {
+/* Between float32 and 8 bits, with one scale for the whole tensor. */
+static bool converts_quantized(const Node *node) {
     bool quantizes = node_is(node, "QuantizeLinear");
     if (!quantizes && !node_is(node, "DequantizeLinear")) return false;
-    Type in = input_type(node, 0), out = node->outputs[0]->tensor.type, codes = quantizes ? out : in;
-    return (quantizes ? in : out) == INGOT_FLOAT32 && (codes == INGOT_UINT8 || codes == INGOT_INT8) &&
+    Type in = input_type(node, 0), out = node->outputs[0]->tensor.type, quantized = quantizes ? out : in;
+    return (quantizes ? in : out) == INGOT_FLOAT32 && (quantized == INGOT_UINT8 || quantized == INGOT_INT8) &&
            input_type(node, 1) == INGOT_FLOAT32 && shape_count(&node_input(node, 1)->tensor.shape) == 1 &&
            node_input(node, 1)->tensor.shape.rank <= node_input(node, 0)->tensor.shape.rank &&
            attribute_int(node, "precision", INGOT_FLOAT32) == INGOT_FLOAT32;
@@ -105,7 +105,7 @@ static bool converts_codes(const Node *node) {
 bool node_has_formula(const Node *node) {
     return node_suits_kernels(node) &&
            (activation_from_node(node, &(Activation){0}) || find_formula(node) || cast_text(node) ||
-            converts_codes(node) || node_is(node, INTEGER_ARITHMETIC));
+            converts_quantized(node) || node_is(node, INTEGER_ARITHMETIC));
 }
 
 /* ---- Writing ---- */
@@ -127,24 +127,24 @@ static void write_text(Spec *spec, const Node *node, const char *text, const flo
 static void write_operand(Spec *spec, const Node *node, int index) {
     static const char *const texts[2][2] = {{"$0", "rounded_product($0 - $a, $b)"},
                                             {"$1", "rounded_product($1 - $a, $b)"}};
-    QuantParams coding = quant_params_from_node(node, OPERAND_QUANT(index));
-    write_text(spec, node, texts[index][is_quantized(coding)],
-               (float[]){(float)coding.zero_point, coding.scale});
+    QuantParams quant = quant_params_from_node(node, OPERAND_QUANT(index));
+    write_text(spec, node, texts[index][is_quantized(quant)],
+               (float[]){(float)quant.zero_point, quant.scale});
 }
 
 /* It takes the result's variable through three statements. */
 static void write_integer_arithmetic(Spec *spec, const Node *node, const char *result) {
     const char *op = attribute_string(node, "op", "Add");
     Activation activation = epilogue_from_node(node).activation;
-    QuantParams coding = quant_params_from_node(node, RESULT_QUANT);
+    QuantParams quant = quant_params_from_node(node, RESULT_QUANT);
     write_operand(spec, node, 0);
     spec_text(spec, " %c ", strcmp(op, "Mul") == 0 ? '*' : strcmp(op, "Sub") == 0 ? '-' : '+');
     write_operand(spec, node, 1);
     spec_text(spec, "; %s = ", result);
     spec_activation(spec, &activation, result);
-    if (!is_quantized(coding)) return;
-    spec_text(spec, "; %s = to_level(%s", result, result);
-    write_text(spec, node, " / $a, $b, 0, 255)", (float[]){coding.scale, (float)coding.zero_point});
+    if (!is_quantized(quant)) return;
+    spec_text(spec, "; %s = quantize(%s", result, result);
+    write_text(spec, node, " / $a, $b, 0, 255)", (float[]){quant.scale, (float)quant.zero_point});
 }
 
 static void write_node(Spec *spec, const Node *node, const char *result) {
@@ -162,7 +162,7 @@ static void write_node(Spec *spec, const Node *node, const char *result) {
         write_text(spec, node, formula->text, parameters);
     } else if (node_is(node, "QuantizeLinear")) {
         parameters[0] = node->outputs[0]->tensor.type == INGOT_INT8 ? INT8_MIN : 0;
-        write_text(spec, node, "to_level($0 / $1, $2, $a, $a + 255)", parameters);
+        write_text(spec, node, "quantize($0 / $1, $2, $a, $a + 255)", parameters);
     } else if (node_is(node, "DequantizeLinear")) {
         write_text(spec, node, "rounded_product($0 - $2, $1)", parameters);
     } else if (node_is(node, INTEGER_ARITHMETIC)) {

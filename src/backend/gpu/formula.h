@@ -1,4 +1,5 @@
-/* Elementwise operators as expressions in a kernel's C, in which every value is a float. */
+/* Code generation for fused elementwise operators: they become expressions in a kernel's C, in which every
+ * value is a float. */
 #pragma once
 
 #include "backend/gpu/spec.h"

@@ -1,13 +1,13 @@
-/* Recipes on the device, so that a frame's own bytes are all that is uploaded. */
+/* Preprocessing on the GPU, so that a frame's own bytes are all that is uploaded. */
 #pragma once
 
 #include "backend/gpu/spec.h"
 
 /* The operands of the kernel. */
 enum {
-    RECIPE_OUT,
-    RECIPE_ORDER,
-    RECIPE_FRAME
+    PREPROCESS_OUT,
+    PREPROCESS_PARAMS,
+    PREPROCESS_FRAME
 };
 
 /* Requests the one kernel that runs all recipes, as the first launch of `state`. Release that either way. */
@@ -20,14 +20,15 @@ typedef struct PlaneCopy {
     size_t offset, pitch;
 } PlaneCopy;
 
-/* What goes to the device for one frame: the order, and then the planes. */
-typedef struct Shipment {
-    const void *order;
-    size_t order_bytes, bytes;
+/* What goes to the device for one frame: its PreprocessParams, and then the planes. */
+typedef struct FrameUpload {
+    const void *params;
+    size_t params_bytes, bytes;
     PlaneCopy planes[3];
     int plane_count;
-} Shipment;
+} FrameUpload;
 
-/* The order is in `region`, which must last until the stream is idle. */
-Status shipment_pack(const Preprocess *job, Region *region, Shipment *shipment);
-Status shipment_send(const Shipment *shipment, const DriverCalls *calls, GpuStream *stream, GpuMemory *to);
+/* The parameters are in `region`, which must last until the stream is idle. */
+Status frame_upload_plan(const Preprocess *job, Region *region, FrameUpload *upload);
+Status frame_upload_send(const FrameUpload *upload, const DriverCalls *calls, GpuStream *stream,
+                         GpuMemory *to);

@@ -13,21 +13,21 @@ enum {
 
 /* ---- In an engine file ---- */
 
-/* Each kernel is stored as this and its bytes, padded to a multiple of 8. One that does not suit the device
- * or its driver is simply not found. */
-typedef struct Record {
+/* Each kernel is stored as this and its bytes, padded to a multiple of 8. One that was compiled from other
+ * source text, or for another device or driver, is simply not found. */
+typedef struct KernelRecord {
     uint64_t key, bytes;
-} Record;
+} KernelRecord;
 
 static size_t padded(uint64_t bytes) {
     return (size_t)round_up((int64_t)bytes, sizeof(uint64_t));
 }
 
-static const Record *find_record(Blob *saved, uint64_t key) {
+static const KernelRecord *find_record(Blob *saved, uint64_t key) {
     size_t size = saved ? blob_size(saved) : 0;
-    for (size_t at = 0; at + sizeof(Record) <= size;) {
-        const Record *record = (const Record *)((const char *)blob_data(saved) + at);
-        at += sizeof(Record);
+    for (size_t at = 0; at + sizeof(KernelRecord) <= size;) {
+        const KernelRecord *record = (const KernelRecord *)((const char *)blob_data(saved) + at);
+        at += sizeof(KernelRecord);
         if (record->bytes > size - at) break;
         if (record->key == key) return record;
         at += padded(record->bytes);
@@ -35,10 +35,10 @@ static const Record *find_record(Blob *saved, uint64_t key) {
     return NULL;
 }
 
-typedef LIST(char) Output;
+typedef LIST(char) KernelSection;
 
-static Status append_record(Output *output, uint64_t key, Blob *binary) {
-    Record record = {key, blob_size(binary)};
+static Status append_record(KernelSection *output, uint64_t key, Blob *binary) {
+    KernelRecord record = {key, blob_size(binary)};
     size_t bytes = sizeof record + padded(record.bytes);
     TRY(LIST_RESERVE(output, output->count + bytes));
     char *start = memset(output->items + output->count, 0, bytes);
@@ -47,7 +47,7 @@ static Status append_record(Output *output, uint64_t key, Blob *binary) {
     return INGOT_OK;
 }
 
-static Status append_kernels(const GpuDevice *gpu, Output *output) {
+static Status append_kernels(const GpuDevice *gpu, KernelSection *output) {
     TRY(LIST_RESERVE(output, 1));
     for (size_t i = 0; i < gpu->programs.entries.count; i++) {
         const ContentEntry *entry = &gpu->programs.entries.items[i];
@@ -63,7 +63,7 @@ static Status append_kernels(const GpuDevice *gpu, Output *output) {
 }
 
 Status programs_save(GpuDevice *gpu, Blob **kernels) {
-    Output output = {0};
+    KernelSection output = {0};
     pthread_mutex_lock(&gpu->programs.lock);
     Status status = append_kernels(gpu, &output);
     pthread_mutex_unlock(&gpu->programs.lock);
@@ -73,7 +73,7 @@ Status programs_save(GpuDevice *gpu, Blob **kernels) {
     return status;
 }
 
-/* ---- Ordering ---- */
+/* ---- Requesting ---- */
 
 static Status make_program(void *request, void **item) {
     const Program *wanted = request;
@@ -91,7 +91,7 @@ static uint64_t hash_text(const char *text, uint64_t seed) {
     return hash_bytes(text, strlen(text), seed);
 }
 
-Status program_order(GpuDevice *gpu, const char *name, const char *source, Program **program) {
+Status program_request(GpuDevice *gpu, const char *name, const char *source, Program **program) {
     const GpuInfo *info = &gpu->driver->info;
     uint64_t hash = hash_text(source, hash_text(info->name, hash_text(info->driver, 0)));
     Program wanted = {{hash, strlen(source) + 1}, name, (char *)source};
@@ -113,7 +113,7 @@ void program_destroy(void *driver, void *item) {
 static Status compile(const GpuDevice *gpu, Program *program) {
     if (program->kernel) return INGOT_OK;
     Driver *driver = gpu->driver;
-    const Record *record = find_record(gpu->settings.kernels, program->key.hash);
+    const KernelRecord *record = find_record(gpu->settings.kernels, program->key.hash);
     GpuKernel *kernel;
     if (!record || driver->calls->load(driver, program->name, record + 1, record->bytes, &kernel) != INGOT_OK)
         TRY(driver->calls->compile(driver, program->name, program->source, &kernel));

@@ -1,5 +1,6 @@
-/* Kernels as steps hold them. A compiler takes most of a second over each, so a step only orders its kernels,
- * and all that have been ordered are compiled together, on all cores. */
+/* The run-time compilation of kernels, and their cache in the engine file. A compiler takes most of a second
+ * over each, so a step only requests its kernels, and all that have been requested are compiled together, on
+ * all cores. */
 #pragma once
 
 #include "backend/gpu/resources.h"
@@ -11,10 +12,10 @@ typedef struct Program {
     _Atomic(GpuKernel *) kernel; /* from then on */
 } Program;
 
-/* Adds a user in the device's store of programs. `name` must be a literal. */
-Status program_order(GpuDevice *gpu, const char *name, const char *source, Program **program);
+/* Adds a user in the device's cache of programs. `name` must be a literal. */
+Status program_request(GpuDevice *gpu, const char *name, const char *source, Program **program);
 
-/* For the store. */
+/* For the cache. */
 void program_destroy(void *driver, void *item);
 
 /* Gives a kernel to each program that has a user: from the engine file if that has it, or by compiling. */

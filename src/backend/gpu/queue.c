@@ -8,46 +8,46 @@
 #include "base/hash.h"
 
 enum {
-    RECORDINGS = 16,
-    RECORDING_ATTEMPTS = 3,
+    MAX_CAPTURES = 16,
+    CAPTURE_ATTEMPTS = 3,
     /* About 10 and 100 microseconds: more than a host takes to launch a kernel or to call a library. */
     STALL_CYCLES_PER_KERNEL = 20000,
     STALL_CYCLES_PER_DELEGATION = 200000,
     MAX_STALL_CYCLES = 100000000
 };
 
-typedef struct Block {
+typedef struct DeviceBuffer {
     GpuMemory *memory;
     size_t bytes;
-} Block;
+} DeviceBuffer;
 
-/* A schedule is recorded as a graph when it runs for the second time. */
-typedef struct Recording {
+/* A schedule is captured as a CUDA graph when it runs for the second time. */
+typedef struct CapturedGraph {
     uint64_t key;
     GpuGraph *graph;
     int attempts;
-} Recording;
+} CapturedGraph;
 
 /* An input or output of the bound schedule. */
-typedef struct Port {
+typedef struct GpuPort {
     size_t offset, bytes;
     void *host; /* NULL for an input that is made from frames */
-} Port;
+} GpuPort;
 
-typedef LIST(Port) Ports;
+typedef LIST(GpuPort) GpuPorts;
 
 typedef struct GpuQueue {
     GpuDevice *gpu;
     const DriverCalls *calls;
     GpuStream *stream;
-    Block memory, workspace; /* the first holds the arena, then the inputs and outputs */
+    DeviceBuffer memory, workspace; /* the first holds the arena, then the inputs and outputs */
     const Schedule *schedule;
-    Ports inputs, outputs;
-    Recording recordings[RECORDINGS]; /* the latest first */
-    GpuStep stall, recipes;
+    GpuPorts inputs, outputs;
+    CapturedGraph captures[MAX_CAPTURES]; /* the latest first */
+    GpuStep stall, preprocess;
     const FrameSource *frames;
-    Block shipment; /* of one frame after another */
-    Region orders;
+    DeviceBuffer upload; /* of one frame after another */
+    Region preprocess_params;
 } GpuQueue;
 
 Status gpu_queue_create(const Device *device, Pool *pool, Queue **created) {
@@ -64,21 +64,21 @@ Status gpu_queue_create(const Device *device, Pool *pool, Queue **created) {
     return status;
 }
 
-static void free_block(const GpuQueue *queue, Block *block) {
+static void free_block(const GpuQueue *queue, DeviceBuffer *block) {
     if (block->memory) queue->calls->free(queue->gpu->driver, block->memory);
-    *block = (Block){0};
+    *block = (DeviceBuffer){0};
 }
 
 void gpu_queue_destroy(Queue *handle) {
     GpuQueue *queue = (GpuQueue *)handle;
     if (!queue) return;
-    for (int i = 0; i < RECORDINGS; i++)
-        if (queue->recordings[i].graph) queue->calls->forget(queue->stream, queue->recordings[i].graph);
+    for (int i = 0; i < MAX_CAPTURES; i++)
+        if (queue->captures[i].graph) queue->calls->forget(queue->stream, queue->captures[i].graph);
     queue->calls->stream_destroy(queue->stream);
     gpu_step_release(queue->gpu, &queue->stall);
-    gpu_step_release(queue->gpu, &queue->recipes);
-    region_free(&queue->orders);
-    free_block(queue, &queue->shipment);
+    gpu_step_release(queue->gpu, &queue->preprocess);
+    region_free(&queue->preprocess_params);
+    free_block(queue, &queue->upload);
     free_block(queue, &queue->memory);
     free_block(queue, &queue->workspace);
     LIST_FREE(&queue->inputs);
@@ -100,22 +100,23 @@ static Status launch_program(const GpuQueue *queue, const Program *program, Kern
 
 /* ---- Binding ---- */
 
-static Status reserve(const GpuQueue *queue, Block *block, size_t bytes) {
+static Status reserve(const GpuQueue *queue, DeviceBuffer *block, size_t bytes) {
     if (bytes <= block->bytes) return INGOT_OK;
     TRY(queue->calls->finish(queue->stream));
     free_block(queue, block);
     GpuMemory *memory;
     TRY(queue->calls->allocate(queue->gpu->driver, bytes, &memory));
-    *block = (Block){memory, bytes};
+    *block = (DeviceBuffer){memory, bytes};
     return INGOT_OK;
 }
 
-static Status add_port(Ports *ports, const Buffer *buffer, const Tensor *tensors, size_t item, size_t *end) {
+static Status add_port(GpuPorts *ports, const Buffer *buffer, const Tensor *tensors, size_t sample,
+                       size_t *end) {
     while (ports->count <= buffer->place)
-        TRY(LIST_PUSH(ports, (Port){0}));
+        TRY(LIST_PUSH(ports, (GpuPort){0}));
     if (buffer->bytes == 0) return INGOT_OK;
     char *data = tensors[buffer->place].data;
-    ports->items[buffer->place] = (Port){*end, buffer->bytes, data ? data + item * buffer->bytes : NULL};
+    ports->items[buffer->place] = (GpuPort){*end, buffer->bytes, data ? data + sample * buffer->bytes : NULL};
     *end += (size_t)round_up((int64_t)buffer->bytes, MEMORY_ALIGNMENT);
     return INGOT_OK;
 }
@@ -123,72 +124,72 @@ static Status add_port(Ports *ports, const Buffer *buffer, const Tensor *tensors
 void gpu_queue_use_frames(Queue *handle, const FrameSource *frames) {
     GpuQueue *queue = (GpuQueue *)handle;
     queue->frames = frames;
-    region_free(&queue->orders);
+    region_free(&queue->preprocess_params);
 }
 
-static Status run_recipe(GpuQueue *queue, const Preprocess *job, Address out) {
-    Shipment shipment;
-    TRY(shipment_pack(job, &queue->orders, &shipment));
-    TRY(reserve(queue, &queue->shipment, shipment.bytes));
-    TRY(shipment_send(&shipment, queue->calls, queue->stream, queue->shipment.memory));
-    Geometry geometry = geometry_of_threads(job->placement.y.input * job->placement.x.input);
-    KernelCall call = queue->recipes.launches[0].call;
-    call.blocks = (uint32_t)geometry.blocks;
-    call.count = (int32_t)geometry.count;
-    call.operands[RECIPE_OUT] = out;
-    call.operands[RECIPE_ORDER] = (Address){queue->shipment.memory};
-    call.operands[RECIPE_FRAME] = (Address){queue->shipment.memory, shipment.planes[0].offset};
-    return launch_program(queue, queue->recipes.launches[0].program, &call);
+static Status run_preprocess(GpuQueue *queue, const Preprocess *job, Address out) {
+    FrameUpload upload;
+    TRY(frame_upload_plan(job, &queue->preprocess_params, &upload));
+    TRY(reserve(queue, &queue->upload, upload.bytes));
+    TRY(frame_upload_send(&upload, queue->calls, queue->stream, queue->upload.memory));
+    LaunchConfig config = launch_config_for(job->placement.y.input * job->placement.x.input);
+    KernelCall call = queue->preprocess.launches[0].call;
+    call.blocks = (uint32_t)config.blocks;
+    call.count = (int32_t)config.count;
+    call.operands[PREPROCESS_OUT] = out;
+    call.operands[PREPROCESS_PARAMS] = (Address){queue->upload.memory};
+    call.operands[PREPROCESS_FRAME] = (Address){queue->upload.memory, upload.planes[0].offset};
+    return launch_program(queue, queue->preprocess.launches[0].program, &call);
 }
 
 /* `part` counts the runs of a schedule that covers only part of the batch. */
 static Status fill_input(GpuQueue *queue, size_t index, const Tensor *input, size_t part) {
-    const Port *port = &queue->inputs.items[index];
+    const GpuPort *port = &queue->inputs.items[index];
     if (port->host)
         return queue->calls->upload(queue->stream, (Address){queue->memory.memory, port->offset}, port->host,
                                     port->bytes);
-    if (queue->recipes.launch_count == 0) TRY(preprocess_kernel_prepare(queue->gpu, &queue->recipes));
+    if (queue->preprocess.launch_count == 0) TRY(preprocess_kernel_prepare(queue->gpu, &queue->preprocess));
     size_t bytes = tensor_bytes(input) / (input->shape.rank == 4 ? (size_t)input->shape.dims[0] : 1),
-           items = port->bytes / bytes;
-    for (size_t i = 0; i < items; i++) {
-        Preprocess job = queue->frames->job(queue->frames->context, index, part * items + i);
-        TRY(run_recipe(queue, &job, (Address){queue->memory.memory, port->offset + i * bytes}));
+           samples = port->bytes / bytes;
+    for (size_t i = 0; i < samples; i++) {
+        Preprocess job = queue->frames->job(queue->frames->context, index, part * samples + i);
+        TRY(run_preprocess(queue, &job, (Address){queue->memory.memory, port->offset + i * bytes}));
     }
     return INGOT_OK;
 }
 
 static Status bind(GpuQueue *queue, const Schedule *schedule, const Tensor *inputs, const Tensor *outputs,
-                   size_t item) {
+                   size_t sample) {
     size_t end = schedule->arena_bytes;
     queue->schedule = schedule;
     queue->inputs.count = queue->outputs.count = 0;
     for (size_t i = 0; i < schedule->buffers.count; i++) {
         const Buffer *buffer = &schedule->buffers.items[i];
-        if (buffer->kind == BUFFER_INPUT) TRY(add_port(&queue->inputs, buffer, inputs, item, &end));
-        if (buffer->kind == BUFFER_OUTPUT) TRY(add_port(&queue->outputs, buffer, outputs, item, &end));
+        if (buffer->kind == BUFFER_INPUT) TRY(add_port(&queue->inputs, buffer, inputs, sample, &end));
+        if (buffer->kind == BUFFER_OUTPUT) TRY(add_port(&queue->outputs, buffer, outputs, sample, &end));
     }
     TRY(reserve(queue, &queue->memory, end));
     TRY(reserve(queue, &queue->workspace, schedule_workspace_bytes(schedule, 1)));
     for (size_t i = 0; i < queue->inputs.count; i++)
-        if (queue->inputs.items[i].bytes) TRY(fill_input(queue, i, &inputs[i], item));
+        if (queue->inputs.items[i].bytes) TRY(fill_input(queue, i, &inputs[i], sample));
     return INGOT_OK;
 }
 
 Status gpu_queue_begin(Queue *handle, const Schedule *schedule, const Tensor *inputs, const Tensor *outputs,
-                       size_t item) {
+                       size_t sample) {
     GpuQueue *queue = (GpuQueue *)handle;
-    Status status = bind(queue, schedule, inputs, outputs, item);
+    Status status = bind(queue, schedule, inputs, outputs, sample);
     return status == INGOT_OK ? status : drain(queue, status);
 }
 
-static Address address_in_schedule(const GpuQueue *queue, Place place) {
+static Address address_in_schedule(const GpuQueue *queue, OperandPlace place) {
     const Buffer *buffer = &queue->schedule->buffers.items[place.buffer];
-    const Ports *ports = buffer->kind == BUFFER_INPUT ? &queue->inputs : &queue->outputs;
+    const GpuPorts *ports = buffer->kind == BUFFER_INPUT ? &queue->inputs : &queue->outputs;
     size_t start = buffer->kind == BUFFER_ARENA ? buffer->place : ports->items[buffer->place].offset;
     return (Address){queue->memory.memory, start + place.offset};
 }
 
-static Address address_of(const GpuQueue *queue, const GpuStep *state, Place place) {
+static Address address_of(const GpuQueue *queue, const GpuStep *state, OperandPlace place) {
     if (place.buffer < WORKSPACE_BUFFER) return address_in_schedule(queue, place);
     if (place.buffer == WORKSPACE_BUFFER) return (Address){queue->workspace.memory, place.offset};
     return (Address){state->constants[place.buffer - CONSTANT_BUFFER(0)].memory, place.offset};
@@ -214,7 +215,7 @@ Status gpu_enqueue(const Step *step, Queue *queue) {
 
 static Status download_outputs(const GpuQueue *queue) {
     for (size_t i = 0; i < queue->outputs.count; i++) {
-        const Port *port = &queue->outputs.items[i];
+        const GpuPort *port = &queue->outputs.items[i];
         if (port->bytes)
             TRY(queue->calls->download(queue->stream, port->host,
                                        (Address){queue->memory.memory, port->offset}, port->bytes));
@@ -240,17 +241,17 @@ static bool find_key(const GpuQueue *queue, uint64_t *key) {
     *key = hash_bytes(blocks, sizeof blocks, 0);
     for (size_t i = 0; i < queue->schedule->steps.count; i++) {
         const Step *step = &queue->schedule->steps.items[i];
-        if (step->tactic->method->plain) return false;
+        if (step->tactic->method->is_reference) return false;
         *key = hash_bytes(&((const GpuStep *)step->state)->serial, sizeof(uint64_t), *key);
     }
     return queue->schedule->steps.count > 0;
 }
 
-/* Any thread of the program can spoil a recording, by waiting for the whole device. The run then does
+/* Any thread of the program can spoil a capture, by waiting for the whole device. The run then does
  * without. */
-static void record(GpuQueue *queue, Recording *recording) {
-    if (queue->calls->record(queue->stream, enqueue_steps, queue, &recording->graph) == INGOT_OK ||
-        ++recording->attempts < RECORDING_ATTEMPTS)
+static void record(GpuQueue *queue, CapturedGraph *capture) {
+    if (queue->calls->record(queue->stream, enqueue_steps, queue, &capture->graph) == INGOT_OK ||
+        ++capture->attempts < CAPTURE_ATTEMPTS)
         return;
     prefix_message("kernels are launched one by one, which is slower than as a graph");
     gpu_warn_once(queue->gpu, ingot_error_message());
@@ -259,20 +260,19 @@ static void record(GpuQueue *queue, Recording *recording) {
 static Status start_steps(GpuQueue *queue) {
     uint64_t key;
     if (!queue->calls->record || !find_key(queue, &key)) return enqueue_steps(queue);
-    Recording *recordings = queue->recordings;
+    CapturedGraph *captures = queue->captures;
     size_t slot = 0;
-    while (slot < RECORDINGS - 1 && recordings[slot].key != key)
+    while (slot < MAX_CAPTURES - 1 && captures[slot].key != key)
         slot++;
-    Recording found = recordings[slot];
-    memmove(recordings + 1, recordings, slot * sizeof(Recording));
-    recordings[0] = found.key == key ? found : (Recording){key};
+    CapturedGraph found = captures[slot];
+    memmove(captures + 1, captures, slot * sizeof(CapturedGraph));
+    captures[0] = found.key == key ? found : (CapturedGraph){key};
     if (found.key != key) {
         if (found.graph) queue->calls->forget(queue->stream, found.graph);
         return enqueue_steps(queue);
     }
-    if (!found.graph && found.attempts < RECORDING_ATTEMPTS) record(queue, &recordings[0]);
-    return recordings[0].graph ? queue->calls->replay(queue->stream, recordings[0].graph)
-                               : enqueue_steps(queue);
+    if (!found.graph && found.attempts < CAPTURE_ATTEMPTS) record(queue, &captures[0]);
+    return captures[0].graph ? queue->calls->replay(queue->stream, captures[0].graph) : enqueue_steps(queue);
 }
 
 static int32_t stall_cycles(const Schedule *schedule) {
@@ -289,7 +289,7 @@ static Status stall(GpuQueue *queue) {
     if (queue->stall.launch_count == 0) {
         Spec spec = spec_begin(queue->gpu, NULL, &queue->stall);
         spec_operand(&spec, "unused", NULL, 0);
-        spec_launch(&spec, "stall", FILES("stall.cl"), (Geometry){1, 1});
+        spec_launch(&spec, "stall", FILES("stall.cl"), (LaunchConfig){1, 1});
         TRY(spec_end(&spec));
     }
     KernelCall call = queue->stall.launches[0].call;
@@ -334,7 +334,7 @@ static Status transfer(const GpuQueue *queue, const View *view, void *dense, boo
         return INGOT_OK;
     }
     size_t bytes = (size_t)((highest - lowest + 1) * size);
-    Address address = address_in_schedule(queue, (Place){view->buffer, (size_t)(lowest * size)});
+    Address address = address_in_schedule(queue, (OperandPlace){view->buffer, (size_t)(lowest * size)});
     char *copy = memory_alloc(1, bytes);
     TRY_ALLOC(copy);
     Status status = drain(queue, queue->calls->download(queue->stream, copy, address, bytes));

@@ -10,7 +10,7 @@ Status gpu_enqueue(const Step *step, Queue *queue);
 Status gpu_queue_create(const Device *device, Pool *pool, Queue **created);
 void gpu_queue_destroy(Queue *handle);
 Status gpu_queue_begin(Queue *handle, const Schedule *schedule, const Tensor *inputs, const Tensor *outputs,
-                       size_t item);
+                       size_t sample);
 void gpu_queue_use_frames(Queue *handle, const FrameSource *frames);
 Status gpu_queue_wait(Queue *handle);
 Status gpu_queue_read(Queue *queue, const View *view, void *host);

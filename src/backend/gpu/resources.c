@@ -16,11 +16,11 @@ static Status make_constant(void *context, void **item) {
     Driver *driver = upload->gpu->driver;
     GpuMemory *memory;
     TRY(driver->calls->allocate(driver, upload->bytes, &memory));
-    pthread_mutex_lock(&upload->gpu->errand_lock);
+    pthread_mutex_lock(&upload->gpu->upload_lock);
     Status status =
-        driver->calls->upload(upload->gpu->errands, (Address){memory}, upload->data, upload->bytes);
-    Status finished = driver->calls->finish(upload->gpu->errands);
-    pthread_mutex_unlock(&upload->gpu->errand_lock);
+        driver->calls->upload(upload->gpu->upload_stream, (Address){memory}, upload->data, upload->bytes);
+    Status finished = driver->calls->finish(upload->gpu->upload_stream);
+    pthread_mutex_unlock(&upload->gpu->upload_lock);
     if (status == INGOT_OK) status = finished;
     if (status == INGOT_OK)
         *item = memory;

@@ -1,4 +1,4 @@
-/* The inside of a GPU device. */
+/* What all plans and streams of one GPU share: its driver, constants and compiled kernels. */
 #pragma once
 
 #include <stdatomic.h>
@@ -6,11 +6,11 @@
 #include "backend/gpu/gpu.h"
 
 /* Whether one of NVIDIA's libraries has run a delegation, by its hash. */
-typedef struct Trial {
+typedef struct DelegationTrial {
     uint64_t key;
     bool works;
     size_t workspace_bytes;
-} Trial;
+} DelegationTrial;
 
 typedef struct GpuDevice {
     Device device;
@@ -18,9 +18,9 @@ typedef struct GpuDevice {
     DeviceSettings settings; /* but for the name, which is the device's id */
     ContentCache programs, constants;
     atomic_uint_fast64_t preparations;
-    pthread_mutex_t errand_lock;
-    GpuStream *errands; /* for constants and trials */
-    LIST(Trial) trials;
+    pthread_mutex_t upload_lock;
+    GpuStream *upload_stream; /* for constants, and for trying delegations out */
+    LIST(DelegationTrial) trials;
     pthread_mutex_t warning_lock;
     LIST(uint64_t) warnings; /* hashes of those that have been given */
 } GpuDevice;

@@ -104,12 +104,12 @@ View spec_upload(Spec *spec, const Tensor *tensor) {
 }
 
 /* The graph's constants come to the device when a kernel first names them. */
-static Place place_of(Spec *spec, const View *view) {
-    Place place = {view->buffer, (size_t)view->offset * ingot_type_size(view->type)};
+static OperandPlace place_of(Spec *spec, const View *view) {
+    OperandPlace place = {view->buffer, (size_t)view->offset * ingot_type_size(view->type)};
     for (int i = 0; spec->step && i < spec->step->node->input_count; i++) {
         const Value *input = node_input(spec->step->node, i);
         if (value_is_constant(input) && spec->step->inputs[i].buffer == view->buffer)
-            return (Place){spec_upload(spec, &input->tensor).buffer, place.offset};
+            return (OperandPlace){spec_upload(spec, &input->tensor).buffer, place.offset};
     }
     return place;
 }
@@ -139,23 +139,23 @@ void spec_operand(Spec *spec, const char *name, const View *view, int axis) {
 
 /* ---- Launches ---- */
 
-Geometry geometry_of_threads(int64_t count) {
-    return (Geometry){divide_up(count, BLOCK_THREADS), BLOCK_THREADS, count};
+LaunchConfig launch_config_for(int64_t count) {
+    return (LaunchConfig){divide_up(count, BLOCK_THREADS), BLOCK_THREADS, count};
 }
 
-void spec_launch(Spec *spec, const char *name, const char *const *files, Geometry geometry) {
+void spec_launch(Spec *spec, const char *name, const char *const *files, LaunchConfig config) {
     spec_integer(spec, "ON_CPU", spec->gpu->driver->info.is_cpu);
     spec_text(spec, "#define KERNEL_NAME %s\n#define THREADS %" PRId64 "\n#define OPERANDS(X)%s\n%s", name,
-              geometry.threads, spec->operands, embedded_text(gpu_kernel_files, "common.cl"));
+              config.threads, spec->operands, embedded_text(gpu_kernel_files, "common.cl"));
     for (; *files; files++)
         spec_text(spec, "%s", embedded_text(gpu_kernel_files, *files));
     if (spec->status != INGOT_OK) return;
     Launch *launch = &spec->state->launches[spec->state->launch_count];
     KernelCall *call = &launch->call;
-    call->blocks = (uint32_t)geometry.blocks;
-    call->threads = (uint32_t)geometry.threads;
-    call->count = (int32_t)geometry.count;
-    if (spec_ok(spec, program_order(spec->gpu, name, spec->source.items, &launch->program)))
+    call->blocks = (uint32_t)config.blocks;
+    call->threads = (uint32_t)config.threads;
+    call->count = (int32_t)config.count;
+    if (spec_ok(spec, program_request(spec->gpu, name, spec->source.items, &launch->program)))
         spec->state->launch_count++;
     spec->operands[0] = '\0';
     spec->source.count = 0;

@@ -1,6 +1,6 @@
-/* Specializes kernels for a step. A method lists a kernel's operands and defines its macros, and then asks
- * for a launch, which orders it. The first failure is kept, and makes the calls after it do nothing, so
- * methods need not check each one. */
+/* Specializes kernels for a step, by writing the source that is compiled for it. A method lists a kernel's
+ * operands and defines its macros, and then asks for a launch, which requests the kernel. The first failure
+ * is kept, and makes the calls after it do nothing, so methods need not check each one. */
 #pragma once
 
 #include "backend/gpu/programs.h"
@@ -22,16 +22,16 @@ enum {
 #define WORKSPACE_BUFFER ((uint32_t)1 << 31)
 #define CONSTANT_BUFFER(index) (WORKSPACE_BUFFER + 1 + (uint32_t)(index))
 
-typedef struct Place {
+typedef struct OperandPlace {
     uint32_t buffer;
     size_t offset; /* in bytes */
-} Place;
+} OperandPlace;
 
 /* A KernelCall that gets its kernel and its operands' addresses when it is made. */
 typedef struct Launch {
     Program *program; /* NULL for the step's delegation */
     KernelCall call;
-    Place places[MAX_OPERANDS];
+    OperandPlace places[MAX_OPERANDS];
 } Launch;
 
 /* The state of a step that is prepared for the GPU. */
@@ -83,15 +83,15 @@ void spec_offsets(Spec *spec, const char *name, const Walk *walk, int operand);
 void spec_literal(Spec *spec, float value);
 void spec_activation(Spec *spec, const Activation *activation, const char *argument);
 
-typedef struct Geometry {
+typedef struct LaunchConfig {
     int64_t blocks, threads, count;
-} Geometry;
+} LaunchConfig;
 
 /* One thread for each of `count`. */
-Geometry geometry_of_threads(int64_t count);
+LaunchConfig launch_config_for(int64_t count);
 
 /* `files` ends with NULL, and need not list common.cl. */
-void spec_launch(Spec *spec, const char *name, const char *const *files, Geometry geometry);
+void spec_launch(Spec *spec, const char *name, const char *const *files, LaunchConfig config);
 #define FILES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* In place of a launch, a library's call on DELEGATED_OPERANDS views. */
@@ -110,6 +110,6 @@ static inline bool type_fits_float(Type type) {
     return type == INGOT_FLOAT32 || (ingot_type_size(type) == 1 || ingot_type_size(type) == 2);
 }
 
-static inline bool holds_reals(const Value *value) {
+static inline bool holds_floats(const Value *value) {
     return value->tensor.type == INGOT_FLOAT32 || value->tensor.type == INGOT_FLOAT16;
 }

@@ -36,15 +36,15 @@ static Value *scalar(Graph *graph, Type type, double number) {
 }
 
 static Node *add_integer_conv(Graph *graph, Value *input, const Shape *weights, float range) {
-    Value *inputs[INTEGER_CONV_INPUTS] = {input, random_codes(graph, INGOT_INT8, weights),
+    Value *inputs[INTEGER_CONV_INPUTS] = {input, random_bits(graph, INGOT_INT8, weights),
                                           [WEIGHT_SCALE_INPUT] =
                                               random_constant(graph, SHAPE(weights->dims[0]), range / 64),
                                           [DATA_SCALE_INPUT] = scalar(graph, INGOT_FLOAT32, 1),
                                           [DATA_ZERO_POINT_INPUT] = scalar(graph, INGOT_UINT8, 128)};
     Node *node = graph_add_node(graph, NULL, INTEGER_CONV, "", inputs, INTEGER_CONV_INPUTS, 1);
     float numbers[2];
-    Attribute coding = quant_params_attribute(RESULT_QUANT, (QuantParams){INGOT_UINT8, 1, 128}, numbers);
-    assert_ok(attribute_set(graph, node, &coding));
+    Attribute quant = quant_params_attribute(RESULT_QUANT, (QuantParams){INGOT_UINT8, 1, 128}, numbers);
+    assert_ok(attribute_set(graph, node, &quant));
     return node;
 }
 
@@ -75,7 +75,7 @@ static Graph *random_network(Type type) {
     int64_t width = 9 + pick(40);
     int64_t height = (int64_t)(machine()->l2_bytes / ingot_type_size(type)) / (16 * width) + pick(7);
     Shape shape = {4, {1 + (pick(4) == 0), 3, height, width}};
-    Value *value = type == INGOT_UINT8 ? as_input(graph, random_codes(graph, type, &shape))
+    Value *value = type == INGOT_UINT8 ? as_input(graph, random_bits(graph, type, &shape))
                                        : random_input(graph, &shape, 1);
     assert_ok(LIST_PUSH(&graph->inputs, value));
     for (int64_t i = 0, layers = 3 + pick(4); i < layers; i++)
@@ -139,17 +139,17 @@ static void check_networks(Type type, int count) {
     device->calls->destroy(device);
 }
 
-static void chains_of_floats(void **state) {
+static void float_chains(void **state) {
     (void)state;
     check_networks(INGOT_FLOAT32, 60);
 }
 
-static void chains_of_codes(void **state) {
+static void quantized_chains(void **state) {
     (void)state;
     check_networks(INGOT_UINT8, 15);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(chains_of_floats), cmocka_unit_test(chains_of_codes)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(float_chains), cmocka_unit_test(quantized_chains)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* Every fast kernel against its plain twin, at sizes below, at and above its tile. */
+/* Every optimized kernel against the reference kernel, at sizes below, at and above its tile. */
 #include <math.h>
 
 #include "backend/backend.h"
@@ -114,7 +114,7 @@ static void stem_convolution(void **state) {
     check_conv((ConvCase){3, 8, 2, 2, 1, 3, 5});
 }
 
-/* Methods make exceptions of single pixels, channels and items, and those can meet in any mixture. */
+/* Methods make exceptions of single pixels, channels and samples, and those can meet in any mixture. */
 static void tiny_convolution(void **state) {
     (void)state;
     uint64_t seed = 1;
@@ -153,7 +153,7 @@ static void check_matmul(const Shape *left, const Shape *right, bool constant) {
     check_tactics(graph, LONG_SUMS);
 }
 
-static void matrix_products(void **state) {
+static void matmuls(void **state) {
     (void)state;
     for (size_t i = 0; i < COUNT_OF(widths); i++) {
         int64_t rows = 1 + (int64_t)i % 12, depth = widths[(i * 7) % 16];
@@ -311,7 +311,7 @@ static void elementwise(void **state) {
     }
 }
 
-static void half_casts(void **state) {
+static void fp16_casts(void **state) {
     (void)state;
     for (size_t i = 0; i < 2 * COUNT_OF(widths); i++) {
         Graph *graph = graph_create();
@@ -348,7 +348,7 @@ int main(void) {
         cmocka_unit_test(stem_convolution),
         cmocka_unit_test(tiny_convolution),
         cmocka_unit_test(depthwise_convolution),
-        cmocka_unit_test(matrix_products),
+        cmocka_unit_test(matmuls),
         cmocka_unit_test(attention),
         cmocka_unit_test(recurrent_layers),
         cmocka_unit_test(pooling),
@@ -356,15 +356,15 @@ int main(void) {
         cmocka_unit_test(normalizations),
         cmocka_unit_test(reductions),
         cmocka_unit_test(elementwise),
-        cmocka_unit_test(half_casts),
+        cmocka_unit_test(fp16_casts),
         cmocka_unit_test(copies),
         cmocka_unit_test(integer_convolution),
-        cmocka_unit_test(extreme_integer_sums),
-        cmocka_unit_test(extreme_winograd_sums),
-        cmocka_unit_test(huge_steps_saturate),
-        cmocka_unit_test(code_conversions),
-        cmocka_unit_test(code_arithmetic),
-        cmocka_unit_test(code_selections),
+        cmocka_unit_test(extreme_int8_accumulators),
+        cmocka_unit_test(extreme_winograd_accumulators),
+        cmocka_unit_test(huge_values_saturate),
+        cmocka_unit_test(quantize_and_dequantize),
+        cmocka_unit_test(quantized_arithmetic),
+        cmocka_unit_test(quantized_pooling_and_resizing),
 
         cmocka_unit_test(assert_all_tactics_were_checked),
     };

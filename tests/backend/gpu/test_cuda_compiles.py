@@ -28,7 +28,7 @@ def compile_kernels(path, capability, precision, tactics="default", **options):
         assert f"for 'sm_{capability}'" in log
         assert " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in log, log
         assert not re.search(r"\.f64\b", ptx), f"{name} computes in double precision"
-        assert ("mma.sync" in ptx) == ("ldmatrix" in ptx) == (name == "product_mma"), name
+        assert ("mma.sync" in ptx) == ("ldmatrix" in ptx) == (name == "gemm_mma"), name
     return kernels
 
 
@@ -48,7 +48,7 @@ def kind_of(kernel):
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
 def test_products_use_the_tensor_cores(capability, precision, tmp_path):
     path = gpu_networks.products(tmp_path / "m.onnx", quantized=precision == "int8")
-    assert check_kernels(path, capability, "fp16").count("product_mma") >= 2
+    assert check_kernels(path, capability, "fp16").count("gemm_mma") >= 2
 
 
 @thorough
@@ -56,12 +56,12 @@ def test_products_use_the_tensor_cores(capability, precision, tmp_path):
 def test_every_tactic_compiles(precision, capability, tmp_path):
     path = gpu_networks.products(tmp_path / "m.onnx", quantized=precision == "int8")
     names = check_kernels(path, capability, "fp16" if precision == "fp16" else "fp32", "all")
-    assert names.count("product_tiled") == 3 * 7
+    assert names.count("gemm_tiled") == 3 * 7
 
 
 @thorough
 def test_the_epilogue_for_nvidias_libraries_compiles(tmp_path):
-    assert "ending" in check_kernels(gpu_networks.residual_block(tmp_path / "m.onnx"), 89, "fp16", "all")
+    assert "epilogue" in check_kernels(gpu_networks.residual_block(tmp_path / "m.onnx"), 89, "fp16", "all")
 
 
 def kinds_in_model(name, capability, request, folder):
@@ -85,8 +85,8 @@ def kinds_at_hand(capability, request, tmp_path_factory):
 
 @pytest.mark.slow
 def test_the_kernels_of_resnet50_and_the_medley_compile(kinds_at_hand):
-    names = {"product_mma", "depthwise", "pooling", "resize", "gridsample", "statistics", "map", "transpose"}
-    assert names | {"recipe", "stall"} <= {kind[0] for kind in kinds_at_hand}
+    names = {"gemm_mma", "depthwise", "pooling", "resize", "gridsample", "statistics", "map", "transpose"}
+    assert names | {"preprocess", "stall"} <= {kind[0] for kind in kinds_at_hand}
 
 
 @pytest.mark.slow

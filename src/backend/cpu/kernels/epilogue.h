@@ -1,5 +1,5 @@
-/* How every convolution and product ends: residual, activation, quantization and store, straight from the
- * registers. `coded` is a constant that says whether the sink's codings need a look. */
+/* The epilogue of every convolution and GEMM: residual, activation, requantization and store, straight from
+ * the registers. `quantized` is a constant; where it is false, no QuantParams are looked at. */
 #pragma once
 
 #include "backend/cpu/kernels/kernels.h"
@@ -7,109 +7,111 @@
 
 enum {
     MAX_TILE_VECTORS = 5,
-    MAX_TILE_SUMS = 25
+    MAX_ACCUMULATORS = 25
 };
 
 /* In place; defined in elementwise.c. */
 void ISA_NAME(activate_vectors)(Vec *vectors, int count, const Activation *activation);
 
-INLINE Vec load_bias(const Sink *sink, int64_t column) {
-    return sink->bias && column < sink->columns
-               ? vec_load_masked(sink->bias + column, vec_mask(sink->columns - column))
+INLINE Vec load_bias(const OutputParams *output, int64_t column) {
+    return output->bias && column < output->columns
+               ? vec_load_masked(output->bias + column, vec_mask(output->columns - column))
                : vec_zero();
 }
 
 /* The two common activations are unrolled. The rest take a detour through the stack, which costs little
  * beside their arithmetic and keeps each tile's code small. */
-INLINE void activate_tile(Vec *sums, const int count, const Activation *activation, const bool coded) {
+INLINE void activate_tile(Vec *acc, const int count, const Activation *activation, const bool quantized) {
     float alpha = activation->alpha, beta = activation->beta;
     if (activation->kind == ACTIVATION_CLAMP) {
         FOR_UNROLLED (i, count)
-            sums[i] = vec_activate(sums[i], ACTIVATION_CLAMP, alpha, beta);
+            acc[i] = vec_activate(acc[i], ACTIVATION_CLAMP, alpha, beta);
     } else if (activation->kind == ACTIVATION_SILU) {
         FOR_UNROLLED (i, count)
-            sums[i] = coded ? vec_rough_silu(sums[i]) : vec_activate(sums[i], ACTIVATION_SILU, alpha, beta);
+            acc[i] = quantized ? vec_rough_silu(acc[i]) : vec_activate(acc[i], ACTIVATION_SILU, alpha, beta);
     } else if (activation->kind != ACTIVATION_NONE) {
-        Vec spilled[MAX_TILE_SUMS];
+        Vec spilled[MAX_ACCUMULATORS];
         FOR_UNROLLED (i, count)
-            spilled[i] = sums[i];
+            spilled[i] = acc[i];
         ISA_NAME(activate_vectors)(spilled, count, activation);
         FOR_UNROLLED (i, count)
-            sums[i] = spilled[i];
+            acc[i] = spilled[i];
     }
 }
 
-/* Which part of a sink a tile of sums is for. Only `valid_rows` rows and the sink's own
- * columns are touched. */
-typedef struct Corner {
+/* Where a tile of accumulators lies in the output. Only `valid_rows` rows and the output's own columns are
+ * touched. */
+typedef struct TileOrigin {
     int64_t row, column, valid_rows;
-} Corner;
+} TileOrigin;
 
-INLINE bool is_whole(const int rows, const int vectors, const Sink *sink, Corner at) {
-    return sink->columns - at.column >= (int64_t)vectors * VEC_LANES && at.valid_rows >= rows;
+INLINE bool is_whole(const int rows, const int vectors, const OutputParams *output, TileOrigin at) {
+    return output->columns - at.column >= (int64_t)vectors * VEC_LANES && at.valid_rows >= rows;
 }
 
-INLINE void find_masks(VecMask *masks, const int vectors, const Sink *sink, Corner at) {
+INLINE void find_masks(VecMask *masks, const int vectors, const OutputParams *output, TileOrigin at) {
     FOR_UNROLLED (v, vectors)
-        masks[v] = vec_mask(sink->columns - at.column - (int64_t)v * VEC_LANES);
+        masks[v] = vec_mask(output->columns - at.column - (int64_t)v * VEC_LANES);
 }
 
-/* Codes count as `coding` says. */
-INLINE void add_residual_as(Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at,
-                            const bool bytes, QuantParams coding) {
+/* A uint8 residual is dequantized with `quant`. */
+INLINE void add_residual_as(Vec *acc, const int rows, const int vectors, const OutputParams *output,
+                            TileOrigin at, const bool bytes, QuantParams quant) {
     VecMask masks[MAX_TILE_VECTORS];
-    find_masks(masks, vectors, sink, at);
-    const int64_t size = bytes ? 1 : sizeof(float), stride = sink->residual_stride * size;
-    const uint8_t *residual = (const uint8_t *)sink->residual + at.row * stride + at.column * size;
+    find_masks(masks, vectors, output, at);
+    const int64_t size = bytes ? 1 : sizeof(float), stride = output->residual_stride * size;
+    const uint8_t *residual = (const uint8_t *)output->residual + at.row * stride + at.column * size;
     FOR_UNROLLED (r, rows) {
         FOR_UNROLLED (v, vectors) {
             const uint8_t *from = residual + size * v * VEC_LANES;
-            Vec *sum = &sums[r * vectors + v];
-            *sum = bytes ? vec_fma(vec_from_bits(bytes_widen(from, masks[v]) - coding.zero_point),
-                                   vec_splat(coding.scale), *sum)
+            Vec *sum = &acc[r * vectors + v];
+            *sum = bytes ? vec_fma(vec_from_int32(bytes_widen(from, masks[v]) - quant.zero_point),
+                                   vec_splat(quant.scale), *sum)
                          : *sum + vec_load_masked((const float *)from, masks[v]);
         }
         if (r + 1 < at.valid_rows) residual += stride;
     }
 }
 
-INLINE void add_residual(Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at,
-                         const bool coded) {
-    if (coded && is_quantized(sink->residual_coding))
-        add_residual_as(sums, rows, vectors, sink, at, true, sink->residual_coding);
+INLINE void add_residual(Vec *acc, const int rows, const int vectors, const OutputParams *output,
+                         TileOrigin at, const bool quantized) {
+    if (quantized && is_quantized(output->residual_quant))
+        add_residual_as(acc, rows, vectors, output, at, true, output->residual_quant);
     else
-        add_residual_as(sums, rows, vectors, sink, at, false, sink->residual_coding);
+        add_residual_as(acc, rows, vectors, output, at, false, output->residual_quant);
 }
 
-/* Keeps a huge number from turning negative when it is rounded. */
-INLINE Vec cap_steps(Vec steps) {
-    return vec_min(vec_splat(UINT8_MAX), steps);
+/* Saturates from above: a huge number would turn negative when it is rounded to int32. */
+INLINE Vec cap_at_uint8_max(Vec scaled) {
+    return vec_min(vec_splat(UINT8_MAX), scaled);
 }
 
-/* Four vectors make one of bytes, whichever rows they are in. The compiler keeps `codes` in registers. */
-INLINE void store_codes(const Vec *steps, const int rows, const int vectors, const Sink *sink, Corner at) {
+/* Rounds, adds the zero point and saturates. Four vectors make one of bytes, whichever rows they are in. The
+ * compiler keeps `quantized` in registers. */
+INLINE void store_uint8(const Vec *scaled, const int rows, const int vectors, const OutputParams *output,
+                        TileOrigin at) {
     const int count = rows * vectors;
-    const int64_t width = (int64_t)vectors * VEC_LANES, piece = width & -width; /* lies within one vector */
-    VecBytes codes[MAX_TILE_SUMS / 4 + 2];
+    const int64_t width = (int64_t)vectors * VEC_LANES, chunk = width & -width; /* lies within one vector */
+    VecBytes quantized[MAX_ACCUMULATORS / 4 + 2];
     FOR_UNROLLED (i, (count + 3) / 4) {
-        VecBits four[4];
+        VecInt32 four[4];
         FOR_UNROLLED (j, 4)
-            four[j] = vec_round(steps[4 * i + j < count ? 4 * i + j : count - 1]);
-        codes[i] = bytes_narrow(four[0], four[1], four[2], four[3], sink->out_coding.zero_point);
+            four[j] = vec_round(scaled[4 * i + j < count ? 4 * i + j : count - 1]);
+        quantized[i] = bytes_narrow(four[0], four[1], four[2], four[3], output->out_quant.zero_point);
     }
-    int64_t stride = sink->out_stride, columns = sink->columns - at.column;
-    uint8_t *out = (uint8_t *)sink->out + at.row * stride + at.column;
-    if (is_whole(rows, vectors, sink, at)) {
+    int64_t stride = output->out_stride, columns = output->columns - at.column;
+    uint8_t *out = (uint8_t *)output->out + at.row * stride + at.column;
+    if (is_whole(rows, vectors, output, at)) {
         FOR_UNROLLED (r, rows) {
-            FOR_UNROLLED (i, width / piece)
-                memcpy(out + i * piece, (const uint8_t *)codes + r * width + i * piece, (size_t)piece);
+            FOR_UNROLLED (i, width / chunk)
+                memcpy(out + i * chunk, (const uint8_t *)quantized + r * width + i * chunk, (size_t)chunk);
             ADVANCE(out, stride);
         }
         return;
     }
-    VecBytes spilled[MAX_TILE_SUMS / 4 + 2];
+    VecBytes spilled[MAX_ACCUMULATORS / 4 + 2];
     FOR_UNROLLED (i, (count + 3) / 4)
-        spilled[i] = codes[i];
+        spilled[i] = quantized[i];
     columns = columns < width ? columns : width;
     for (int64_t r = 0; r < rows && r < at.valid_rows; r++)
         for (int64_t c = 0; c < columns; c += VEC_BYTES)
@@ -117,78 +119,83 @@ INLINE void store_codes(const Vec *steps, const int rows, const int vectors, con
                         columns - c);
 }
 
-INLINE void store_floats(const Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at) {
-    int64_t stride = sink->out_stride;
-    float *out = (float *)sink->out + at.row * stride + at.column;
-    if (VEC_LANES < 16 && is_whole(rows, vectors, sink, at)) { /* there, each mask costs a branch */
+INLINE void store_floats(const Vec *acc, const int rows, const int vectors, const OutputParams *output,
+                         TileOrigin at) {
+    int64_t stride = output->out_stride;
+    float *out = (float *)output->out + at.row * stride + at.column;
+    if (VEC_LANES < 16 && is_whole(rows, vectors, output, at)) { /* there, each mask costs a branch */
         FOR_UNROLLED (r, rows) {
             FOR_UNROLLED (v, vectors)
-                vec_store(out + (ptrdiff_t)v * VEC_LANES, sums[r * vectors + v]);
+                vec_store(out + (ptrdiff_t)v * VEC_LANES, acc[r * vectors + v]);
             ADVANCE(out, stride);
         }
         return;
     }
     VecMask masks[MAX_TILE_VECTORS];
-    find_masks(masks, vectors, sink, at);
+    find_masks(masks, vectors, output, at);
     FOR_UNROLLED (r, rows) {
         if (r >= at.valid_rows) continue;
         FOR_UNROLLED (v, vectors)
-            vec_store_masked(out + (ptrdiff_t)v * VEC_LANES, sums[r * vectors + v], masks[v]);
+            vec_store_masked(out + (ptrdiff_t)v * VEC_LANES, acc[r * vectors + v], masks[v]);
         ADVANCE(out, stride);
     }
 }
 
-INLINE void apply_epilogue(Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at,
-                           const bool coded) {
-    if (sink->residual && sink->epilogue.residual_first) add_residual(sums, rows, vectors, sink, at, coded);
-    activate_tile(sums, rows * vectors, &sink->epilogue.activation, coded);
-    if (sink->residual && !sink->epilogue.residual_first) add_residual(sums, rows, vectors, sink, at, coded);
+INLINE void apply_epilogue(Vec *acc, const int rows, const int vectors, const OutputParams *output,
+                           TileOrigin at, const bool quantized) {
+    if (output->residual && output->epilogue.residual_first)
+        add_residual(acc, rows, vectors, output, at, quantized);
+    activate_tile(acc, rows * vectors, &output->epilogue.activation, quantized);
+    if (output->residual && !output->epilogue.residual_first)
+        add_residual(acc, rows, vectors, output, at, quantized);
 }
 
-/* Finishes a tile of `rows` x `vectors` real sums, biased already. */
-INLINE void finish_tile(Vec *sums, const int rows, const int vectors, const Sink *sink, Corner at) {
-    apply_epilogue(sums, rows, vectors, sink, at, false);
-    store_floats(sums, rows, vectors, sink, at);
+/* The epilogue of `rows` x `vectors` float accumulators, which have their bias already. */
+INLINE void finish_tile(Vec *acc, const int rows, const int vectors, const OutputParams *output,
+                        TileOrigin at) {
+    apply_epilogue(acc, rows, vectors, output, at, false);
+    store_floats(acc, rows, vectors, output, at);
 }
 
-/* A tile's COLUMN_TERMS, ready for one sink. */
-typedef struct Terms {
-    VecBits starts[MAX_TILE_VECTORS];
+/* A tile's channel parameters, combined with one output's RequantParams. */
+typedef struct ChannelParams {
+    VecInt32 starts[MAX_TILE_VECTORS];
     Vec scales[MAX_TILE_VECTORS], biases[MAX_TILE_VECTORS];
-} Terms;
+} ChannelParams;
 
 /* From rows that lie `apart` bytes apart. Inputs are multiplied as they are, less `input_offset`. Their zero
- * point adds zero x (the sum of a column's weights) to every sum of that column, so the sums start from minus
- * that. */
-INLINE void read_terms(Terms *terms, const int vectors, const void *packed, const int64_t apart,
-                       const Sink *sink, int32_t input_offset) {
-    const Gains *gains = &sink->gains;
+ * point adds zero point x (the sum of a column's weights) to each accumulator of that column, so those start
+ * from minus that. */
+INLINE void load_channel_params(ChannelParams *params, const int vectors, const void *packed,
+                                const int64_t apart, const OutputParams *output, int32_t input_offset) {
+    const RequantParams *requant = &output->requant;
     FOR_UNROLLED (v, vectors) {
         const char *lanes = (const char *)packed + v * VEC_BYTES;
-        terms->starts[v] = bits_load(lanes) * (input_offset - sink->input_coding.zero_point);
-        terms->scales[v] = (Vec)bits_load(lanes + apart) * gains->sum;
-        terms->biases[v] =
-            vec_fma((Vec)bits_load(lanes + 2 * apart), vec_splat(gains->bias), vec_splat(gains->offset));
+        params->starts[v] = int32_load(lanes) * (input_offset - output->input_quant.zero_point);
+        params->scales[v] = (Vec)int32_load(lanes + apart) * requant->acc_scale;
+        params->biases[v] = vec_fma((Vec)int32_load(lanes + 2 * apart), vec_splat(requant->bias_scale),
+                                    vec_splat(requant->offset));
     }
 }
 
-/* finish_tile() for sums of codes. */
-INLINE void finish_code_sums(Vec *sums, const int rows, const int vectors, const Terms *terms,
-                             const Sink *sink, Corner at) {
-    const Gains *gains = &sink->gains;
+/* finish_tile() for integer accumulators that have been converted to float. */
+INLINE void requantize_tile(Vec *acc, const int rows, const int vectors, const ChannelParams *params,
+                            const OutputParams *output, TileOrigin at) {
+    const RequantParams *requant = &output->requant;
     FOR_UNROLLED (i, rows * vectors)
-        sums[i] = vec_fma(sums[i], terms->scales[i % vectors], terms->biases[i % vectors]);
-    if (gains->give_steps) {
-        if (sink->residual)
-            add_residual_as(sums, rows, vectors, sink, at, true, (QuantParams){INGOT_UINT8, gains->residual});
+        acc[i] = vec_fma(acc[i], params->scales[i % vectors], params->biases[i % vectors]);
+    if (requant->is_folded) {
+        if (output->residual)
+            add_residual_as(acc, rows, vectors, output, at, true,
+                            (QuantParams){INGOT_UINT8, requant->residual_scale});
     } else {
-        apply_epilogue(sums, rows, vectors, sink, at, true);
-        if (!is_quantized(sink->out_coding)) {
-            store_floats(sums, rows, vectors, sink, at);
+        apply_epilogue(acc, rows, vectors, output, at, true);
+        if (!is_quantized(output->out_quant)) {
+            store_floats(acc, rows, vectors, output, at);
             return;
         }
         FOR_UNROLLED (i, rows * vectors)
-            sums[i] = cap_steps(sums[i] * gains->result);
+            acc[i] = cap_at_uint8_max(acc[i] * requant->output_scale);
     }
-    store_codes(sums, rows, vectors, sink, at);
+    store_uint8(acc, rows, vectors, output, at);
 }

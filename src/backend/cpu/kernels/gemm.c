@@ -1,11 +1,11 @@
-/* The multiplying loop under matrix products and most convolutions.
+/* The float32 GEMM micro-kernel, under MatMul and most convolutions.
  *
- * A tile of rows x vectors sums stays in registers. Each step loads one row of the weight panel, broadcasts
- * one input value per row, and does rows x vectors multiply-adds: the squarer the tile, the fewer loads for
- * each. */
+ * A tile of rows x vectors accumulators stays in registers. Each step loads one row of the weight panel,
+ * broadcasts one input value per row, and does rows x vectors multiply-adds: the squarer the tile, the fewer
+ * loads for each. */
 #include "backend/cpu/kernels/gemm.h"
 
-#define TILE_KIND TILE_FLOATS
+#define TILE_KIND TILE_FLOAT32
 
 enum {
     /* Steps between two tests of the loop's counter, and between two prefetches. */
@@ -14,7 +14,7 @@ enum {
 
 /* Step `i` of the `steps` that begin at input `k`. If the last vector is `halved`, each even row's holds the
  * next row's too. */
-INLINE void multiply_step(Vec *sums, const int rows, const int vectors, const bool halved,
+INLINE void multiply_step(Vec *acc, const int rows, const int vectors, const bool halved,
                           const void *const *inputs, int64_t k, const int i, const int steps,
                           const float *panel) {
     const int whole = vectors - halved;
@@ -24,7 +24,7 @@ INLINE void multiply_step(Vec *sums, const int rows, const int vectors, const bo
     if (halved) weights[whole] = vec_load_twice(panel + (ptrdiff_t)whole * VEC_LANES);
     FOR_UNROLLED (r, rows) {
         Vec input = vec_splat_among((const float *)inputs[r] + k, i, steps);
-        Vec *sum = &sums[(ptrdiff_t)r * vectors];
+        Vec *sum = &acc[(ptrdiff_t)r * vectors];
         /* With one vector, the compiler's own multiply-add can broadcast straight from memory. */
         FOR_UNROLLED (v, whole)
             sum[v] =
@@ -34,21 +34,21 @@ INLINE void multiply_step(Vec *sums, const int rows, const int vectors, const bo
     }
 }
 
-INLINE void multiply_columns(const TileJob *job, const int rows, const int vectors, const bool halved) {
+INLINE void multiply_columns(const GemmJob *job, const int rows, const int vectors, const bool halved) {
     const ptrdiff_t width = (ptrdiff_t)vectors * VEC_LANES - halved * VEC_LANES / 2;
     int64_t taps = job->taps, end = job->offset + job->depth, rounds_end = end - job->depth % STEPS_PER_ROUND;
     size_t ahead_step = ahead_per_round(job, rows, taps * (job->depth / STEPS_PER_ROUND));
     uintptr_t ahead = job->ahead;
-    const Sink *sink = &job->sink;
+    const OutputParams *output = &job->output;
 
     for (int64_t row = 0; row < job->rows; row += rows) {
-        prefetch_sink(job, row, rows, vectors, sizeof(float));
-        Vec sums[MAX_TILE_SUMS];
+        prefetch_output(job, row, rows, vectors, sizeof(float));
+        Vec acc[MAX_ACCUMULATORS];
         FOR_UNROLLED (v, vectors) {
-            Vec bias = load_bias(sink, (int64_t)v * VEC_LANES);
+            Vec bias = load_bias(output, (int64_t)v * VEC_LANES);
             if (halved && v == vectors - 1) bias = vec_join(bias, vec_swap_halves(bias));
             FOR_UNROLLED (r, rows)
-                sums[r * vectors + v] = bias;
+                acc[r * vectors + v] = bias;
         }
         const float *panel = job->panel;
         for (int64_t tap = 0; tap < taps; tap++) {
@@ -59,19 +59,19 @@ INLINE void multiply_columns(const TileJob *job, const int rows, const int vecto
                  k += STEPS_PER_ROUND, panel += STEPS_PER_ROUND * width, ahead += ahead_step) {
                 prefetch(ahead);
                 FOR_UNROLLED (i, STEPS_PER_ROUND)
-                    multiply_step(sums, rows, vectors, halved, inputs, k, i, STEPS_PER_ROUND,
+                    multiply_step(acc, rows, vectors, halved, inputs, k, i, STEPS_PER_ROUND,
                                   panel + i * width);
             }
             for (; k < end; k++, panel += width)
-                multiply_step(sums, rows, vectors, halved, inputs, k, 0, 1, panel);
+                multiply_step(acc, rows, vectors, halved, inputs, k, 0, 1, panel);
         }
         FOR_UNROLLED (pair, halved * rows / 2)
-            sums[(2 * pair + 2) * vectors - 1] = vec_swap_halves(sums[(2 * pair + 1) * vectors - 1]);
-        finish_tile(sums, rows, vectors, sink, (Corner){row, 0, job->rows - row});
+            acc[(2 * pair + 2) * vectors - 1] = vec_swap_halves(acc[(2 * pair + 1) * vectors - 1]);
+        finish_tile(acc, rows, vectors, output, (TileOrigin){row, 0, job->rows - row});
     }
 }
 
-INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors) {
+INLINE void multiply_tiles(const GemmJob *job, const int rows, const int vectors) {
     multiply_columns(job, rows, vectors, false);
 }
 
@@ -88,7 +88,7 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
 EACH_TILE(DEFINE_TILE)
 
 #if VEC_LANES == 16 /* for 24 channels, which the early layers of small networks often have */
-static void multiply_halved(const TileJob *job) {
+static void multiply_halved(const GemmJob *job) {
     multiply_columns(job, 8, 2, true);
 }
 
@@ -97,7 +97,7 @@ static const Tile tiles[] = {EACH_TILE(LIST_TILE){8, 24, multiply_halved, TILE_K
 static const Tile tiles[] = {EACH_TILE(LIST_TILE){0}};
 #endif
 
-static double saturate(int64_t rounds, float *result) {
+static double run_at_peak(int64_t rounds, float *result) {
     enum {
         CHAINS = 12
     }; /* enough to hide a multiply-add's latency on two ports */
@@ -108,8 +108,8 @@ static double saturate(int64_t rounds, float *result) {
         FOR_UNROLLED (i, CHAINS)
             chains[i] = vec_fma(chains[i], factor, factor);
     FOR_UNROLLED (i, CHAINS)
-        *result += vec_total(chains[i]);
+        *result += vec_reduce_sum(chains[i]);
     return 2.0 * VEC_LANES * CHAINS * (double)rounds;
 }
 
-const TileKernels ISA_NAME(tile_kernels) = {VEC_LANES, tiles, saturate};
+const GemmKernels ISA_NAME(gemm_kernels) = {VEC_LANES, tiles, run_at_peak};

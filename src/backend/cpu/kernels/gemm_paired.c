@@ -1,14 +1,15 @@
-/* A multiplying loop that also puts a processor's adders to work. It rests on Winograd's identity of 1968:
+/* A float32 GEMM micro-kernel that also puts a processor's adders to work. It rests on Winograd's fast inner
+ * product of 1968:
  *
  *     a b + c d = (a + d) (c + b) - a c - b d
  *
  * With inputs a, c and weights b, d, the last two terms belong to a row alone and to a column alone, and are
- * summed once for the whole product. That leaves one multiply-add and two additions for two products. AMD's
+ * summed once for the whole GEMM. That leaves one multiply-add and two additions for two products. AMD's
  * cores have two adders beside their two multipliers, so taking two thirds of the depth in pairs, and one
  * third as usual, keeps all four busy and does three products in the time of two.
  *
  * Adding an input to a weight loses the smaller one's digits. So each row and column is first scaled to a
- * length near 1; ../paired.c has the weights' side of that. */
+ * length near 1; methods/paired.c has the weights' side of that. */
 #include <math.h>
 
 #include "backend/cpu/kernels/gemm.h"
@@ -39,23 +40,24 @@ static float tame_row(float *row, int64_t length, float *square) {
     return largest;
 }
 
-static void stage_rows(const void **table, int64_t rows, int64_t height, int64_t taps, int64_t depth,
-                       const float *gains, void *memory) {
+static void stage_rows(const void **indirection, int64_t rows, int64_t height, int64_t taps, int64_t depth,
+                       const float *input_scales, void *memory) {
     float *staged = memory;
     int64_t length = taps * depth, third = paired_third(length), stride = staged_row_floats(length);
     for (int64_t r = 0; r < rows; r++) {
         Vec squares[2] = {vec_zero(), vec_zero()};
         for (int64_t tap = 0; tap < taps; tap++) {
-            const float *in = table[tap * height + r], *gain = gains + tap * depth;
+            const float *in = indirection[tap * height + r], *input_scale = input_scales + tap * depth;
             float *out = staged + r * stride + tap * depth;
             EACH_VECTOR(depth, {
-                Vec x = vec_load_masked(in + i, mask) * vec_load(gain + i), sum = vec_fma(x, x, squares[0]);
+                Vec x = vec_load_masked(in + i, mask) * vec_load(input_scale + i),
+                    sum = vec_fma(x, x, squares[0]);
                 vec_store(out + i, x);
                 squares[0] = squares[1]; /* two chains hide the latency */
                 squares[1] = sum;
             });
         }
-        staged[r * stride + stride - 1] = vec_total(squares[0] + squares[1]);
+        staged[r * stride + stride - 1] = vec_reduce_sum(squares[0] + squares[1]);
     }
     for (int64_t r = 0; r < rows; r++) {
         float *row = staged + r * stride, square = row[stride - 1], scale, inverse;
@@ -67,13 +69,13 @@ static void stage_rows(const void **table, int64_t rows, int64_t height, int64_t
         for (int64_t i = 0; i < length; i += VEC_LANES)
             vec_store(row + i, vec_load(row + i) * inverse);
         row[length] = row[length + 1] = 0;
-        row[stride - 2] = vec_total(crossed) * inverse * inverse;
+        row[stride - 2] = vec_reduce_sum(crossed) * inverse * inverse;
         row[stride - 1] = scale * tamed_by;
-        table[r] = row;
+        indirection[r] = row;
     }
 }
 
-INLINE void multiply_step(Vec *sums, const int rows, const int vectors, const float *const *inputs, int64_t k,
+INLINE void multiply_step(Vec *acc, const int rows, const int vectors, const float *const *inputs, int64_t k,
                           int64_t third, const float *panel) {
     const ptrdiff_t apart = (ptrdiff_t)vectors * VEC_LANES;
     Vec first[MAX_TILE_VECTORS], second[MAX_TILE_VECTORS];
@@ -84,63 +86,64 @@ INLINE void multiply_step(Vec *sums, const int rows, const int vectors, const fl
     FOR_UNROLLED (r, rows) {
         Vec a = vec_splat_at(inputs[r] + k), c = vec_splat_at(inputs[r] + k + third);
         FOR_UNROLLED (v, vectors)
-            sums[r * vectors + v] = vec_accumulate(sums[r * vectors + v], a + second[v], c + first[v]);
+            acc[r * vectors + v] = vec_accumulate(acc[r * vectors + v], a + second[v], c + first[v]);
     }
     FOR_UNROLLED (v, vectors)
         first[v] = vec_load(panel + 2 * apart + (ptrdiff_t)v * VEC_LANES);
     FOR_UNROLLED (r, rows) {
         Vec a = vec_splat_at(inputs[r] + k + 2 * third);
         FOR_UNROLLED (v, vectors)
-            sums[r * vectors + v] = vec_accumulate(sums[r * vectors + v], a, first[v]);
+            acc[r * vectors + v] = vec_accumulate(acc[r * vectors + v], a, first[v]);
     }
 }
 
-/* Steps `begin` to `end` - 1 for every tile of rows. Sums wait in job->partial between such stretches. */
-INLINE void multiply_stretch(const TileJob *job, const int rows, const int vectors, int64_t begin,
+/* Steps `begin` to `end` - 1 for every tile of rows. Accumulators wait in job->partial between such
+ * stretches. */
+INLINE void multiply_stretch(const GemmJob *job, const int rows, const int vectors, int64_t begin,
                              int64_t end) {
     const ptrdiff_t width = (ptrdiff_t)vectors * VEC_LANES;
-    const Sink *sink = &job->sink;
+    const OutputParams *output = &job->output;
     int64_t third = paired_third(job->taps * job->depth),
             last = staged_row_floats(job->taps * job->depth) - 1;
-    const float *terms = (const float *)job->panel + 3 * third * width;
+    const float *corrections = (const float *)job->panel + 3 * third * width;
     size_t ahead_step = ahead_per_round(job, rows, 2 * third);
     uintptr_t ahead = job->ahead + job->ahead_bytes / (size_t)third * (size_t)begin;
     for (int64_t row = 0; row < job->rows; row += rows) {
-        if (end == third) prefetch_sink(job, row, rows, vectors, sizeof(float));
+        if (end == third) prefetch_output(job, row, rows, vectors, sizeof(float));
         const float *inputs[MAX_TILE_ROWS], *panel = (const float *)job->panel + 3 * begin * width;
         float *partial = job->partial + row * width;
-        Vec sums[MAX_TILE_SUMS];
+        Vec acc[MAX_ACCUMULATORS];
         FOR_UNROLLED (r, rows)
-            inputs[r] = job->table[row + r];
+            inputs[r] = job->indirection[row + r];
         if (begin > 0) {
             FOR_UNROLLED (i, rows * vectors)
-                sums[i] = vec_load(partial + (ptrdiff_t)i * VEC_LANES);
+                acc[i] = vec_load(partial + (ptrdiff_t)i * VEC_LANES);
         } else {
             FOR_UNROLLED (i, rows * vectors)
-                sums[i] =
-                    vec_load(terms + (ptrdiff_t)(i % vectors) * VEC_LANES) - inputs[i / vectors][last - 1];
+                acc[i] = vec_load(corrections + (ptrdiff_t)(i % vectors) * VEC_LANES) -
+                         inputs[i / vectors][last - 1];
         }
         for (int64_t k = begin; k < end; k++, panel += 3 * width, ahead += 2 * ahead_step) {
             prefetch(ahead);
             prefetch(ahead + ahead_step);
-            multiply_step(sums, rows, vectors, inputs, k, third, panel);
+            multiply_step(acc, rows, vectors, inputs, k, third, panel);
         }
         if (end < third) {
             FOR_UNROLLED (i, rows * vectors)
-                vec_store(partial + (ptrdiff_t)i * VEC_LANES, sums[i]);
+                vec_store(partial + (ptrdiff_t)i * VEC_LANES, acc[i]);
             continue;
         }
         FOR_UNROLLED (v, vectors) {
-            Vec scale = vec_load(terms + width + (ptrdiff_t)v * VEC_LANES),
-                bias = load_bias(sink, (int64_t)v * VEC_LANES);
+            Vec scale = vec_load(corrections + width + (ptrdiff_t)v * VEC_LANES),
+                bias = load_bias(output, (int64_t)v * VEC_LANES);
             FOR_UNROLLED (r, rows)
-                sums[r * vectors + v] = vec_fma(sums[r * vectors + v] * inputs[r][last], scale, bias);
+                acc[r * vectors + v] = vec_fma(acc[r * vectors + v] * inputs[r][last], scale, bias);
         }
-        finish_tile(sums, rows, vectors, sink, (Corner){row, 0, job->rows - row});
+        finish_tile(acc, rows, vectors, output, (TileOrigin){row, 0, job->rows - row});
     }
 }
 
-INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors) {
+INLINE void multiply_tiles(const GemmJob *job, const int rows, const int vectors) {
     int64_t third = paired_third(job->taps * job->depth), stretch = paired_stretch(job->taps * job->depth);
     for (int64_t begin = 0; begin < third; begin += stretch)
         multiply_stretch(job, rows, vectors, begin, min64(begin + stretch, third));
@@ -156,4 +159,4 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
 EACH_TILE(DEFINE_TILE)
 static const Tile tiles[] = {EACH_TILE(LIST_TILE){0}};
 
-const TileKernels ISA_NAME(paired_tile_kernels) = {VEC_LANES, tiles, .stage_rows = stage_rows};
+const GemmKernels ISA_NAME(gemm_paired_kernels) = {VEC_LANES, tiles, .stage_rows = stage_rows};

@@ -1,5 +1,6 @@
-/* The vector kernels, compiled once for each instruction set. They compute exactly the rows and channels that
- * they are given, and know nothing of graphs or threads. Strides count elements. */
+/* The interface of the SIMD kernels, which are compiled once for each instruction set. They compute exactly
+ * the rows and channels that they are given, and know nothing of graphs or threads. Strides count elements.
+ */
 #pragma once
 
 #include "base/arith.h"
@@ -7,93 +8,95 @@
 #include "ops/window.h"
 #include "simd/isa.h"
 
-static inline int64_t coded_size(QuantParams coding) {
-    return is_quantized(coding) ? 1 : sizeof(float);
+static inline int64_t stored_size(QuantParams quant) {
+    return is_quantized(quant) ? 1 : sizeof(float);
 }
 
-/* A sum of codes is multiplied by its column's scale and by `sum`. To that comes its column's bias, times
- * `bias`, plus `offset`. That gives a real number, which after the epilogue is multiplied by `result`.
+/* Requantization of a channel's int32 accumulator, with that channel's weight scale and bias:
  *
- * Most layers have no activation besides the clipping to their codes' range. All is then linear, so the
- * first three can give steps of the output's coding straight away, plus `residual` times a residual's code.
- */
-typedef struct Gains {
-    float sum, bias, offset, residual, result;
-    bool give_steps; /* and those fit an int32 */
-} Gains;
+ *     x = accumulator * weight scale * acc_scale + bias * bias_scale + offset
+ *     output = round(epilogue(x) * output_scale) + the output's zero point
+ *
+ * Most layers have no activation besides saturation. All is then linear, so the output's scale is folded into
+ * the first three factors, and the epilogue only adds residual_scale times the quantized residual. */
+typedef struct RequantParams {
+    float acc_scale, bias_scale, offset, residual_scale, output_scale;
+    bool is_folded; /* and x is known to fit an int32 */
+} RequantParams;
 
-/* Where rows of sums end up, and what happens to them on the way. */
-typedef struct Sink {
+/* Where a kernel's accumulators are stored, and the epilogue that they go through on the way. */
+typedef struct OutputParams {
     void *out;
     const void *residual; /* may be NULL */
     const float *bias;    /* one per column; may be NULL */
     int64_t out_stride, residual_stride;
     int64_t columns;
     Epilogue epilogue;
-    /* For integer kernels, which find their bias with their weights: */
-    QuantParams input_coding, residual_coding, out_coding;
-    Gains gains;
-    bool keeps_sums; /* the output is the int32 sums themselves */
-} Sink;
+    /* For quantized kernels, whose bias is packed with their weights: */
+    QuantParams input_quant, residual_quant, out_quant;
+    RequantParams requant;
+    bool raw_accumulators; /* store the int32 accumulators as they are */
+} OutputParams;
 
-/* The same sink from a later row and column on. */
-static inline Sink sink_from(const Sink *sink, int64_t row, int64_t column) {
-    Sink part = *sink;
-    part.out = (char *)sink->out + (row * sink->out_stride + column) * coded_size(sink->out_coding);
-    if (sink->residual)
-        part.residual = (const char *)sink->residual +
-                        (row * sink->residual_stride + column) * coded_size(sink->residual_coding);
-    if (sink->bias) part.bias += column;
+/* The same output from a later row and column on. */
+static inline OutputParams output_from(const OutputParams *output, int64_t row, int64_t column) {
+    OutputParams part = *output;
+    part.out = (char *)output->out + (row * output->out_stride + column) * stored_size(output->out_quant);
+    if (output->residual)
+        part.residual = (const char *)output->residual +
+                        (row * output->residual_stride + column) * stored_size(output->residual_quant);
+    if (output->bias) part.bias += column;
     part.columns -= column;
     return part;
 }
 
-/* ---- Matrix products ---- */
+/* ---- GEMM micro-kernels ---- */
 
-/* sink[r][c] = sum over taps t and k < depth of table[t][r][offset + k] * panel[t][k][c].
- * The table of row pointers is what lets a convolution be a product without an im2col buffer. */
-typedef struct TileJob {
-    const void *const *table; /* each tap has entries for a whole number of tiles */
-    const void *panel;        /* as wide as the tile */
+/* output[r][c] = sum over taps t and k < depth of indirection[t][r][offset + k] * panel[t][k][c].
+ * The indirection buffer of row pointers makes a convolution an implicit GEMM, which needs no im2col. */
+typedef struct GemmJob {
+    const void *const *indirection; /* each tap has entries for a whole number of tiles */
+    const void *panel;              /* as wide as the tile */
     int64_t rows, taps, depth, offset;
-    Sink sink;
+    OutputParams output;
     uintptr_t ahead; /* memory that is needed next, to be fetched during the arithmetic */
     size_t ahead_bytes;
-    bool cold_sink; /* the output is probably not in L2 either */
-    float *partial; /* for a paired tile: room for all of its rows' sums */
-} TileJob;
+    bool cold_output; /* the output is probably not in L2 either */
+    float *partial;   /* for a paired tile: room for all of its rows' accumulators */
+} GemmJob;
 
 typedef enum TileKind {
-    TILE_FLOATS,
-    TILE_PAIRED,
-    TILE_COLUMN,
-    TILE_CODES,
-    TILE_WORDS
+    TILE_FLOAT32,
+    TILE_PAIRED, /* float32; see gemm_paired.c */
+    TILE_COLUMN, /* float32; see gemm_column.c */
+    TILE_INT8,
+    TILE_INT16 /* INT8 widened to int16 */
 } TileKind;
 
-/* A block of sums that stays in registers. */
+/* A micro-kernel, and the MR x NR tile of accumulators that it keeps in registers. */
 typedef struct Tile {
     int rows, columns;
-    void (*multiply)(const TileJob *job);
+    void (*multiply)(const GemmJob *job);
     TileKind kind;
 } Tile;
 
-typedef struct TileKernels {
+typedef struct GemmKernels {
     int lanes;
     const Tile *tiles; /* the last has no rows */
-    /* Multiplies and adds in registers only; returns how many operations that was. */
-    double (*saturate)(int64_t rounds, float *result);
-    int pair_limit; /* for codes: DOT_PAIR_LIMIT */
-    /* For paired and word tiles: copies the rows into `staged`, in the tile's form, and makes the table's
-     * first tap list those. Only paired tiles have `gains`. */
-    void (*stage_rows)(const void **table, int64_t rows, int64_t height, int64_t taps, int64_t depth,
-                       const float *gains, void *staged);
-} TileKernels;
-ISA_DECLARE(const TileKernels, tile_kernels);
-ISA_DECLARE(const TileKernels, paired_tile_kernels);
-ISA_DECLARE(const TileKernels, column_tile_kernels);
-DOT_DECLARE(const TileKernels, word_tile_kernels);
-DOT_DECLARE(const TileKernels, integer_tile_kernels);
+    /* For measuring the peak rate: multiplies and adds in registers only, and returns the count of
+     * operations. */
+    double (*run_at_peak)(int64_t rounds, float *result);
+    int pair_limit; /* for int8: DOT_PAIR_LIMIT */
+    /* For paired and int16 tiles: packs the rows into `staged`, in the tile's form, and points the first tap
+     * of the indirection buffer at those. Only paired tiles have `input_scales`. */
+    void (*stage_rows)(const void **indirection, int64_t rows, int64_t height, int64_t taps, int64_t depth,
+                       const float *input_scales, void *staged);
+} GemmKernels;
+ISA_DECLARE(const GemmKernels, gemm_kernels);
+ISA_DECLARE(const GemmKernels, gemm_paired_kernels);
+ISA_DECLARE(const GemmKernels, gemm_column_kernels);
+DOT_DECLARE(const GemmKernels, gemm_int16_kernels);
+DOT_DECLARE(const GemmKernels, gemm_int8_kernels);
 
 /* A paired tile sees all taps as one depth, filled up to three equal parts. A step takes one input of each,
  * and their rows of weights lie together. The panel then has two more rows: minus each column's sum of paired
@@ -115,41 +118,41 @@ static inline int64_t staged_row_floats(int64_t length) {
            line; /* an odd number of lines spreads rows over the cache */
 }
 
-/* An integer tile takes QUAD inputs at a time, and its panel holds, in order:
- *  - a Stretch, with the number of extra steps;
- *  - a row each of the columns' sums of weights (int32), scales and biases;
+/* An int8 tile takes a quad of inputs at a time, as VNNI and SDOT do. Its panel holds, in order:
+ *  - an ExtraStep, with just the number of extra steps;
+ *  - the channel parameters: a row each of the columns' sums of weights (int32), scales and biases;
  *  - a row of quads of int8 weights for each tap and each whole quad of the depth;
- *  - the extra steps, each a Stretch that says which inputs it takes and a row of quads.
+ *  - the extra steps, each an ExtraStep that says which inputs it takes and a row of quads.
  * Extra steps take whatever does not fit the others: the end of a depth that QUAD does not divide, weights
  * that their zero point pushes past int8, and the part of a pair of weights that is over the pair limit. */
 enum {
     QUAD = 4,
-    COLUMN_TERMS = 3
+    CHANNEL_PARAM_ROWS = 3
 };
 
-typedef struct Stretch {
+typedef struct ExtraStep {
     _Alignas(MEMORY_ALIGNMENT) int32_t count;
     int32_t tap, k;
-} Stretch;
+} ExtraStep;
 
-/* A word tile also sees all taps as one depth. Its panel holds the same three terms, and then a row of pairs
- * of int16 weights for each step. */
+/* An int16 tile also sees all taps as one depth. Its panel holds the same channel parameters, and then a row
+ * of pairs of int16 weights for each step. */
 enum {
-    WORDS_AT_A_TIME = 8 /* in widening, and so the least depth */
+    WIDENED_AT_A_TIME = 8 /* in widening, and so the least depth */
 };
 
-static inline int64_t words_steps(int64_t length) {
+static inline int64_t int16_steps(int64_t length) {
     return divide_up(length, 2);
 }
 
-/* ---- Fetching ahead ---- */
+/* ---- Software prefetching ---- */
 
 /* A rectangle of pixels, or of some of their channels. Steps count bytes. */
-typedef struct Area {
+typedef struct PrefetchArea {
     uintptr_t start;
     int64_t rows, row_step, pixels, pixel_step, pixel_bytes;
     bool to_write;
-} Area;
+} PrefetchArea;
 
 enum {
     MAX_AREAS = 16
@@ -157,13 +160,13 @@ enum {
 
 /* Memory that is needed soon. Asked for in small parts between stretches of arithmetic, it arrives for free.
  */
-typedef struct Lookahead {
+typedef struct PrefetchList {
     int count;            /* of the areas that are left; the last goes first */
     int64_t lines, pixel; /* of all areas at the start; how far the present row has got */
-    Area areas[MAX_AREAS];
-} Lookahead;
+    PrefetchArea areas[MAX_AREAS];
+} PrefetchList;
 
-static inline void lookahead_add(Lookahead *ahead, Area area) {
+static inline void prefetch_list_add(PrefetchList *ahead, PrefetchArea area) {
     if (ahead->count == MAX_AREAS || area.rows <= 0 || area.pixels <= 0) return;
     if (area.pixel_step < MEMORY_ALIGNMENT) { /* several pixels to a line */
         area.pixels = divide_up(area.pixels * area.pixel_step, MEMORY_ALIGNMENT);
@@ -173,20 +176,20 @@ static inline void lookahead_add(Lookahead *ahead, Area area) {
     ahead->lines += area.rows * area.pixels * divide_up(area.pixel_bytes, MEMORY_ALIGNMENT);
 }
 
-typedef struct LookaheadKernels {
-    void (*fetch)(Lookahead *ahead, int64_t lines); /* about that many, or all that is left */
-} LookaheadKernels;
-ISA_DECLARE(const LookaheadKernels, lookahead_kernels);
+typedef struct PrefetchKernels {
+    void (*fetch)(PrefetchList *ahead, int64_t lines); /* about that many, or all that is left */
+} PrefetchKernels;
+ISA_DECLARE(const PrefetchKernels, prefetch_kernels);
 
 /* ---- Winograd's 3x3 convolution ---- */
 
 /* The top left `height` x `width` outputs of a patch, for an image `image_width` wide. */
 typedef struct PatchJob {
-    const float *sums;
-    const void *terms; /* for codes: each vector's COLUMN_TERMS */
+    const float *acc;
+    const void *params; /* if quantized: each vector's channel parameters */
     int64_t plane, image_width;
     int height, width;
-    Sink sink;
+    OutputParams output;
 } PatchJob;
 
 /* A patch of size x size outputs reads span x span inputs, and has that many positions once it is
@@ -204,46 +207,47 @@ ISA_DECLARE(const WinogradKernels, winograd2_kernels);
 ISA_DECLARE(const WinogradKernels, winograd4_kernels);
 ISA_DECLARE(const WinogradKernels, winograd4s2_kernels);
 
-/* For codes, and word tiles. In place of a float stand two transformed inputs or weights, or one int32 sum.
- */
+/* For int16 tiles. In place of a float stand two transformed inputs or weights, or one int32 accumulator. */
 ISA_DECLARE(const WinogradKernels, winograd16_kernels);
 enum {
-    MAX_WINOGRAD_SUM = (1 << 25) - 1 /* in size, of a true sum of codes */
+    MAX_WINOGRAD_ACCUMULATOR = (1 << 25) - 1 /* the largest exact accumulator, in magnitude */
 };
 
 /* ---- Depthwise convolution ---- */
 
-/* A row or two of outputs. table[ky * dilation * table_width + x] points at a pixel of the padded input. */
+/* A row or two of outputs. indirection[ky * dilation * indirection_width + x] points at a pixel of the padded
+ * input. */
 typedef struct DepthwiseJob {
-    const void *const *table; /* readable up to a whole number of spans */
-    int64_t table_width;
-    /* [vector of channels][ky][kx][lane]. For codes, each vector's COLUMN_TERMS come first. */
+    const void *const *indirection; /* readable up to a whole number of spans */
+    int64_t indirection_width;
+    /* [vector of channels][ky][kx][lane]. If quantized, each vector's channel parameters come first. */
     const void *weights;
     const WindowAxis *y, *x;
-    Sink sink;
+    OutputParams output;
     size_t ahead_bytes; /* from one input pixel to the next, if the map is too large for L2; otherwise 0 */
-    bool cold_sink;     /* so is the output */
-    int rows;           /* of outputs; more than one only for a plain 3x3 window at stride 1 */
+    bool cold_output;   /* so is the output */
+    int rows;           /* of outputs; more than one only for an undilated 3x3 window at stride 1 */
 } DepthwiseJob;
 
 typedef struct DepthwiseKernel {
     int span, max_rows; /* outputs at a time */
-    void (*convolve_floats)(const DepthwiseJob *job);
-    void (*convolve_codes)(const DepthwiseJob *job);
+    void (*convolve_float32)(const DepthwiseJob *job);
+    void (*convolve_uint8)(const DepthwiseJob *job);
 } DepthwiseKernel;
 enum {
     DEPTHWISE_KERNEL_COUNT = 2,
-    MAX_DEPTHWISE_TAPS = 256 /* for codes: this many products of two 8-bit differences are exact in a float */
+    MAX_DEPTHWISE_TAPS =
+        256 /* if quantized: this many products of two 8-bit differences are exact in a float */
 };
 typedef DepthwiseKernel DepthwiseKernels[DEPTHWISE_KERNEL_COUNT];
 ISA_DECLARE(const DepthwiseKernels, depthwise_kernels);
 
-/* For codes under an undilated 3x3 window at stride 1 or 2; only with an exact dot product. It takes QUAD
- * vectors of channels at a time. Their weights are rows of that width: the COLUMN_TERMS, and then a quad of
- * int8 for each column of the window. */
+/* For INT8 under an undilated 3x3 window at stride 1 or 2; only with an exact dot product. It takes QUAD
+ * vectors of channels at a time. Their weights are rows of that width: the channel parameters, and then a
+ * quad of int8 for each column of the window. */
 DOT_DECLARE(const DepthwiseKernel, dot_depthwise_kernel);
 enum {
-    DOT_DEPTHWISE_ROWS = COLUMN_TERMS + 3
+    DOT_DEPTHWISE_ROWS = CHANNEL_PARAM_ROWS + 3
 };
 
 /* ---- A 3x3 convolution at stride 2, of a planar image ---- */
@@ -260,22 +264,22 @@ typedef struct PlanarJob {
     int64_t row_count, width, pad, outputs;
     int64_t next_bytes; /* from a row to what takes its place in the next job */
     const void *weights;
-    Sink sink;
-    bool cold_sink;
+    OutputParams output;
+    bool cold_output;
 } PlanarJob;
 
-/* A panel's rows: a float for each tap; or the COLUMN_TERMS, and a quad for each row of the window. */
-static inline int64_t planar_steps(int64_t row_count, bool coded) {
-    return coded ? COLUMN_TERMS + row_count : 3 * row_count;
+/* A panel's rows: a float for each tap; or the channel parameters, and a quad for each row of the window. */
+static inline int64_t planar_steps(int64_t row_count, bool quantized) {
+    return quantized ? CHANNEL_PARAM_ROWS + row_count : 3 * row_count;
 }
 
 typedef struct PlanarKernels {
-    void (*convolve_floats)(const PlanarJob *job);
-    void (*convolve_codes)(const PlanarJob *job);
+    void (*convolve_float32)(const PlanarJob *job);
+    void (*convolve_uint8)(const PlanarJob *job);
 } PlanarKernels;
 DOT_DECLARE(const PlanarKernels, planar_kernels);
 
-/* ---- Element by element, and row by row ---- */
+/* ---- Elementwise and row-wise ---- */
 
 enum {
     PLANE_OPERANDS = 3
@@ -315,42 +319,42 @@ typedef struct ElementwiseKernels {
 } ElementwiseKernels;
 ISA_DECLARE(const ElementwiseKernels, elementwise_kernels);
 
-/* The same for codes. Operands are in the order of a Plane's. */
-typedef struct CodeKernels {
+/* The same for quantized values. Operands are in the order of a Plane's. */
+typedef struct QuantizedKernels {
     void (*quantize)(const Plane *plane, Type type, float scale,
                      int32_t zero); /* to 8 or 16 bits, not int8 */
     void (*dequantize)(const Plane *plane, Type type, float scale, int32_t zero);
-    void (*look_up)(const Plane *plane, const uint8_t *table);
-    /* Adds, subtracts or multiplies into bytes. An input's column stride may be 0. */
+    void (*look_up)(const Plane *plane, const uint8_t *indirection);
+    /* Adds, subtracts or multiplies into uint8. An input's column stride may be 0. */
     void (*compute)(const Plane *plane, Arithmetic arithmetic, const Activation *activation,
-                    const QuantParams *codings);
+                    const QuantParams *quants);
     /* Makes each row, of QUAD columns or fewer, one quad of the output. Any input strides will do. */
     void (*make_quads)(const Plane *plane);
-} CodeKernels;
-ISA_DECLARE(const CodeKernels, code_kernels);
+} QuantizedKernels;
+ISA_DECLARE(const QuantizedKernels, quantized_kernels);
 
-typedef enum Reduction {
+typedef enum ReduceOp {
     REDUCTION_SUM,
     REDUCTION_MIN,
     REDUCTION_MAX
-} Reduction;
+} ReduceOp;
 
 /* (x - mean) / sqrt(variance + epsilon) * scale + bias, which may be NULL. */
-typedef struct Normalization {
+typedef struct NormParams {
     float epsilon;
     const float *scale, *bias;
     int64_t stride; /* of scale and bias: 1, or 0 for the same in every column */
-} Normalization;
+} NormParams;
 
 typedef struct StatisticsKernels {
     /* Each row of softmax(scale * input + mask). The mask is the second input, if that is not NULL; its
      * column stride may be 0. */
     void (*softmax)(const Plane *plane, float scale);
-    void (*normalize_rows)(const Plane *plane, const Normalization *normalization);
-    void (*normalize_columns)(const Plane *plane, const Normalization *normalization);
+    void (*normalize_rows)(const Plane *plane, const NormParams *normalization);
+    void (*normalize_columns)(const Plane *plane, const NormParams *normalization);
     /* Combine the input with what the output holds: each row to one element, or all rows to one row. */
-    void (*reduce_rows)(const Plane *plane, Reduction reduction);
-    void (*reduce_columns)(const Plane *plane, Reduction reduction);
+    void (*reduce_rows)(const Plane *plane, ReduceOp reduction);
+    void (*reduce_columns)(const Plane *plane, ReduceOp reduction);
 } StatisticsKernels;
 ISA_DECLARE(const StatisticsKernels, statistics_kernels);
 
@@ -365,7 +369,7 @@ typedef struct CellJob {
 
 typedef struct RecurrentKernels {
     void (*lstm)(const CellJob *job);
-    void (*gru)(const CellJob *job); /* which resets after its product */
+    void (*gru)(const CellJob *job); /* which resets after its GEMM */
 } RecurrentKernels;
 ISA_DECLARE(const RecurrentKernels, recurrent_kernels);
 
@@ -386,8 +390,8 @@ typedef struct PixelJob {
 } PixelJob;
 
 typedef struct PixelKernels {
-    void (*blend)(const PixelJob *job);        /* the weighted sum */
-    void (*largest)(const PixelJob *job);      /* the maximum; weights are ignored */
-    void (*largest_code)(const PixelJob *job); /* the same for uint8 */
+    void (*blend)(const PixelJob *job);         /* the weighted sum */
+    void (*largest)(const PixelJob *job);       /* the maximum; weights are ignored */
+    void (*largest_uint8)(const PixelJob *job); /* the same for uint8 */
 } PixelKernels;
 ISA_DECLARE(const PixelKernels, pixel_kernels);

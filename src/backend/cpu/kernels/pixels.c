@@ -63,7 +63,7 @@ static void largest(const PixelJob *job) {
     combine_row(job, false);
 }
 
-static void largest_code(const PixelJob *given) {
+static void largest_uint8(const PixelJob *given) {
     const PixelJob job = *given;
     for (int64_t p = 0; p < job.count; p++) {
         const PixelTap *sources = job.sources + p * job.taps;
@@ -77,4 +77,4 @@ static void largest_code(const PixelJob *given) {
     }
 }
 
-const PixelKernels ISA_NAME(pixel_kernels) = {blend, largest, largest_code};
+const PixelKernels ISA_NAME(pixel_kernels) = {blend, largest, largest_uint8};

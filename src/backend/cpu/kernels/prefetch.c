@@ -1,9 +1,9 @@
-/* Prefetching for loops that have none of their own; see Lookahead. */
+/* Software prefetching for loops that have none of their own; see PrefetchList. */
 #include "backend/cpu/kernels/gemm.h"
 
-static void fetch(Lookahead *ahead, int64_t lines) {
+static void fetch(PrefetchList *ahead, int64_t lines) {
     while (lines > 0 && ahead->count > 0) {
-        Area *area = &ahead->areas[ahead->count - 1];
+        PrefetchArea *area = &ahead->areas[ahead->count - 1];
         int64_t x = ahead->pixel;
         for (uintptr_t pixel = area->start + (size_t)(x * area->pixel_step); lines > 0 && x < area->pixels;
              x++, pixel += (size_t)area->pixel_step) {
@@ -21,4 +21,4 @@ static void fetch(Lookahead *ahead, int64_t lines) {
     }
 }
 
-const LookaheadKernels ISA_NAME(lookahead_kernels) = {fetch};
+const PrefetchKernels ISA_NAME(prefetch_kernels) = {fetch};

@@ -1,4 +1,4 @@
-/* Element by element on codes: conversions, tables and arithmetic. */
+/* Elementwise kernels for quantized values: quantize, dequantize, lookup tables and arithmetic. */
 #include "backend/cpu/kernels/epilogue.h"
 #include "backend/cpu/kernels/plane.h"
 
@@ -7,38 +7,38 @@ INLINE void *row_of(const Plane *plane, int operand, int64_t row, int64_t size) 
 }
 
 /* The 16-bit forms are rare, and left to the compiler. */
-INLINE void quantize_words(uint16_t *out, const float *in, int64_t count, float scale, int32_t zero,
-                           int32_t lowest) {
+INLINE void quantize_16_bits(uint16_t *out, const float *in, int64_t count, float scale, int32_t zero,
+                             int32_t lowest) {
     float low = (float)(lowest - zero), high = low + UINT16_MAX;
     for (int64_t i = 0; i < count; i += VEC_LANES) {
-        Vec steps = vec_max(vec_load_masked(in + i, vec_mask(count - i)) / scale, vec_splat(low));
-        VecBits codes = vec_round(vec_min(steps, vec_splat(high))) + zero;
-        uint16_t __attribute__((vector_size(VEC_BYTES / 2))) words =
-            __builtin_convertvector(codes, __typeof__(words));
+        Vec scaled = vec_max(vec_load_masked(in + i, vec_mask(count - i)) / scale, vec_splat(low));
+        VecInt32 quantized = vec_round(vec_min(scaled, vec_splat(high))) + zero;
+        uint16_t __attribute__((vector_size(VEC_BYTES / 2))) widened =
+            __builtin_convertvector(quantized, __typeof__(widened));
         if (count - i >= VEC_LANES)
-            memcpy(out + i, &words, sizeof words);
+            memcpy(out + i, &widened, sizeof widened);
         else
-            memcpy(out + i, &words, (size_t)(count - i) * sizeof(uint16_t));
+            memcpy(out + i, &widened, (size_t)(count - i) * sizeof(uint16_t));
     }
 }
 
-/* A true division, as ONNX has it: an input that lies on a grid of its own is full of ties. */
+/* A true division, as ONNX has it: an input that was itself quantized is full of ties. */
 static void quantize(const Plane *plane, Type type, float scale, int32_t zero) {
     int64_t count = plane->columns;
     for (int64_t row = 0; row < plane->rows; row++) {
         const float *in = row_of(plane, 1, row, sizeof(float));
         if (type != INGOT_UINT8) {
-            quantize_words(row_of(plane, 0, row, sizeof(uint16_t)), in, count, scale, zero,
-                           type == INGOT_INT16 ? INT16_MIN : 0);
+            quantize_16_bits(row_of(plane, 0, row, sizeof(uint16_t)), in, count, scale, zero,
+                             type == INGOT_INT16 ? INT16_MIN : 0);
             continue;
         }
         uint8_t *out = row_of(plane, 0, row, 1);
         for (int64_t i = 0; i < count; i += VEC_BYTES) {
-            VecBits four[4];
+            VecInt32 four[4];
             FOR_UNROLLED (j, 4) {
                 int64_t at = i + (int64_t)j * VEC_LANES;
                 prefetch_stream(in + at);
-                four[j] = vec_round(cap_steps(vec_load_masked(in + at, vec_mask(count - at)) / scale));
+                four[j] = vec_round(cap_at_uint8_max(vec_load_masked(in + at, vec_mask(count - at)) / scale));
             }
             bytes_store(out + i, bytes_narrow(four[0], four[1], four[2], four[3], zero), count - i);
         }
@@ -52,7 +52,7 @@ static void dequantize(const Plane *plane, Type type, float scale, int32_t zero)
         if (type == INGOT_UINT8) {
             const uint8_t *in = row_of(plane, 1, row, 1);
             EACH_VECTOR(count, vec_store_masked(
-                                   out + i, vec_from_bits(bytes_widen(in + i, mask) - zero) * scale, mask));
+                                   out + i, vec_from_int32(bytes_widen(in + i, mask) - zero) * scale, mask));
             continue;
         }
         const uint16_t *in = row_of(plane, 1, row, sizeof(uint16_t));
@@ -76,41 +76,43 @@ static void look_up(const Plane *given, const uint8_t *entries) {
 }
 
 /* Four vectors from column `i` on. */
-INLINE void load_reals(Vec four[4], const Plane *plane, int operand, int64_t row, int64_t i,
-                       QuantParams coding) {
-    const void *in = row_of(plane, operand, row, coded_size(coding));
+INLINE void load_dequantized(Vec four[4], const Plane *plane, int operand, int64_t row, int64_t i,
+                             QuantParams quant) {
+    const void *in = row_of(plane, operand, row, stored_size(quant));
     FOR_UNROLLED (j, 4) {
         int64_t at = i + (int64_t)j * VEC_LANES;
         VecMask mask = vec_mask(plane->columns - at);
-        if (!is_quantized(coding))
+        if (!is_quantized(quant))
             four[j] = load_or_splat(in, plane->column_strides[operand], at, mask);
         else if (plane->column_strides[operand] == 0)
-            four[j] = vec_splat((float)(*(const uint8_t *)in - coding.zero_point) * coding.scale);
+            four[j] = vec_splat((float)(*(const uint8_t *)in - quant.zero_point) * quant.scale);
         else
             four[j] =
-                vec_from_bits(bytes_widen((const uint8_t *)in + at, mask) - coding.zero_point) * coding.scale;
+                vec_from_int32(bytes_widen((const uint8_t *)in + at, mask) - quant.zero_point) * quant.scale;
     }
 }
 
 static void compute(const Plane *given, Arithmetic arithmetic, const Activation *activation,
-                    const QuantParams *codings) {
+                    const QuantParams *quants) {
     const Plane plane = *given;
-    const QuantParams result = codings[0], first = codings[1], second = codings[2];
+    const QuantParams result = quants[0], first = quants[1], second = quants[2];
     float inverse = 1 / result.scale, sign = arithmetic == ARITHMETIC_SUB ? -1 : 1;
     for (int64_t row = 0; row < plane.rows; row++) {
         uint8_t *out = row_of(&plane, 0, row, 1);
         for (int64_t i = 0; i < plane.columns; i += VEC_BYTES) {
             Vec a[4], b[4];
-            VecBits codes[4];
-            load_reals(a, &plane, 1, row, i, first);
-            load_reals(b, &plane, 2, row, i, second);
+            VecInt32 quantized[4];
+            load_dequantized(a, &plane, 1, row, i, first);
+            load_dequantized(b, &plane, 2, row, i, second);
             FOR_UNROLLED (j, 4)
                 a[j] = arithmetic == ARITHMETIC_MUL ? a[j] * b[j] : vec_fma(b[j], vec_splat(sign), a[j]);
             activate_tile(a, 4, activation, true);
             FOR_UNROLLED (j, 4)
-                codes[j] = vec_round(cap_steps(a[j] * inverse));
-            bytes_store(out + i, bytes_narrow(codes[0], codes[1], codes[2], codes[3], result.zero_point),
-                        plane.columns - i);
+                quantized[j] = vec_round(cap_at_uint8_max(a[j] * inverse));
+            bytes_store(
+                out + i,
+                bytes_narrow(quantized[0], quantized[1], quantized[2], quantized[3], result.zero_point),
+                plane.columns - i);
         }
     }
 }
@@ -121,7 +123,7 @@ static void make_quads(const Plane *plane) {
     int64_t pixels = plane->rows, channels = plane->columns, pixel_stride = plane->row_strides[1],
             channel_stride = plane->column_strides[1], i = 0;
     for (; pixel_stride == 1 && i + VEC_LANES <= pixels; i += VEC_LANES) {
-        VecBits quads = {0};
+        VecInt32 quads = {0};
         for (int64_t c = channels - 1; c >= 0; c--)
             quads = quads << 8 | bytes_widen(in + c * channel_stride + i, vec_mask(VEC_LANES));
         memcpy(out + i * QUAD, &quads, sizeof quads);
@@ -134,4 +136,4 @@ static void make_quads(const Plane *plane) {
             out[i * QUAD + c] = c < channels ? in[i * pixel_stride + c * channel_stride] : 0;
 }
 
-const CodeKernels ISA_NAME(code_kernels) = {quantize, dequantize, look_up, compute, make_quads};
+const QuantizedKernels ISA_NAME(quantized_kernels) = {quantize, dequantize, look_up, compute, make_quads};

@@ -61,7 +61,7 @@ static void softmax_long_rows(const Plane *given, float scale) {
                 vec_store_masked(out + i, x, mask);
                 largest = vec_max(largest, first_lanes_or(x, count - i, -INFINITY));
             });
-            per_row[r] = vec_largest(largest);
+            per_row[r] = vec_reduce_max(largest);
         }
         for (int64_t r = 0; r < rows; r++) {
             float *out = plane_row(&plane, 0, first + r), largest = per_row[r];
@@ -71,7 +71,7 @@ static void softmax_long_rows(const Plane *given, float scale) {
                 vec_store_masked(out + i, power, mask);
                 total += first_lanes_or(power, count - i, 0);
             });
-            per_row[r] = 1 / vec_total(total);
+            per_row[r] = 1 / vec_reduce_sum(total);
         }
         for (int64_t r = 0; r < rows; r++) {
             float *out = plane_row(&plane, 0, first + r), factor = per_row[r];
@@ -100,7 +100,7 @@ INLINE float row_total(const float *row, int64_t count, float centre, const bool
             Vec x = first_lanes_or(vec_load_masked(row + first + i, mask) - centre, length - i, 0);
             sum += squared ? x * x : x;
         });
-        total += vec_total(sum);
+        total += vec_reduce_sum(sum);
     }
     return (float)total;
 }
@@ -119,14 +119,14 @@ INLINE Vec column_total(const Plane *plane, int64_t column, VecMask mask, Vec ce
     return total;
 }
 
-INLINE Vec load_shift(const Normalization *n, int64_t i, VecMask mask) {
+INLINE Vec load_shift(const NormParams *n, int64_t i, VecMask mask) {
     return n->bias ? load_or_splat(n->bias, n->stride, i, mask) : vec_zero();
 }
 
 /* The variance takes a second pass: the one-pass formula cancels when the mean is large. */
 
-static void normalize_rows(const Plane *plane, const Normalization *given) {
-    const Normalization n = *given;
+static void normalize_rows(const Plane *plane, const NormParams *given) {
+    const NormParams n = *given;
     int64_t count = plane->columns;
     for (int64_t row = 0; row < plane->rows; row++) {
         float *out = plane_row(plane, 0, row);
@@ -142,7 +142,7 @@ static void normalize_rows(const Plane *plane, const Normalization *given) {
     }
 }
 
-static void normalize_columns(const Plane *given, const Normalization *n) {
+static void normalize_columns(const Plane *given, const NormParams *n) {
     const Plane plane = *given;
     EACH_VECTOR(plane.columns, {
         Vec mean = column_total(&plane, i, mask, vec_zero(), false) / (float)plane.rows;
@@ -156,7 +156,7 @@ static void normalize_columns(const Plane *given, const Normalization *n) {
     });
 }
 
-static void reduce_rows(const Plane *plane, Reduction reduction) {
+static void reduce_rows(const Plane *plane, ReduceOp reduction) {
     float sign = reduction == REDUCTION_MIN ? -1 : 1; /* a minimum is minus the maximum of the negatives */
     for (int64_t row = 0; row < plane->rows; row++) {
         float *out = plane_row(plane, 0, row);
@@ -169,11 +169,11 @@ static void reduce_rows(const Plane *plane, Reduction reduction) {
         EACH_VECTOR(plane->columns,
                     largest = vec_max_or_nan(largest, first_lanes_or(sign * vec_load_masked(in + i, mask),
                                                                      plane->columns - i, -INFINITY)));
-        *out = isnan(vec_total(vec_abs(largest))) ? NAN : sign * vec_largest(largest);
+        *out = isnan(vec_reduce_sum(vec_abs(largest))) ? NAN : sign * vec_reduce_max(largest);
     }
 }
 
-static void reduce_columns(const Plane *given, Reduction reduction) {
+static void reduce_columns(const Plane *given, ReduceOp reduction) {
     const Plane plane = *given;
     float *out = plane.data[0];
     EACH_VECTOR(plane.columns, {

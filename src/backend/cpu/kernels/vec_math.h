@@ -26,11 +26,11 @@ INLINE Vec vec_exp(Vec x) {
 }
 
 /* factor * sigmoid(x). A true division: the reciprocal estimate moves a detector's scores by 2e-3. */
-INLINE Vec vec_gate(Vec factor, Vec x) {
+INLINE Vec vec_mul_sigmoid(Vec factor, Vec x) {
     return factor / (1 + vec_exp2(x * -LOG2_E));
 }
 
-/* For layers in 8 bits, whose own error is far larger. Relative error 5e-4 at most. */
+/* For INT8 layers, whose own error is far larger. Relative error 5e-4 at most. */
 INLINE Vec vec_rough_silu(Vec x) {
     static const float fit[] = {0.0780245227f, 0.226067155f, 0.695833541f, 0.999925219f};
     Vec power = x * -LOG2_E;
@@ -41,7 +41,7 @@ INLINE Vec vec_rough_silu(Vec x) {
 INLINE Vec vec_tanh(Vec x) {
     static const float fit[] = {-0.0447894677f, 0.132067147f, -0.333282646f, 1};
     return vec_if_less(vec_abs(x), vec_splat(0.5f), x * vec_polynomial(x * x, fit, 4),
-                       vec_gate(vec_splat(2), x + x) - 1);
+                       vec_mul_sigmoid(vec_splat(2), x + x) - 1);
 }
 
 /* gelu(x) = max(x, 0) - |x| Q(|x|), and the logarithm of the normal tail Q is nearly a parabola.
@@ -63,13 +63,13 @@ INLINE Vec vec_activate(Vec x, const ActivationKind kind, float alpha, float bet
     switch (kind) {
     case ACTIVATION_CLAMP: return vec_clamp(x, alpha, beta);
     case ACTIVATION_LEAKY: return vec_if_less(x, vec_zero(), x * alpha, x);
-    case ACTIVATION_SILU: return vec_gate(x, x);
-    case ACTIVATION_SIGMOID: return vec_gate(vec_splat(1), x);
+    case ACTIVATION_SILU: return vec_mul_sigmoid(x, x);
+    case ACTIVATION_SIGMOID: return vec_mul_sigmoid(vec_splat(1), x);
     case ACTIVATION_HARD_SIGMOID: return vec_clamp(vec_fma(x, vec_splat(alpha), vec_splat(beta)), 0, 1);
     case ACTIVATION_HARD_SWISH: return x * vec_clamp(vec_fma(x, vec_splat(alpha), vec_splat(beta)), 0, 1);
     case ACTIVATION_GELU: return vec_gelu(x);
     case ACTIVATION_GELU_TANH:
-        return vec_gate(x, x * vec_fma(x * x, vec_splat(0.0713548163f), vec_splat(1.59576912f)));
+        return vec_mul_sigmoid(x, x * vec_fma(x * x, vec_splat(0.0713548163f), vec_splat(1.59576912f)));
     case ACTIVATION_TANH: return vec_tanh(x);
     case ACTIVATION_MISH: return vec_mish(x);
     default: return x;
@@ -77,16 +77,16 @@ INLINE Vec vec_activate(Vec x, const ActivationKind kind, float alpha, float bet
 }
 
 /* All ones where a lane is NaN, and zero elsewhere. */
-INLINE VecBits nan_lanes(Vec v) {
+INLINE VecInt32 nan_lanes(Vec v) {
     return v != v; // NOLINT(misc-redundant-expression)
 }
 
 /* The maximum and minimum, or NaN if either operand is. */
 
 INLINE Vec vec_max_or_nan(Vec a, Vec b) {
-    return (Vec)((VecBits)vec_max(a, b) | nan_lanes(a));
+    return (Vec)((VecInt32)vec_max(a, b) | nan_lanes(a));
 }
 
 INLINE Vec vec_min_or_nan(Vec a, Vec b) {
-    return (Vec)((VecBits)vec_min(a, b) | nan_lanes(a));
+    return (Vec)((VecInt32)vec_min(a, b) | nan_lanes(a));
 }

@@ -148,18 +148,18 @@ INLINE void transform_input(const Scheme scheme, const void *const *pixels, int6
 
 INLINE void transform_output(const Scheme scheme, const PatchJob *job) {
     const int size = SIZE(scheme), span = SPAN(scheme), height = job->height, width = job->width;
-    const Sink *sink = &job->sink;
+    const OutputParams *output = &job->output;
     int64_t plane = job->plane, image_width = job->image_width;
-    for (int64_t c = 0; c < sink->columns; c += VEC_LANES) {
+    for (int64_t c = 0; c < output->columns; c += VEC_LANES) {
         Vec half[MAX_SPAN][MAX_SIZE], line[MAX_SPAN], result[MAX_SIZE][MAX_SIZE];
-        const float *position = job->sums + c;
+        const float *position = job->acc + c;
         FOR_UNROLLED (y, span) {
             FOR_UNROLLED (x, span) {
                 line[x] = vec_load(position);
                 ADVANCE(position, plane);
             }
             /* Position (1, 1) enters every output with weight 1, so one addition biases them all. */
-            if (y == 1) line[1] += load_bias(sink, c);
+            if (y == 1) line[1] += load_bias(output, c);
             apply_at(scheme, line, half[y]);
         }
         FOR_UNROLLED (x, size) {
@@ -171,7 +171,7 @@ INLINE void transform_output(const Scheme scheme, const PatchJob *job) {
                 result[y][x] = column[y];
         }
         FOR_UNROLLED (y, size)
-            if (y < height) finish_tile(result[y], size, 1, sink, (Corner){y * image_width, c, width});
+            if (y < height) finish_tile(result[y], size, 1, output, (TileOrigin){y * image_width, c, width});
     }
 }
 

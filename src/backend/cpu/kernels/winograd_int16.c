@@ -1,11 +1,12 @@
-/* The scheme F4 of winograd.c for codes, without any rounding.
+/* The scheme F4 of winograd.c for INT8, in int16 and without any rounding.
  *
- * Its matrix G is taken 24 times, which makes it whole. Transformed inputs and weights then fit 16 bits, and
- * each output comes out 576 times too large. That overflows, but the 32 bits that remain are right. 576 is 9
- * x 64, and an odd factor can be undone modulo 2^32. So only 6 bits are lost; see MAX_WINOGRAD_SUM. */
+ * Its matrix G is taken 24 times, which makes it integer. Transformed inputs and weights then fit 16 bits,
+ * and each output comes out 576 times too large. That overflows, but the 32 bits that remain are right. 576
+ * is 9 x 64, and an odd factor can be undone modulo 2^32. So only 6 bits are lost; see
+ * MAX_WINOGRAD_ACCUMULATOR. */
 #include "backend/cpu/kernels/gemm.h"
 
-#ifdef HAS_VEC_DOT_WORDS
+#ifdef HAS_VEC_DOT_INT16
 
 enum {
     SIZE = 4,
@@ -16,8 +17,8 @@ enum {
 
 typedef uint32_t Wrapping __attribute__((vector_size(sizeof(Vec))));
 
-INLINE void apply_bt(const VecWords *d, VecWords *out) {
-    VecWords even = d[4] - 4 * d[2], odd = d[3] - 4 * d[1], even_step = d[4] - d[2], odd_step = d[3] - d[1];
+INLINE void apply_bt(const VecInt16 *d, VecInt16 *out) {
+    VecInt16 even = d[4] - 4 * d[2], odd = d[3] - 4 * d[1], even_step = d[4] - d[2], odd_step = d[3] - d[1];
     out[0] = even_step + 4 * (d[0] - d[2]);
     out[1] = even + odd;
     out[2] = even - odd;
@@ -37,11 +38,11 @@ INLINE void apply_at(const Wrapping *m, Wrapping *out) {
 }
 
 static void transform_input(const void *const *pixels, int64_t channels, float *out, int64_t plane) {
-    for (int64_t c = 0; c < channels; c += VEC_WORDS, out += VEC_LANES) {
-        VecWords half[SPAN][SPAN], line[SPAN], result[SPAN];
+    for (int64_t c = 0; c < channels; c += VEC_INT16S, out += VEC_LANES) {
+        VecInt16 half[SPAN][SPAN], line[SPAN], result[SPAN];
         FOR_UNROLLED (x, SPAN) {
             FOR_UNROLLED (y, SPAN)
-                line[y] = words_widen((const uint8_t *)pixels[y * SPAN + x] + c, channels - c);
+                line[y] = int16_widen((const uint8_t *)pixels[y * SPAN + x] + c, channels - c);
             apply_bt(line, half[x]);
         }
         float *position = out;
@@ -58,33 +59,34 @@ static void transform_input(const void *const *pixels, int64_t channels, float *
 }
 
 static void transform_output(const PatchJob *job) {
-    const Sink *sink = &job->sink;
-    for (int64_t c = 0; c < sink->columns; c += VEC_LANES) {
-        Terms terms;
-        read_terms(&terms, 1, (const float *)job->terms + c * COLUMN_TERMS, VEC_BYTES, sink, 0);
+    const OutputParams *output = &job->output;
+    for (int64_t c = 0; c < output->columns; c += VEC_LANES) {
+        ChannelParams params;
+        load_channel_params(&params, 1, (const float *)job->params + c * CHANNEL_PARAM_ROWS, VEC_BYTES,
+                            output, 0);
         Wrapping half[SPAN][SIZE], line[SPAN];
-        const float *position = job->sums + c;
+        const float *position = job->acc + c;
         FOR_UNROLLED (y, SPAN) {
             FOR_UNROLLED (x, SPAN) {
                 line[x] = (Wrapping)vec_load(position);
                 ADVANCE(position, job->plane);
             }
             /* Position (1, 1) enters every output once, so one addition starts them all. */
-            if (y == 1) line[1] += 576 * (Wrapping)terms.starts[0];
+            if (y == 1) line[1] += 576 * (Wrapping)params.starts[0];
             apply_at(line, half[y]);
         }
-        VecBits result[SIZE][SIZE];
+        VecInt32 result[SIZE][SIZE];
         FOR_UNROLLED (x, SIZE) {
             Wrapping column[SIZE];
             FOR_UNROLLED (y, SPAN)
                 line[y] = half[y][x];
             apply_at(line, column);
             FOR_UNROLLED (y, SIZE)
-                result[y][x] = (VecBits)(column[y] * INVERSE_OF_9) >> 6;
+                result[y][x] = (VecInt32)(column[y] * INVERSE_OF_9) >> 6;
         }
         for (int y = 0; y < job->height; y++)
-            finish_integer_tile(result[y], SIZE, 1, &terms, sink,
-                                (Corner){y * job->image_width, c, job->width});
+            finish_int32_tile(result[y], SIZE, 1, &params, output,
+                              (TileOrigin){y * job->image_width, c, job->width});
     }
 }
 

@@ -1,7 +1,7 @@
 #include "backend/cpu/methods/methods.h"
 
 /* A unit is one output row. */
-static void run_rows(const Step *step, const Queue *queue, int64_t begin, int64_t end, Worker *worker) {
+static void run_rows(const Step *step, const Queue *queue, int64_t begin, int64_t end, CpuWorker *worker) {
     int64_t height = step->outputs[0].shape.dims[2];
     for (Band band; begin < end; begin += band.end - band.first) {
         band = whole_band(step, queue, begin / height);

@@ -69,63 +69,66 @@ static int64_t conv_pixel_stride(const Step *step, const Conv2d *conv, const Vie
 }
 
 /* NaN if any is. */
-static float largest_size(const Value *reals) {
+static float largest_size(const Value *floats) {
     float largest = 0;
-    for (int64_t i = 0, count = reals ? shape_count(&reals->tensor.shape) : 0; i < count; i++) {
-        float size = fabsf(((const float *)reals->tensor.data)[i]);
+    for (int64_t i = 0, count = floats ? shape_count(&floats->tensor.shape) : 0; i < count; i++) {
+        float size = fabsf(((const float *)floats->tensor.data)[i]);
         if (size > largest || isnan(size)) largest = size;
     }
     return largest;
 }
 
 ConvEpilogue conv_epilogue(const Node *node, const Conv2d *conv) {
-    Sink fixed = {.columns = conv->out_channels,
-                  .epilogue = epilogue_from_node(node),
-                  .residual_coding = quant_params_from_node(node, RESIDUAL_QUANT),
-                  .out_coding = quant_params_from_node(node, RESULT_QUANT),
-                  .keeps_sums = node->outputs[0]->tensor.type == INGOT_INT32};
+    OutputParams fixed = {.columns = conv->out_channels,
+                          .epilogue = epilogue_from_node(node),
+                          .residual_quant = quant_params_from_node(node, RESIDUAL_QUANT),
+                          .out_quant = quant_params_from_node(node, RESULT_QUANT),
+                          .raw_accumulators = node->outputs[0]->tensor.type == INGOT_INT32};
     if (!conv->quantized) return (ConvEpilogue){fixed};
     return (ConvEpilogue){fixed, largest_size(node_input(node, WEIGHT_SCALE_INPUT)),
                           largest_size(node_input(node, BIAS_INPUT))};
 }
 
 /* The folded form skips the clamp before rounding, so it is used only where no value can pass an int32. */
-static Gains gains_of(const ConvEpilogue *epilogue, const Sink *sink) {
-    float inverse = 1 / sink->out_coding.scale,
-          residual = sink->residual ? sink->residual_coding.scale * inverse : 0;
-    Gains steps = {sink->input_coding.scale * inverse, inverse,
-                   -residual * (float)sink->residual_coding.zero_point, residual, .give_steps = true};
-    float most = fabsf(steps.sum) * epilogue->largest_scale * 0x1p31f +
+static RequantParams requant_params(const ConvEpilogue *epilogue, const OutputParams *output) {
+    float inverse = 1 / output->out_quant.scale,
+          residual = output->residual ? output->residual_quant.scale * inverse : 0;
+    RequantParams folded = {output->input_quant.scale * inverse, inverse,
+                            -residual * (float)output->residual_quant.zero_point, residual,
+                            .is_folded = true};
+    float most = fabsf(folded.acc_scale) * epilogue->largest_scale * 0x1p31f +
                  fabsf(inverse) * epilogue->largest_bias + fabsf(residual) * 0x1p9f;
-    bool is_linear = is_quantized(sink->out_coding) && sink->epilogue.activation.kind == ACTIVATION_NONE &&
-                     (!sink->residual || is_quantized(sink->residual_coding));
-    return is_linear && most < 0x1p30f ? steps : (Gains){sink->input_coding.scale, 1, .result = inverse};
+    bool is_linear = is_quantized(output->out_quant) && output->epilogue.activation.kind == ACTIVATION_NONE &&
+                     (!output->residual || is_quantized(output->residual_quant));
+    return is_linear && most < 0x1p30f
+               ? folded
+               : (RequantParams){output->input_quant.scale, 1, .output_scale = inverse};
 }
 
-Sink conv_sink(const Step *step, const Queue *queue, const Conv2d *conv, const ConvEpilogue *epilogue,
-               const Band *band, int64_t pixel) {
+OutputParams conv_output(const Step *step, const Queue *queue, const Conv2d *conv,
+                         const ConvEpilogue *epilogue, const Band *band, int64_t pixel) {
     const View *out = &step->outputs[0], *residual = step_input(step, RESIDUAL_INPUT);
-    Sink sink = epilogue->fixed;
-    sink.out = row_at(&band->out, band->first);
-    sink.out_stride = conv_pixel_stride(step, conv, out);
+    OutputParams output = epilogue->fixed;
+    output.out = row_at(&band->out, band->first);
+    output.out_stride = conv_pixel_stride(step, conv, out);
     if (residual) {
-        Rows rows = whole_map(queue, residual, band->item);
-        sink.residual = row_at(&rows, band->first);
+        RowBuffer rows = whole_map(queue, residual, band->sample);
+        output.residual = row_at(&rows, band->first);
     }
-    sink.residual_stride = conv_pixel_stride(step, conv, residual);
+    output.residual_stride = conv_pixel_stride(step, conv, residual);
     if (conv->quantized) {
-        sink.input_coding = step_coding(step, queue, DATA_SCALE_INPUT);
-        sink.gains = gains_of(epilogue, &sink);
+        output.input_quant = step_quant_params(step, queue, DATA_SCALE_INPUT);
+        output.requant = requant_params(epilogue, &output);
     } else {
-        sink.bias = step_floats(step, queue, BIAS_INPUT, 0);
+        output.bias = step_floats(step, queue, BIAS_INPUT, 0);
     }
-    return sink_from(&sink, pixel - band->first * conv->x.output, 0);
+    return output_from(&output, pixel - band->first * conv->x.output, 0);
 }
 
 PaddedImage conv_input(const Step *step, const Queue *queue, const Conv2d *conv, const Band *band,
                        void *zeros) {
     const View *in = &step->inputs[0];
-    memset(zeros, conv->quantized ? step_coding(step, queue, DATA_SCALE_INPUT).zero_point : 0,
+    memset(zeros, conv->quantized ? step_quant_params(step, queue, DATA_SCALE_INPUT).zero_point : 0,
            conv_pixel_bytes(conv));
     return (PaddedImage){band->in,
                          zeros,

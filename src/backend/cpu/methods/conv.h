@@ -1,4 +1,4 @@
-/* What the convolution methods share. */
+/* What the convolution methods share: packing weights, the epilogue, and filling indirection buffers. */
 #pragma once
 
 #include <string.h>
@@ -30,24 +30,24 @@ void conv_pack_panel(const Step *step, const Conv2d *conv, const Panels *panels,
 
 /* What is known of a convolution's output before it runs. */
 typedef struct ConvEpilogue {
-    Sink fixed;
+    OutputParams fixed;
     float largest_scale, largest_bias; /* in magnitude, over the filters of a quantized one */
 } ConvEpilogue;
 
 ConvEpilogue conv_epilogue(const Node *node, const Conv2d *conv);
 
-/* For all output channels, at a pixel of the band, which is counted from the item's first. */
-Sink conv_sink(const Step *step, const Queue *queue, const Conv2d *conv, const ConvEpilogue *epilogue,
-               const Band *band, int64_t pixel);
+/* For all output channels, at a pixel of the band, which is counted from the sample's first. */
+OutputParams conv_output(const Step *step, const Queue *queue, const Conv2d *conv,
+                         const ConvEpilogue *epilogue, const Band *band, int64_t pixel);
 
-/* One item's input, channels last, seen through the padding. */
+/* One sample's input, channels last, seen through the padding. */
 typedef struct PaddedImage {
-    Rows rows;
+    RowBuffer rows;
     const char *zeros;
     int64_t height, width, pixel_bytes, top, left;
 } PaddedImage;
 
-/* `zeros` is a pixel's worth of workspace, which this fills with what stands for zero. */
+/* `zeros` is a pixel's worth of workspace, which this fills with the zero point. */
 PaddedImage conv_input(const Step *step, const Queue *queue, const Conv2d *conv, const Band *band,
                        void *zeros);
 

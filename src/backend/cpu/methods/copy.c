@@ -8,7 +8,7 @@
 
 enum {
     MIN_VECTOR_RUN = 4,      /* shorter runs go faster element by element */
-    TRANSPOSED_COLUMNS = 128 /* keeps both sides of a piece in L1 */
+    TRANSPOSED_COLUMNS = 128 /* keeps both sides of a chunk in L1 */
 };
 
 /* The longer side runs innermost. `size` is a constant wherever this is inlined. */
@@ -72,24 +72,24 @@ static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     return node_is(step->node, COPY_OP);
 }
 
-static void copy_piece(const Step *step, const Queue *queue, const Plane *piece) {
+static void copy_chunk(const Step *step, const Queue *queue, const Plane *chunk) {
     (void)queue;
-    copy_plane(KERNELS(elementwise_kernels, step->tactic), piece, ingot_type_size(step->outputs[0].type));
+    copy_plane(KERNELS(elementwise_kernels, step->tactic), chunk, ingot_type_size(step->outputs[0].type));
 }
 
 static Status prepare(Step *step) {
-    Pieces pieces = {copy_piece, {&step->outputs[0], &step->inputs[0]}, .max_columns = PIECE_ELEMENTS};
-    Walk *walk = &pieces.planes;
-    *walk = walk_over(LEADING_AXES(MAX_RANK), pieces.operands, 2);
-    pieces.columns = walk_take_innermost(walk);
+    PlaneLoop loop = {copy_chunk, {&step->outputs[0], &step->inputs[0]}, .max_columns = CHUNK_ELEMENTS};
+    Walk *walk = &loop.planes;
+    *walk = walk_over(LEADING_AXES(MAX_RANK), loop.operands, 2);
+    loop.columns = walk_take_innermost(walk);
     /* If the input does not run along the columns, the rows are the axis that it does run along. */
     int across = -1;
-    for (int i = 0; llabs(pieces.columns.strides[1]) > 1 && i < walk->depth; i++)
+    for (int i = 0; llabs(loop.columns.strides[1]) > 1 && i < walk->depth; i++)
         if (walk->loops[i].strides[1] == 1) across = i;
-    pieces.rows = across >= 0 ? walk_take(walk, across) : walk_take_innermost(walk);
+    loop.rows = across >= 0 ? walk_take(walk, across) : walk_take_innermost(walk);
     if (across >= 0)
-        pieces.max_columns = round_up(max64(TRANSPOSED_COLUMNS, PIECE_ELEMENTS / 2 / pieces.rows.count), 16);
-    return KEEP_STATE(step, &pieces);
+        loop.max_columns = round_up(max64(TRANSPOSED_COLUMNS, CHUNK_ELEMENTS / 2 / loop.rows.count), 16);
+    return KEEP_STATE(step, &loop);
 }
 
-const CpuMethod copy_method = {{"copy", applies, prepare, enqueue_pieces}};
+const CpuMethod copy_method = {{"copy", applies, prepare, enqueue_plane_loop}};

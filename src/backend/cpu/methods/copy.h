@@ -1,3 +1,4 @@
+/* Strided copies and transpositions, which other methods use to pack their operands. */
 #pragma once
 
 #include "backend/cpu/kernels/kernels.h"

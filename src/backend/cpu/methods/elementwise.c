@@ -1,16 +1,16 @@
 /* Activations, broadcasting arithmetic and float16 casts, in whatever order the operands already lie. */
 #include "backend/cpu/methods/plane_loop.h"
 
-typedef enum Job {
+typedef enum ElementwiseKind {
     COMPUTE,
     ACTIVATE,
     WIDEN,
     NARROW
-} Job;
+} ElementwiseKind;
 
 typedef struct Elementwise {
-    Pieces pieces;
-    Job job;
+    PlaneLoop loop;
+    ElementwiseKind kind;
     Activation activation;
     Arithmetic arithmetic;
     int input_count;
@@ -27,14 +27,14 @@ static bool recognize(const Node *node, Elementwise *work) {
                                         "PRelu", "Sqrt", "Exp", "Neg", "Abs", "Reciprocal"};
     *work = (Elementwise){.input_count = 1};
     if (casts(node, INGOT_FLOAT16, INGOT_FLOAT32))
-        work->job = WIDEN;
+        work->kind = WIDEN;
     else if (casts(node, INGOT_FLOAT32, INGOT_FLOAT16))
-        work->job = NARROW;
+        work->kind = NARROW;
     else if (!node_input(node, 0) || !is_float_work(node))
         return false;
     else if (activation_from_node(node, &work->activation))
-        work->job = ACTIVATE;
-    if (work->job != COMPUTE) return true;
+        work->kind = ACTIVATE;
+    if (work->kind != COMPUTE) return true;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (!node_is(node, names[i])) continue;
         work->arithmetic = (Arithmetic)i;
@@ -49,24 +49,25 @@ static bool lay_out(const Node *node, const View *inputs, Access *wanted) {
     return recognize(node, &work) && elements_lay_out(node, inputs, work.input_count, wanted);
 }
 
-static void compute_piece(const Step *step, const Queue *queue, const Plane *piece) {
+static void compute_chunk(const Step *step, const Queue *queue, const Plane *chunk) {
     (void)queue;
     const Elementwise *work = step->state;
     const ElementwiseKernels *kernels = KERNELS(elementwise_kernels, step->tactic);
-    switch (work->job) {
-    case COMPUTE: kernels->compute(piece, work->arithmetic); break;
-    case ACTIVATE: kernels->activate(piece, &work->activation); break;
-    case WIDEN: kernels->widen(piece); break;
-    case NARROW: kernels->narrow(piece); break;
+    switch (work->kind) {
+    case COMPUTE: kernels->compute(chunk, work->arithmetic); break;
+    case ACTIVATE: kernels->activate(chunk, &work->activation); break;
+    case WIDEN: kernels->widen(chunk); break;
+    case NARROW: kernels->narrow(chunk); break;
     }
 }
 
 static Status prepare(Step *step) {
     Elementwise work;
     recognize(step->node, &work);
-    work.pieces.work = compute_piece;
-    TRY(elements_cut(step, work.input_count, &work.pieces));
+    work.loop.work = compute_chunk;
+    TRY(elements_cut(step, work.input_count, &work.loop));
     return KEEP_STATE(step, &work);
 }
 
-const CpuMethod elementwise_method = {{"elementwise", applies_if_laid_out, prepare, enqueue_pieces}, lay_out};
+const CpuMethod elementwise_method = {{"elementwise", applies_if_laid_out, prepare, enqueue_plane_loop},
+                                      lay_out};

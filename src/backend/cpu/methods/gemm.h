@@ -1,7 +1,7 @@
-/* Running a matrix product in cache-sized blocks. Direct convolution and MatMul differ only in where they
- * find their rows.
+/* The cache blocking of a GEMM, around a micro-kernel. Direct convolution and MatMul differ only in where
+ * they find their rows.
  *
- * The right-hand matrix is cut into panels as wide as the register tile. A block of rows meets every panel
+ * The right-hand matrix is packed into panels as wide as the register tile. A block of rows meets every panel
  * before the next block starts, so the inputs are read from memory once, and the panels once per block. */
 #pragma once
 
@@ -31,13 +31,13 @@ static inline int64_t panels_floats(const Panels *panels) {
     return panels_count(panels) * panel_floats(panels);
 }
 
-static inline bool takes_codes(const Tile *tile) {
-    return tile->kind == TILE_CODES || tile->kind == TILE_WORDS;
+static inline bool tile_is_quantized(const Tile *tile) {
+    return tile->kind == TILE_INT8 || tile->kind == TILE_INT16;
 }
 
 /* Of a packed weight. */
 static inline int64_t element_size(const Tile *tile) {
-    return tile->kind == TILE_CODES ? 1 : tile->kind == TILE_WORDS ? sizeof(int16_t) : sizeof(float);
+    return tile->kind == TILE_INT8 ? 1 : tile->kind == TILE_INT16 ? sizeof(int16_t) : sizeof(float);
 }
 
 static inline int64_t panel_bytes(const Panels *panels) {
@@ -48,21 +48,21 @@ static inline int64_t panel_bytes(const Panels *panels) {
 /* Of all panels, and of what comes after them. */
 int64_t packed_bytes(const Panels *panels);
 
-/* The part of a sink for all columns that one panel fills. */
-Sink panel_sink(const Panels *panels, const Sink *sink, int64_t panel);
+/* The columns of an output that one panel fills. */
+OutputParams panel_output(const Panels *panels, const OutputParams *output, int64_t panel);
 
 /* Fills all panels from a strided matrix of `depth` x `columns`. */
 void panels_pack(const Tactic *tactic, const Panels *panels, float *packed, const float *matrix,
                  int64_t depth_stride, int64_t column_stride);
 
-/* Sets step->packed. `format` names all that the packing depends on besides the node's weights and, for
- * codes, their bias, scales and zero points. */
+/* Sets step->packed. `format` names all that the packing depends on besides the node's weights and, if those
+ * are quantized, their bias, scales and zero points. */
 Status pack_weights(Step *step, const char *format, int64_t bytes,
                     Status (*pack)(const Step *step, void *packed));
 
-/* Whether the node's float weights are all whole numbers. Such a layer counts, as over a mask, and what reads
+/* Whether the node's float weights are all integers. Such a layer counts, as over a mask, and what reads
  * it may compare or truncate. Ordinary sums are then exact, whereas Winograd's shortcuts would round. */
-bool has_whole_weights(const Node *node);
+bool has_integer_weights(const Node *node);
 
 /* The expected cost of multiplying `rows` rows by all panels. */
 double panels_cycles(const Tactic *tactic, const Panels *panels, int64_t rows);
@@ -70,53 +70,53 @@ double panels_cycles(const Tactic *tactic, const Panels *panels, int64_t rows);
 /* For a matrix of `depth` x `columns`, with the tile that is expected to be best for `rows` rows. */
 Panels fastest_panels(const Tactic *tactic, int64_t depth, int64_t columns, int64_t rows);
 
-/* For a product that fits the cache: the plane's output becomes its input times the panels, plus `bias`,
- * which may be NULL. `table` has room for table_height() entries. */
+/* For a GEMM that fits the cache: the plane's output becomes its input times the panels, plus `bias`,
+ * which may be NULL. `indirection` has room for indirection_height() entries. */
 void panels_multiply(const Panels *panels, const float *packed, const float *bias, const Plane *plane,
-                     const void **table);
+                     const void **indirection);
 
 /* From one tap's entries to the next. */
-static inline int64_t table_height(int64_t rows, const Tile *tile) {
+static inline int64_t indirection_height(int64_t rows, const Tile *tile) {
     return round_up(rows, tile->rows);
 }
 
-/* Repeats a table's last row up to a whole number of tiles. */
-void table_pad(const void **table, int64_t rows, int64_t taps, const Tile *tile);
+/* Repeats an indirection buffer's last row up to a whole number of tiles. */
+void indirection_pad(const void **indirection, int64_t rows, int64_t taps, const Tile *tile);
 
-/* Some rows of one item, ready to multiply. */
-typedef struct Block {
-    int64_t item, first, rows;
-    const void **table;
-    void *scratch;       /* Product.scratch_bytes, for `locate` */
+/* Some rows of one sample, or of one matrix of a batched GEMM, ready to multiply. */
+typedef struct GemmBlock {
+    int64_t sample, first, rows;
+    const void **indirection;
+    void *scratch;       /* CpuGemm.scratch_bytes, for `locate` */
     const Band *band;    /* that the rows belong to, in a chain; otherwise NULL */
-    Sink sink;           /* at the block's first row */
+    OutputParams output; /* at the block's first row */
     const float *matrix; /* the right-hand matrix, if it is not constant */
     const void *ahead;   /* input that the next block will read; may be NULL */
     size_t ahead_bytes;
-} Block;
+} GemmBlock;
 
-typedef struct Product {
+typedef struct CpuGemm {
     /* Fills the rest of a block whose first six members are set. */
-    void (*locate)(const Step *step, const Queue *queue, Block *block);
+    void (*locate)(const Step *step, const Queue *queue, GemmBlock *block);
     Panels panels;
-    int64_t items, rows, block_rows;
+    int64_t batch, rows, block_rows;
     size_t scratch_bytes;
     bool packs_as_it_runs;
     int64_t depth_stride, column_stride; /* of the matrix that is then packed */
-} Product;
+} CpuGemm;
 
 /* The height of a block, for rows that each read `row_elements` elements of input. */
-int64_t product_block_rows(const Product *product, int64_t row_elements);
+int64_t gemm_block_rows(const CpuGemm *gemm, int64_t row_elements);
 
-Cost product_cost(const Tactic *tactic, const Product *product);
+Cost gemm_cost(const Tactic *tactic, const CpuGemm *gemm);
 
 /* For Method.step_cycles, where the Cost is that of constant weights, or else of one of many equal matrices.
  */
 double matmul_step_cycles(const Step *step, double multiply_adds);
 
-/* The `enqueue` of a method whose state begins with a Product. */
-Status enqueue_product(const Step *step, Queue *queue);
+/* The `enqueue` of a method whose state begins with a CpuGemm. */
+Status enqueue_gemm(const Step *step, Queue *queue);
 
 /* Multiplies `count` rows from `first` on, which make up the band, on this thread alone. */
 void multiply_band(const Step *step, const Queue *queue, const Band *band, int64_t first, int64_t count,
-                   Worker *worker);
+                   CpuWorker *worker);

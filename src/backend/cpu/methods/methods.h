@@ -16,8 +16,8 @@ typedef enum Variants {
     PER_TILE,
     PER_PAIRED_TILE,
     PER_COLUMN_TILE,
-    PER_INTEGER_TILE,
-    PER_WORD_TILE,
+    PER_INT8_TILE,
+    PER_INT16_TILE,
     PER_DEPTHWISE_KERNEL
 } Variants;
 
@@ -35,7 +35,7 @@ typedef struct CpuMethod {
     bool (*lay_out)(const Node *node, const View *inputs, Access *wanted);
     Variants variants;
     /* Computes one band of a prepared step; may be NULL. A row's result must not depend on its band. */
-    void (*run_band)(const Step *step, const Queue *queue, const Band *band, Worker *worker);
+    void (*run_band)(const Step *step, const Queue *queue, const Band *band, CpuWorker *worker);
     DotKind only_with;
 } CpuMethod;
 
@@ -54,9 +54,9 @@ static inline bool applies_if_laid_out(const Tactic *tactic, const Step *step, C
 extern const CpuMethod stem_method, planar_method, planar8_method, depthwise_method, depthwise8_method,
     direct_method, winograd2_method, winograd4_method, winograd4s2_method, winograd16_method, column_method,
     paired_direct_method, paired_matmul_method, stem8_method, direct8_method, stem16_method, direct16_method,
-    codes_method, matmul_method, attention_method, recurrent_method, pooling_method, resize_method,
-    grid_sample_method, softmax_method, layer_norm_method, instance_norm_method, reduce_method,
-    elementwise_method, copy_method, plain_method;
+    quantized_elementwise_method, matmul_method, attention_method, recurrent_method, pooling_method,
+    resize_method, grid_sample_method, softmax_method, layer_norm_method, instance_norm_method, reduce_method,
+    elementwise_method, copy_method, reference_method;
 
 /* False unless `pooling_method` runs the node. */
 bool pooling_from_node(const Node *node, Window *window);
@@ -64,7 +64,7 @@ bool pooling_from_node(const Node *node, Window *window);
 #define KERNELS(name, tactic) ISA_PICK(name, ((const CpuDevice *)(tactic)->device)->isa)
 #define DOT_KERNELS(name, tactic) DOT_PICK(name, ((const CpuDevice *)(tactic)->device)->isa)
 
-/* Fast kernels want a single result, and neither that nor the first input empty. */
+/* Optimized kernels want a single result, and neither that nor the first input empty. */
 static inline bool is_work_on(const Node *node, Type type) {
     const Tensor *input = &node_input(node, 0)->tensor, *output = &node->outputs[0]->tensor;
     for (int i = 1; i < node->output_count; i++)
@@ -87,10 +87,11 @@ static inline float *step_output(const Step *step, const Queue *queue, int64_t o
 }
 
 /* What the step's inputs `scale` and `scale` + 1 hold in this run: a scale and an optional zero point. */
-static inline QuantParams step_coding(const Step *step, const Queue *queue, int scale) {
+static inline QuantParams step_quant_params(const Step *step, const Queue *queue, int scale) {
     const View *zero = step_input(step, scale + 1);
-    int64_t code = zero ? tensor_get_integer(&(Tensor){zero->type, .data = cpu_data(queue, zero)}, 0) : 0;
-    return (QuantParams){INGOT_UINT8, *step_floats(step, queue, scale, 0), (int32_t)code};
+    int64_t zero_point =
+        zero ? tensor_get_integer(&(Tensor){zero->type, .data = cpu_data(queue, zero)}, 0) : 0;
+    return (QuantParams){INGOT_UINT8, *step_floats(step, queue, scale, 0), (int32_t)zero_point};
 }
 
 /* Makes a copy of `*value` the step's state. */

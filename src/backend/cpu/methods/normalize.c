@@ -1,5 +1,5 @@
-/* Softmax, layer norm and instance norm: each needs statistics of a whole row or column before
- * it can write. */
+/* Softmax, layer norm and instance norm: each needs statistics of a whole row or column before it can write.
+ */
 #include "backend/cpu/methods/plane_loop.h"
 
 static bool is_float_op(const Node *node, const char *op) {
@@ -23,16 +23,16 @@ static bool lay_out_along(const Node *node, Access access, Access *wanted) {
 
 static Status prepare_rows(Step *step, void (*work)(const Step *, const Queue *, const Plane *)) {
     int axis = axis_of(step->node);
-    Pieces pieces = {work, {&step->outputs[0], &step->inputs[0]}};
-    pieces.columns = walk_axis(axis, pieces.operands, 2);
-    pieces.planes = walk_over(~AXIS_BIT(axis), pieces.operands, 2);
-    pieces.rows = walk_take_innermost(&pieces.planes);
-    return KEEP_STATE(step, &pieces);
+    PlaneLoop loop = {work, {&step->outputs[0], &step->inputs[0]}};
+    loop.columns = walk_axis(axis, loop.operands, 2);
+    loop.planes = walk_over(~AXIS_BIT(axis), loop.operands, 2);
+    loop.rows = walk_take_innermost(&loop.planes);
+    return KEEP_STATE(step, &loop);
 }
 
-static Normalization normalization_of(const Step *step, const Queue *queue, int64_t first, int64_t stride) {
-    return (Normalization){attribute_float(step->node, "epsilon", 1e-5f), step_floats(step, queue, 1, first),
-                           step_floats(step, queue, 2, first), stride};
+static NormParams normalization_of(const Step *step, const Queue *queue, int64_t first, int64_t stride) {
+    return (NormParams){attribute_float(step->node, "epsilon", 1e-5f), step_floats(step, queue, 1, first),
+                        step_floats(step, queue, 2, first), stride};
 }
 
 /* ---- Softmax ---- */
@@ -42,16 +42,16 @@ static bool softmax_lay_out(const Node *node, const View *inputs, Access *wanted
     return is_float_op(node, "Softmax") && lay_out_along(node, ALONG(axis_of(node)), wanted);
 }
 
-static void softmax_piece(const Step *step, const Queue *queue, const Plane *piece) {
+static void softmax_chunk(const Step *step, const Queue *queue, const Plane *chunk) {
     (void)queue;
-    KERNELS(statistics_kernels, step->tactic)->softmax(piece, 1);
+    KERNELS(statistics_kernels, step->tactic)->softmax(chunk, 1);
 }
 
 static Status softmax_prepare(Step *step) {
-    return prepare_rows(step, softmax_piece);
+    return prepare_rows(step, softmax_chunk);
 }
 
-const CpuMethod softmax_method = {{"softmax", applies_if_laid_out, softmax_prepare, enqueue_pieces},
+const CpuMethod softmax_method = {{"softmax", applies_if_laid_out, softmax_prepare, enqueue_plane_loop},
                                   softmax_lay_out};
 
 /* ---- Layer norm over the last axis ---- */
@@ -73,17 +73,17 @@ static bool layer_norm_lay_out(const Node *node, const View *inputs, Access *wan
     return is_layer_norm(node) && lay_out_along(node, ALONG(axis_of(node)), wanted);
 }
 
-static void layer_norm_piece(const Step *step, const Queue *queue, const Plane *piece) {
-    Normalization normalization = normalization_of(step, queue, 0, 1);
-    KERNELS(statistics_kernels, step->tactic)->normalize_rows(piece, &normalization);
+static void layer_norm_chunk(const Step *step, const Queue *queue, const Plane *chunk) {
+    NormParams normalization = normalization_of(step, queue, 0, 1);
+    KERNELS(statistics_kernels, step->tactic)->normalize_rows(chunk, &normalization);
 }
 
 static Status layer_norm_prepare(Step *step) {
-    return prepare_rows(step, layer_norm_piece);
+    return prepare_rows(step, layer_norm_chunk);
 }
 
-const CpuMethod layer_norm_method = {{"layernorm", applies_if_laid_out, layer_norm_prepare, enqueue_pieces},
-                                     layer_norm_lay_out};
+const CpuMethod layer_norm_method = {
+    {"layernorm", applies_if_laid_out, layer_norm_prepare, enqueue_plane_loop}, layer_norm_lay_out};
 
 /* ---- Instance norm: down an image's columns, or along the rows of N x C x L (group norm) ---- */
 
@@ -107,20 +107,20 @@ static int64_t unit_channels(const Step *step) {
 }
 
 static void instance_norm_range(const Step *step, const Queue *queue, int64_t begin, int64_t end,
-                                Worker *worker) {
+                                CpuWorker *worker) {
     (void)worker;
     const StatisticsKernels *kernels = KERNELS(statistics_kernels, step->tactic);
     const View *in = &step->inputs[0], *out = &step->outputs[0];
-    int64_t channels = in->shape.dims[1], per_item = divide_up(channels, unit_channels(step));
+    int64_t channels = in->shape.dims[1], per_sample = divide_up(channels, unit_channels(step));
     int64_t length = shape_product(&in->shape, 2, in->shape.rank);
     for (int64_t unit = begin; unit < end; unit++) {
-        int64_t item = unit / per_item, channel = unit % per_item * unit_channels(step);
+        int64_t sample = unit / per_sample, channel = unit % per_sample * unit_channels(step);
         Plane plane = {
             1,
             length,
-            {step_output(step, queue, item * out->strides[0] + channel * out->strides[1]),
-             (float *)step_floats(step, queue, 0, item * in->strides[0] + channel * in->strides[1])}};
-        Normalization normalization = normalization_of(step, queue, channel, in->shape.rank == 4);
+            {step_output(step, queue, sample * out->strides[0] + channel * out->strides[1]),
+             (float *)step_floats(step, queue, 0, sample * in->strides[0] + channel * in->strides[1])}};
+        NormParams normalization = normalization_of(step, queue, channel, in->shape.rank == 4);
         if (in->shape.rank == 3) {
             kernels->normalize_rows(&plane, &normalization);
             continue;

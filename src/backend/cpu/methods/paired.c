@@ -1,7 +1,7 @@
-/* An output of a paired tile is as accurate as its row of inputs is long, times its column of weights. Two
- * things keep that near the accuracy of an ordinary sum:
+/* Packing weights for the paired micro-kernel. An output of a paired tile is as accurate as its row of inputs
+ * is long, times its column of weights. Two things keep that near the accuracy of an ordinary sum:
  *  - An input that is large only because its weights are small must not count. So the weights of each input
- *    are scaled to the same size, and the input takes that factor, its gain.
+ *    are scaled to the same size, and the input is multiplied by that factor, its input scale.
  *  - Nor must an input that a column ignores. So weights with many zeros are left to the ordinary tiles. */
 #include "backend/cpu/methods/paired.h"
 
@@ -26,7 +26,7 @@ static bool is_dense(const Tensor *weights) {
 bool paired_plan(const Step *step, Panels *panels) {
     int64_t length = panels->taps * panels->depth;
     if (panels->groups > 1 || length < MIN_LENGTH || !is_dense(&node_input(step->node, 1)->tensor) ||
-        has_whole_weights(step->node))
+        has_integer_weights(step->node))
         return false;
     panels->more_bytes =
         (3 * paired_third(length) - length + 2) * panels->tile->columns * (int64_t)sizeof(float);
@@ -45,22 +45,22 @@ static float inverse_or_zero(float x) {
 }
 
 /* A panel as it is being scaled. `column_work` has a float for each column. */
-typedef struct Scaling {
+typedef struct PairedPanel {
     float *restrict weights, *restrict crossed, *restrict scales, *restrict column_work;
     int64_t length, third, width;
-} Scaling;
+} PairedPanel;
 
-static Scaling scaling_of(const Panels *panels, void *packed, int64_t panel, float *column_work) {
+static PairedPanel scaling_of(const Panels *panels, void *packed, int64_t panel, float *column_work) {
     int64_t length = panels->taps * panels->depth, third = paired_third(length),
             width = panels->tile->columns;
     float *weights = (float *)((char *)packed + panel * panel_bytes(panels));
-    return (Scaling){
+    return (PairedPanel){
         weights, weights + 3 * third * width, weights + (3 * third + 1) * width, column_work, length, third,
         width};
 }
 
 /* Adds to `row_sizes`, which has PARTIAL_SUMS floats for each input. Every column has the same say. */
-static void measure(Scaling s, float *restrict row_sizes) {
+static void measure(PairedPanel s, float *restrict row_sizes) {
     for (int64_t k = 0; k < s.length; k++)
         for (int64_t c = 0; c < s.width; c++)
             s.scales[c] += fabsf(s.weights[k * s.width + c]);
@@ -74,10 +74,11 @@ static void measure(Scaling s, float *restrict row_sizes) {
 }
 
 /* `spare` has room for the panel's weights, which pass through it on the way to their final order. */
-static void rescale(Scaling s, const float *restrict gains, float *restrict spare) {
+static void rescale(PairedPanel s, const float *restrict input_scales, float *restrict spare) {
     memset(s.column_work, 0, (size_t)s.width * sizeof(float));
     for (int64_t k = 0; k < s.length; k++) {
-        float factor = inverse_or_zero(gains[k]), *row = spare + (k % s.third * 3 + k / s.third) * s.width;
+        float factor = inverse_or_zero(input_scales[k]),
+              *row = spare + (k % s.third * 3 + k / s.third) * s.width;
         for (int64_t c = 0; c < s.width; c++) {
             row[c] = s.weights[k * s.width + c] * factor;
             s.column_work[c] += row[c] * row[c];
@@ -100,13 +101,15 @@ Status paired_finish_packing(const Panels *panels, void *packed) {
     float *row_sizes = memory_alloc_zeroed(
         (size_t)(length * PARTIAL_SUMS + (length + 3) * panels->tile->columns), sizeof(float));
     TRY_ALLOC(row_sizes);
-    float *column_work = row_sizes + length * PARTIAL_SUMS, *gains = paired_gains(panels, packed);
+    float *column_work = row_sizes + length * PARTIAL_SUMS,
+          *input_scales = paired_input_scales(panels, packed);
     for (int64_t panel = 0; panel < count; panel++)
         measure(scaling_of(panels, packed, panel, column_work), row_sizes);
     for (int64_t i = 0; i < length * PARTIAL_SUMS; i++)
-        gains[i / PARTIAL_SUMS] += row_sizes[i];
+        input_scales[i / PARTIAL_SUMS] += row_sizes[i];
     for (int64_t panel = 0; panel < count; panel++)
-        rescale(scaling_of(panels, packed, panel, column_work), gains, column_work + panels->tile->columns);
+        rescale(scaling_of(panels, packed, panel, column_work), input_scales,
+                column_work + panels->tile->columns);
     memory_free(row_sizes);
     return INGOT_OK;
 }

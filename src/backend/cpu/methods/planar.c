@@ -24,7 +24,7 @@ static bool plan(const Tactic *tactic, const Step *step, Conv2d *conv) {
 }
 
 static int64_t vectors_of(const Tactic *tactic, const Conv2d *conv) {
-    return divide_up(conv->out_channels, KERNELS(tile_kernels, tactic)->lanes);
+    return divide_up(conv->out_channels, KERNELS(gemm_kernels, tactic)->lanes);
 }
 
 static size_t zero_row_bytes(const Conv2d *conv) {
@@ -35,7 +35,7 @@ static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     Conv2d conv;
     if (!plan(tactic, step, &conv)) return false;
     double per_vector = (double)planar_steps(KERNEL * conv.in_channels, conv.quantized) + 4;
-    if (conv.quantized && DOT_KERNELS(integer_tile_kernels, tactic)->pair_limit < DOT_ALWAYS_EXACT)
+    if (conv.quantized && DOT_KERNELS(gemm_int8_kernels, tactic)->pair_limit < DOT_ALWAYS_EXACT)
         per_vector += (double)(KERNEL * conv.in_channels); /* a second turn for each quad */
     *cost =
         (Cost){(double)(conv.y.output * round_up(conv.x.output, 8) * vectors_of(tactic, &conv)) * per_vector};
@@ -45,16 +45,17 @@ static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
 
 static Status pack(const Step *step, void *packed) {
     const Conv2d *conv = &((const Planar *)step->state)->conv;
-    int64_t lanes = KERNELS(tile_kernels, step->tactic)->lanes, rows = KERNEL * conv->in_channels,
+    int64_t lanes = KERNELS(gemm_kernels, step->tactic)->lanes, rows = KERNEL * conv->in_channels,
             taps = KERNEL * rows;
     for (int64_t c = 0; c < conv->out_channels; c++) {
         int64_t first = c - c % (2 * lanes), width = first + lanes < conv->out_channels ? 2 * lanes : lanes;
         float *lane = (float *)packed + first * planar_steps(rows, conv->quantized) + c - first;
         int16_t filter[KERNEL * MAX_PLANAR_ROWS];
-        if (conv->quantized) integer_filter(step->node, c, filter, lane, width);
+        if (conv->quantized) read_int8_filter(step->node, c, filter, lane, width);
         for (int64_t tap = 0; tap < taps; tap++) {
             if (conv->quantized)
-                ((int8_t *)&lane[(COLUMN_TERMS + tap / KERNEL) * width])[tap % KERNEL] = (int8_t)filter[tap];
+                ((int8_t *)&lane[(CHANNEL_PARAM_ROWS + tap / KERNEL) * width])[tap % KERNEL] =
+                    (int8_t)filter[tap];
             else
                 lane[tap * width] = ((const float *)node_input(step->node, 1)->tensor.data)[c * taps + tap];
         }
@@ -67,34 +68,36 @@ static Status prepare(Step *step) {
     plan(step->tactic, step, &conv);
     Planar planar = {conv, conv_epilogue(step->node, &conv)};
     TRY(KEEP_STATE(step, &planar));
-    int64_t floats = vectors_of(step->tactic, &conv) * KERNELS(tile_kernels, step->tactic)->lanes *
+    int64_t floats = vectors_of(step->tactic, &conv) * KERNELS(gemm_kernels, step->tactic)->lanes *
                      planar_steps(KERNEL * conv.in_channels, conv.quantized);
     return pack_weights(step, step->tactic->name, floats * (int64_t)sizeof(float), pack);
 }
 
-static void convolve_band(const Step *step, const Queue *queue, const Band *band, Worker *worker) {
+static void convolve_band(const Step *step, const Queue *queue, const Band *band, CpuWorker *worker) {
     const Planar *planar = step->state;
     const Conv2d *conv = &planar->conv;
     const PlanarKernels *kernels = DOT_KERNELS(planar_kernels, step->tactic);
-    Sink sink = conv_sink(step, queue, conv, &planar->epilogue, band, band->first * conv->x.output);
-    const char *zeros = memset(worker->workspace, sink.input_coding.zero_point, zero_row_bytes(conv));
-    int64_t plane_bytes = step->inputs[0].strides[1] * coded_size(sink.input_coding);
+    OutputParams output =
+        conv_output(step, queue, conv, &planar->epilogue, band, band->first * conv->x.output);
+    const char *zeros = memset(worker->workspace, output.input_quant.zero_point, zero_row_bytes(conv));
+    int64_t plane_bytes = step->inputs[0].strides[1] * stored_size(output.input_quant);
     PlanarJob job = {.row_count = KERNEL * conv->in_channels,
                      conv->x.input,
                      conv->x.pad_begin,
                      conv->x.output,
                      STRIDE * band->in.row_bytes,
                      step->packed,
-                     sink};
-    for (int64_t y = band->first; y < band->end; y++, job.sink = sink_from(&job.sink, conv->x.output, 0)) {
+                     output};
+    for (int64_t y = band->first; y < band->end;
+         y++, job.output = output_from(&job.output, conv->x.output, 0)) {
         for (int64_t row = 0; row < job.row_count; row++) {
             int64_t in_y = y * STRIDE - conv->y.pad_begin + row % KERNEL;
             job.rows[row] = in_y >= 0 && in_y < conv->y.input
                                 ? row_at(&band->in, in_y) + row / KERNEL * plane_bytes
                                 : zeros;
         }
-        job.cold_sink = !band->warm_out;
-        (conv->quantized ? kernels->convolve_codes : kernels->convolve_floats)(&job);
+        job.cold_output = !band->warm_out;
+        (conv->quantized ? kernels->convolve_uint8 : kernels->convolve_float32)(&job);
     }
 }
 

@@ -1,7 +1,7 @@
 /* LSTM and GRU as exporters write them: constant weights, the default activations and whole sequences.
  *
- * A unit is one direction of one item. The inputs' share of the gates is one product over the sequence. The
- * state's share is a product of one row, which each step must wait for. */
+ * A unit is one direction of one sample. The inputs' share of the gates is one GEMM over the sequence. The
+ * state's share is a GEMV, which each step must wait for. */
 #include <string.h>
 
 #include "backend/cpu/methods/gemm.h"
@@ -12,7 +12,7 @@ typedef struct Recurrent {
     bool is_lstm, reversed;
     int64_t steps, batch, directions, hidden, gates;
     Panels inputs, state; /* a direction's weights are packed in this order */
-    size_t projected_at, recurred_at, memory_at, workspace_bytes; /* the table comes first */
+    size_t projected_at, recurred_at, memory_at, workspace_bytes; /* the indirection buffer comes first */
 } Recurrent;
 
 static bool has_whole_sequences(const Node *node) {
@@ -48,7 +48,7 @@ static Recurrent plan(const Tactic *tactic, const Step *step) {
                        r[1]};
     layer.inputs = fastest_panels(tactic, x[2], layer.gates, layer.steps);
     layer.state = fastest_panels(tactic, layer.hidden, layer.gates, 1);
-    carve(&layer.workspace_bytes, table_height(layer.steps, layer.inputs.tile) + layer.state.tile->rows,
+    carve(&layer.workspace_bytes, indirection_height(layer.steps, layer.inputs.tile) + layer.state.tile->rows,
           sizeof(void *));
     layer.projected_at = carve(&layer.workspace_bytes, layer.steps * layer.gates, sizeof(float));
     layer.recurred_at = carve(&layer.workspace_bytes, layer.gates, sizeof(float));
@@ -105,7 +105,7 @@ static void store_state(const Step *step, const Queue *queue, int output, int64_
                (size_t)count * sizeof(float));
 }
 
-static void run_sequence(const Step *step, const Queue *queue, int64_t unit, const Worker *worker) {
+static void run_sequence(const Step *step, const Queue *queue, int64_t unit, const CpuWorker *worker) {
     const Recurrent *layer = step->state;
     const RecurrentKernels *kernels = KERNELS(recurrent_kernels, step->tactic);
     int64_t direction = unit / layer->batch, gates = layer->gates, features = layer->inputs.depth;
@@ -132,7 +132,8 @@ static void run_sequence(const Step *step, const Queue *queue, int64_t unit, con
     store_state(step, queue, RECURRENT_FINAL_CELL, unit, memory);
 }
 
-static void run_sequences(const Step *step, const Queue *queue, int64_t begin, int64_t end, Worker *worker) {
+static void run_sequences(const Step *step, const Queue *queue, int64_t begin, int64_t end,
+                          CpuWorker *worker) {
     for (int64_t unit = begin; unit < end; unit++)
         run_sequence(step, queue, unit, worker);
 }

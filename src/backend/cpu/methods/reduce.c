@@ -18,7 +18,7 @@ typedef struct Reduce {
     Walk outputs, sources;
     Loop kept, reduced;
     bool along_reduced;
-    Reduction reduction;
+    ReduceOp reduction;
     float divisor;
 } Reduce;
 
@@ -61,7 +61,8 @@ static Status prepare(Step *step) {
     return KEEP_STATE(step, &reduce);
 }
 
-static void reduce_range(const Step *step, const Queue *queue, int64_t begin, int64_t end, Worker *worker) {
+static void reduce_range(const Step *step, const Queue *queue, int64_t begin, int64_t end,
+                         CpuWorker *worker) {
     (void)worker;
     const Reduce *reduce = step->state;
     const StatisticsKernels *kernels = KERNELS(statistics_kernels, step->tactic);

@@ -11,19 +11,19 @@ enum {
     MAX_TAPS = 1024
 };
 
-/* One item's input. */
-typedef struct Image {
-    Rows rows;
+/* One sample's input. */
+typedef struct InputMap {
+    RowBuffer rows;
     int64_t height, width, pixel_bytes;
-} Image;
+} InputMap;
 
-static const char *pixel_at(const Image *image, int64_t y, int64_t x) {
+static const char *pixel_at(const InputMap *image, int64_t y, int64_t x) {
     return row_at(&image->rows, y) + x * image->pixel_bytes;
 }
 
-typedef struct Resampler {
+typedef struct CpuResampler {
     /* Fills `taps` entries for each output of row `y`. */
-    void (*list_row)(const Step *step, const Queue *queue, const Image *image, int64_t item, int64_t y,
+    void (*list_row)(const Step *step, const Queue *queue, const InputMap *image, int64_t sample, int64_t y,
                      PixelTap *list);
     int64_t taps;
     bool takes_largest;
@@ -38,7 +38,7 @@ typedef struct Resampler {
             bool aligns_corners, clamps;
         };
     };
-} Resampler;
+} CpuResampler;
 
 static bool is_image_op(const Node *node, const char *op) {
     bool selects =
@@ -57,23 +57,23 @@ static void ask_for_list(const Step *step, int64_t taps, Cost *cost) {
     cost->thread_bytes = (size_t)(step->outputs[0].shape.dims[3] * taps) * sizeof(PixelTap);
 }
 
-static Status keep_resampler(Step *step, Resampler *resampler) {
+static Status keep_resampler(Step *step, CpuResampler *resampler) {
     TRY_ALLOC(resampler->zeros =
                   region_alloc(&step->memory, (size_t)step->inputs[0].shape.dims[1], sizeof(float)));
     return KEEP_STATE(step, resampler);
 }
 
-static void resample_band(const Step *step, const Queue *queue, const Band *band, Worker *worker) {
-    const Resampler *resampler = step->state;
+static void resample_band(const Step *step, const Queue *queue, const Band *band, CpuWorker *worker) {
+    const CpuResampler *resampler = step->state;
     const PixelKernels *kernels = KERNELS(pixel_kernels, step->tactic);
     const View *in = &step->inputs[0], *out = &step->outputs[0];
     int64_t size = (int64_t)ingot_type_size(in->type);
-    Image image = {band->in, in->shape.dims[2], in->shape.dims[3], view_pixel_stride(in) * size};
+    InputMap image = {band->in, in->shape.dims[2], in->shape.dims[3], view_pixel_stride(in) * size};
     for (int64_t y = band->first; y < band->end; y++) {
-        resampler->list_row(step, queue, &image, band->item, y, worker->workspace);
+        resampler->list_row(step, queue, &image, band->sample, y, worker->workspace);
         PixelJob job = {worker->workspace,  out->shape.dims[3],    resampler->taps,
                         out->shape.dims[1], row_at(&band->out, y), view_pixel_stride(out)};
-        (size == 1                  ? kernels->largest_code
+        (size == 1                  ? kernels->largest_uint8
          : resampler->takes_largest ? kernels->largest
                                     : kernels->blend)(&job);
     }
@@ -106,27 +106,27 @@ static bool pooling_applies(const Tactic *tactic, const Step *step, Cost *cost) 
 }
 
 /* The real inputs in one output's window, and how many places count towards an average. */
-typedef struct Extent {
+typedef struct PoolingExtent {
     int64_t begin, end, places;
-} Extent;
+} PoolingExtent;
 
-static Extent extent_of(const WindowAxis *axis, int64_t output, bool counts_padding) {
+static PoolingExtent extent_of(const WindowAxis *axis, int64_t output, bool counts_padding) {
     int64_t start = output * axis->stride - axis->pad_begin,
             stop = min64(start + axis->kernel, axis->input + axis->pad_end);
     int64_t begin = max64(start, 0), end = min64(stop, axis->input);
-    return (Extent){begin, end, counts_padding ? stop - start : end - begin};
+    return (PoolingExtent){begin, end, counts_padding ? stop - start : end - begin};
 }
 
-static void list_windows(const Step *step, const Queue *queue, const Image *image, int64_t item, int64_t y,
-                         PixelTap *list) {
-    (void)queue, (void)item;
-    const Resampler *pool = step->state;
-    Extent rows = extent_of(&pool->window.axes[0], y, pool->counts_padding);
+static void list_windows(const Step *step, const Queue *queue, const InputMap *image, int64_t sample,
+                         int64_t y, PixelTap *list) {
+    (void)queue, (void)sample;
+    const CpuResampler *pool = step->state;
+    PoolingExtent rows = extent_of(&pool->window.axes[0], y, pool->counts_padding);
     const WindowAxis *across = &pool->window.axes[1];
     int64_t taps = pool->taps;
     bool follows_whole = false;
     for (int64_t x = 0; x < across->output; x++) {
-        Extent columns = extent_of(across, x, pool->counts_padding);
+        PoolingExtent columns = extent_of(across, x, pool->counts_padding);
         bool is_whole = (rows.end - rows.begin) * (columns.end - columns.begin) == taps;
         if (is_whole && follows_whole) { /* as most windows do */
             for (const PixelTap *end = list + taps; list < end; list++)
@@ -148,7 +148,7 @@ static void list_windows(const Step *step, const Queue *queue, const Image *imag
 }
 
 static Status pooling_prepare(Step *step) {
-    Resampler pool = {list_windows, .takes_largest = node_is(step->node, "MaxPool")};
+    CpuResampler pool = {list_windows, .takes_largest = node_is(step->node, "MaxPool")};
     pooling_from_node(step->node, &pool.window);
     pool.taps = pool.window.axes[0].kernel * pool.window.axes[1].kernel;
     pool.counts_padding = attribute_int(step->node, "count_include_pad", 0);
@@ -193,10 +193,10 @@ static bool resize_applies(const Tactic *tactic, const Step *step, Cost *cost) {
     return true;
 }
 
-static void list_neighbours(const Step *step, const Queue *queue, const Image *image, int64_t item, int64_t y,
-                            PixelTap *list) {
-    (void)queue, (void)item;
-    const ResizeTaps *rows = ((const Resampler *)step->state)->resize, columns = rows[1];
+static void list_neighbours(const Step *step, const Queue *queue, const InputMap *image, int64_t sample,
+                            int64_t y, PixelTap *list) {
+    (void)queue, (void)sample;
+    const ResizeTaps *rows = ((const CpuResampler *)step->state)->resize, columns = rows[1];
     int64_t width = step->outputs[0].shape.dims[3], taps = rows->taps * columns.taps;
     for (int64_t i = 0; i < rows->taps; i++) {
         const char *row = pixel_at(image, rows->indices[y * rows->taps + i], 0);
@@ -209,7 +209,7 @@ static void list_neighbours(const Step *step, const Queue *queue, const Image *i
 }
 
 static Status resize_prepare(Step *step) {
-    Resampler resizer = {list_neighbours};
+    CpuResampler resizer = {list_neighbours};
     TRY(find_resize(&step->memory, step->node, resizer.resize, &(bool){false}));
     resizer.taps = resizer.resize[0].taps * resizer.resize[1].taps;
     return keep_resampler(step, &resizer);
@@ -245,18 +245,18 @@ static bool grid_sample_applies(const Tactic *tactic, const Step *step, Cost *co
 }
 
 /* From [-1, 1] to pixels, kept near enough to the image to convert to an integer; NaN lands outside. */
-static float grid_to_pixels(const Resampler *sampler, float position, int64_t size) {
+static float grid_to_pixels(const CpuResampler *sampler, float position, int64_t size) {
     float last = (float)(size - 1), margin = sampler->clamps ? 0 : 2;
     float pixels =
         sampler->aligns_corners ? (position + 1) / 2 * last : ((position + 1) * (float)size - 1) / 2;
     return pixels > last + margin ? last + margin : pixels > -margin ? pixels : -margin;
 }
 
-static void list_corners(const Step *step, const Queue *queue, const Image *image, int64_t item, int64_t y,
-                         PixelTap *list) {
-    const Resampler *sampler = step->state;
+static void list_corners(const Step *step, const Queue *queue, const InputMap *image, int64_t sample,
+                         int64_t y, PixelTap *list) {
+    const CpuResampler *sampler = step->state;
     const int64_t *strides = step->inputs[1].strides;
-    const float *points = step_floats(step, queue, 1, item * strides[0] + y * strides[1]);
+    const float *points = step_floats(step, queue, 1, sample * strides[0] + y * strides[1]);
     for (int64_t x = 0; x < step->outputs[0].shape.dims[3]; x++) {
         float u = grid_to_pixels(sampler, points[x * strides[2]], image->width);
         float v = grid_to_pixels(sampler, points[x * strides[2] + strides[3]], image->height);
@@ -273,7 +273,7 @@ static void list_corners(const Step *step, const Queue *queue, const Image *imag
 }
 
 static Status grid_sample_prepare(Step *step) {
-    Resampler sampler = {list_corners, CORNERS};
+    CpuResampler sampler = {list_corners, CORNERS};
     sampler.aligns_corners = attribute_int(step->node, "align_corners", 0);
     sampler.clamps = strcmp(attribute_string(step->node, "padding_mode", "zeros"), "border") == 0;
     return keep_resampler(step, &sampler);

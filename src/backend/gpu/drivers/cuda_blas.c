@@ -1,4 +1,4 @@
-/* Matrix products by cuBLASLt. Its matrices are column-major, so each of its columns is one of Ingot's
+/* GEMMs by cuBLASLt. Its matrices are column-major, so each of its columns is one of Ingot's
  * pixels, and it computes out = transpose(weights) in + residual. */
 #include "backend/gpu/drivers/driver.h"
 
@@ -56,14 +56,14 @@ static void close_handle(void *handle) {
 }
 
 /* They are made for each call, which a recorded graph no longer makes. */
-typedef struct Descriptors {
+typedef struct CublasDescriptors {
     cublasLtMatrixLayout_t weights, in, residual, out;
-    cublasLtMatmulDesc_t product;
+    cublasLtMatmulDesc_t gemm;
     cublasLtMatmulPreference_t preference;
     cublasLtMatmulHeuristicResult_t choice;
-} Descriptors;
+} CublasDescriptors;
 
-static Status describe_matrices(const Delegation *d, Descriptors *all) {
+static Status describe_matrices(const Delegation *d, CublasDescriptors *all) {
     cudaDataType type = d->type == INGOT_FLOAT16 ? CUDA_R_16F : CUDA_R_32F;
     uint64_t pixels = (uint64_t)(d->conv.batch * d->conv.y.output * d->conv.x.output),
              channels = (uint64_t)d->conv.in_channels, filters = (uint64_t)d->conv.out_channels;
@@ -76,16 +76,16 @@ static Status describe_matrices(const Delegation *d, Descriptors *all) {
 #define SET(setter, descriptor, attribute, value)                                                            \
     check(lt.setter(descriptor, attribute, &(value), sizeof(value)))
 
-static Status describe_product(const Delegation *d, const void *bias, cublasLtMatmulDesc_t *product) {
+static Status describe_product(const Delegation *d, const void *bias, cublasLtMatmulDesc_t *gemm) {
     bool rounds = d->type == INGOT_FLOAT32 && d->allows_tf32;
     const int32_t transposed = CUBLAS_OP_T;
-    const uint32_t epilogue = d->rectifies ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
-    TRY(check(lt.cublasLtMatmulDescCreate(product, rounds ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+    const uint32_t epilogue = d->has_relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
+    TRY(check(lt.cublasLtMatmulDescCreate(gemm, rounds ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
                                           CUDA_R_32F)));
-    TRY(SET(cublasLtMatmulDescSetAttribute, *product, CUBLASLT_MATMUL_DESC_TRANSA, transposed));
+    TRY(SET(cublasLtMatmulDescSetAttribute, *gemm, CUBLASLT_MATMUL_DESC_TRANSA, transposed));
     if (!d->has_bias) return INGOT_OK;
-    TRY(SET(cublasLtMatmulDescSetAttribute, *product, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue));
-    return SET(cublasLtMatmulDescSetAttribute, *product, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
+    TRY(SET(cublasLtMatmulDescSetAttribute, *gemm, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue));
+    return SET(cublasLtMatmulDescSetAttribute, *gemm, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
 }
 
 /* Left alone, it would assume an alignment of 256 bytes, and might add partial sums in float16. */
@@ -104,28 +104,28 @@ static Status describe_preference(uint64_t workspace_bytes, cublasLtMatmulPrefer
 }
 
 static Status choose(void *handle, const Delegation *d, const void *bias, size_t workspace_bytes,
-                     Descriptors *all) {
+                     CublasDescriptors *all) {
     int found = 0;
     TRY(describe_matrices(d, all));
-    TRY(describe_product(d, bias, &all->product));
+    TRY(describe_product(d, bias, &all->gemm));
     TRY(describe_preference(workspace_bytes, &all->preference));
-    TRY(check(lt.cublasLtMatmulAlgoGetHeuristic(handle, all->product, all->weights, all->in, all->residual,
+    TRY(check(lt.cublasLtMatmulAlgoGetHeuristic(handle, all->gemm, all->weights, all->in, all->residual,
                                                 all->out, all->preference, 1, &all->choice, &found)));
     return check(found ? all->choice.state : CUBLAS_STATUS_NOT_SUPPORTED);
 }
 
-static Status release(const Descriptors *all, Status status) {
+static Status release(const CublasDescriptors *all, Status status) {
     const cublasLtMatrixLayout_t layouts[] = {all->weights, all->in, all->residual, all->out};
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
         if (layouts[i]) lt.cublasLtMatrixLayoutDestroy(layouts[i]);
-    if (all->product) lt.cublasLtMatmulDescDestroy(all->product);
+    if (all->gemm) lt.cublasLtMatmulDescDestroy(all->gemm);
     if (all->preference) lt.cublasLtMatmulPreferenceDestroy(all->preference);
     return status;
 }
 
 /* The choice looks only at the alignment of the bias, and a null one is as aligned as a real one. */
 static Status measure(void *handle, Delegation *d) {
-    Descriptors all = {0};
+    CublasDescriptors all = {0};
     Status status = choose(handle, d, NULL, OFFERED_BYTES, &all);
     d->workspace_bytes = all.choice.workspaceSize;
     return release(&all, status);
@@ -133,11 +133,11 @@ static Status measure(void *handle, Delegation *d) {
 
 static Status run(void *handle, CUstream stream, const Delegation *d, void *const *data) {
     const float one = 1, residual_share = d->has_residual ? 1 : 0;
-    Descriptors all = {0};
+    CublasDescriptors all = {0};
     Status status = choose(handle, d, data[DELEGATED_BIAS], d->workspace_bytes, &all);
     if (status == INGOT_OK)
         status = check(lt.cublasLtMatmul(
-            handle, all.product, &one, data[DELEGATED_WEIGHTS], all.weights, data[DELEGATED_IN], all.in,
+            handle, all.gemm, &one, data[DELEGATED_WEIGHTS], all.weights, data[DELEGATED_IN], all.in,
             &residual_share, data[DELEGATED_RESIDUAL], all.residual, data[DELEGATED_OUT], all.out,
             &all.choice.algo, data[DELEGATED_WORKSPACE], d->workspace_bytes, stream));
     return release(&all, status);

@@ -53,17 +53,17 @@ static void close_handle(void *handle) {
 }
 
 /* They are made for each call, which a recorded graph no longer makes. */
-typedef struct Descriptors {
+typedef struct CudnnDescriptors {
     cudnnTensorDescriptor_t in, out, bias;
     cudnnFilterDescriptor_t weights;
     cudnnConvolutionDescriptor_t convolution;
     cudnnActivationDescriptor_t activation;
-} Descriptors;
+} CudnnDescriptors;
 
-static Status describe_images(cudnnTensorDescriptor_t *tensor, cudnnDataType_t type, int64_t items,
+static Status describe_images(cudnnTensorDescriptor_t *tensor, cudnnDataType_t type, int64_t batch,
                               int64_t channels, int64_t height, int64_t width) {
     TRY(check(dnn.cudnnCreateTensorDescriptor(tensor)));
-    return check(dnn.cudnnSetTensor4dDescriptor(*tensor, CUDNN_TENSOR_NHWC, type, (int)items, (int)channels,
+    return check(dnn.cudnnSetTensor4dDescriptor(*tensor, CUDNN_TENSOR_NHWC, type, (int)batch, (int)channels,
                                                 (int)height, (int)width));
 }
 
@@ -81,7 +81,7 @@ static Status describe_convolution(const Delegation *d, cudnnConvolutionDescript
     return check(dnn.cudnnSetConvolutionMathType(*convolution, math));
 }
 
-static Status describe(const Delegation *d, Descriptors *all) {
+static Status describe(const Delegation *d, CudnnDescriptors *all) {
     cudnnDataType_t type = d->type == INGOT_FLOAT16 ? CUDNN_DATA_HALF : CUDNN_DATA_FLOAT;
     TRY(describe_images(&all->in, type, d->conv.batch, d->conv.in_channels, d->conv.y.input,
                         d->conv.x.input));
@@ -95,11 +95,11 @@ static Status describe(const Delegation *d, Descriptors *all) {
                                              (int)d->conv.y.kernel, (int)d->conv.x.kernel)));
     TRY(check(dnn.cudnnCreateActivationDescriptor(&all->activation)));
     return check(dnn.cudnnSetActivationDescriptor(
-        all->activation, d->rectifies ? CUDNN_ACTIVATION_RELU : CUDNN_ACTIVATION_IDENTITY,
+        all->activation, d->has_relu ? CUDNN_ACTIVATION_RELU : CUDNN_ACTIVATION_IDENTITY,
         CUDNN_NOT_PROPAGATE_NAN, 0));
 }
 
-static Status release(const Descriptors *all, Status status) {
+static Status release(const CudnnDescriptors *all, Status status) {
     if (all->in) dnn.cudnnDestroyTensorDescriptor(all->in);
     if (all->out) dnn.cudnnDestroyTensorDescriptor(all->out);
     if (all->bias) dnn.cudnnDestroyTensorDescriptor(all->bias);
@@ -110,7 +110,7 @@ static Status release(const Descriptors *all, Status status) {
 }
 
 static Status measure(void *handle, Delegation *d) {
-    Descriptors all = {0};
+    CudnnDescriptors all = {0};
     Status status = describe(d, &all);
     if (status == INGOT_OK)
         status = check(dnn.cudnnGetConvolutionForwardWorkspaceSize(
@@ -118,7 +118,8 @@ static Status measure(void *handle, Delegation *d) {
     return release(&all, status);
 }
 
-static cudnnStatus_t convolve(void *handle, const Delegation *d, const Descriptors *all, void *const *data) {
+static cudnnStatus_t convolve(void *handle, const Delegation *d, const CudnnDescriptors *all,
+                              void *const *data) {
     const float one = 1, residual_share = d->has_residual ? 1 : 0;
     if (!d->has_bias)
         return dnn.cudnnConvolutionForward(handle, &one, all->in, data[DELEGATED_IN], all->weights,
@@ -133,7 +134,7 @@ static cudnnStatus_t convolve(void *handle, const Delegation *d, const Descripto
 }
 
 static Status run(void *handle, CUstream stream, const Delegation *d, void *const *data) {
-    Descriptors all = {0};
+    CudnnDescriptors all = {0};
     Status status = describe(d, &all);
     if (status == INGOT_OK) status = check(dnn.cudnnSetStream(handle, stream));
     if (status == INGOT_OK) status = check(convolve(handle, d, &all, data));

@@ -16,22 +16,22 @@ enum {
 };
 
 /* A download that the host completes once the device has finished. */
-typedef struct Arrival {
+typedef struct PendingDownload {
     void *to;
     const void *from;
     size_t bytes;
-} Arrival;
+} PendingDownload;
 
-typedef struct Stream {
+typedef struct CudaStream {
     const Cuda *cuda;
     CUstream stream;
     CUevent done, caller_ready;
     LIST(CUevent) marks;
     char *pinned;
     size_t pinned_bytes, staged_bytes;
-    LIST(Arrival) arrivals;
+    LIST(PendingDownload) downloads;
     void *handles[DELEGATE_COUNT];
-} Stream;
+} CudaStream;
 
 static const CudaDelegate *const delegates[DELEGATE_COUNT] = {&cudnn_delegate, &cublaslt_delegate};
 
@@ -42,7 +42,7 @@ static CUdeviceptr address_of(const void *pointer) {
 /* ---- Life ---- */
 
 /* The stream is independent of the default one, and a wait for `done` sleeps instead of spinning. */
-static Status create_handles(Stream *stream) {
+static Status create_handles(CudaStream *stream) {
     static const char action[] = "to make a stream";
     CUstream made;
     CUevent done, ready;
@@ -56,7 +56,7 @@ static Status create_handles(Stream *stream) {
 }
 
 Status cuda_stream_create(Driver *driver, GpuStream **created) {
-    Stream *stream = memory_alloc_zeroed(1, sizeof(Stream));
+    CudaStream *stream = memory_alloc_zeroed(1, sizeof(CudaStream));
     TRY_ALLOC(stream);
     stream->cuda = (Cuda *)driver;
     Status status = IN_CONTEXT(stream->cuda, create_handles(stream));
@@ -68,7 +68,7 @@ Status cuda_stream_create(Driver *driver, GpuStream **created) {
 }
 
 void cuda_stream_destroy(GpuStream *handle) {
-    Stream *stream = (Stream *)handle;
+    CudaStream *stream = (CudaStream *)handle;
     if (stream->stream && cuda_enter(stream->cuda)) {
         cu.cuStreamSynchronize(stream->stream);
         for (size_t i = 0; i < stream->marks.count; i++)
@@ -82,13 +82,13 @@ void cuda_stream_destroy(GpuStream *handle) {
         cuda_leave(INGOT_OK);
     }
     LIST_FREE(&stream->marks);
-    LIST_FREE(&stream->arrivals);
+    LIST_FREE(&stream->downloads);
     memory_free(stream);
 }
 
 /* ---- Waiting ---- */
 
-static Status sleep_until_idle(const Stream *stream) {
+static Status sleep_until_idle(const CudaStream *stream) {
     CUresult code = cu.cuEventRecord(stream->done, stream->stream);
     if (code == CUDA_SUCCESS) code = cu.cuEventSynchronize(stream->done);
     if (code != CUDA_SUCCESS) cu.cuStreamSynchronize(stream->stream);
@@ -96,18 +96,19 @@ static Status sleep_until_idle(const Stream *stream) {
 }
 
 Status cuda_finish(GpuStream *handle) {
-    Stream *stream = (Stream *)handle;
+    CudaStream *stream = (CudaStream *)handle;
     Status status = IN_CONTEXT(stream->cuda, sleep_until_idle(stream));
-    for (size_t i = 0; status == INGOT_OK && i < stream->arrivals.count; i++)
-        memcpy(stream->arrivals.items[i].to, stream->arrivals.items[i].from, stream->arrivals.items[i].bytes);
-    stream->arrivals.count = stream->staged_bytes = 0;
+    for (size_t i = 0; status == INGOT_OK && i < stream->downloads.count; i++)
+        memcpy(stream->downloads.items[i].to, stream->downloads.items[i].from,
+               stream->downloads.items[i].bytes);
+    stream->downloads.count = stream->staged_bytes = 0;
     return status;
 }
 
 /* ---- Copies ---- */
 
 /* When the block is full it is emptied, and doubles, so that a later run of the same size need not wait. */
-static Status stage(Stream *stream, size_t bytes, char **room) {
+static Status stage(CudaStream *stream, size_t bytes, char **room) {
     if (stream->staged_bytes + bytes > stream->pinned_bytes) {
         size_t larger = (size_t)clamp64(2 * (int64_t)stream->pinned_bytes, PIECE_BYTES, MAX_PINNED_BYTES);
         TRY(cuda_finish((GpuStream *)stream));
@@ -124,7 +125,7 @@ static Status stage(Stream *stream, size_t bytes, char **room) {
     return INGOT_OK;
 }
 
-static Status copy(const Stream *stream, CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+static Status copy(const CudaStream *stream, CUdeviceptr to, CUdeviceptr from, size_t bytes) {
     return cuda_check(cu.cuMemcpyAsync(to, from, bytes, stream->stream), "to start a copy");
 }
 
@@ -145,7 +146,7 @@ bool cuda_holds(Driver *driver, const void *pointer) {
 
 /* Memory on a device, or pinned by the caller, needs no staging. What the caller has queued on the default
  * stream, where PyTorch and CuPy work unless told otherwise, comes first. */
-static Status meet_callers_memory(const Stream *stream, const void *pointer, bool *is_reachable) {
+static Status meet_callers_memory(const CudaStream *stream, const void *pointer, bool *is_reachable) {
     static const char action[] = "to wait for the default stream";
     unsigned type;
     TRY(find_memory_type(pointer, &type));
@@ -155,7 +156,7 @@ static Status meet_callers_memory(const Stream *stream, const void *pointer, boo
     return cuda_check(cu.cuStreamWaitEvent(stream->stream, stream->caller_ready, 0), action);
 }
 
-static Status transfer(Stream *stream, CUdeviceptr device, char *callers, size_t bytes, bool uploads) {
+static Status transfer(CudaStream *stream, CUdeviceptr device, char *callers, size_t bytes, bool uploads) {
     bool is_reachable;
     TRY(meet_callers_memory(stream, callers, &is_reachable));
     if (is_reachable)
@@ -169,26 +170,26 @@ static Status transfer(Stream *stream, CUdeviceptr device, char *callers, size_t
             TRY(copy(stream, device + done, address_of(memcpy(room, callers + done, piece)), piece));
         } else {
             TRY(copy(stream, address_of(room), device + done, piece));
-            TRY(LIST_PUSH(&stream->arrivals, (Arrival){callers + done, room, piece}));
+            TRY(LIST_PUSH(&stream->downloads, (PendingDownload){callers + done, room, piece}));
         }
     }
     return INGOT_OK;
 }
 
 Status cuda_upload(GpuStream *handle, Address to, const void *from, size_t bytes) {
-    Stream *stream = (Stream *)handle;
+    CudaStream *stream = (CudaStream *)handle;
     return IN_CONTEXT(stream->cuda, transfer(stream, cuda_address(to), (char *)from, bytes, true));
 }
 
 Status cuda_download(GpuStream *handle, void *to, Address from, size_t bytes) {
-    Stream *stream = (Stream *)handle;
+    CudaStream *stream = (CudaStream *)handle;
     return IN_CONTEXT(stream->cuda, transfer(stream, cuda_address(from), to, bytes, false));
 }
 
 /* ---- Kernels and their times ---- */
 
 Status cuda_launch(GpuStream *handle, const KernelCall *call) {
-    const Stream *stream = (Stream *)handle;
+    const CudaStream *stream = (CudaStream *)handle;
     CUdeviceptr addresses[MAX_OPERANDS];
     void *arguments[MAX_OPERANDS + 1];
     for (int i = 0; i < call->operand_count; i++) {
@@ -202,7 +203,7 @@ Status cuda_launch(GpuStream *handle, const KernelCall *call) {
                                                "to launch a kernel"));
 }
 
-static Status record_mark(Stream *stream, size_t index) {
+static Status record_mark(CudaStream *stream, size_t index) {
     if (index == stream->marks.count) {
         TRY(LIST_RESERVE(&stream->marks, index + 1));
         TRY(cuda_check(cu.cuEventCreate(&stream->marks.items[index], CU_EVENT_DEFAULT), "to make an event"));
@@ -212,12 +213,12 @@ static Status record_mark(Stream *stream, size_t index) {
 }
 
 Status cuda_mark(GpuStream *handle, size_t index) {
-    Stream *stream = (Stream *)handle;
+    CudaStream *stream = (CudaStream *)handle;
     return IN_CONTEXT(stream->cuda, record_mark(stream, index));
 }
 
 Status cuda_interval(GpuStream *handle, size_t index, double *time_ms) {
-    const Stream *stream = (Stream *)handle;
+    const CudaStream *stream = (CudaStream *)handle;
     const CUevent *marks = stream->marks.items + index;
     float elapsed_ms = 0;
     TRY(IN_CONTEXT(stream->cuda,
@@ -247,20 +248,20 @@ static Status load_delegate(Delegate delegate) {
 
 /* On a stream that runs a schedule, the handle is made in the first run, which is never recorded. */
 Status cuda_start_delegate(GpuStream *handle, Delegate delegate) {
-    Stream *stream = (Stream *)handle;
+    CudaStream *stream = (CudaStream *)handle;
     if (stream->handles[delegate]) return INGOT_OK;
     TRY(load_delegate(delegate));
     return IN_CONTEXT(stream->cuda, delegates[delegate]->open(&stream->handles[delegate]));
 }
 
 Status cuda_measure_delegation(GpuStream *handle, Delegation *delegation) {
-    Stream *stream = (Stream *)handle;
+    CudaStream *stream = (CudaStream *)handle;
     Delegate delegate = delegation->delegate;
     return IN_CONTEXT(stream->cuda, delegates[delegate]->measure(stream->handles[delegate], delegation));
 }
 
 Status cuda_delegate(GpuStream *handle, const Delegation *delegation, const Address *operands) {
-    Stream *stream = (Stream *)handle;
+    CudaStream *stream = (CudaStream *)handle;
     Delegate delegate = delegation->delegate;
     void *pointers[DELEGATED_OPERANDS];
     for (int i = 0; i < DELEGATED_OPERANDS; i++)
@@ -274,7 +275,7 @@ Status cuda_delegate(GpuStream *handle, const Delegation *delegation, const Addr
 
 /* Other streams go on allocating and waiting meanwhile, which the default mode of capture would forbid them.
  * A capture is ended even if its work fails, or the stream would be of no further use. */
-static Status capture(const Stream *stream, Status (*work)(void *), void *context, GpuGraph **recorded) {
+static Status capture(const CudaStream *stream, Status (*work)(void *), void *context, GpuGraph **recorded) {
     TRY(cuda_check(cu.cuStreamBeginCapture(stream->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL),
                    "to begin a graph"));
     Status status = work(context);
@@ -290,18 +291,18 @@ static Status capture(const Stream *stream, Status (*work)(void *), void *contex
 }
 
 Status cuda_record(GpuStream *handle, Status (*work)(void *), void *context, GpuGraph **graph) {
-    const Stream *stream = (Stream *)handle;
+    const CudaStream *stream = (CudaStream *)handle;
     return IN_CONTEXT(stream->cuda, capture(stream, work, context, graph));
 }
 
 Status cuda_replay(GpuStream *handle, GpuGraph *graph) {
-    const Stream *stream = (Stream *)handle;
+    const CudaStream *stream = (CudaStream *)handle;
     return IN_CONTEXT(stream->cuda,
                       cuda_check(cu.cuGraphLaunch((CUgraphExec)graph, stream->stream), "to launch a graph"));
 }
 
 void cuda_forget(GpuStream *handle, GpuGraph *graph) {
-    if (!cuda_enter(((Stream *)handle)->cuda)) return;
+    if (!cuda_enter(((CudaStream *)handle)->cuda)) return;
     cu.cuGraphExecDestroy((CUgraphExec)graph);
     cuda_leave(INGOT_OK);
 }

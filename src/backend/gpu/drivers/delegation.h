@@ -1,4 +1,4 @@
-/* A convolution or matrix product that is left to one of NVIDIA's libraries. */
+/* A convolution or MatMul that is delegated to one of NVIDIA's libraries. */
 #pragma once
 
 #include "ops/conv2d.h"
@@ -24,10 +24,10 @@ enum {
  * hashed. */
 typedef struct Delegation {
     Delegate delegate;
-    Type type;                                   /* of every operand; sums are float32 */
+    Type type;                                   /* of every operand; accumulators are float32 */
     int64_t in_pitch, out_pitch, residual_pitch; /* from pixel to pixel; only cuBLASLt takes gaps */
     int32_t allows_tf32;
-    int32_t has_bias, has_residual, rectifies; /* in this order; the last two only with a bias */
+    int32_t has_bias, has_residual, has_relu; /* in this order; the last two only with a bias */
     Conv2d conv;
     size_t workspace_bytes;
 } Delegation;

@@ -60,12 +60,13 @@ typedef struct DriverCalls {
     /* Sleeps until the stream is idle. Even if it fails, nothing is borrowed afterwards. */
     Status (*finish)(GpuStream *stream);
 
-    /* Notes the device's time at this point of the stream. Marks count up from 0. After `finish`, `interval`
+    /* Records a timing event at this point of the stream. Events count up from 0. After `finish`, `interval`
      * gives the time from one to the next. */
     Status (*mark)(GpuStream *stream, size_t index);
     Status (*interval)(GpuStream *stream, size_t index, double *time_ms);
 
-    /* NULL for a driver without graphs. `record` runs nothing: it keeps the launches that `work` makes. */
+    /* CUDA graphs; NULL for a driver without them. `record` runs nothing: it captures the launches that
+     * `work` makes. */
     Status (*record)(GpuStream *stream, Status (*work)(void *context), void *context, GpuGraph **graph);
     Status (*replay)(GpuStream *stream, GpuGraph *graph);
     void (*forget)(GpuStream *stream, GpuGraph *graph);

@@ -40,16 +40,16 @@ typedef struct OpenCl {
     cl_ulong largest_buffer;
 } OpenCl;
 
-typedef struct Kernel {
+typedef struct OpenClKernel {
     cl_program program;
     cl_kernel kernel;
     pthread_mutex_t lock; /* arguments belong to the kernel, not to a launch */
-} Kernel;
+} OpenClKernel;
 
-typedef struct Stream {
+typedef struct OpenClStream {
     cl_command_queue queue;
     LIST(cl_event) marks;
-} Stream;
+} OpenClStream;
 
 static Status check(cl_int code, const char *action) {
     if (code == CL_SUCCESS) return INGOT_OK;
@@ -154,7 +154,7 @@ static void free_memory(Driver *driver, GpuMemory *memory) {
 
 static void unload(Driver *driver, GpuKernel *handle) {
     (void)driver;
-    Kernel *kernel = (Kernel *)handle;
+    OpenClKernel *kernel = (OpenClKernel *)handle;
     if (kernel->kernel) cl.clReleaseKernel(kernel->kernel);
     cl.clReleaseProgram(kernel->program);
     pthread_mutex_destroy(&kernel->lock);
@@ -174,7 +174,7 @@ static Status explain_build(const OpenCl *opencl, cl_program program, const char
 
 /* Takes over the program. */
 static Status build(OpenCl *opencl, cl_program program, const char *name, GpuKernel **built) {
-    Kernel *kernel = memory_alloc_zeroed(1, sizeof(Kernel));
+    OpenClKernel *kernel = memory_alloc_zeroed(1, sizeof(OpenClKernel));
     if (!kernel) cl.clReleaseProgram(program);
     TRY_ALLOC(kernel);
     kernel->program = program;
@@ -209,7 +209,7 @@ static Status load(Driver *driver, const char *name, const void *binary, size_t 
 }
 
 static Status save(GpuKernel *handle, Blob **binary) {
-    cl_program program = ((Kernel *)handle)->program;
+    cl_program program = ((OpenClKernel *)handle)->program;
     size_t bytes;
     TRY(check(cl.clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL),
               "to measure a kernel"));
@@ -225,7 +225,7 @@ static Status save(GpuKernel *handle, Blob **binary) {
 
 static Status stream_create(Driver *driver, GpuStream **created) {
     const OpenCl *opencl = (OpenCl *)driver;
-    Stream *stream = memory_alloc_zeroed(1, sizeof(Stream));
+    OpenClStream *stream = memory_alloc_zeroed(1, sizeof(OpenClStream));
     TRY_ALLOC(stream);
     cl_int code;
     stream->queue =
@@ -237,13 +237,13 @@ static Status stream_create(Driver *driver, GpuStream **created) {
     return check(code, "to make a queue");
 }
 
-static void drop_marks(Stream *stream, size_t kept) {
+static void drop_marks(OpenClStream *stream, size_t kept) {
     while (stream->marks.count > kept)
         cl.clReleaseEvent(stream->marks.items[--stream->marks.count]);
 }
 
 static void stream_destroy(GpuStream *handle) {
-    Stream *stream = (Stream *)handle;
+    OpenClStream *stream = (OpenClStream *)handle;
     cl.clFinish(stream->queue);
     drop_marks(stream, 0);
     cl.clReleaseCommandQueue(stream->queue);
@@ -252,7 +252,7 @@ static void stream_destroy(GpuStream *handle) {
 }
 
 static cl_command_queue queue_of(GpuStream *stream) {
-    return ((Stream *)stream)->queue;
+    return ((OpenClStream *)stream)->queue;
 }
 
 static Status upload(GpuStream *stream, Address to, const void *from, size_t bytes) {
@@ -279,7 +279,7 @@ static cl_int set_arguments(cl_kernel kernel, const KernelCall *call) {
 }
 
 static Status launch(GpuStream *stream, const KernelCall *call) {
-    Kernel *kernel = (Kernel *)call->kernel;
+    OpenClKernel *kernel = (OpenClKernel *)call->kernel;
     size_t threads = call->threads, total = threads * call->blocks;
     pthread_mutex_lock(&kernel->lock);
     cl_int code = set_arguments(kernel->kernel, call);
@@ -295,7 +295,7 @@ static Status finish(GpuStream *stream) {
 }
 
 static Status mark(GpuStream *handle, size_t index) {
-    Stream *stream = (Stream *)handle;
+    OpenClStream *stream = (OpenClStream *)handle;
     drop_marks(stream, index);
     TRY(LIST_RESERVE(&stream->marks, index + 1));
     TRY(check(cl.clEnqueueMarkerWithWaitList(stream->queue, 0, NULL, &stream->marks.items[index]),
@@ -307,7 +307,7 @@ static Status mark(GpuStream *handle, size_t index) {
 static Status interval(GpuStream *handle, size_t index, double *time_ms) {
     cl_ulong ends_ns[2];
     for (size_t i = 0; i < 2; i++)
-        TRY(check(cl.clGetEventProfilingInfo(((Stream *)handle)->marks.items[index + i],
+        TRY(check(cl.clGetEventProfilingInfo(((OpenClStream *)handle)->marks.items[index + i],
                                              CL_PROFILING_COMMAND_END, sizeof(cl_ulong), &ends_ns[i], NULL),
                   "to tell the time"));
     *time_ms = ends_ns[1] > ends_ns[0] ? (double)(ends_ns[1] - ends_ns[0]) * 1e-6 : 0;

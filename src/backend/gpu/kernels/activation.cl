@@ -21,7 +21,7 @@ ACTIVATION(gelu_tanh, (x * activate_sigmoid(1.59576912f * (x + 0.044715f * x * x
 ACTIVATION(tanh, tanh(x))
 ACTIVATION(mish, (x * tanh(softplus(x))))
 
-/* To the nearest level, ties to even. NaN becomes the lowest. */
-INLINE float to_level(float x, float zero_point, float lowest, float highest) {
+/* Rounds to nearest, ties to even, and saturates. NaN becomes the lowest. */
+INLINE float quantize(float x, float zero_point, float lowest, float highest) {
     return fmin(fmax(rint(x) + zero_point, lowest), highest);
 }

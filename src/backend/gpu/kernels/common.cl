@@ -54,7 +54,7 @@ INLINE float rounded_product(float a, float b) {
     return a * b;
 }
 
-/* These two need no extension, unlike arithmetic on halves. */
+/* These two need no extension, unlike arithmetic in FP16. */
 INLINE float from_half(uint bits) {
     ushort stored = (ushort)bits;
     return vload_half(0, (const half *)&stored);

@@ -9,9 +9,9 @@ KERNEL {
     const Operands o = BOUND_OPERANDS;
     Pixel pixel;
     if (!find_pixel(count, &pixel)) return;
-    float sums[SPAN][LANES];
+    float acc[SPAN][LANES];
     FOR_UNROLLED (s, SPAN)
-        fill_lanes(sums[s], LANES, 0);
+        fill_lanes(acc[s], LANES, 0);
 
     FOR_ROLLED (row, KERNEL_HEIGHT) {
         int y = pixel.y * STRIDE_Y - PAD_TOP + row * DILATION_Y;
@@ -26,12 +26,12 @@ KERNEL {
                 if (!is_within(tap, KERNEL_WIDTH)) continue;
                 load_lanes(o.weights, (row * KERNEL_WIDTH + tap) * CHANNELS + pixel.channel, LANES, weights);
                 FOR_UNROLLED (lane, LANES)
-                    sums[s][lane] += (inputs[lane] - PADDING) * weights[lane];
+                    acc[s][lane] += (inputs[lane] - PADDING) * weights[lane];
             }
         }
     }
     FOR_REGISTERS (s, SPAN)
         if (pixel.x + s < OUT_WIDTH)
-            finish(o, sums[s], pixel.channel, INDEX(OUT, pixel, pixel.y, pixel.x + s),
+            finish(o, acc[s], pixel.channel, INDEX(OUT, pixel, pixel.y, pixel.x + s),
                    INDEX(RESIDUAL, pixel, pixel.y, pixel.x + s));
 }

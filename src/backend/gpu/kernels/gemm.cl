@@ -1,12 +1,12 @@
-/* Convolutions and matrix products: out[row][column] is the sum over DEPTH of left[row] * right[column].
+/* The GEMM kernel: out[row][column] is the sum over DEPTH of left[row] * right[column].
  *
- * In a convolution a row is an output pixel, and its depth runs through the window's taps and, within each,
- * the channels. Rows are gathered straight from the image, so there is no im2col buffer.
+ * A convolution is an implicit GEMM. A row is an output pixel, and its depth runs through the window's taps
+ * and, within each, the channels. Rows are gathered straight from the image, so there is no im2col buffer.
  *
  * A block owns a tile of the output. It moves along the depth in steps, and fetches the next steps into a
- * ring of shared memory while it multiplies the present one. Each warp keeps its part of the tile in
- * registers, in the layout of the tensor cores whether or not it uses them. `count` is the rows of one
- * item. */
+ * ring of shared memory while it multiplies the present one: a multistage pipeline. Each warp keeps its
+ * accumulators in registers, in the layout of the tensor cores whether or not it uses them. `count` is the
+ * rows of one matrix of the batch, or of one group of a convolution. */
 
 enum {
     PER_CHUNK = 16 / SIZE_OF(ELEMENT),
@@ -25,30 +25,30 @@ enum {
 
 /* ---- Fetching ---- */
 
-/* A row of either factor: where its window starts in memory, and in the image. */
-typedef struct Source {
+/* A row of either operand: where its window starts in memory, and in the image. */
+typedef struct RowSource {
     int index, y, x;
-} Source;
+} RowSource;
 
 /* Whether there is an element at `depth`, and its index or else that of the first. */
-INLINE bool locate(Array factor, bool is_left, Source source, uint depth, int *index) {
+INLINE bool locate(Array operand, bool is_left, RowSource source, uint depth, int *index) {
     uint tap = is_left && TAPS > 1 ? depth / CHANNELS : 0;
     int y = is_left ? (int)(tap / KERNEL_WIDTH) * DILATION_Y - PAD_TOP : 0,
         x = is_left ? (int)(tap % KERNEL_WIDTH) * DILATION_X - PAD_LEFT : 0;
     bool is_real = depth < (is_left ? DEPTH : RIGHT_DEPTH);
     if (is_left && IS_PADDED) is_real &= is_within(source.y + y, HEIGHT) & is_within(source.x + x, WIDTH);
-    *index = (source.index + y * LEFT_Y + x * LEFT_X + (int)(depth - tap * CHANNELS) * factor.step) & -(int)is_real;
+    *index = (source.index + y * LEFT_Y + x * LEFT_X + (int)(depth - tap * CHANNELS) * operand.step) & -(int)is_real;
     return is_real;
 }
 
 /* A chunk is copied as it is where it can be. Otherwise it is put together from pieces that do not straddle
  * taps, which also serves planar images and other types. */
-INLINE void fetch_chunk(LOCAL uint4 *to, Array factor, bool is_left, Source source, int depth) {
+INLINE void fetch_chunk(LOCAL uint4 *to, Array operand, bool is_left, RowSource source, int depth) {
     int piece = is_left ? LEFT_PIECE : RIGHT_PIECE, padding = is_left ? PADDING : 0, index;
-    int type = IS_INTEGER ? factor.type : ELEMENT;
-    if (piece == PER_CHUNK && factor.type == type && moves_at_once(factor, PER_CHUNK)) {
-        bool is_real = locate(factor, is_left, source, depth, &index);
-        start_copy(to, address_of(factor, index), is_real, padding * 0x01010101u); /* only codes have one */
+    int type = IS_INTEGER ? operand.type : ELEMENT;
+    if (piece == PER_CHUNK && operand.type == type && moves_at_once(operand, PER_CHUNK)) {
+        bool is_real = locate(operand, is_left, source, depth, &index);
+        start_copy(to, address_of(operand, index), is_real, padding * 0x01010101u); /* only uint8 has one */
         return;
     }
     int turns = PER_CHUNK / piece > 8 ? 4 : 1; /* sixteen pieces at once would take too many registers */
@@ -56,8 +56,8 @@ INLINE void fetch_chunk(LOCAL uint4 *to, Array factor, bool is_left, Source sour
         uint words[4];
         FOR_UNROLLED (i, PER_CHUNK / turns / piece) {
             float numbers[PER_CHUNK];
-            bool is_real = locate(factor, is_left, source, depth + turn * (PER_CHUNK / turns) + i * piece, &index);
-            load_lanes(factor, index, piece, numbers);
+            bool is_real = locate(operand, is_left, source, depth + turn * (PER_CHUNK / turns) + i * piece, &index);
+            load_lanes(operand, index, piece, numbers);
             FOR_UNROLLED (lane, piece)
                 pack(words, type, i * piece + lane, is_real ? numbers[lane] : padding);
         }
@@ -68,7 +68,7 @@ INLINE void fetch_chunk(LOCAL uint4 *to, Array factor, bool is_left, Source sour
     }
 }
 
-/* A thread holds two columns of each fragment. The right factor's rows are dealt out so that all of those
+/* A thread holds two columns of each fragment. The right operand's rows are dealt out so that all of those
  * are adjacent in the output, and leave in one wide store. */
 INLINE int column_of_tile_row(uint row) {
     uint fragment = row % WARP_COLUMNS / 8, within = row % 8;
@@ -78,40 +78,40 @@ INLINE int column_of_tile_row(uint row) {
 /* ---- Multiplying ---- */
 
 #if USES_MMA
-INLINE void load_factor(uint *words, LOCAL const uint4 *stage, int row, int chunk) {
+INLINE void load_operand(uint *words, LOCAL const uint4 *stage, int row, int chunk) {
     load_fragment(words, stage, row, chunk);
     FOR_UNROLLED (i, ELEMENT == TYPE_float32 ? 4 : 0)
         words[i] = round_to_tf32(words[i]);
 }
 
 /* Sixteen of the right's rows, loaded like the left's, are two fragments of columns. */
-INLINE void multiply(Sum sums[DOWN][ACROSS][4], LOCAL const uint4 *stage, int left_row, int right_row,
+INLINE void multiply(Accumulator acc[DOWN][ACROSS][4], LOCAL const uint4 *stage, int left_row, int right_row,
                      LOCAL uint *exchange) {
     FOR_REGISTERS (pair, CHUNKS / 2) {
         uint a[DOWN][4], b[ACROSS / 2][4];
         FOR_UNROLLED (i, DOWN)
-            load_factor(a[i], stage, left_row + 16 * i, 2 * pair);
+            load_operand(a[i], stage, left_row + 16 * i, 2 * pair);
         FOR_UNROLLED (j, ACROSS / 2)
-            load_factor(b[j], stage, right_row + 16 * j, 2 * pair);
+            load_operand(b[j], stage, right_row + 16 * j, 2 * pair);
         FOR_REGISTERS (fragment, DOWN * ACROSS) {
             int i = fragment / ACROSS, j = fragment % ACROSS;
-            mma(sums[i][j], a[i], b[j / 2][j % 2], b[j / 2][j % 2 + 2], exchange);
+            mma(acc[i][j], a[i], b[j / 2][j % 2], b[j / 2][j % 2 + 2], exchange);
         }
     }
 }
 #else
-INLINE void multiply(Sum sums[DOWN][ACROSS][4], LOCAL const uint4 *stage, int left_row, int right_row,
+INLINE void multiply(Accumulator acc[DOWN][ACROSS][4], LOCAL const uint4 *stage, int left_row, int right_row,
                      LOCAL uint *exchange) {
     FOR_ROLLED (chunk, CHUNKS) {
         uint a[4], b[RUN][4];
         FOR_UNROLLED (j, RUN)
-            chunk_to_words(stage[chunk_place(right_row + j / 2 * 8 + LANE % 4 * 2 + j % 2, chunk)], b[j]);
+            chunk_to_words(stage[swizzled_index(right_row + j / 2 * 8 + LANE % 4 * 2 + j % 2, chunk)], b[j]);
         FOR_UNROLLED (i, 2 * DOWN) {
-            chunk_to_words(stage[chunk_place(left_row + 8 * i + LANE / 4, chunk)], a);
+            chunk_to_words(stage[swizzled_index(left_row + 8 * i + LANE / 4, chunk)], a);
             FOR_UNROLLED (j, RUN) {
-                Sum *sum = &sums[i / 2][j / 2][i % 2 * 2 + j % 2];
+                Accumulator *sum = &acc[i / 2][j / 2][i % 2 * 2 + j % 2];
                 FOR_UNROLLED (word, 4)
-                    *sum = add_products(*sum, a[word], b[j][word]);
+                    *sum = dot_accumulate(*sum, a[word], b[j][word]);
             }
         }
     }
@@ -120,7 +120,7 @@ INLINE void multiply(Sum sums[DOWN][ACROSS][4], LOCAL const uint4 *stage, int le
 
 /* ---- The whole ---- */
 
-INLINE void finish_tile(Operands o, Sum sums[DOWN][ACROSS][4], int item, int first_row, int first_column,
+INLINE void finish_tile(Operands o, Accumulator acc[DOWN][ACROSS][4], int batch, int first_row, int first_column,
                         int rows) {
     FOR_REGISTERS (i, 2 * DOWN) {
         int row = first_row + 8 * i + LANE / 4;
@@ -130,11 +130,11 @@ INLINE void finish_tile(Operands o, Sum sums[DOWN][ACROSS][4], int item, int fir
             float run[LANES];
             FOR_UNROLLED (lane, LANES) {
                 int j = part * LANES + lane;
-                run[lane] = (float)sums[i / 2][j / 2][i % 2 * 2 + j % 2];
+                run[lane] = (float)acc[i / 2][j / 2][i % 2 * 2 + j % 2];
             }
-            finish(o, run, CHANNEL_OF_ITEM(item) + column,
-                   OUT_ITEM(item) + OUT_ROW(row) + column * o.out.step,
-                   RESIDUAL_ITEM(item) + RESIDUAL_ROW(row) + column * o.residual.step);
+            finish(o, run, CHANNEL_OF_BATCH(batch) + column,
+                   OUT_BATCH(batch) + OUT_ROW(row) + column * o.out.step,
+                   RESIDUAL_BATCH(batch) + RESIDUAL_ROW(row) + column * o.residual.step);
         }
     }
 }
@@ -147,30 +147,30 @@ KERNEL {
     /* Neighbouring blocks share their rows, and so find them in L2. */
     uint across = DIVIDE_UP(COLUMNS, TILE_COLUMNS), down = DIVIDE_UP((uint)count, TILE_ROWS),
          band = BLOCK / across;
-    int item = HAS_ITEMS ? (int)(band / down) : 0;
-    int first_row = (int)(band - item * down) * TILE_ROWS,
+    int batch = IS_BATCHED ? (int)(band / down) : 0;
+    int first_row = (int)(band - batch * down) * TILE_ROWS,
         first_column = (int)(BLOCK % across) * TILE_COLUMNS;
     int warp_row = THREAD / 32 % WARPS_DOWN * WARP_ROWS,
         warp_column = THREAD / 32 / WARPS_DOWN * WARP_COLUMNS;
 
-    /* A thread fetches one chunk of several rows. Past the edges it repeats the last, whose sums are
+    /* A thread fetches one chunk of several rows. Past the edges it repeats the last, whose results are
      * dropped. */
     int own_row = THREAD / CHUNKS, own_chunk = THREAD % CHUNKS;
-    Source lefts[LEFT_PASSES], rights[RIGHT_PASSES];
+    RowSource lefts[LEFT_PASSES], rights[RIGHT_PASSES];
     FOR_REGISTERS (pass, LEFT_PASSES) {
         int row = min(first_row + pass * PASS_ROWS + own_row, count - 1);
-        Source source = {LEFT_ITEM(item) + LEFT_ROW(row), ROW_Y(row), ROW_X(row)};
+        RowSource source = {LEFT_BATCH(batch) + LEFT_ROW(row), ROW_Y(row), ROW_X(row)};
         lefts[pass] = source;
     }
     FOR_REGISTERS (pass, RIGHT_PASSES) {
         int column = min(first_column + column_of_tile_row(pass * PASS_ROWS + own_row), COLUMNS - 1);
-        Source source = {RIGHT_ITEM(item) + column * RIGHT_COLUMN, 0, 0};
+        RowSource source = {RIGHT_BATCH(batch) + column * RIGHT_COLUMN, 0, 0};
         rights[pass] = source;
     }
 
-    Sum sums[DOWN][ACROSS][4];
+    Accumulator acc[DOWN][ACROSS][4];
     FOR_UNROLLED (i, DOWN * ACROSS * 4)
-        sums[i / 4 / ACROSS][i / 4 % ACROSS][i % 4] = 0;
+        acc[i / 4 / ACROSS][i / 4 % ACROSS][i % 4] = 0;
 
     /* After the barrier, the step to multiply has arrived, and nobody reads the one that is overwritten. */
     FOR_ROLLED (ahead, STEPS + STAGES - 1) {
@@ -180,17 +180,17 @@ KERNEL {
             LOCAL uint4 *stage = ring + ahead % RING * STAGE_CHUNKS;
             int depth = (ahead * CHUNKS + own_chunk) * PER_CHUNK;
             FOR_REGISTERS (pass, LEFT_PASSES)
-                fetch_chunk(stage + chunk_place(pass * PASS_ROWS + own_row, own_chunk), o.left, true,
+                fetch_chunk(stage + swizzled_index(pass * PASS_ROWS + own_row, own_chunk), o.left, true,
                             lefts[pass], depth);
             FOR_REGISTERS (pass, RIGHT_PASSES)
                 if (TILE_COLUMNS >= PASS_ROWS || own_row < TILE_COLUMNS)
-                    fetch_chunk(stage + chunk_place(TILE_ROWS + pass * PASS_ROWS + own_row, own_chunk),
+                    fetch_chunk(stage + swizzled_index(TILE_ROWS + pass * PASS_ROWS + own_row, own_chunk),
                                 o.right, false, rights[pass], depth);
         }
         close_copy_group();
         int step = ahead - (STAGES - 1);
         if (step >= 0)
-            multiply(sums, ring + step % RING * STAGE_CHUNKS, warp_row, TILE_ROWS + warp_column, exchange);
+            multiply(acc, ring + step % RING * STAGE_CHUNKS, warp_row, TILE_ROWS + warp_column, exchange);
     }
-    finish_tile(o, sums, item, first_row + warp_row, first_column + warp_column, count);
+    finish_tile(o, acc, batch, first_row + warp_row, first_column + warp_column, count);
 }

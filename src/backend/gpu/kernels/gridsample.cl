@@ -12,14 +12,14 @@ KERNEL {
     const Operands o = BOUND_OPERANDS;
     Pixel pixel;
     if (!find_pixel(count, &pixel)) return;
-    int point = pixel.item * GRID_ITEM + pixel.y * GRID_Y + pixel.x * GRID_X;
+    int point = pixel.sample * GRID_BATCH + pixel.y * GRID_Y + pixel.x * GRID_X;
     float u = to_pixels(load(o.grid, point), WIDTH), v = to_pixels(load(o.grid, point + o.grid.step), HEIGHT);
-    float sums[LANES];
-    fill_lanes(sums, LANES, 0);
+    float acc[LANES];
+    fill_lanes(acc, LANES, 0);
     FOR_UNROLLED (corner, IS_NEAREST ? 1 : 4) {
         int y = (int)floor(v) + corner / 2, x = (int)floor(u) + corner % 2;
         if (is_within(y, HEIGHT) && is_within(x, WIDTH))
-            add_weighted(sums, o.in, INDEX(IN, pixel, y, x), (1 - fabs(v - y)) * (1 - fabs(u - x)));
+            add_weighted(acc, o.in, INDEX(IN, pixel, y, x), (1 - fabs(v - y)) * (1 - fabs(u - x)));
     }
-    store_lanes(o.out, INDEX(OUT, pixel, pixel.y, pixel.x), LANES, sums);
+    store_lanes(o.out, INDEX(OUT, pixel, pixel.y, pixel.x), LANES, acc);
 }

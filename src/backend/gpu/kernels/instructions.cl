@@ -1,11 +1,11 @@
-/* The PTX instructions of the product kernel. Each has a portable twin, so the tiling around them runs, and
- * is tested, on any OpenCL device. The twins follow the PTX manual's "Matrix Fragments for mma.m16n8k8",
+/* The PTX instructions of the GEMM kernel. Each has a portable emulation, so the tiling around them runs, and
+ * is tested, on any OpenCL device. The emulations follow the PTX manual's "Matrix Fragments for mma.m16n8k8",
  * "k16" and "k32" and its section on ldmatrix.
  *
  * Counted in 32-bit words, those three shapes (TF32, float16 and 8 bits) have one layout. For lane 4 g + t:
  *     a[0] a[1] a[2] a[3]   word t of rows g and g + 8, then word t + 4 of the same rows
  *     b0 b1                 words t and t + 4 of column g
- *     sums[0] to [3]        columns 2 t and 2 t + 1 of row g, then of row g + 8 */
+ *     acc[0] to [3]         columns 2 t and 2 t + 1 of row g, then of row g + 8 */
 
 #ifdef __CUDA_ARCH__
 #define ARCHITECTURE __CUDA_ARCH__
@@ -15,13 +15,13 @@
 
 #define LANE (THREAD % 32)
 
-#if IS_INTEGER /* unsigned bytes on the left, signed ones on the right */
-typedef int Sum;
+#if IS_INTEGER /* uint8 on the left, int8 on the right */
+typedef int Accumulator;
 #else
-typedef float Sum;
+typedef float Accumulator;
 #endif
 
-/* ---- Copies from global to shared memory that pass no register ---- */
+/* ---- Asynchronous copies from global to shared memory ---- */
 
 /* Unless `is_real`, each word becomes `filler` instead; `from` must be readable either way. Without a branch, a
  * thread's loads can all be in flight together. */
@@ -59,9 +59,9 @@ INLINE void await_oldest_copy_group(void) {
 }
 #endif
 
-/* ---- The products of the elements of two words, added to a sum ---- */
+/* ---- The dot product of the elements of two words, added to an accumulator ---- */
 
-INLINE Sum add_products(Sum sum, uint left, uint right) {
+INLINE Accumulator dot_accumulate(Accumulator sum, uint left, uint right) {
 #if IS_INTEGER && ARCHITECTURE >= 610
     asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(left), "r"(right));
 #elif IS_INTEGER
@@ -76,16 +76,16 @@ INLINE Sum add_products(Sum sum, uint left, uint right) {
 
 /* ---- Tiles in shared memory ---- */
 
-/* A tile's row is CHUNKS chunks of 16 bytes. They are shuffled so that the same chunk of 8 consecutive rows
+/* A tile's row is CHUNKS chunks of 16 bytes. They are swizzled so that the same chunk of 8 consecutive rows
  * covers every bank once. */
-INLINE int chunk_place(int row, int chunk) {
+INLINE int swizzled_index(int row, int chunk) {
     return row * CHUNKS + (chunk ^ (int)((uint)row / (8 / CHUNKS) % CHUNKS));
 }
 
 #if USES_MMA
 /* ldmatrix.x4 loads four blocks of 8 rows. Lane 8 j + r names row r of block j. */
 INLINE int place_named_by(int lane, int row, int chunk) {
-    return chunk_place(row + lane % 16, chunk + lane / 16);
+    return swizzled_index(row + lane % 16, chunk + lane / 16);
 }
 
 /* Loads 16 rows of two chunks in the layout of a[]. */
@@ -113,11 +113,11 @@ INLINE uint round_to_tf32(uint bits) {
 #endif
 }
 
-#define SUMS_AND_FACTORS(sum)                                                                                \
-    " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" : sum(sums[0]),                       \
-                                                                         sum(sums[1]),                       \
-                                                                         sum(sums[2]),                       \
-                                                                         sum(sums[3])                        \
+#define MMA_OPERANDS(sum)                                                                                \
+    " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" : sum(acc[0]),                       \
+                                                                         sum(acc[1]),                       \
+                                                                         sum(acc[2]),                       \
+                                                                         sum(acc[3])                        \
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1)
 
 /* They are volatile because every lane must take part: the compiler may not move one into a branch. */
@@ -126,33 +126,33 @@ enum {
     EXCHANGE_WORDS = 1
 };
 
-/* Turing has only instructions of half the depth: of 16 rows for halves, and of 8 rows for bytes. */
-INLINE void mma_half_depth(Sum *sums, uint upper, uint lower, uint b) {
+/* Turing has only instructions of half the depth: of 16 rows for FP16, and of 8 rows for bytes. */
+INLINE void mma_half_depth(Accumulator *acc, uint upper, uint lower, uint b) {
 #if IS_INTEGER
     FOR_UNROLLED (i, 2)
         asm volatile("mma.sync.aligned.m8n8k16.row.col.s32.u8.s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
-                     : "+r"(sums[2 * i]), "+r"(sums[2 * i + 1])
+                     : "+r"(acc[2 * i]), "+r"(acc[2 * i + 1])
                      : "r"(i == 0 ? upper : lower), "r"(b));
 #else
     asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32"
                  " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+                 : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
                  : "r"(upper), "r"(lower), "r"(b));
 #endif
 }
 
 /* The whole warp adds the product of 16 rows and 8 columns, each of 32 bytes. */
-INLINE void mma(Sum *sums, const uint *a, uint b0, uint b1, LOCAL uint *exchange) {
+INLINE void mma(Accumulator *acc, const uint *a, uint b0, uint b1, LOCAL uint *exchange) {
 #if ARCHITECTURE < 800
-    mma_half_depth(sums, a[0], a[1], b0);
-    mma_half_depth(sums, a[2], a[3], b1);
+    mma_half_depth(acc, a[0], a[1], b0);
+    mma_half_depth(acc, a[2], a[3], b1);
 #elif IS_INTEGER
-    asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32" SUMS_AND_FACTORS("+r"));
+    asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32" MMA_OPERANDS("+r"));
 #else
     if (ELEMENT == TYPE_float16)
-        asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32" SUMS_AND_FACTORS("+f"));
+        asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32" MMA_OPERANDS("+f"));
     else
-        asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32" SUMS_AND_FACTORS("+f"));
+        asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32" MMA_OPERANDS("+f"));
 #endif
 }
 #else
@@ -161,14 +161,14 @@ enum {
 };
 
 /* Lanes show each other their registers in `exchange`, so the whole block must call this together. */
-INLINE void mma(Sum *sums, const uint *a, uint b0, uint b1, LOCAL uint *exchange) {
+INLINE void mma(Accumulator *acc, const uint *a, uint b0, uint b1, LOCAL uint *exchange) {
     LOCAL uint *mine = exchange + 6 * THREAD, *warp = mine - 6 * LANE;
     mine[0] = a[0], mine[1] = a[1], mine[2] = a[2], mine[3] = a[3], mine[4] = b0, mine[5] = b1;
     synchronize();
     for (int i = 0; i < 4; i++) {
         int row = LANE / 4 + i / 2 * 8, column = LANE % 4 * 2 + i % 2;
         for (int word = 0; word < 8; word++)
-            sums[i] = add_products(sums[i], warp[6 * (row % 8 * 4 + word % 4) + word / 4 * 2 + row / 8],
+            acc[i] = dot_accumulate(acc[i], warp[6 * (row % 8 * 4 + word % 4) + word / 4 * 2 + row / 8],
                                    warp[6 * (column * 4 + word % 4) + 4 + word / 4]);
     }
     synchronize();

@@ -2,7 +2,7 @@
  * neighbouring channels. `count` is the number of threads. */
 
 typedef struct Pixel {
-    int item, y, x, channel;
+    int sample, y, x, channel;
 } Pixel;
 
 /* False for a thread past the end. */
@@ -12,17 +12,17 @@ INLINE bool find_pixel(int count, Pixel *pixel) {
     pixel->channel = (int)(thread % (CHANNELS / LANES)) * LANES;
     pixel->x = (int)(place % spans) * SPAN;
     pixel->y = (int)(place / spans % OUT_HEIGHT);
-    pixel->item = (int)(place / spans / OUT_HEIGHT);
+    pixel->sample = (int)(place / spans / OUT_HEIGHT);
     return thread < (uint)count;
 }
 
-/* The index of the thread's channels at some position in its item of IN, OUT or RESIDUAL. */
+/* The index of the thread's channels at some position in its sample of IN, OUT or RESIDUAL. */
 #define INDEX(OPERAND, pixel, y, x)                                                                          \
-    ((pixel).item * OPERAND##_ITEM + (pixel).channel * OPERAND##_CHANNEL + (y)*OPERAND##_Y + (x)*OPERAND##_X)
+    ((pixel).sample * OPERAND##_BATCH + (pixel).channel * OPERAND##_CHANNEL + (y)*OPERAND##_Y + (x)*OPERAND##_X)
 
-INLINE void add_weighted(float *sums, Array in, int index, float weight) {
+INLINE void add_weighted(float *acc, Array in, int index, float weight) {
     float numbers[LANES];
     load_lanes(in, index, LANES, numbers);
     FOR_UNROLLED (lane, LANES)
-        sums[lane] += weight * numbers[lane];
+        acc[lane] += weight * numbers[lane];
 }

@@ -5,23 +5,23 @@ enum {
 };
 
 /* One of a pixel's three bytes is at start + (y >> y_shift) * pitch + (x >> x_shift) * step. */
-typedef struct Component {
+typedef struct ComponentAddress {
     int start, step, x_shift, pitch, y_shift;
-} Component;
+} ComponentAddress;
 
-/* The Taps of vision/preprocess/taps.h. Their three arrays follow the order, and are given in words from its
- * start. */
-typedef struct OrderAxis {
+/* The Taps of vision/preprocess/taps.h. Their three arrays follow the PreprocessParams, and are given in
+ * words from their start. */
+typedef struct PreprocessAxis {
     int frame, input;
     int start, count, width;
     int first, used, weights;
-} OrderAxis;
+} PreprocessAxis;
 
-typedef struct Order {
-    Component components[3];
+typedef struct PreprocessParams {
+    ComponentAddress components[3];
     int is_yuv, black, luma, red_v, green_u, green_v, blue_u;
     int is_filter;
-    OrderAxis y, x;
+    PreprocessAxis y, x;
     int channels, is_reversed, is_planar, element_bytes;
     unsigned levels[3][PADDING_LEVEL + 1]; /* for each channel, the bits that stand for each level */
-} Order;
+} PreprocessParams;

@@ -1,4 +1,4 @@
-/* Attention in three launches: scores, softmax, and their product with the values. The scores lie in the
+/* Attention in three launches: scores, softmax, and their GEMM with the values. The scores lie in the
  * workspace and are always float32, since they can be far larger than the queries and keys. */
 #include "backend/gpu/methods/gemm.h"
 #include "backend/gpu/methods/statistics.h"
@@ -8,11 +8,11 @@ enum {
     ROW_ELEMENTS = 8 /* rows of the workspace start on 16 bytes */
 };
 
-typedef struct Attention {
+typedef struct GpuAttention {
     View scores, shares, mask;
-    Product scoring, mixing;
+    GpuGemm scoring, mixing;
     size_t workspace_bytes;
-} Attention;
+} GpuAttention;
 
 static bool lay_out(const Node *node, const View *inputs, Access *wanted) {
     if (!node_is(node, FUSED_ATTENTION) || shape_count(&inputs[1].shape) == 0) return false;
@@ -32,18 +32,18 @@ static View carve_matrices(Type type, const Shape *shape, size_t *bytes) {
     return view;
 }
 
-static bool plan(const Step *step, Attention *attention) {
+static bool plan(const Step *step, GpuAttention *attention) {
     const View *queries = &step->inputs[0], *keys = &step->inputs[1], *values = &step->inputs[2];
     Shape shape = queries->shape;
     int last = shape.rank - 1;
     if (shape_product(&shape, 0, last) * (keys->shape.dims[last] + ROW_ELEMENTS) > INT32_MAX) return false;
     shape.dims[last] = keys->shape.dims[last];
-    *attention = (Attention){0};
+    *attention = (GpuAttention){0};
     attention->scores = carve_matrices(INGOT_FLOAT32, &shape, &attention->workspace_bytes);
     attention->shares = carve_matrices(values->type, &shape, &attention->workspace_bytes);
     if (step_input(step, MASK_INPUT)) attention->mask = view_broadcast(&step->inputs[MASK_INPUT], &shape);
-    attention->scoring = product_of_matrices(&attention->scores, queries, keys, &attention->mask);
-    attention->mixing = product_of_matrices(&step->outputs[0], &attention->shares, values, NULL);
+    attention->scoring = gemm_of_matrices(&attention->scores, queries, keys, &attention->mask);
+    attention->mixing = gemm_of_matrices(&step->outputs[0], &attention->shares, values, NULL);
     return true;
 }
 
@@ -52,22 +52,22 @@ static bool uses_mma(const Tactic *tactic) {
 }
 
 static bool estimate(const Tactic *tactic, const Step *step, Cost *cost) {
-    Attention attention;
+    GpuAttention attention;
     if (!plan(step, &attention)) return false;
     cost->shared_bytes = attention.workspace_bytes;
-    return product_estimate(tactic, &attention.scoring, uses_mma(tactic), cost) &&
-           product_estimate(tactic, &attention.mixing, uses_mma(tactic), cost);
+    return gemm_estimate(tactic, &attention.scoring, uses_mma(tactic), cost) &&
+           gemm_estimate(tactic, &attention.mixing, uses_mma(tactic), cost);
 }
 
 static void specify(Spec *spec) {
     const Step *step = spec->step;
-    Attention attention;
+    GpuAttention attention;
     if (!plan(step, &attention)) return;
-    spec_product(spec, &attention.scoring, uses_mma(step->tactic),
-                 &(Ending){.residual = attention.mask, attribute_float(step->node, "scale", 1)});
+    spec_gemm(spec, &attention.scoring, uses_mma(step->tactic),
+              &(GpuEpilogue){.residual = attention.mask, attribute_float(step->node, "scale", 1)});
     spec_softmax(spec, &attention.shares, &attention.scores);
-    spec_product(spec, &attention.mixing, uses_mma(step->tactic), &(Ending){.sum_scale = 1});
+    spec_gemm(spec, &attention.mixing, uses_mma(step->tactic), &(GpuEpilogue){.acc_scale = 1});
 }
 
-const GpuMethod tiled_attention_method = {GPU_METHOD("tiled"), lay_out, estimate, specify, product_tile_at};
-const GpuMethod mma_attention_method = {GPU_METHOD("mma"), lay_out, estimate, specify, product_tile_at};
+const GpuMethod tiled_attention_method = {GPU_METHOD("tiled"), lay_out, estimate, specify, gemm_tile_at};
+const GpuMethod mma_attention_method = {GPU_METHOD("mma"), lay_out, estimate, specify, gemm_tile_at};

@@ -16,7 +16,7 @@ static double constant_at(const Node *node, int input, int64_t index) {
     return node_input(node, input) ? tensor_get_real(&node_input(node, input)->tensor, index) : 0;
 }
 
-static bool has_constant_codings(const Node *node) {
+static bool has_constant_quant_params(const Node *node) {
     for (int i = BIAS_INPUT; i < node->input_count; i++)
         if (i != RESIDUAL_INPUT && node_input(node, i) && !value_is_constant(node_input(node, i)))
             return false;
@@ -24,7 +24,7 @@ static bool has_constant_codings(const Node *node) {
 }
 
 bool gpu_conv_from_node(const Node *node, Conv2d *conv) {
-    return conv2d_from_node(node, conv) && (!conv->quantized || has_constant_codings(node)) &&
+    return conv2d_from_node(node, conv) && (!conv->quantized || has_constant_quant_params(node)) &&
            window_suits_kernels(&conv->y) && window_suits_kernels(&conv->x);
 }
 
@@ -101,7 +101,7 @@ View spec_weights(Spec *spec, const Conv2d *conv, Type type, Shape shape, Weight
     return spec_upload(spec, &packed);
 }
 
-static void upload_integer_factors(Spec *spec, int64_t input_zero, Ending *ending) {
+static void upload_requant_params(Spec *spec, int64_t input_zero, GpuEpilogue *epilogue) {
     const Node *node = spec->step->node;
     const Tensor *weights = &node_input(node, 1)->tensor;
     int64_t filters = weights->shape.dims[0], depth = shape_count(&weights->shape) / filters;
@@ -116,35 +116,35 @@ static void upload_integer_factors(Spec *spec, int64_t input_zero, Ending *endin
         tensor_set_real(&bias, filter,
                         constant_at(node, BIAS_INPUT, filter) - (double)input_zero * total * scale);
     }
-    ending->scales = spec_upload(spec, &scales);
-    ending->bias = spec_upload(spec, &bias);
+    epilogue->scales = spec_upload(spec, &scales);
+    epilogue->bias = spec_upload(spec, &bias);
 }
 
-Ending ending_of_step(Spec *spec, int64_t input_zero) {
+GpuEpilogue epilogue_of_step(Spec *spec, int64_t input_zero) {
     const Step *step = spec->step;
-    Ending ending = {.sum_scale = 1,
-                     epilogue_from_node(step->node),
-                     quant_params_from_node(step->node, RESULT_QUANT),
-                     quant_params_from_node(step->node, RESIDUAL_QUANT)};
-    if (step_input(step, RESIDUAL_INPUT)) ending.residual = step->inputs[RESIDUAL_INPUT];
+    GpuEpilogue epilogue = {.acc_scale = 1,
+                            epilogue_from_node(step->node),
+                            quant_params_from_node(step->node, RESULT_QUANT),
+                            quant_params_from_node(step->node, RESIDUAL_QUANT)};
+    if (step_input(step, RESIDUAL_INPUT)) epilogue.residual = step->inputs[RESIDUAL_INPUT];
     if (node_is(step->node, INTEGER_CONV))
-        upload_integer_factors(spec, input_zero, &ending);
+        upload_requant_params(spec, input_zero, &epilogue);
     else if (step_input(step, BIAS_INPUT))
-        ending.bias = step->inputs[BIAS_INPUT];
-    return ending;
+        epilogue.bias = step->inputs[BIAS_INPUT];
+    return epilogue;
 }
 
-void spec_ending(Spec *spec, const Ending *ending, int axis) {
-    spec_operand(spec, "bias", &ending->bias, 0);
-    spec_operand(spec, "scales", &ending->scales, 0);
-    spec_operand(spec, "residual", &ending->residual, axis);
-    spec_real(spec, "SUM_SCALE", ending->sum_scale);
-    spec_integer(spec, "RESIDUAL_FIRST", ending->epilogue.residual_first);
-    spec_integer(spec, "RESIDUAL_ZERO", ending->residual_coding.zero_point);
-    spec_real(spec, "RESIDUAL_SCALE", ending->residual_coding.scale);
-    spec_integer(spec, "RESULT_ZERO", ending->result_coding.zero_point);
-    spec_real(spec, "RESULT_SCALE", ending->result_coding.scale);
+void spec_epilogue(Spec *spec, const GpuEpilogue *epilogue, int axis) {
+    spec_operand(spec, "bias", &epilogue->bias, 0);
+    spec_operand(spec, "scales", &epilogue->scales, 0);
+    spec_operand(spec, "residual", &epilogue->residual, axis);
+    spec_real(spec, "ACC_SCALE", epilogue->acc_scale);
+    spec_integer(spec, "RESIDUAL_FIRST", epilogue->fused.residual_first);
+    spec_integer(spec, "RESIDUAL_ZERO_POINT", epilogue->residual_quant.zero_point);
+    spec_real(spec, "RESIDUAL_SCALE", epilogue->residual_quant.scale);
+    spec_integer(spec, "RESULT_ZERO_POINT", epilogue->result_quant.zero_point);
+    spec_real(spec, "RESULT_SCALE", epilogue->result_quant.scale);
     spec_text(spec, "#define ACTIVATE(x) ");
-    spec_activation(spec, &ending->epilogue.activation, "x");
+    spec_activation(spec, &epilogue->fused.activation, "x");
     spec_text(spec, "\n");
 }

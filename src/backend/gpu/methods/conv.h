@@ -1,4 +1,4 @@
-/* What the methods for convolutions and products share. */
+/* What the methods for convolutions and GEMMs share: packing weights, and the epilogue. */
 #pragma once
 
 #include "backend/gpu/methods/methods.h"
@@ -29,21 +29,21 @@ typedef struct WeightStrides {
 } WeightStrides;
 
 /* Uploads the weights, less their zero points, as a tensor of this type and shape with zeros in any gaps.
- * Unless `scales` is NULL, they are rounded with round_filter, and it receives what an Ending needs. */
+ * Unless `scales` is NULL, they are rounded with round_filter, and it receives what a GpuEpilogue needs. */
 View spec_weights(Spec *spec, const Conv2d *conv, Type type, Shape shape, WeightStrides strides,
                   View *scales);
 
 /* What kernels/epilogue.cl does. Views without a type are left out. */
-typedef struct Ending {
+typedef struct GpuEpilogue {
     View bias, scales, residual;
-    float sum_scale; /* if there are no `scales` */
-    Epilogue epilogue;
-    QuantParams result_coding, residual_coding;
-} Ending;
+    float acc_scale; /* if there are no `scales` */
+    Epilogue fused;
+    QuantParams result_quant, residual_quant;
+} GpuEpilogue;
 
-/* Of a FusedConv, FusedMatMul or IntegerConv. If the kernel multiplies an integer input as it is, rather than
- * its distance from `input_zero`, the bias makes up for that. */
-Ending ending_of_step(Spec *spec, int64_t input_zero);
+/* Of a FusedConv, FusedMatMul or IntegerConv. If the kernel multiplies an integer input as it is, without
+ * subtracting the zero point `input_zero`, the bias makes up for that. */
+GpuEpilogue epilogue_of_step(Spec *spec, int64_t input_zero);
 
 /* The residual's lanes run along `axis`. */
-void spec_ending(Spec *spec, const Ending *ending, int axis);
+void spec_epilogue(Spec *spec, const GpuEpilogue *epilogue, int axis);

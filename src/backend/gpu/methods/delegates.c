@@ -1,5 +1,5 @@
 /* cuDNN and cuBLASLt as tactics. They fuse only a bias, a residual and Relu. For any other epilogue they
- * leave bare sums in the workspace, and a kernel of Ingot's follows. */
+ * leave raw accumulators in the workspace, and a kernel of Ingot's follows. */
 #include <math.h>
 
 #include "backend/gpu/methods/gemm.h"
@@ -13,11 +13,11 @@ enum {
 /* Against the best estimate for Ingot's own tiles: near enough to be timed, but not chosen untimed. */
 #define COST_RATIO 1.1
 
-typedef struct Assignment {
+typedef struct DelegatedStep {
     Delegation delegation;
-    int axis;  /* of the channels */
-    View sums; /* the output's shape, in the workspace */
-} Assignment;
+    int axis; /* of the channels */
+    View acc; /* the output's shape, in the workspace */
+} DelegatedStep;
 
 static Delegate delegate_of(const Tactic *tactic) {
     return tactic->method == &cudnn_method.method ? DELEGATE_CUDNN : DELEGATE_CUBLASLT;
@@ -46,17 +46,17 @@ static bool takes_window(Delegate delegate, const WindowAxis *axis) {
     return room > 0 && divide_up(room, axis->stride) == axis->output;
 }
 
-static bool find_product(Delegate delegate, const Step *step, Assignment *assignment) {
+static bool find_gemm(Delegate delegate, const Step *step, DelegatedStep *delegated) {
     const Node *node = step->node;
-    Conv2d *conv = &assignment->delegation.conv;
+    Conv2d *conv = &delegated->delegation.conv;
     if (gpu_conv_from_node(node, conv)) {
-        assignment->axis = 1;
+        delegated->axis = 1;
         return !conv->quantized && (delegate == DELEGATE_CUDNN || conv->groups == 1) &&
                takes_window(delegate, &conv->y) && takes_window(delegate, &conv->x);
     }
     const Shape *left = &step->inputs[0].shape, *weights = &step->inputs[1].shape;
-    assignment->axis = left->rank - 1;
-    *conv = conv2d_of_matmul(shape_product(left, 0, assignment->axis), weights->dims[0], weights->dims[1]);
+    delegated->axis = left->rank - 1;
+    *conv = conv2d_of_matmul(shape_product(left, 0, delegated->axis), weights->dims[0], weights->dims[1]);
     return delegate == DELEGATE_CUBLASLT && value_is_constant(node_input(node, 1)) && weights->rank == 2;
 }
 
@@ -71,10 +71,10 @@ static void fuse_epilogue(const Step *step, int axis, Delegation *delegation) {
     fused.residual_pitch = residual ? pitch_of(residual, axis, fused.type, allows_gaps) : fused.out_pitch;
     fused.has_bias = true;
     fused.has_residual = residual != NULL;
-    fused.rectifies =
+    fused.has_relu =
         activation.kind == ACTIVATION_CLAMP && activation.alpha == 0 && activation.beta == INFINITY;
     bool is_known =
-        activation.kind == ACTIVATION_NONE || (fused.rectifies && (!residual || epilogue.residual_first));
+        activation.kind == ACTIVATION_NONE || (fused.has_relu && (!residual || epilogue.residual_first));
     if (is_known && fused.out_pitch && fused.residual_pitch && fused.conv.groups == 1) *delegation = fused;
 }
 
@@ -92,7 +92,7 @@ static size_t largest_operand_bytes(const Delegation *d) {
 /* A library may turn a call down only when it is made, so it is made once, on scratch memory. */
 static Status try_out(GpuDevice *gpu, Delegation *delegation) {
     const DriverCalls *calls = gpu->driver->calls;
-    TRY(calls->measure_delegation(gpu->errands, delegation));
+    TRY(calls->measure_delegation(gpu->upload_stream, delegation));
     size_t bytes = largest_operand_bytes(delegation);
     GpuMemory *scratch;
     TRY(calls->allocate(gpu->driver, 2 * bytes + delegation->workspace_bytes + WORKSPACE_ALIGNMENT,
@@ -102,16 +102,16 @@ static Status try_out(GpuDevice *gpu, Delegation *delegation) {
         operands[i] = (Address){scratch, i == DELEGATED_WORKSPACE ? 2 * bytes
                                          : i == DELEGATED_OUT     ? bytes
                                                                   : 0};
-    Status status = calls->delegate(gpu->errands, delegation, operands);
-    Status finished = calls->finish(gpu->errands);
+    Status status = calls->delegate(gpu->upload_stream, delegation, operands);
+    Status finished = calls->finish(gpu->upload_stream);
     calls->free(gpu->driver, scratch);
     return status == INGOT_OK ? finished : status;
 }
 
 static bool recall_or_try_out(GpuDevice *gpu, Delegation *delegation) {
-    Trial trial = {hash_bytes(delegation, offsetof(Delegation, conv.quantized), 0)};
-    for (const Trial *known = gpu->trials.items; known && known < gpu->trials.items + gpu->trials.count;
-         known++) {
+    DelegationTrial trial = {hash_bytes(delegation, offsetof(Delegation, conv.quantized), 0)};
+    for (const DelegationTrial *known = gpu->trials.items;
+         known && known < gpu->trials.items + gpu->trials.count; known++) {
         if (known->key != trial.key) continue;
         delegation->workspace_bytes = known->workspace_bytes;
         return known->works;
@@ -124,10 +124,11 @@ static bool recall_or_try_out(GpuDevice *gpu, Delegation *delegation) {
 /* Also finds the size of the workspace. A library may turn a layer down quietly, but not fail to start. */
 static bool library_accepts(const Tactic *tactic, Delegation *delegation) {
     GpuDevice *gpu = (GpuDevice *)tactic->device;
-    pthread_mutex_lock(&gpu->errand_lock);
-    bool has_started = gpu->driver->calls->start_delegate(gpu->errands, delegation->delegate) == INGOT_OK;
+    pthread_mutex_lock(&gpu->upload_lock);
+    bool has_started =
+        gpu->driver->calls->start_delegate(gpu->upload_stream, delegation->delegate) == INGOT_OK;
     bool accepts = has_started && recall_or_try_out(gpu, delegation);
-    pthread_mutex_unlock(&gpu->errand_lock);
+    pthread_mutex_unlock(&gpu->upload_lock);
     if (has_started) return accepts;
     prefix_message("the tactic %s is not used", tactic->name);
     gpu_warn_once(gpu, ingot_error_message());
@@ -136,28 +137,29 @@ static bool library_accepts(const Tactic *tactic, Delegation *delegation) {
 
 /* ---- The methods ---- */
 
-static bool assign(const Tactic *tactic, const Step *step, Assignment *assignment) {
+static bool plan(const Tactic *tactic, const Step *step, DelegatedStep *delegated) {
     GpuDevice *gpu = (GpuDevice *)tactic->device;
     Delegate delegate = delegate_of(tactic);
-    if (!find_product(delegate, step, assignment)) return false;
-    const Conv2d conv = assignment->delegation.conv;
+    if (!find_gemm(delegate, step, delegated)) return false;
+    const Conv2d conv = delegated->delegation.conv;
     const View *in = &step->inputs[0], *out = &step->outputs[0];
-    Delegation *delegation = &assignment->delegation;
-    View *sums = &assignment->sums;
-    *sums = dense_rows(in->type, &out->shape, assignment->axis);
+    Delegation *delegation = &delegated->delegation;
+    View *acc = &delegated->acc;
+    *acc = dense_rows(in->type, &out->shape, delegated->axis);
     int64_t size = (int64_t)ingot_type_size(in->type),
-            pitch = pitch_of(sums, assignment->axis, in->type, false);
+            pitch = pitch_of(acc, delegated->axis, in->type, false);
     *delegation = (Delegation){
-        delegate,    in->type, pitch_of(in, assignment->axis, in->type, delegate == DELEGATE_CUBLASLT),
-        pitch,       pitch,    product_allows_tf32(gpu, &conv),
+        delegate,    in->type, pitch_of(in, delegated->axis, in->type, delegate == DELEGATE_CUBLASLT),
+        pitch,       pitch,    gemm_allows_tf32(gpu, &conv),
         .conv = conv};
-    /* Sums that go through float16 would lose the digits or the range that a float32 output is kept for. */
+    /* Accumulators that go through float16 would lose the digits or the range that a float32 output is kept
+     * for. */
     if (!delegation->in_pitch || !pitch || conv.in_channels * size % OPERAND_ALIGNMENT ||
         ingot_type_size(out->type) > (size_t)size)
         return false;
-    fuse_epilogue(step, assignment->axis, delegation);
+    fuse_epilogue(step, delegated->axis, delegation);
     if (!library_accepts(tactic, delegation)) return false;
-    sums->offset = round_up((int64_t)delegation->workspace_bytes, WORKSPACE_ALIGNMENT) / size;
+    acc->offset = round_up((int64_t)delegation->workspace_bytes, WORKSPACE_ALIGNMENT) / size;
     return true;
 }
 
@@ -166,7 +168,7 @@ static double best_own_cycles(const Device *device, const Step *step) {
     for (const Tactic *tactic = device->tactics.items; tactic < device->tactics.items + device->tactics.count;
          tactic++) {
         Cost cost = {0};
-        if (!tactic->method->on_request && !tactic->method->plain &&
+        if (!tactic->method->on_request && !tactic->method->is_reference &&
             tactic->method->applies(tactic, step, &cost))
             best = fmin(best, cost.cycles);
     }
@@ -174,11 +176,11 @@ static double best_own_cycles(const Device *device, const Step *step) {
 }
 
 static bool estimate(const Tactic *tactic, const Step *step, Cost *cost) {
-    Assignment assignment;
-    if (!assign(tactic, step, &assignment)) return false;
-    const View *sums = &assignment.sums;
-    int64_t elements = sums->offset + (assignment.delegation.has_bias ? 0 : shape_count(&sums->shape));
-    cost->shared_bytes = (size_t)elements * ingot_type_size(sums->type);
+    DelegatedStep delegated;
+    if (!plan(tactic, step, &delegated)) return false;
+    const View *acc = &delegated.acc;
+    int64_t elements = acc->offset + (delegated.delegation.has_bias ? 0 : shape_count(&acc->shape));
+    cost->shared_bytes = (size_t)elements * ingot_type_size(acc->type);
     cost->cycles = COST_RATIO * best_own_cycles(tactic->device, step);
     return true;
 }
@@ -191,48 +193,48 @@ static View upload_bias(Spec *spec, const Delegation *delegation) {
     return spec_upload(spec, &bias);
 }
 
-static void spec_finish(Spec *spec, const Assignment *assignment, const View *scales) {
-    const View *out = &spec->step->outputs[0], *sums = &assignment->sums;
-    int64_t columns = assignment->delegation.conv.out_channels,
-            lanes = min64(lanes_for(columns, sums->type), MAX_LANES);
-    Ending ending = ending_of_step(spec, 0);
-    ending.scales = *scales;
-    Walk rows = walk_over(~AXIS_BIT(assignment->axis), (const View *[]){sums, out, &ending.residual}, 3);
-    spec_operand(spec, "out", out, assignment->axis);
-    spec_operand(spec, "sums", sums, assignment->axis);
-    spec_ending(spec, &ending, assignment->axis);
+static void spec_epilogue_only(Spec *spec, const DelegatedStep *delegated, const View *scales) {
+    const View *out = &spec->step->outputs[0], *acc = &delegated->acc;
+    int64_t columns = delegated->delegation.conv.out_channels,
+            lanes = min64(lanes_for(columns, acc->type), MAX_LANES);
+    GpuEpilogue epilogue = epilogue_of_step(spec, 0);
+    epilogue.scales = *scales;
+    Walk rows = walk_over(~AXIS_BIT(delegated->axis), (const View *[]){acc, out, &epilogue.residual}, 3);
+    spec_operand(spec, "out", out, delegated->axis);
+    spec_operand(spec, "acc", acc, delegated->axis);
+    spec_epilogue(spec, &epilogue, delegated->axis);
     spec_offsets(spec, "OUT_ROW", &rows, 1);
     spec_offsets(spec, "RESIDUAL_ROW", &rows, 2);
     spec_integer(spec, "COLUMNS", columns);
     spec_integer(spec, "LANES", lanes);
-    spec_launch(spec, "ending", FILES("activation.cl", "epilogue.cl", "epilogue_only.cl"),
-                geometry_of_threads(shape_count(&sums->shape) / lanes));
+    spec_launch(spec, "epilogue", FILES("activation.cl", "epilogue.cl", "epilogue_only.cl"),
+                launch_config_for(shape_count(&acc->shape) / lanes));
 }
 
 static void specify(Spec *spec) {
     const Step *step = spec->step;
-    Assignment assignment;
-    if (!assign(step->tactic, step, &assignment)) {
+    DelegatedStep delegated;
+    if (!plan(step->tactic, step, &delegated)) {
         spec_ok(spec, FAIL(INGOT_UNSUPPORTED, "%s has turned it down", step->tactic->name));
         return;
     }
-    const Delegation *d = &assignment.delegation;
+    const Delegation *d = &delegated.delegation;
     int64_t channels = d->conv.in_channels / d->conv.groups, depth = conv2d_depth(&d->conv);
     /* A library's own epilogue has no scale for each filter. */
     bool is_scaled = !d->has_bias && (d->type == INGOT_FLOAT16 || d->allows_tf32);
     View scales = {0};
     View weights = spec_weights(spec, &d->conv, d->type, (Shape){2, {d->conv.out_channels, depth}},
                                 (WeightStrides){depth, 1, channels}, is_scaled ? &scales : NULL);
-    View views[DELEGATED_OPERANDS] = {[DELEGATED_OUT] = d->has_bias ? step->outputs[0] : assignment.sums,
+    View views[DELEGATED_OPERANDS] = {[DELEGATED_OUT] = d->has_bias ? step->outputs[0] : delegated.acc,
                                       [DELEGATED_IN] = step->inputs[0],
                                       [DELEGATED_WEIGHTS] = weights,
                                       [DELEGATED_WORKSPACE] = {INGOT_UINT8, .buffer = WORKSPACE_BUFFER}};
     views[DELEGATED_BIAS] = d->has_bias ? upload_bias(spec, d) : views[DELEGATED_OUT];
     views[DELEGATED_RESIDUAL] = d->has_residual ? step->inputs[RESIDUAL_INPUT] : views[DELEGATED_OUT];
     spec_delegate(spec, d, views);
-    if (!d->has_bias) spec_finish(spec, &assignment, &scales);
+    if (!d->has_bias) spec_epilogue_only(spec, &delegated, &scales);
 }
 
-const GpuMethod cudnn_method = {GPU_METHOD("cudnn", .on_request = true), product_lay_out, estimate, specify};
-const GpuMethod cublaslt_method = {GPU_METHOD("cublaslt", .on_request = true), product_lay_out, estimate,
+const GpuMethod cudnn_method = {GPU_METHOD("cudnn", .on_request = true), gemm_lay_out, estimate, specify};
+const GpuMethod cublaslt_method = {GPU_METHOD("cublaslt", .on_request = true), gemm_lay_out, estimate,
                                    specify};

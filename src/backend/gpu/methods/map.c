@@ -16,7 +16,7 @@ enum {
 static bool lay_out(const Node *node, const View *inputs, Access *wanted) {
     if (node_is(node, COPY_OP))
         return ingot_type_size(inputs[0].type) <= sizeof(float) || inputs[0].shape.rank < MAX_RANK;
-    if (!node_is(node, CHAIN_OP) && !node_is(node, LOOKUP)) return false;
+    if (!node_is(node, FUSED_ELEMENTWISE) && !node_is(node, LOOKUP)) return false;
     for (int i = 0; i <= node->input_count; i++)
         wanted[i] = ANY_LAYOUT;
     if (node_is(node, LOOKUP)) wanted[1] = (Access){ACCESS_DENSE};
@@ -46,7 +46,8 @@ typedef struct Mapped {
 } Mapped;
 
 static Mapped map_step(const Step *step) {
-    Mapped mapped = {{step->outputs[0]}, node_is(step->node, CHAIN_OP) ? step->node->input_count + 1 : 2};
+    Mapped mapped = {{step->outputs[0]},
+                     node_is(step->node, FUSED_ELEMENTWISE) ? step->node->input_count + 1 : 2};
     const View *operands[WALK_OPERANDS];
     for (int i = 0; i < mapped.count; i++) {
         if (i > 0) mapped.views[i] = view_broadcast(&step->inputs[i - 1], &step->outputs[0].shape);
@@ -86,13 +87,13 @@ static void specify_map(Spec *spec) {
     spec_integer(spec, "HAS_ROWS", rows->depth > 0);
     spec_integer(spec, "LENGTH", rows->depth > 0 ? inner.count : lanes);
     if (node_is(node, LOOKUP)) spec_operand(spec, "table", &spec->step->inputs[1], 0);
-    if (node_is(node, CHAIN_OP))
+    if (node_is(node, FUSED_ELEMENTWISE))
         spec_formula(spec, attribute_graph(node, "body"));
     else
         spec_text(spec, "#define FORMULA(result) result = %s\n",
                   node_is(node, LOOKUP) ? "load(o.table, (int)x0[lane] & 255)" : "x0[lane]");
     spec_launch(spec, "map", FILES("activation.cl", "map.cl"),
-                geometry_of_threads(walk_count(rows) * inner.count / lanes));
+                launch_config_for(walk_count(rows) * inner.count / lanes));
 }
 
 static bool estimate_map(const Tactic *tactic, const Step *step, Cost *cost) {
@@ -147,7 +148,7 @@ static void specify_transpose(Spec *spec) {
     int64_t squares =
         divide_up(planes.rows.count, SQUARE_SIDE) * divide_up(planes.columns.count, SQUARE_SIDE);
     spec_launch(spec, "transpose", FILES("transpose.cl"),
-                (Geometry){squares * walk_count(&planes.mapped.walk), BLOCK_THREADS});
+                (LaunchConfig){squares * walk_count(&planes.mapped.walk), BLOCK_THREADS});
 }
 
 const GpuMethod transpose_method = {GPU_METHOD("transpose"), lay_out, estimate_transpose, specify_transpose};

@@ -28,12 +28,12 @@ bool gpu_applies(const Tactic *tactic, const Step *step, Cost *cost);
 Status gpu_prepare(Step *step);
 void gpu_unprepare(Step *step);
 
-extern const GpuMethod gpu_depthwise_method, tiled_method, mma_method, mma_twin_method,
+extern const GpuMethod gpu_depthwise_method, tiled_method, mma_method, mma_emulated_method,
     tiled_attention_method, mma_attention_method, gpu_pooling_method, gpu_resize_method,
     gpu_grid_sample_method, statistics_method, transpose_method, map_method, cudnn_method, cublaslt_method;
 
-/* Runs any step on the CPU, with its plain kernel. */
-extern const Method host_method;
+/* Runs any step on the CPU, with its reference kernel. */
+extern const Method gpu_reference_method;
 
 static inline const GpuDevice *gpu_of(const Tactic *tactic) {
     return (const GpuDevice *)tactic->device;

@@ -12,14 +12,14 @@ enum {
 };
 
 static void spec_strides(Spec *spec, const char *name, const View *view) {
-    static const char *const axes[] = {"ITEM", "CHANNEL", "Y", "X"};
+    static const char *const axes[] = {"BATCH", "CHANNEL", "Y", "X"};
     for (int i = 0; i < 4; i++)
         spec_text(spec, "#define %s_%s %lld\n", name, axes[i],
                   view->shape.dims[i] > 1 || i == 0 ? (long long)view->strides[i] : 0);
 }
 
 /* Adds the operands `out` and `in`. */
-static Geometry spec_pixels(Spec *spec, int64_t span) {
+static LaunchConfig spec_pixels(Spec *spec, int64_t span) {
     const View *out = &spec->step->outputs[0], *in = &spec->step->inputs[0];
     const int64_t *dims = out->shape.dims;
     int64_t lanes = min64(lanes_for(dims[1], in->type), MAX_LANES);
@@ -32,7 +32,7 @@ static Geometry spec_pixels(Spec *spec, int64_t span) {
     spec_integer(spec, "OUT_WIDTH", dims[3]);
     spec_integer(spec, "LANES", lanes);
     spec_integer(spec, "SPAN", span);
-    return geometry_of_threads(dims[0] * dims[1] / lanes * dims[2] * divide_up(dims[3], span));
+    return launch_config_for(dims[0] * dims[1] / lanes * dims[2] * divide_up(dims[3], span));
 }
 
 /* Any order will do, and the result keeps that of the input. */
@@ -79,20 +79,19 @@ static void specify_depthwise(Spec *spec) {
     const Step *step = spec->step;
     Conv2d conv = {0};
     gpu_conv_from_node(step->node, &conv);
-    Geometry geometry = spec_pixels(spec, ((const SpanVariant *)step->tactic->variant)->pixels);
-    /* Halves hold codes exactly. Real weights keep their digits: they are few, and a filter's often nearly
-     * cancel, which magnifies their rounding. */
+    LaunchConfig config = spec_pixels(spec, ((const SpanVariant *)step->tactic->variant)->pixels);
+    /* FP16 holds 8-bit weights exactly. Float weights keep their digits: they are few, and a filter's often
+     * nearly cancel, which magnifies their rounding. */
     View weights = spec_weights(spec, &conv, conv.quantized ? INGOT_FLOAT16 : INGOT_FLOAT32,
                                 (Shape){2, {conv2d_taps(&conv), conv.in_channels}},
                                 (WeightStrides){1, 0, conv.in_channels}, NULL);
-    Ending ending = ending_of_step(spec, 0);
+    GpuEpilogue epilogue = epilogue_of_step(spec, 0);
     spec_operand(spec, "weights", &weights, 1);
-    spec_ending(spec, &ending, 1);
-    spec_strides(spec, "RESIDUAL", &ending.residual);
+    spec_epilogue(spec, &epilogue, 1);
+    spec_strides(spec, "RESIDUAL", &epilogue.residual);
     spec_window(spec, &conv.y, &conv.x);
     spec_integer(spec, "PADDING", input_zero_point(step->node));
-    spec_launch(spec, "depthwise", FILES("activation.cl", "epilogue.cl", "pixel.cl", "depthwise.cl"),
-                geometry);
+    spec_launch(spec, "depthwise", FILES("activation.cl", "epilogue.cl", "pixel.cl", "depthwise.cl"), config);
 }
 
 const GpuMethod gpu_depthwise_method = {GPU_METHOD("depthwise"), gpu_conv_lay_out, estimate_depthwise,
@@ -103,7 +102,7 @@ const GpuMethod gpu_depthwise_method = {GPU_METHOD("depthwise"), gpu_conv_lay_ou
 static bool find_pooling(const Node *node, Window *window) {
     const Value *input = node_input(node, 0);
     if (!(is_image_op(node, "MaxPool") && type_fits_float(input->tensor.type)) &&
-        !(is_image_op(node, "AveragePool") && holds_reals(input)))
+        !(is_image_op(node, "AveragePool") && holds_floats(input)))
         return false;
     if (window_from_node(node, &input->tensor.shape, NULL, window) != INGOT_OK) return false;
     for (const WindowAxis *axis = window->axes; axis < window->axes + 2; axis++)
@@ -120,25 +119,25 @@ static void specify_pooling(Spec *spec) {
     const Node *node = spec->step->node;
     Window window = {0};
     find_pooling(node, &window);
-    Geometry geometry = spec_pixels(spec, 1);
+    LaunchConfig config = spec_pixels(spec, 1);
     spec_window(spec, &window.axes[0], &window.axes[1]);
     spec_integer(spec, "TAKES_LARGEST", node_is(node, "MaxPool"));
     spec_integer(spec, "COUNTS_PADDING", attribute_int(node, "count_include_pad", 0) != 0);
-    spec_launch(spec, "pooling", FILES("pixel.cl", "pooling.cl"), geometry);
+    spec_launch(spec, "pooling", FILES("pixel.cl", "pooling.cl"), config);
 }
 
 const GpuMethod gpu_pooling_method = {GPU_METHOD("pooling"), lay_out_pooling, NULL, specify_pooling};
 
 /* ---- Resize ---- */
 
-/* Codes can be picked, but not blended. */
+/* Quantized values can be picked, but not blended. */
 static bool lay_out_resize(const Node *node, const View *inputs, Access *wanted) {
     if (!is_image_op(node, "Resize") || !type_fits_float(inputs[0].type)) return false;
     Region region = {0};
     ResizeTaps taps[2];
     bool found;
     found = resize_image_taps(&region, node, taps, &found) == INGOT_OK && found &&
-            taps[0].taps <= (holds_reals(node_input(node, 0)) ? MAX_RESIZE_TAPS : 1) / taps[1].taps;
+            taps[0].taps <= (holds_floats(node_input(node, 0)) ? MAX_RESIZE_TAPS : 1) / taps[1].taps;
     region_free(&region);
     return found && lay_out_freely(node, wanted);
 }
@@ -148,7 +147,7 @@ static void specify_resize(Spec *spec) {
                                             {"columns", "column_weights", "COLUMN_TAPS"}};
     ResizeTaps taps[2];
     if (!spec_ok(spec, resize_image_taps(&spec->scratch, spec->step->node, taps, &(bool){false}))) return;
-    Geometry geometry = spec_pixels(spec, 1);
+    LaunchConfig config = spec_pixels(spec, 1);
     for (int i = 0; i < 2; i++) {
         Shape shape = {1, {spec->step->outputs[0].shape.dims[2 + i] * taps[i].taps}};
         Tensor narrow = spec_tensor(spec, INGOT_INT32, shape);
@@ -160,7 +159,7 @@ static void specify_resize(Spec *spec) {
         spec_operand(spec, names[i][1], &weights, 0);
         spec_integer(spec, names[i][2], taps[i].taps);
     }
-    spec_launch(spec, "resize", FILES("pixel.cl", "resize.cl"), geometry);
+    spec_launch(spec, "resize", FILES("pixel.cl", "resize.cl"), config);
 }
 
 const GpuMethod gpu_resize_method = {GPU_METHOD("resize"), lay_out_resize, NULL, specify_resize};
@@ -173,8 +172,8 @@ static bool has_attribute(const Node *node, const char *name, const char *value)
 
 static bool lay_out_grid_sample(const Node *node, const View *inputs, Access *wanted) {
     (void)inputs;
-    if (!is_image_op(node, "GridSample") || !holds_reals(node_input(node, 0)) ||
-        !holds_reals(node_input(node, 1)) || has_attribute(node, "mode", "cubic") ||
+    if (!is_image_op(node, "GridSample") || !holds_floats(node_input(node, 0)) ||
+        !holds_floats(node_input(node, 1)) || has_attribute(node, "mode", "cubic") ||
         has_attribute(node, "padding_mode", "reflection"))
         return false;
     wanted[0] = wanted[node->input_count] = ALONG(1);
@@ -184,7 +183,7 @@ static bool lay_out_grid_sample(const Node *node, const View *inputs, Access *wa
 
 static void specify_grid_sample(Spec *spec) {
     const Step *step = spec->step;
-    Geometry geometry = spec_pixels(spec, 1);
+    LaunchConfig config = spec_pixels(spec, 1);
     View grid = view_transpose(&step->inputs[1], (int[MAX_RANK]){0, 3, 1, 2});
     spec_operand(spec, "grid", &grid, 1);
     spec_strides(spec, "GRID", &grid);
@@ -193,7 +192,7 @@ static void specify_grid_sample(Spec *spec) {
     spec_integer(spec, "ALIGNS_CORNERS", attribute_int(step->node, "align_corners", 0) != 0);
     spec_integer(spec, "CLAMPS", has_attribute(step->node, "padding_mode", "border"));
     spec_integer(spec, "IS_NEAREST", has_attribute(step->node, "mode", "nearest"));
-    spec_launch(spec, "gridsample", FILES("pixel.cl", "gridsample.cl"), geometry);
+    spec_launch(spec, "gridsample", FILES("pixel.cl", "gridsample.cl"), config);
 }
 
 const GpuMethod gpu_grid_sample_method = {GPU_METHOD("gridsample"), lay_out_grid_sample, NULL,

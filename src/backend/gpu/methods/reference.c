@@ -1,10 +1,10 @@
-/* Runs a step on the CPU with its plain kernel: the oracle for every other tactic, and the fallback for
+/* Runs a step on the CPU with its reference kernel: the oracle for every other tactic, and the fallback for
  * operators that have none. Unlike other tactics, it allocates as it runs. */
 #include "backend/gpu/methods/methods.h"
 #include "backend/gpu/passes/passes.h"
 
-/* Plain kernels know float16 only in Cast. */
-static Type plain_type(const Node *node, Type type) {
+/* Reference kernels know float16 only in Cast. */
+static Type reference_type(const Node *node, Type type) {
     return type == INGOT_FLOAT16 && !node_is(node, "Cast") ? INGOT_FLOAT32 : type;
 }
 
@@ -17,7 +17,7 @@ static Status run_node(Region *region, const Node *node, const Tensor *inputs, T
     Status status = INGOT_OK;
     for (int i = 0; status == INGOT_OK && i < node->output_count; i++) {
         const Tensor *declared = &node->outputs[i]->tensor;
-        status = tensor_create(region, plain_type(node, declared->type), &declared->shape, &outputs[i]);
+        status = tensor_create(region, reference_type(node, declared->type), &declared->shape, &outputs[i]);
     }
     if (status == INGOT_OK) status = op_run(op, &call);
     memory_free(call.scratch);
@@ -53,11 +53,11 @@ static Status run_step(Region *region, const Step *step, Queue *queue) {
         if (!step_input(step, i)) continue;
         TRY(tensor_create(region, step->inputs[i].type, &step->inputs[i].shape, &inputs[i]));
         TRY(gpu_queue_read(queue, &step->inputs[i], inputs[i].data));
-        TRY(tensor_cast(region, plain_type(node, inputs[i].type), &inputs[i]));
+        TRY(tensor_cast(region, reference_type(node, inputs[i].type), &inputs[i]));
     }
     if (node_is(node, COPY_OP))
         outputs[0] = inputs[0];
-    else if (node_is(node, CHAIN_OP))
+    else if (node_is(node, FUSED_ELEMENTWISE))
         TRY(run_body(region, attribute_graph(node, "body"), inputs, outputs));
     else
         TRY(run_node(region, node, inputs, outputs));
@@ -80,4 +80,4 @@ static Status enqueue(const Step *step, Queue *queue) {
     return status;
 }
 
-const Method host_method = {"cpu", applies, NULL, enqueue, .plain = true};
+const Method gpu_reference_method = {"cpu", applies, NULL, enqueue, .is_reference = true};

@@ -59,10 +59,10 @@ static const Statistic *find_statistic(const Node *node, unsigned *axes) {
         const Value *input = node_input(node, 0);
         bool only_picks = statistic->axes == NAMED_AXES && statistic->fold[1] != 'U';
         if (input->tensor.shape.rank == 0 ||
-            !(only_picks ? type_fits_float(input->tensor.type) : holds_reals(input)))
+            !(only_picks ? type_fits_float(input->tensor.type) : holds_floats(input)))
             return NULL;
         for (int i = 1; statistic->axes != NAMED_AXES && i < node->input_count; i++)
-            if (node_input(node, i) && !holds_reals(node_input(node, i))) return NULL;
+            if (node_input(node, i) && !holds_floats(node_input(node, i))) return NULL;
         return find_axes(node, statistic->axes, axes) ? statistic : NULL;
     }
     return NULL;
@@ -115,7 +115,7 @@ static void specify_rows(Spec *spec, const Statistic *statistic, unsigned axes, 
             "#define SECOND_TERM(x) (%s)\n#define SECOND_STATISTIC(x) (%s)\n#define RESULT(x, y) (%s)\n",
             statistic->second_term, statistic->second, statistic->result);
     spec_launch(spec, "statistics", FILES("statistics.cl"),
-                (Geometry){divide_up(walk_count(&rows), threads / team), threads, walk_count(&rows)});
+                (LaunchConfig){divide_up(walk_count(&rows), threads / team), threads, walk_count(&rows)});
 }
 
 void spec_softmax(Spec *spec, const View *out, const View *in) {

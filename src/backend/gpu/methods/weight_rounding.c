@@ -1,9 +1,9 @@
 /* A weight's rounding error is the same at every pixel, so later layers add it up rather than average it out
- * as they do an activation's. Two things shrink it, and neither needs data or a slower product:
+ * as they do an activation's. Two things shrink it, and neither needs data or a slower GEMM:
  *  - A filter's few largest weights have most of the error. So it is divided by the scale at which those
- *    round best, and the epilogue multiplies the sums back.
- *  - Neighbouring pixels are alike. So each tap hands its error on to the next of the same channel, and on a
- *    flat patch only the last one's is left. */
+ *    round best, and the epilogue multiplies the accumulators back.
+ *  - Neighbouring pixels are alike. So each tap hands its error on to the next of the same channel (error
+ * diffusion), and on a flat patch only the last one's is left. */
 #include "backend/gpu/methods/weight_rounding.h"
 
 #include <stdbool.h>

@@ -1,8 +1,9 @@
-/* Chooses the values that are stored as float16. Sums and all other arithmetic stay float32, so only what
- * lies in memory between steps can overflow or lose digits. Two kinds of value stay float32:
+/* Mixed precision: chooses the values that are stored as float16. Accumulators and all other arithmetic stay
+ * float32, so only what lies in memory between steps can overflow or lose digits. Two kinds of value stay
+ * float32:
  *  - Unbounded ones: the model's inputs, squares, exponentials, quotients and sums, and what follows from
- *    them until a product, a normalization or a softmax brings it back into range.
- *  - Those that need their digits: outputs, sampling positions, what is about to be quantized, and the
+ *    them until a GEMM, a normalization or a softmax brings it back into range.
+ *  - Those that need their precision: outputs, sampling positions, what is about to be quantized, and the
  *    elementwise steps that lead to these. A box's corner near 600 would otherwise be off by a quarter pixel.
  * Values that share memory, through views or a Concat, form a group and have one type. */
 #include <math.h>
@@ -17,12 +18,12 @@
 /* A constant past this, such as the -1e4 of a mask, could take an ordinary activation out of range. */
 #define LARGE_CONSTANT 256.0f
 
-typedef struct Group {
+typedef struct AliasGroup {
     uint32_t parent;
-    bool is_unbounded, needs_digits;
-} Group;
+    bool is_unbounded, needs_precision;
+} AliasGroup;
 
-static Group *group_of(Group *groups, const Value *value) {
+static AliasGroup *group_of(AliasGroup *groups, const Value *value) {
     uint32_t id = value->id;
     while (groups[id].parent != id)
         id = groups[id].parent = groups[groups[id].parent].parent;
@@ -46,7 +47,7 @@ static bool link_can_explode(const Node *link) {
     if (node_is(link, "Div"))
         return !value_is_constant(second) || fabs(tensor_get_real(&second->tensor, 0)) < 1;
     if (node_is(link, "Cast"))
-        return ingot_type_size(node_input(link, 0)->tensor.type) > 1 && !holds_reals(node_input(link, 0));
+        return ingot_type_size(node_input(link, 0)->tensor.type) > 1 && !holds_floats(node_input(link, 0));
     return NODE_IS_ANY(link, "Pow", "Exp", "Reciprocal", "Tan") ||
            (node_is(link, "Mul") && node_input(link, 0) == second);
 }
@@ -56,7 +57,7 @@ static bool has_large_weights(const Node *node) {
            (exceeds(node_input(node, 1), HALF_MAX) || exceeds(node_input(node, BIAS_INPUT), HALF_MAX / 2));
 }
 
-static bool reads_unbounded(Group *groups, const Node *node, int first) {
+static bool reads_unbounded(AliasGroup *groups, const Node *node, int first) {
     for (int i = first; i < node->input_count; i++) {
         const Value *input = node_input(node, i);
         if (input && (group_of(groups, input)->is_unbounded || exceeds(input, LARGE_CONSTANT))) return true;
@@ -64,13 +65,13 @@ static bool reads_unbounded(Group *groups, const Node *node, int first) {
     return false;
 }
 
-static bool gives_unbounded(Group *groups, const Node *node) {
+static bool gives_unbounded(AliasGroup *groups, const Node *node) {
     if (NODE_IS_ANY(node, FUSED_CONV, FUSED_MATMUL))
         return has_large_weights(node) || reads_unbounded(groups, node, RESIDUAL_INPUT);
     if (NODE_IS_ANY(node, INTEGER_CONV, FUSED_ATTENTION, "Softmax", "LayerNormalization",
                     "InstanceNormalization", "RMSNormalization"))
         return false;
-    if (node_is(node, CHAIN_OP)) {
+    if (node_is(node, FUSED_ELEMENTWISE)) {
         FOR_EACH_NODE (link, attribute_graph(node, "body"))
             if (link_can_explode(link)) return true;
     } else if (!NODE_IS_ANY(node, "Concat", "MaxPool", "AveragePool", "ReduceMean", "ReduceMax",
@@ -81,7 +82,7 @@ static bool gives_unbounded(Group *groups, const Node *node) {
     return reads_unbounded(groups, node, 0);
 }
 
-static void join_groups(const Graph *graph, Group *groups) {
+static void join_groups(const Graph *graph, AliasGroup *groups) {
     FOR_EACH_NODE (node, graph) {
         int sharing = node_is(node, "Concat") ? node->input_count : layout_is_view(node);
         for (int i = 0; i < sharing; i++)
@@ -90,23 +91,23 @@ static void join_groups(const Graph *graph, Group *groups) {
     }
 }
 
-static void find_needs(const Graph *graph, Group *groups) {
+static void find_needs(const Graph *graph, AliasGroup *groups) {
     for (size_t i = 0; i < graph->outputs.count; i++)
-        group_of(groups, graph->outputs.items[i].value)->needs_digits = true;
+        group_of(groups, graph->outputs.items[i].value)->needs_precision = true;
     FOR_EACH_NODE_BACKWARDS (node, graph) {
         const Value *result = node->outputs[0];
-        bool passes_need = NODE_IS_ANY(node, CHAIN_OP, "Softmax") &&
-                           (group_of(groups, result)->needs_digits || !holds_reals(result));
+        bool passes_need = NODE_IS_ANY(node, FUSED_ELEMENTWISE, "Softmax") &&
+                           (group_of(groups, result)->needs_precision || !holds_floats(result));
         for (int i = 0; passes_need && i < node->input_count; i++)
-            group_of(groups, node_input(node, i))->needs_digits = true;
-        if (node_is(node, "GridSample")) group_of(groups, node_input(node, 1))->needs_digits = true;
-        /* A product's factors are both rounded to the type of the first. */
-        if (has_large_weights(node)) group_of(groups, node_input(node, 0))->needs_digits = true;
+            group_of(groups, node_input(node, i))->needs_precision = true;
+        if (node_is(node, "GridSample")) group_of(groups, node_input(node, 1))->needs_precision = true;
+        /* A GEMM's operands are both rounded to the type of the first. */
+        if (has_large_weights(node)) group_of(groups, node_input(node, 0))->needs_precision = true;
     }
 }
 
-Status narrow_to_halves(Graph *graph) {
-    Group *groups = memory_alloc_zeroed(graph->values.count, sizeof(Group));
+Status convert_to_fp16(Graph *graph) {
+    AliasGroup *groups = memory_alloc_zeroed(graph->values.count, sizeof(AliasGroup));
     TRY_ALLOC(groups);
     for (uint32_t id = 0; id < graph->values.count; id++)
         groups[id].parent = id;
@@ -120,9 +121,9 @@ Status narrow_to_halves(Graph *graph) {
             if (node->outputs[i]->tensor.type == INGOT_FLOAT32 && gives_unbounded(groups, node))
                 group_of(groups, node->outputs[i])->is_unbounded = true;
     FOR_EACH_NODE (node, graph) {
-        const Group *group = group_of(groups, node->outputs[0]);
+        const AliasGroup *group = group_of(groups, node->outputs[0]);
         Type *type = &node->outputs[0]->tensor.type;
-        if (*type == INGOT_FLOAT32 && !group->is_unbounded && !group->needs_digits) *type = INGOT_FLOAT16;
+        if (*type == INGOT_FLOAT32 && !group->is_unbounded && !group->needs_precision) *type = INGOT_FLOAT16;
     }
     memory_free(groups);
     return INGOT_OK;

@@ -1,4 +1,5 @@
-/* Joins elementwise operators, so that what passes between them stays in registers. */
+/* Fuses chains of elementwise operators into one kernel, so that what passes between them stays in registers.
+ */
 #include <string.h>
 
 #include "backend/gpu/formula.h"
@@ -8,34 +9,34 @@ enum {
     MAX_LINKS = 24
 };
 
-typedef struct Chain {
+typedef struct ElementwiseChain {
     Node *links[MAX_LINKS]; /* each after all that read it */
     int link_count;
     Value *inputs[MAX_CHAIN_INPUTS];
     int input_count;
-} Chain;
+} ElementwiseChain;
 
 /* Such a constant is written into the kernel. */
 static bool is_literal(const Value *value) {
     return value_is_constant(value) && shape_count(&value->tensor.shape) == 1;
 }
 
-static int link_index(const Chain *chain, const Node *node) {
+static int link_index(const ElementwiseChain *chain, const Node *node) {
     for (int i = 0; i < chain->link_count; i++)
         if (chain->links[i] == node) return i;
     return -1;
 }
 
-static int input_index(const Chain *chain, const Value *value) {
+static int input_index(const ElementwiseChain *chain, const Value *value) {
     for (int i = 0; i < chain->input_count; i++)
         if (chain->inputs[i] == value) return i;
     return -1;
 }
 
 /* False, with the chain as it was, if it has no room. */
-static bool add_link(Chain *chain, Node *node) {
+static bool add_link(ElementwiseChain *chain, Node *node) {
     if (chain->link_count == MAX_LINKS) return false;
-    Chain longer = *chain;
+    ElementwiseChain longer = *chain;
     longer.links[longer.link_count++] = node;
     int replaced = input_index(&longer, node->outputs[0]);
     if (replaced >= 0) longer.inputs[replaced] = longer.inputs[--longer.input_count];
@@ -50,7 +51,7 @@ static bool add_link(Chain *chain, Node *node) {
 }
 
 /* A smaller value would be computed again for each element that it is broadcast to. */
-static bool belongs_inside(const Chain *chain, const Value *value) {
+static bool belongs_inside(const ElementwiseChain *chain, const Value *value) {
     if (!value->producer || value->output_count > 0 || !node_has_formula(value->producer) ||
         shape_count(&value->tensor.shape) != shape_count(&chain->links[0]->outputs[0]->tensor.shape))
         return false;
@@ -59,12 +60,12 @@ static bool belongs_inside(const Chain *chain, const Value *value) {
     return true;
 }
 
-static void grow(Chain *chain) {
+static void grow(ElementwiseChain *chain) {
     for (int i = 0; i < chain->input_count; i++)
         if (belongs_inside(chain, chain->inputs[i]) && add_link(chain, chain->inputs[i]->producer)) i = -1;
 }
 
-static Status copy_link(const Chain *chain, int index, Graph *body, Value **results) {
+static Status copy_link(const ElementwiseChain *chain, int index, Graph *body, Value **results) {
     const Node *link = chain->links[index];
     Value *inputs[MAX_OPERANDS] = {0};
     for (int i = 0; i < link->input_count; i++) {
@@ -81,7 +82,7 @@ static Status copy_link(const Chain *chain, int index, Graph *body, Value **resu
     return attribute_copy_all(body, copy, link);
 }
 
-static Status fill_body(const Chain *chain, Graph *body) {
+static Status fill_body(const ElementwiseChain *chain, Graph *body) {
     for (int i = 0; i < chain->input_count; i++) {
         Value *input = graph_add_value(body, "");
         TRY_ALLOC(input);
@@ -94,7 +95,7 @@ static Status fill_body(const Chain *chain, Graph *body) {
     return graph_add_output(body, "", results[0]);
 }
 
-static Status set_body(Graph *graph, Node *node, const Chain *chain) {
+static Status set_body(Graph *graph, Node *node, const ElementwiseChain *chain) {
     Graph *body = graph_create();
     TRY_ALLOC(body);
     Status status = fill_body(chain, body);
@@ -104,10 +105,10 @@ static Status set_body(Graph *graph, Node *node, const Chain *chain) {
     return status;
 }
 
-static Status replace_chain(Graph *graph, const Chain *chain) {
+static Status replace_chain(Graph *graph, const ElementwiseChain *chain) {
     Node *last = chain->links[0];
-    Node *node =
-        graph_add_node(graph, last, CHAIN_OP, node_label(last), chain->inputs, chain->input_count, 1);
+    Node *node = graph_add_node(graph, last, FUSED_ELEMENTWISE, node_label(last), chain->inputs,
+                                chain->input_count, 1);
     TRY_ALLOC(node);
     TRY(set_body(graph, node, chain));
     node->absorbed = last->absorbed;
@@ -120,9 +121,9 @@ static Status replace_chain(Graph *graph, const Chain *chain) {
     return INGOT_OK;
 }
 
-Status form_chains(Graph *graph) {
+Status fuse_elementwise(Graph *graph) {
     FOR_EACH_NODE_BACKWARDS (node, graph) {
-        Chain chain = {0};
+        ElementwiseChain chain = {0};
         if (!node_has_formula(node) || !add_link(&chain, node)) continue;
         grow(&chain);
         TRY(replace_chain(graph, &chain));

@@ -8,7 +8,7 @@ enum {
 };
 
 /* Puts every elementwise operator that has a formula into a chain, if only one of its own. */
-Status form_chains(Graph *graph);
+Status fuse_elementwise(Graph *graph);
 
 /* Makes float16 the type of each value for which that is safe. Kernels convert as they load and store. */
-Status narrow_to_halves(Graph *graph);
+Status convert_to_fp16(Graph *graph);

@@ -1,4 +1,4 @@
-/* 3x3 depthwise convolution of codes, for processors whose dot product is exact for any weights.
+/* 3x3 depthwise convolution in INT8, for processors whose dot product is exact for any weights.
  *
  * That instruction sums neighbouring bytes, whereas a pixel's neighbouring bytes are different channels. So
  * the pixels of one column of the window are first interleaved, which gives each channel a quad of rows. The
@@ -23,53 +23,54 @@ typedef struct Channels {
 } Channels;
 
 /* Adds the columns from `begin` up to `end` to the outputs whose windows hold them. */
-INLINE void add_columns(VecBits *sums, const int vectors, const int stride, const int begin, const int end,
-                        const void *const *pixels, int64_t table_width, Channels channels) {
+INLINE void add_columns(VecInt32 *acc, const int vectors, const int stride, const int begin, const int end,
+                        const void *const *pixels, int64_t indirection_width, Channels channels) {
     FOR_UNROLLED (column, end - begin) {
         const int x = begin + column;
         VecBytes rows[QUAD];
-        VecBits quads[QUAD];
+        VecInt32 quads[QUAD];
         FOR_UNROLLED (ky, KERNEL)
-            rows[ky] =
-                bytes_load((const uint8_t *)pixels[ky * table_width + x] + channels.first, channels.count);
+            rows[ky] = bytes_load((const uint8_t *)pixels[ky * indirection_width + x] + channels.first,
+                                  channels.count);
         rows[KERNEL] = rows[KERNEL - 1]; /* its weights are 0 */
         bytes_interleave(rows, quads);
         FOR_UNROLLED (kx, KERNEL) {
             if (kx > x || (x - kx) % stride != 0) continue;
-            const char *weights = channels.packed + (COLUMN_TERMS + kx) * ROW_BYTES;
-            VecBits *sum = &sums[(ptrdiff_t)(x - kx) / stride * vectors];
+            const char *weights = channels.packed + (CHANNEL_PARAM_ROWS + kx) * ROW_BYTES;
+            VecInt32 *sum = &acc[(ptrdiff_t)(x - kx) / stride * vectors];
             FOR_UNROLLED (v, vectors)
-                sum[v] = vec_dot(sum[v], quads[v], bits_load(weights + v * VEC_BYTES));
+                sum[v] = vec_dot(sum[v], quads[v], int32_load(weights + v * VEC_BYTES));
         }
     }
 }
 
 INLINE void slide_window(const DepthwiseJob *job, const int vectors, const int stride, Channels channels) {
     const int overlap = KERNEL - stride, begun = (KERNEL - 1) / stride;
-    const Sink sink = sink_from(&job->sink, 0, channels.first);
-    const void *const *pixels = job->table;
-    int64_t width = job->x->output, table_width = job->table_width;
-    VecBits sums[MAX_OUTPUTS * QUAD];
-    Terms terms;
-    read_terms(&terms, vectors, channels.packed, ROW_BYTES, &sink, DOT_INPUT_OFFSET);
-    start_integer_tile(sums, begun, vectors, &terms);
-    add_columns(sums, vectors, stride, 0, overlap, pixels, table_width, channels);
+    const OutputParams output = output_from(&job->output, 0, channels.first);
+    const void *const *pixels = job->indirection;
+    int64_t width = job->x->output, indirection_width = job->indirection_width;
+    VecInt32 acc[MAX_OUTPUTS * QUAD];
+    ChannelParams params;
+    load_channel_params(&params, vectors, channels.packed, ROW_BYTES, &output, DOT_INPUT_OFFSET);
+    start_int32_tile(acc, begun, vectors, &params);
+    add_columns(acc, vectors, stride, 0, overlap, pixels, indirection_width, channels);
     for (int64_t x = 0; x < width; x += SPAN, pixels += (ptrdiff_t)SPAN * stride) {
-        start_integer_tile(sums + (ptrdiff_t)begun * vectors, SPAN, vectors, &terms);
-        add_columns(sums, vectors, stride, overlap, overlap + SPAN * stride, pixels, table_width, channels);
-        Vec reals[SPAN * QUAD];
+        start_int32_tile(acc + (ptrdiff_t)begun * vectors, SPAN, vectors, &params);
+        add_columns(acc, vectors, stride, overlap, overlap + SPAN * stride, pixels, indirection_width,
+                    channels);
+        Vec floats[SPAN * QUAD];
         FOR_UNROLLED (i, SPAN * vectors)
-            reals[i] = vec_from_bits(sums[i]);
-        finish_code_sums(reals, SPAN, vectors, &terms, &sink, (Corner){x, 0, width - x});
+            floats[i] = vec_from_int32(acc[i]);
+        requantize_tile(floats, SPAN, vectors, &params, &output, (TileOrigin){x, 0, width - x});
         FOR_UNROLLED (i, begun * vectors)
-            sums[i] = sums[SPAN * vectors + i];
+            acc[i] = acc[SPAN * vectors + i];
     }
 }
 
 INLINE void convolve_row(const DepthwiseJob *job, const int stride) {
     const char *packed = job->weights;
-    for (int64_t c = 0; c < job->sink.columns; c += VEC_BYTES, packed += DOT_DEPTHWISE_ROWS * ROW_BYTES) {
-        Channels channels = {c, job->sink.columns - c, packed};
+    for (int64_t c = 0; c < job->output.columns; c += VEC_BYTES, packed += DOT_DEPTHWISE_ROWS * ROW_BYTES) {
+        Channels channels = {c, job->output.columns - c, packed};
         if (channels.count > VEC_BYTES / 2)
             slide_window(job, QUAD, stride, channels);
         else

@@ -1,42 +1,42 @@
-/* The multiplying loop for 8-bit codes. It is the float loop of ../tile.c, but each step takes four inputs
+/* The GEMM micro-kernel for uint8 x int8. It is the float loop of ../gemm.c, but each step takes four inputs
  * from a row and each lane multiplies them by four weights. kernels.h describes the panel. */
 #include "backend/cpu/kernels/gemm.h"
 
-#define TILE_KIND TILE_CODES
+#define TILE_KIND TILE_INT8
 
 enum {
     STEPS_PER_ROUND = VEC_LANES == 4 ? 4 : 2
 };
 
-INLINE void multiply_step(VecBits *sums, const int rows, const int vectors, const void *const *inputs,
+INLINE void multiply_step(VecInt32 *acc, const int rows, const int vectors, const void *const *inputs,
                           int64_t k, const int i, const int steps, const char *quads) {
-    VecBits weights[MAX_TILE_VECTORS];
+    VecInt32 weights[MAX_TILE_VECTORS];
     FOR_UNROLLED (v, vectors)
-        weights[v] = bits_load(quads + v * VEC_BYTES);
+        weights[v] = int32_load(quads + v * VEC_BYTES);
     FOR_UNROLLED (r, rows) {
         const uint8_t *input = (const uint8_t *)inputs[r] + k;
         FOR_UNROLLED (v, vectors)
-            sums[r * vectors + v] = vec_dot_among(sums[r * vectors + v], input, i, steps, weights[v]);
+            acc[r * vectors + v] = vec_dot_among(acc[r * vectors + v], input, i, steps, weights[v]);
     }
 }
 
-INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors) {
+INLINE void multiply_tiles(const GemmJob *job, const int rows, const int vectors) {
     const int64_t row_bytes = vectors * VEC_BYTES, round = (int64_t)STEPS_PER_ROUND * QUAD;
 
-    const int32_t *extra_count = job->panel; /* of a Stretch, but aligned only as a vector is */
-    const char *packed = (const char *)job->panel + sizeof(Stretch);
-    Terms terms;
-    read_terms(&terms, vectors, packed, row_bytes, &job->sink, DOT_INPUT_OFFSET);
+    const int32_t *extra_count = job->panel; /* of an ExtraStep, but aligned only as a vector is */
+    const char *packed = (const char *)job->panel + sizeof(ExtraStep);
+    ChannelParams params;
+    load_channel_params(&params, vectors, packed, row_bytes, &job->output, DOT_INPUT_OFFSET);
     int64_t rounds_end = job->offset + job->depth / round * round,
             end = job->offset + job->depth / QUAD * QUAD;
     size_t ahead_step = ahead_per_round(job, rows, job->taps * (job->depth / round));
     uintptr_t ahead = job->ahead;
 
     for (int64_t row = 0; row < job->rows; row += rows) {
-        prefetch_sink(job, row, rows, vectors, 1);
-        VecBits sums[MAX_TILE_SUMS];
-        start_integer_tile(sums, rows, vectors, &terms);
-        const char *quads = packed + COLUMN_TERMS * row_bytes;
+        prefetch_output(job, row, rows, vectors, 1);
+        VecInt32 acc[MAX_ACCUMULATORS];
+        start_int32_tile(acc, rows, vectors, &params);
+        const char *quads = packed + CHANNEL_PARAM_ROWS * row_bytes;
         const void *inputs[MAX_TILE_ROWS];
         for (int64_t tap = 0; tap < job->taps; tap++) {
             find_inputs(inputs, job, row, rows, tap);
@@ -44,19 +44,20 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
             for (; k < rounds_end; k += round, quads += STEPS_PER_ROUND * row_bytes, ahead += ahead_step) {
                 prefetch(ahead);
                 FOR_UNROLLED (i, STEPS_PER_ROUND)
-                    multiply_step(sums, rows, vectors, inputs, k, i, STEPS_PER_ROUND, quads + i * row_bytes);
+                    multiply_step(acc, rows, vectors, inputs, k, i, STEPS_PER_ROUND, quads + i * row_bytes);
             }
             for (; k < end; k += QUAD, quads += row_bytes)
-                multiply_step(sums, rows, vectors, inputs, k, 0, 1, quads);
+                multiply_step(acc, rows, vectors, inputs, k, 0, 1, quads);
         }
-        for (int32_t extra = 0; extra < *extra_count; extra++, quads += sizeof(Stretch) + row_bytes) {
+        for (int32_t extra = 0; extra < *extra_count; extra++, quads += sizeof(ExtraStep) + row_bytes) {
             int32_t place[2];
-            memcpy(place, quads + offsetof(Stretch, tap), sizeof place);
+            memcpy(place, quads + offsetof(ExtraStep, tap), sizeof place);
             find_inputs(inputs, job, row, rows, place[0]);
-            multiply_step(sums, rows, vectors, inputs, job->offset + place[1], 0, 1, quads + sizeof(Stretch));
+            multiply_step(acc, rows, vectors, inputs, job->offset + place[1], 0, 1,
+                          quads + sizeof(ExtraStep));
         }
 
-        finish_integer_tile(sums, rows, vectors, &terms, &job->sink, (Corner){row, 0, job->rows - row});
+        finish_int32_tile(acc, rows, vectors, &params, &job->output, (TileOrigin){row, 0, job->rows - row});
     }
 }
 
@@ -73,11 +74,11 @@ INLINE void multiply_tiles(const TileJob *job, const int rows, const int vectors
 EACH_TILE(DEFINE_TILE)
 static const Tile tiles[] = {EACH_TILE(LIST_TILE){0}};
 
-static double saturate(int64_t rounds, float *result) {
+static double run_at_peak(int64_t rounds, float *result) {
     enum {
         CHAINS = 12
     };
-    VecBits chains[CHAINS], factor = (VecBits)vec_splat(*result);
+    VecInt32 chains[CHAINS], factor = (VecInt32)vec_splat(*result);
     FOR_UNROLLED (i, CHAINS)
         chains[i] = factor + i;
     for (int64_t round = 0; round < rounds; round++)
@@ -88,4 +89,4 @@ static double saturate(int64_t rounds, float *result) {
     return 2.0 * VEC_BYTES * CHAINS * (double)rounds;
 }
 
-const TileKernels DOT_NAME(integer_tile_kernels) = {VEC_LANES, tiles, saturate, DOT_PAIR_LIMIT};
+const GemmKernels DOT_NAME(gemm_int8_kernels) = {VEC_LANES, tiles, run_at_peak, DOT_PAIR_LIMIT};

@@ -14,7 +14,7 @@ enum {
     WORKSPACE_BYTES = 1000
 };
 
-/* Channels innermost. A column-major matrix has a column for each item. */
+/* Channels innermost. A column-major matrix has a column for each sample. */
 typedef struct Images {
     Type type;
     int items, height, width, channels, pitch;
@@ -24,13 +24,13 @@ typedef struct Sliding {
     int pads[2], strides[2], dilations[2], groups;
 } Sliding;
 
-typedef struct Product {
+typedef struct Gemm {
     Images in, weights, residual, out;
     Sliding sliding;
     const void *in_data, *weight_data, *bias_data, *residual_data, *out_data, *workspace;
     float alpha, beta;
-    bool rectifies;
-} Product;
+    bool has_relu;
+} Gemm;
 
 float double_product_error;
 
@@ -43,7 +43,7 @@ static Tensor fetch(const Images *images, const void *data) {
     return tensor;
 }
 
-static double sum_at(const Product *p, const Tensor *in, const Tensor *weights, int pixel, int filter) {
+static double sum_at(const Gemm *p, const Tensor *in, const Tensor *weights, int pixel, int filter) {
     const Sliding *s = &p->sliding;
     int item = pixel / p->out.width / p->out.height, taps = p->weights.height * p->weights.width;
     int first_channel = filter / (p->out.channels / s->groups) * p->weights.channels;
@@ -62,8 +62,8 @@ static double sum_at(const Product *p, const Tensor *in, const Tensor *weights, 
 }
 
 /* The workspace is spoilt last, in case the output lies in it. */
-static void run_product(const void *arguments) {
-    const Product *p = arguments;
+static void run_gemm(const void *arguments) {
+    const Gemm *p = arguments;
     Tensor in = fetch(&p->in, p->in_data), weights = fetch(&p->weights, p->weight_data),
            bias = fetch(&(Images){p->out.type, 1, 1, 1, p->out.channels}, p->bias_data),
            residual = fetch(&p->residual, p->beta != 0 ? p->residual_data : NULL),
@@ -73,14 +73,14 @@ static void run_product(const void *arguments) {
             double x = p->alpha * sum_at(p, &in, &weights, pixel, filter) + tensor_get_real(&bias, filter) +
                        double_product_error +
                        p->beta * tensor_get_real(&residual, pixel * p->residual.pitch + filter);
-            tensor_set_real(&out, pixel * p->out.pitch + filter, p->rectifies ? fmax(x, 0) : x);
+            tensor_set_real(&out, pixel * p->out.pitch + filter, p->has_relu ? fmax(x, 0) : x);
         }
     write_device((uintptr_t)p->out_data, out.data, tensor_bytes(&out));
     write_device((uintptr_t)p->workspace, (char[WORKSPACE_BYTES]){0}, WORKSPACE_BYTES);
     free(in.data), free(weights.data), free(bias.data), free(residual.data), free(out.data);
 }
 
-static bool start_product(CUstream stream, const Product *p, size_t workspace_bytes) {
+static bool start_gemm(CUstream stream, const Gemm *p, size_t workspace_bytes) {
     const Sliding *s = &p->sliding;
     int height =
             (p->in.height + 2 * s->pads[0] - (p->weights.height - 1) * s->dilations[0] - 1) / s->strides[0] +
@@ -94,7 +94,7 @@ static bool start_product(CUstream stream, const Product *p, size_t workspace_by
         !RULE(workspace_bytes >= WORKSPACE_BYTES && (uintptr_t)p->workspace % 256 == 0,
               "the workspace is too small, or not aligned"))
         return false;
-    enqueue(stream, run_product, p, sizeof *p);
+    enqueue(stream, run_gemm, p, sizeof *p);
     return true;
 }
 
@@ -184,21 +184,21 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void *alpha, c
                                       size_t workspace_bytes, const void *beta, cudnnTensorDescriptor_t out,
                                       void *y) {
     ENTER_OR(CUDNN_STATUS_NOT_SUPPORTED);
-    Product product = {*(Images *)in,
-                       *(Images *)weights,
-                       *(Images *)out,
-                       *(Images *)out,
-                       *(Sliding *)convolution,
-                       x,
-                       w,
-                       NULL,
-                       y,
-                       y,
-                       workspace,
-                       *(const float *)alpha,
-                       *(const float *)beta};
-    return start_product(*(CUstream *)handle, &product, workspace_bytes) ? CUDNN_STATUS_SUCCESS
-                                                                         : CUDNN_STATUS_BAD_PARAM;
+    Gemm gemm = {*(Images *)in,
+                 *(Images *)weights,
+                 *(Images *)out,
+                 *(Images *)out,
+                 *(Sliding *)convolution,
+                 x,
+                 w,
+                 NULL,
+                 y,
+                 y,
+                 workspace,
+                 *(const float *)alpha,
+                 *(const float *)beta};
+    return start_gemm(*(CUstream *)handle, &gemm, workspace_bytes) ? CUDNN_STATUS_SUCCESS
+                                                                   : CUDNN_STATUS_BAD_PARAM;
 }
 
 cudnnStatus_t cudnnConvolutionBiasActivationForward(
@@ -215,22 +215,22 @@ cudnnStatus_t cudnnConvolutionBiasActivationForward(
     RULE(z && b && ((Images *)bias)->channels == ((Images *)out)->channels &&
              ((Images *)bias)->type == ((Images *)out)->type,
          "the bias or the residual does not fit");
-    Product product = {*(Images *)in,
-                       *(Images *)weights,
-                       *(Images *)residual,
-                       *(Images *)out,
-                       *(Sliding *)convolution,
-                       x,
-                       w,
-                       b,
-                       z,
-                       y,
-                       workspace,
-                       *(const float *)alpha,
-                       *(const float *)beta,
-                       mode == CUDNN_ACTIVATION_RELU};
-    return start_product(*(CUstream *)handle, &product, workspace_bytes) ? CUDNN_STATUS_SUCCESS
-                                                                         : CUDNN_STATUS_BAD_PARAM;
+    Gemm gemm = {*(Images *)in,
+                 *(Images *)weights,
+                 *(Images *)residual,
+                 *(Images *)out,
+                 *(Sliding *)convolution,
+                 x,
+                 w,
+                 b,
+                 z,
+                 y,
+                 workspace,
+                 *(const float *)alpha,
+                 *(const float *)beta,
+                 mode == CUDNN_ACTIVATION_RELU};
+    return start_gemm(*(CUstream *)handle, &gemm, workspace_bytes) ? CUDNN_STATUS_SUCCESS
+                                                                   : CUDNN_STATUS_BAD_PARAM;
 }
 
 /* ---- cuBLASLt ---- */
@@ -330,21 +330,20 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
     ENTER_OR(CUBLAS_STATUS_NOT_SUPPORTED);
     const Matmul *matmul = (Matmul *)description;
     RULE(matmul->transposes_a == CUBLAS_OP_T, "the double knows only a transposed A");
-    Product product = {*(Images *)b_layout,
-                       *(Images *)a_layout,
-                       *(Images *)c_layout,
-                       *(Images *)d_layout,
-                       {{0, 0}, {1, 1}, {1, 1}, 1},
-                       b,
-                       a,
-                       matmul->epilogue & CUBLASLT_EPILOGUE_BIAS ? matmul->bias : NULL,
-                       c,
-                       d,
-                       workspace,
-                       *(const float *)alpha,
-                       *(const float *)beta,
-                       matmul->epilogue & CUBLASLT_EPILOGUE_RELU};
-    return start_product(stream, &product, workspace_bytes) ? CUBLAS_STATUS_SUCCESS
-                                                            : CUBLAS_STATUS_INVALID_VALUE;
+    Gemm gemm = {*(Images *)b_layout,
+                 *(Images *)a_layout,
+                 *(Images *)c_layout,
+                 *(Images *)d_layout,
+                 {{0, 0}, {1, 1}, {1, 1}, 1},
+                 b,
+                 a,
+                 matmul->epilogue & CUBLASLT_EPILOGUE_BIAS ? matmul->bias : NULL,
+                 c,
+                 d,
+                 workspace,
+                 *(const float *)alpha,
+                 *(const float *)beta,
+                 matmul->epilogue & CUBLASLT_EPILOGUE_RELU};
+    return start_gemm(stream, &gemm, workspace_bytes) ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
 }
 #endif
