@@ -1,5 +1,4 @@
-/* The static memory planner: packs buffers into one block of memory, so that those in use at the same time do
- * not overlap. */
+/* The static memory planner: packs buffers into one block, where those in use together do not overlap. */
 #pragma once
 
 #include "backend/backend.h"

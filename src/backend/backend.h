@@ -15,7 +15,7 @@
 #define COPY_OP "ingot.Copy"
 
 /* Elementwise operators that a GPU runs as one kernel. The attribute "body" is a graph of them, from this
- * node's inputs to its output. Its values keep the model's types, whatever the node's operands are stored as.
+ * node's inputs to its output. Its values keep the model's types, however the node's operands are stored.
  */
 #define FUSED_ELEMENTWISE "ingot.Elementwise"
 
@@ -126,7 +126,7 @@ typedef struct DeviceCalls {
     Status (*queue_create)(const Device *device, Pool *pool, Queue **queue);
     void (*queue_destroy)(Queue *queue);
     /* Makes room for the schedule as it is prepared now, and binds it to tensors in host memory. Those may
-     * hold many times what the schedule covers; `sample` says which part is meant. */
+     * hold many times what the schedule covers; for a plan that runs per sample, `sample` says which. */
     Status (*begin)(Queue *queue, const Schedule *schedule, const Tensor *inputs, const Tensor *outputs,
                     size_t sample);
     /* Returns once all steps are done and what they wrote to the outputs is in host memory. */

@@ -43,7 +43,7 @@ static Status list_steps(Graph *graph, const ViewList *views, Schedule *schedule
     return INGOT_OK;
 }
 
-/* Whether the step's one result has a buffer to itself, which only the next step reads, as its first input.
+/* Whether the step's one result has a buffer to itself, read only as the next step's first input.
  */
 static bool feeds_only_next(const Schedule *schedule, const size_t *uses, size_t index) {
     const Step *step = &schedule->steps.items[index];

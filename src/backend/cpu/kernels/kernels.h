@@ -1,6 +1,5 @@
-/* The interface of the SIMD kernels, which are compiled once for each instruction set. They compute exactly
- * the rows and channels that they are given, and know nothing of graphs or threads. Strides count elements.
- */
+/* The interface of the SIMD kernels, which are compiled for each instruction set. They compute exactly the
+ * rows and channels that they are given, and know nothing of graphs or threads. Strides count elements. */
 #pragma once
 
 #include "base/arith.h"
@@ -83,8 +82,7 @@ typedef struct Tile {
 typedef struct GemmKernels {
     int lanes;
     const Tile *tiles; /* the last has no rows */
-    /* For measuring the peak rate: multiplies and adds in registers only, and returns the count of
-     * operations. */
+    /* For measuring the peak rate: multiply-adds in registers only. Returns the count of operations. */
     double (*run_at_peak)(int64_t rounds, float *result);
     int pair_limit; /* for int8: DOT_PAIR_LIMIT */
     /* For paired and int16 tiles: packs the rows into `staged`, in the tile's form, and points the first tap
@@ -158,8 +156,7 @@ enum {
     MAX_AREAS = 16
 };
 
-/* Memory that is needed soon. Asked for in small parts between stretches of arithmetic, it arrives for free.
- */
+/* Memory that is needed soon. Prefetched in small parts amid arithmetic, it arrives for free. */
 typedef struct PrefetchList {
     int count;            /* of the areas that are left; the last goes first */
     int64_t lines, pixel; /* of all areas at the start; how far the present row has got */
@@ -333,11 +330,11 @@ typedef struct QuantizedKernels {
 } QuantizedKernels;
 ISA_DECLARE(const QuantizedKernels, quantized_kernels);
 
-typedef enum ReduceOp {
+typedef enum ReductionKind {
     REDUCTION_SUM,
     REDUCTION_MIN,
     REDUCTION_MAX
-} ReduceOp;
+} ReductionKind;
 
 /* (x - mean) / sqrt(variance + epsilon) * scale + bias, which may be NULL. */
 typedef struct NormParams {
@@ -353,8 +350,8 @@ typedef struct StatisticsKernels {
     void (*normalize_rows)(const Plane *plane, const NormParams *normalization);
     void (*normalize_columns)(const Plane *plane, const NormParams *normalization);
     /* Combine the input with what the output holds: each row to one element, or all rows to one row. */
-    void (*reduce_rows)(const Plane *plane, ReduceOp reduction);
-    void (*reduce_columns)(const Plane *plane, ReduceOp reduction);
+    void (*reduce_rows)(const Plane *plane, ReductionKind reduction);
+    void (*reduce_columns)(const Plane *plane, ReductionKind reduction);
 } StatisticsKernels;
 ISA_DECLARE(const StatisticsKernels, statistics_kernels);
 

@@ -156,7 +156,7 @@ static void normalize_columns(const Plane *given, const NormParams *n) {
     });
 }
 
-static void reduce_rows(const Plane *plane, ReduceOp reduction) {
+static void reduce_rows(const Plane *plane, ReductionKind reduction) {
     float sign = reduction == REDUCTION_MIN ? -1 : 1; /* a minimum is minus the maximum of the negatives */
     for (int64_t row = 0; row < plane->rows; row++) {
         float *out = plane_row(plane, 0, row);
@@ -173,7 +173,7 @@ static void reduce_rows(const Plane *plane, ReduceOp reduction) {
     }
 }
 
-static void reduce_columns(const Plane *given, ReduceOp reduction) {
+static void reduce_columns(const Plane *given, ReductionKind reduction) {
     const Plane plane = *given;
     float *out = plane.data[0];
     EACH_VECTOR(plane.columns, {

@@ -110,8 +110,7 @@ int64_t gemm_block_rows(const CpuGemm *gemm, int64_t row_elements);
 
 Cost gemm_cost(const Tactic *tactic, const CpuGemm *gemm);
 
-/* For Method.step_cycles, where the Cost is that of constant weights, or else of one of many equal matrices.
- */
+/* For Method.step_cycles. The Cost covers all rows if the weights are constant, or else one matrix. */
 double matmul_step_cycles(const Step *step, double multiply_adds);
 
 /* The `enqueue` of a method whose state begins with a CpuGemm. */

@@ -1,4 +1,4 @@
-/* Softmax, layer norm and instance norm: each needs statistics of a whole row or column before it can write.
+/* Softmax, layer norm and instance norm: each needs statistics of a whole row or column before it writes.
  */
 #include "backend/cpu/methods/plane_loop.h"
 

@@ -18,7 +18,7 @@ typedef struct Reduce {
     Walk outputs, sources;
     Loop kept, reduced;
     bool along_reduced;
-    ReduceOp reduction;
+    ReductionKind reduction;
     float divisor;
 } Reduce;
 

@@ -120,8 +120,8 @@ INLINE void multiply(Accumulator acc[DOWN][ACROSS][4], LOCAL const uint4 *stage,
 
 /* ---- The whole ---- */
 
-INLINE void finish_tile(Operands o, Accumulator acc[DOWN][ACROSS][4], int batch, int first_row, int first_column,
-                        int rows) {
+INLINE void finish_tile(Operands o, Accumulator acc[DOWN][ACROSS][4], int batch, int first_row,
+                        int first_column, int rows) {
     FOR_REGISTERS (i, 2 * DOWN) {
         int row = first_row + 8 * i + LANE / 4;
         FOR_REGISTERS (part, RUN / LANES) {

@@ -1,12 +1,13 @@
-/* Preprocessing: a thread makes one pixel of the model's input from the bytes of a frame. The arithmetic is that
- * of vision/preprocess/kernels, so the bits are the CPU's. All else is in the PreprocessParams, so one kernel
+/* Preprocessing: a thread makes one pixel of the model's input from the bytes of a frame. The arithmetic is
+ * that of vision/preprocess/kernels, so the bits are the CPU's. All else is in the PreprocessParams, so one kernel
  * serves every camera. `count` is the number of pixels. */
 
 INLINE int to_byte(int x) {
     return min(max(x, 0), 255);
 }
 
-INLINE void read_pixel(GLOBAL const PreprocessParams *params, GLOBAL const uchar *frame, int y, int x, int *rgb) {
+INLINE void read_pixel(GLOBAL const PreprocessParams *params, GLOBAL const uchar *frame, int y, int x,
+                       int *rgb) {
     y = min(max(y, 0), params->y.frame - 1), x = min(x, params->x.frame - 1);
     FOR_UNROLLED (c, 3) {
         ComponentAddress at = params->components[c];
@@ -29,7 +30,8 @@ INLINE int round_filtered(int sum) {
 }
 
 /* Along the rows first. Pillow's filters round to bytes in between, and OpenCV keeps 7 more bits. */
-INLINE void resize_pixel(GLOBAL const PreprocessParams *params, GLOBAL const uchar *frame, int i, int j, int *rgb) {
+INLINE void resize_pixel(GLOBAL const PreprocessParams *params, GLOBAL const uchar *frame, int i, int j,
+                         int *rgb) {
     GLOBAL const int *words = (GLOBAL const int *)params;
     PreprocessAxis y = params->y, x = params->x;
     int sums[3] = {0, 0, 0};
@@ -41,7 +43,8 @@ INLINE void resize_pixel(GLOBAL const PreprocessParams *params, GLOBAL const uch
                 across[c] += rgb[c] * words[x.weights + j * x.width + column];
         }
         FOR_UNROLLED (c, 3)
-            sums[c] += params->is_filter ? round_filtered(across[c]) * weight : (across[c] >> 4) * weight >> 16;
+            sums[c] +=
+                params->is_filter ? round_filtered(across[c]) * weight : (across[c] >> 4) * weight >> 16;
     }
     FOR_UNROLLED (c, 3)
         rgb[c] = params->is_filter ? round_filtered(sums[c]) : (sums[c] + 2) >> 2;
