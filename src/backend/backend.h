@@ -15,8 +15,7 @@
 #define COPY_OP "ingot.Copy"
 
 /* Elementwise operators that a GPU runs as one kernel. The attribute "body" is a graph of them, from this
- * node's inputs to its output. Its values keep the model's types, however the node's operands are stored.
- */
+ * node's inputs to its output. Its values keep the model's types, however the operands are stored. */
 #define FUSED_ELEMENTWISE "ingot.Elementwise"
 
 enum {

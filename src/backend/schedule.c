@@ -43,8 +43,7 @@ static Status list_steps(Graph *graph, const ViewList *views, Schedule *schedule
     return INGOT_OK;
 }
 
-/* Whether the step's one result has a buffer to itself, read only as the next step's first input.
- */
+/* Whether the step's one result has a buffer to itself, read only as the next step's first input. */
 static bool feeds_only_next(const Schedule *schedule, const size_t *uses, size_t index) {
     const Step *step = &schedule->steps.items[index];
     if (index + 1 == schedule->steps.count || step->node->output_count != 1 || !step_input(step + 1, 0))

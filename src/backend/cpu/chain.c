@@ -59,8 +59,7 @@ static int64_t rows_per_thread(const Link *link, int threads) {
     return divide_up(link->step->outputs[0].shape.dims[0] * link->y.output, threads);
 }
 
-/* Whether, for its share of the last link, a thread would overrun its share of another by a quarter.
- */
+/* Whether, for its share of the last link, a thread would overrun its share of another by a quarter. */
 static bool repeats_much(const LayerChain *chain, int threads) {
     int64_t rows = rows_per_thread(&chain->links[chain->length - 1], threads);
     for (int i = chain->length - 1; i > 0; i--) {
@@ -158,8 +157,7 @@ static void run_band(const ChainCursor *cursor, int i, const Band *band) {
     if (busy_ms) busy_ms[i] += clock_ms();
 }
 
-/* Makes those of link `i`'s `wanted` rows that are new, each band after the rows that it reads.
- */
+/* Makes those of link `i`'s `wanted` rows that are new, each band after the rows that it reads. */
 static void make_rows(ChainCursor *cursor, int i, Span wanted) {
     const Link *link = &cursor->chain->links[i];
     Band band = whole_band(link->step, cursor->queue, cursor->sample);

@@ -6,8 +6,7 @@
 #include "vision/preprocess/taps.h"
 #include "vision/preprocess/yuv.h"
 
-/* A plane goes in one copy, gaps and all, unless that would pass the kernel's 32-bit indices.
- */
+/* A plane goes in one copy, gaps and all, unless that would pass the kernel's 32-bit indices. */
 #define MAX_PLANE_SPAN ((size_t)1 << 29)
 
 Status preprocess_kernel_prepare(GpuDevice *gpu, GpuStep *state) {

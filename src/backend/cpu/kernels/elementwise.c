@@ -1,6 +1,5 @@
 /* Activations, arithmetic and copies. Each switch stands outside the loops, which are compiled for each case
- * and so have no branch on it.
- */
+ * and so have no branch on it. */
 #include "backend/cpu/kernels/epilogue.h"
 #include "backend/cpu/kernels/plane.h"
 #include "base/half.h"

@@ -1,5 +1,4 @@
-/* Softmax, layer norm and instance norm: each needs statistics of a whole row or column before it writes.
- */
+/* Softmax, layer norm and instance norm: each needs statistics of a whole row or column before it writes. */
 #include "backend/cpu/methods/plane_loop.h"
 
 static bool is_float_op(const Node *node, const char *op) {

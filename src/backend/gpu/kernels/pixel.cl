@@ -18,7 +18,7 @@ INLINE bool find_pixel(int count, Pixel *pixel) {
 
 /* The index of the thread's channels at some position in its sample of IN, OUT or RESIDUAL. */
 #define INDEX(OPERAND, pixel, y, x)                                                                          \
-    ((pixel).sample * OPERAND##_BATCH + (pixel).channel * OPERAND##_CHANNEL +                                  \
+    ((pixel).sample * OPERAND##_BATCH + (pixel).channel * OPERAND##_CHANNEL +                                \
      (y)*OPERAND##_Y + (x)*OPERAND##_X)
 
 INLINE void add_weighted(float *acc, Array in, int index, float weight) {

@@ -1,6 +1,6 @@
 /* Preprocessing: a thread makes one pixel of the model's input from the bytes of a frame. The arithmetic is
- * that of vision/preprocess/kernels, so the bits are the CPU's. All else is in the PreprocessParams, so one kernel
- * serves every camera. `count` is the number of pixels. */
+ * that of vision/preprocess/kernels, so the bits are the CPU's. All else is in the PreprocessParams, so one
+ * kernel serves every camera. `count` is the number of pixels. */
 
 INLINE int to_byte(int x) {
     return min(max(x, 0), 255);

@@ -3,8 +3,7 @@
 
 #include <math.h>
 
-/* The operands of the two walks. Rows also track their place in the image, and batches their first channel.
- */
+/* The operands of the two walks. Rows also track their pixel, and batches their first channel. */
 enum {
     OUT,
     LEFT,

@@ -1,5 +1,4 @@
-/* Fuses chains of elementwise operators into one kernel, so that what passes between them stays in registers.
- */
+/* Fuses elementwise operators into one kernel, so that their intermediate values stay in registers. */
 #include <string.h>
 
 #include "backend/gpu/formula.h"
