@@ -8,7 +8,7 @@ PYTEST = $(PYTHON) -m pytest -n $$(nproc) --maxprocesses 4 --dist worksteal
 # All but those of test-arm and vendor-test.
 NATIVE_TESTS = --ignore tests/backend/cpu/test_arm.py --ignore-glob 'tests/vendors/test_real_*'
 
-.PHONY: all setup deb arm demo race gpu-check gpu-kit models limits soak fuzz test test-all test-c test-sanitized test-threads test-python test-arm vendor-test lint format clean
+.PHONY: all setup deb arm demo race results gpu-check gpu-kit models limits soak fuzz test test-all test-c test-sanitized test-threads test-python test-arm vendor-test lint format clean
 .NOTPARALLEL:
 
 all: setup
@@ -36,6 +36,11 @@ demo: all
 race: all $(if $(MODELS),,$(BUILD)/resnet50.onnx)
 	@scripts/setup.sh test
 	@$(PYTHON) bench/race.py $(or $(MODELS),$(BUILD)/resnet50.onnx) $(OPTIONS)
+
+# Measures, and writes docs/performance.md: make results OPTIONS="race start_up --data FOLDER"
+results: all
+	@scripts/setup.sh test
+	@$(PYTHON) bench/results.py $(OPTIONS)
 
 # For a machine with an NVIDIA GPU and no network, so it installs nothing; see docs/gpu.md.
 gpu-check:

@@ -1,10 +1,10 @@
 """Holds `ingot inspect --estimate` against `ingot bench`, in alternating rounds."""
 
-import argparse
 from pathlib import Path
 from statistics import median
 
 import ingot
+from records import Report, parser_for
 
 
 def compare(model: Path, threads: int, rounds: int) -> tuple[float, float]:
@@ -17,17 +17,18 @@ def compare(model: Path, threads: int, rounds: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("models", nargs="+", type=Path, help="ONNX models or engines")
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    print("| Model | Threads | Estimate, ms | Measured, ms | Error |\n|---|---|---|---|---|")
-    for model in arguments.models:
-        for threads in arguments.threads:
-            estimate, latency = compare(model, threads, arguments.rounds)
-            error = estimate / latency - 1
-            print(f"| {model.stem} | {threads} | {estimate:.1f} | {latency:.1f} | {error:+.0%} |")
+    options, report = parser.parse_args(), Report()
+    for model in options.models:
+        for threads in options.threads:
+            estimate, latency = compare(model, threads, options.rounds)
+            times = {"Estimate, ms": estimate, "Measured, ms": latency}
+            error = round(100 * (estimate / latency - 1))
+            report.add({"Model": model.stem, "Threads": threads, **times, "Error, %": error})
+    report.finish(options.record)
 
 
 if __name__ == "__main__":

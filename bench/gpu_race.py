@@ -22,11 +22,13 @@ from torch import Tensor
 import ingot
 from oracle import HALF_TOLERANCE, Run, float_mismatches, onnx_runtime
 from pictures import picture
+from records import Report, parser_for
 from torch_graph import folded, translate
 
 Runner = Callable[[], Sequence[Tensor]]  # runs on the input that it was made for, and waits
 FREE_SIZE = 640
 ROUNDS = 5
+PEER_MODULES = [name for name in ("torch", "tensorrt") if importlib.util.find_spec(name)]
 PEER_NOISE = 0.05  # a peer that is further from the reference than this is not running the model
 
 
@@ -72,8 +74,8 @@ def as_graph(work: Callable[[], Sequence[Tensor]]) -> Runner:
 def start_pytorch(model: onnx.ModelProto, images: Tensor) -> Runner:
     torch.backends.cudnn.benchmark = True
     network = translate(model, str(images.device), torch.float16)
-    halves = images.half().contiguous(memory_format=torch.channels_last)
-    return as_graph(lambda: network(halves))
+    fp16_images = images.half().contiguous(memory_format=torch.channels_last)
+    return as_graph(lambda: network(fp16_images))
 
 
 def start_tensorrt(model: onnx.ModelProto, images: Tensor) -> Runner:
@@ -131,7 +133,7 @@ def mismatches(runners: dict[str, Runner], expected: Run) -> list[str]:
     return problems
 
 
-def race(path: Path, options: argparse.Namespace) -> int:
+def race(path: Path, report: Report, options: argparse.Namespace) -> int:
     dims = onnx.load(path, load_external_data=False).graph.input[0].type.tensor_type.shape.dim
     shape = [dims[0].dim_value or options.batch, *(dim.dim_value or FREE_SIZE for dim in dims[1:])]
     generator = np.random.default_rng(0)
@@ -140,21 +142,20 @@ def race(path: Path, options: argparse.Namespace) -> int:
     expected = onnx_runtime(model)({model.graph.input[0].name: pixels})
     images = torch.from_numpy(pixels).to(options.device)
     runners = {"Ingot": start_ingot(path, images, expected, options), "PyTorch": start_pytorch(model, images)}
-    if importlib.util.find_spec("tensorrt"):
+    if "tensorrt" in PEER_MODULES:
         runners["TensorRT"] = start_tensorrt(model, images)
     times = median_times_ms(runners, options.runs)
-    print(f"{path.name}, {'x'.join(map(str, shape))}, on {torch.cuda.get_device_name()}")
-    for name, time_ms in times.items():
-        ratio = "" if name == "Ingot" else f"  Ingot is {time_ms / times['Ingot']:.2f} times as fast"
-        print(f"  {name:9}{time_ms:8.3f} ms{ratio}")
+    speedups = {f"Speed-up over {name}": ms / times["Ingot"] for name, ms in times.items() if name != "Ingot"}
+    latencies = {f"{name}, ms": ms for name, ms in times.items()}
+    report.add({"Model": path.stem, "Shape": "x".join(map(str, shape)), **latencies, **speedups})
     problems = mismatches(runners, expected)
     for problem in problems:
-        print(f"  {problem}")
+        print(f"{path}: {problem}", file=sys.stderr)
     return 1 if problems else 3 if times["PyTorch"] < options.min_ratio * times["Ingot"] else 0
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     add = parser.add_argument
     add("models", type=Path, nargs="+", help=f"ONNX files with one image input; a free size is {FREE_SIZE}")
     add("--device", default="cuda:0")
@@ -169,7 +170,9 @@ def main() -> int:
             1, "PyTorch finds no CUDA device; check nvidia-smi, and that PyTorch was built for CUDA\n"
         )
     torch.cuda.set_device(options.device)
-    statuses = {race(path, options) for path in options.models}
+    report = Report()
+    statuses = {race(path, report, options) for path in options.models}
+    report.finish(None if 1 in statuses else options.record, *PEER_MODULES, gpu=torch.cuda.get_device_name())
     return 1 if 1 in statuses else max(statuses)
 
 

@@ -1,21 +1,17 @@
 """Times an INT8 build against NNCF's quantization of the same model on the same photographs.
 
 The two take turns, each in a fresh process. Ingot's time is the whole command at --effort 0: decoding the
-pictures, calibrating, the accuracy gate and writing the engine. NNCF's starts once it is imported and has its
-tensors, and has no accuracy check. The model must be an Ultralytics export, so that it needs no recipe.
+pictures, calibrating, the accuracy check and writing the engine. NNCF's starts once it is imported and has
+its tensors, and has no accuracy check. The model must be an Ultralytics export, so that it needs no recipe.
 """
 
-import argparse
 import contextlib
 import json
-import multiprocessing
-import os
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -23,10 +19,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
+from harness import COMMAND, in_fresh_process, positive
 from oracle import Array
 from peer_quantizers import import_nncf, quantize_for_openvino
+from records import Report, parser_for
 
-COMMAND = os.environ.get("INGOT_COMMAND", str(Path(__file__).resolve().parents[1] / "build/ingot"))
+COLUMNS = ["Time, s", "Processor time, s", "Peak memory, MiB"]
 
 
 class Cost(NamedTuple):
@@ -45,21 +43,9 @@ def output_of(*line: object) -> str:
 
 
 def cost_of_ingot(model: Path, photos: Path, folder: Path) -> Cost:
-    build = [
-        "build",
-        model,
-        "-o",
-        folder / "m.ingot",
-        "--precision",
-        "int8",
-        "--calib",
-        photos,
-        "--effort",
-        0,
-    ]
-    start = time.perf_counter()
-    cost = json.loads(output_of("measure", "--frames", 1, "--json", "--", COMMAND, *build).splitlines()[-1])
-    return Cost(time.perf_counter() - start, cost["cpu_ms_per_frame"] / 1000, cost["peak_rss_mb"])
+    build = ["build", model, "-o", folder / "m.ingot", "--precision=int8", "--calib", photos, "--effort=0"]
+    cost = json.loads(output_of("measure", "--frames=1", "--json", "--", COMMAND, *build).splitlines()[-1])
+    return Cost(cost["wall_ms"] / 1000, cost["cpu_ms_per_frame"] / 1000, cost["peak_rss_mb"])
 
 
 def cost_of_nncf(model: Path, photos: Path, folder: Path) -> Cost:
@@ -74,24 +60,21 @@ def cost_of_nncf(model: Path, photos: Path, folder: Path) -> Cost:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("model", type=Path, metavar="MODEL.onnx")
     parser.add_argument("photos", type=Path, metavar="FOLDER")
-    parser.add_argument("--rounds", type=int, default=3, help="(default: 3)")
+    parser.add_argument("--rounds", type=positive, default=3, help="(default: 3)")
     options = parser.parse_args()
     ours, theirs = [], []
     with tempfile.TemporaryDirectory() as folder:
-        for _ in range(max(options.rounds, 1)):
+        for _ in range(options.rounds):
             ours.append(cost_of_ingot(options.model, options.photos, Path(folder)))
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-                theirs.append(
-                    fresh.submit(cost_of_nncf, options.model, options.photos, Path(folder)).result()
-                )
-    print("| | Time, s | Processor time, s | Peak memory, MiB |\n| --- | ---: | ---: | ---: |")
+            theirs.append(in_fresh_process(cost_of_nncf, options.model, options.photos, Path(folder)))
+    report = Report()
     for name, costs in [("Ingot", ours), ("NNCF", theirs)]:
-        print("| {} | {:.1f} | {:.1f} | {:.0f} |".format(name, *map(median, zip(*costs, strict=True))))
-    ratio = median(a.seconds / b.seconds for a, b in zip(ours, theirs, strict=True))
-    print(f"\nIngot takes {ratio:.2f} of NNCF's time.")
+        medians = map(median, zip(*costs, strict=True))
+        report.add({"Quantizer": name, **dict(zip(COLUMNS, medians, strict=True))})
+    report.finish(options.record, "nncf")
 
 
 if __name__ == "__main__":

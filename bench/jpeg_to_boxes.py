@@ -5,7 +5,7 @@ two take turns over the whole set, and the ratio is the median over the turns. T
 boxes differ.
 """
 
-import argparse
+import os
 import sys
 import tempfile
 import time
@@ -13,10 +13,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import ultralytics
 
 import ingot
 from oracle import Array
+from records import Report, parser_for
+from tables import spread
 
 CONFIDENCE = 0.25
 TOLERANCES = [2, 2, 2, 2, 0.02, 0]  # of corners in pixels, score and class
@@ -38,6 +39,9 @@ def by_ingot(model: Path) -> Detector:
 
 
 def by_ultralytics(model: Path) -> Detector:
+    os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}  # read on import
+    import ultralytics
+
     yolo = ultralytics.YOLO(model, task="detect")
     return lambda path: np.asarray(yolo.predict(path, conf=CONFIDENCE, verbose=False)[0].boxes.data)
 
@@ -58,7 +62,7 @@ def time_each_ms(detect: Detector, paths: list[Path]) -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("model", type=Path, help="an Ultralytics detector, exported to ONNX at a fixed size")
     parser.add_argument("folder", type=Path, help="of JPEG files")
     parser.add_argument("--files", type=int, default=32, help="how many of them to take (default: 32)")
@@ -70,21 +74,16 @@ def main() -> int:
         parser.error(f"there are no JPEG files in {options.folder}")
 
     detectors = by_ingot(options.model), by_ultralytics(options.model)
-    box_count = 0
     for path in paths:
         ours, theirs = (detect(path) for detect in detectors)
-        box_count += len(ours)
         if unmatched(ours, theirs) or unmatched(theirs, ours):
             print(f"the boxes differ for {path}", file=sys.stderr)
             return 1
     times = np.array([[time_each_ms(detect, paths) for detect in detectors] for _ in range(options.turns)])
     ours_ms, theirs_ms = np.median(times, axis=0)
-    ratios = times[:, 1] / times[:, 0]
-    print("| Files | Boxes | Ingot, ms | Ultralytics, ms | Ratio | Range |\n|---|---|---|---|---|---|")
-    print(
-        f"| {len(paths)} | {box_count} | {ours_ms:.1f} | {theirs_ms:.1f} | {np.median(ratios):.2f} "
-        f"| {ratios.min():.2f} to {ratios.max():.2f} |"
-    )
+    report, speedup = Report(), spread(times[:, 1] / times[:, 0])
+    report.add({"Files": len(paths), "Ingot, ms": ours_ms, "Ultralytics, ms": theirs_ms, "Speed-up": speedup})
+    report.finish(options.record, "ultralytics", "onnxruntime")
     return 0
 
 

@@ -20,6 +20,7 @@ import onnx.parser
 from numpy.typing import NDArray
 
 import ingot
+from records import Report, parser_for
 
 SIDE = 640
 RUNS = 200
@@ -61,10 +62,10 @@ def keep_freed_memory() -> None:
 
 
 def main() -> int:
+    options, report = parser_for(__doc__).parse_args(), Report()
     keep_freed_memory()
     cv2.setNumThreads(1)
     whole, timed = load_engine(SIDE), load_engine(1)
-    print("| NV12 frame | Ingot, ms | OpenCV, ms | Ratio |\n|---|---|---|---|")
     for height, width in FRAME_SIZES:
         frame = np.random.default_rng(0).integers(0, 256, (height * 3 // 2, width), np.uint8)
         ours = partial(timed.predict, frame, pixel_format="nv12")
@@ -73,7 +74,9 @@ def main() -> int:
             print(f"the inputs differ for {height}x{width}", file=sys.stderr)
             return 1
         ours_ms, theirs_ms = np.min([(time_ms(ours), time_ms(theirs)) for _ in range(RUNS)], axis=0)
-        print(f"| {height}x{width} | {ours_ms:.2f} | {theirs_ms:.2f} | {theirs_ms / ours_ms:.1f} |")
+        times = {"Ingot, ms": ours_ms, "OpenCV, ms": theirs_ms, "Speed-up": theirs_ms / ours_ms}
+        report.add({"NV12 frame": f"{height}x{width}", **times})
+    report.finish(options.record, "cv2")
     return 0
 
 

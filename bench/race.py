@@ -13,48 +13,61 @@ change their speed. Ingot is checked against its own exported model.
 
 import argparse
 import contextlib
-import importlib.metadata
 import importlib.util
 import itertools
 import json
 import math
-import multiprocessing
-import os
-import platform
-import re
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from typing import Any
 
-import numpy as np
 import onnx
 
 import ingot
-from oracle import Array, Reference, Run, Runner
+from chart import chart
+from harness import config_beside, in_fresh_process, positive, positives
+from oracle import Reference, Run, Runner
 from peers import PEERS
-from pictures import picture
-from race_report import Row, Times, chart, summary, table_header, table_row
+from pictures import random_inputs
+from records import Report, parser_for, this_machine
+from tables import Row
 
-TEST_INPUTS = 4
+Times = dict[str, float]  # milliseconds, by runtime
+
 WARM_UP_RUNS = 3
 WARM_UP_SHARE = 0.2  # of a turn whose time is limited
 
 
-def random_input(port: ingot.Port, generator: np.random.Generator) -> Array:
-    values = picture(port.opt_shape or (), generator)
-    scaled = values if port.dtype.kind == "f" else np.rint(values * (255 if port.dtype == np.uint8 else 1))
-    return np.asarray(scaled, port.dtype)
+@dataclass
+class Outcome:
+    """One model's race on one thread count, as --json prints it."""
 
+    model: str
+    precision: str
+    threads: int
+    shapes: dict[str, tuple[int, ...]]
+    latency_ms: Times
+    speedup: float  # over the faster peer
+    process_speedups: list[float]
+    peak_percent: float  # Ingot's rate, counted as for direct convolution, against the cores' measured peak
+    mismatches: dict[str, list[str]]  # by runtime, against ONNX Runtime without its optimizations
 
-def random_inputs(engine: ingot.Engine) -> list[Run]:
-    generator = np.random.default_rng(0)
-    return [{port.name: random_input(port, generator) for port in engine.inputs} for _ in range(TEST_INPUTS)]
+    def row(self, peers: list[str]) -> Row:
+        titles = {"ingot": "Ingot"} | {name: PEERS[name].title for name in peers}
+        return {
+            "Model": self.model,
+            "Precision": self.precision.upper(),
+            "Threads": self.threads,
+            **{f"{title}, ms": self.latency_ms.get(name, "fails") for name, title in titles.items()},
+            "Speed-up": self.speedup,
+            "Share of peak, %": round(self.peak_percent),
+            "Outputs differ": ", ".join(titles[name] for name, found in self.mismatches.items() if found),
+        }
 
 
 def time_runs(run: Runner, inputs: Run, count: int, seconds: float) -> list[float]:
@@ -104,9 +117,8 @@ def shapes_for(model: Path, shapes: list[str]) -> list[str]:
 
 
 def build_engine(model: Path, engine: Path, options: argparse.Namespace, **settings: Any) -> None:
-    config = model.with_suffix(".json")
     shapes = options.shape and shapes_for(model, options.shape)
-    ingot.build(model, engine, shape=shapes or None, config=config if config.exists() else None, **settings)
+    ingot.build(model, engine, shape=shapes or None, config=config_beside(model), **settings)
 
 
 @dataclass
@@ -139,18 +151,17 @@ def ms_at_peak(engine: Path, threads: int, precision: str) -> float:
     return float(sum(layer["mflop"] for layer in benches[0]["layers"]) / peak / threads)
 
 
-def race(field: Field, threads: int, folder: Path, options: argparse.Namespace) -> Row:
+def race(field: Field, threads: int, folder: Path, options: argparse.Namespace) -> Outcome:
     engine, heats = folder / "model.ingot", []
     build_engine(field.own, engine, options, threads=threads, effort=options.effort)
     inputs = random_inputs(ingot.load(engine))
     reference = Reference(field.own, inputs)
     for _ in range(options.processes):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            times, outputs = fresh.submit(heat, field.peers, engine, threads, inputs, options).result()
+        times, outputs = in_fresh_process(heat, field.peers, engine, threads, inputs, options)
         heats.append(times)
     speedups = [min(ms for name, ms in times.items() if name != "ingot") / times["ingot"] for times in heats]
     latency_ms = {name: median(times[name] for times in heats) for name in heats[0]}
-    return Row(
+    return Outcome(
         model=field.name,
         precision=field.precision,
         threads=threads,
@@ -166,42 +177,19 @@ def race(field: Field, threads: int, folder: Path, options: argparse.Namespace) 
     )
 
 
-def races(model: Path, precision: str, options: argparse.Namespace) -> Iterator[Row]:
+def precision_of(model: Path) -> str:
+    nodes = onnx.load(model, load_external_data=False).graph.node
+    return "int8" if any(node.op_type.endswith("QuantizeLinear") for node in nodes) else "fp32"
+
+
+def races(model: Path, quantizing: bool, options: argparse.Namespace) -> Iterator[Outcome]:
     with tempfile.TemporaryDirectory() as folder:
-        if precision == "int8":
+        if quantizing:
             field = quantize(model, Path(folder), options)
         else:
-            field = Field(model.stem, precision, model, dict.fromkeys(options.peers, model))
+            field = Field(model.stem, precision_of(model), model, dict.fromkeys(options.peers, model))
         for threads in options.threads:
             yield race(field, threads, Path(folder), options)
-
-
-def describe_setting(peers: list[str]) -> dict[str, Any]:
-    processor = re.search(r"^model name\s*:\s*(.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return {
-        "processor": processor[1] if processor else platform.machine(),
-        "isa": ingot.doctor()["instruction_set"],
-        "cores": len(os.sched_getaffinity(0)),
-        "versions": {"Ingot": ingot.__version__}
-        | {PEERS[name].title: importlib.metadata.version(name) for name in peers},
-    }
-
-
-def print_footer(rows: list[Row], options: argparse.Namespace) -> None:
-    setting = describe_setting(options.peers)
-    versions = ", ".join(f"{title} {version}" for title, version in setting["versions"].items())
-    limit = f" (at most {options.seconds:g} s a row)" if options.seconds < math.inf else ""
-    print(
-        f"\n{summary(rows)} {setting['processor']} ({setting['isa']}), {setting['cores']} cores; "
-        f"{versions}. Medians of {options.runs} runs in {options.rounds} alternating rounds, "
-        f"over {options.processes} processes{limit}."
-    )
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is less than 1")
-    return int(text)
 
 
 def peer_names(text: str) -> list[str]:
@@ -214,12 +202,8 @@ def peer_names(text: str) -> list[str]:
     return names
 
 
-def positives(text: str) -> list[int]:
-    return [positive(part) for part in text.split(",")]
-
-
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     add = parser.add_argument
     add("models", nargs="+", type=Path, metavar="MODEL.onnx", help="or a folder of them")
     add("--threads", type=positives, default="1,2", metavar="N,...", help="thread counts (default: 1,2)")
@@ -247,28 +231,26 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    runtimes, rows, failed = ["ingot", *options.peers], [], False
-    if not options.json:
-        print(table_header(runtimes))
-    for precision, model in itertools.product(
-        ["fp32", "int8"] if options.calib else ["fp32"], options.models
-    ):
+    report, machine, failed, differed = Report(quiet=options.json), this_machine(), False, False
+    for quantizing, model in itertools.product([False, True] if options.calib else [False], options.models):
         try:
-            for row in races(model, precision, options):
-                rows.append(row)
-                for problem in row.mismatches["ingot"]:
+            for outcome in races(model, quantizing, options):
+                for problem in outcome.mismatches["ingot"]:
                     print(f"{model}: Ingot does not match ONNX Runtime: {problem}", file=sys.stderr)
-                    failed = True
-                line = json.dumps(asdict(row) | describe_setting(options.peers)) if options.json else None
-                print(line or table_row(row, runtimes), flush=True)
+                    differed = True
+                report.add(outcome.row(options.peers))
+                if options.json:
+                    print(json.dumps(asdict(outcome) | {"machine": machine}), flush=True)
         except Exception as error:  # from any runtime; the other models still run
             print(f"{model}: {error}", file=sys.stderr)
             failed = True
-    if rows and not options.json:
-        print_footer(rows, options)
+    if report.rows and not options.json:
+        speedups = [float(row["Speed-up"]) for row in report.rows]
+        print(f"\nGeometric mean {geometric_mean(speedups):.2f}x, lowest {min(speedups):.2f}x.")
+    report.finish(None if failed else options.record, *options.peers)  # a record has every model
     if options.chart:
-        options.chart.write_text(chart(rows, runtimes))
-    return int(failed)
+        options.chart.write_text(chart(report.rows, machine))
+    return int(failed or differed)
 
 
 if __name__ == "__main__":

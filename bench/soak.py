@@ -3,10 +3,10 @@
 The exit status is 1 if an answer changes, or if memory, descriptors or threads keep growing.
 """
 
-import argparse
 import contextlib
 import ctypes
 import hashlib
+import os
 import sys
 import tempfile
 import time
@@ -19,6 +19,9 @@ import onnx
 from onnx import numpy_helper
 
 import ingot
+from harness import process_status
+from records import Report, parser_for
+from tables import Row
 
 STREAMS = 4
 PROBES = 96  # calls that come back again and again; the plan cache holds far fewer shapes
@@ -50,9 +53,8 @@ def allocated_mb() -> float:
 
 
 def sample() -> Sample:
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     descriptors = len(list(Path("/proc/self/fd").iterdir()))
-    return Sample(int(status["VmRSS"].split()[0]) / 1024, descriptors, int(status["Threads"]))
+    return Sample(process_status("VmRSS") / 1024, descriptors, process_status("Threads"))
 
 
 def build(folder: Path) -> Path:
@@ -111,10 +113,15 @@ class Soak:
             time.sleep(max(0, start + burst / self.rate - time.monotonic()))
 
 
+def peaks(samples: list[Sample]) -> list[Sample]:
+    """Of the first half of the run, and of the second."""
+    middle = len(samples) // 2
+    return [Sample._make(map(max, *part)) for part in (samples[:middle], samples[middle:])]
+
+
 def complaints(samples: list[Sample], changed: int) -> list[str]:
     """The first half may still be filling caches, so the second half is held against its peak."""
-    middle = len(samples) // 2
-    early, late = (Sample._make(map(max, *part)) for part in (samples[:middle], samples[middle:]))
+    early, late = peaks(samples)
     checks = {
         f"{changed} answers changed": changed > 0,
         "memory grows": late.resident_mb > early.resident_mb + MOST_GROWTH_MB,
@@ -124,24 +131,39 @@ def complaints(samples: list[Sample], changed: int) -> list[str]:
     return [text for text, failed in checks.items() if failed]
 
 
+def summary(calls: int, samples: list[Sample], allocated: list[float], problems: list[str]) -> Row:
+    return {
+        "MALLOC_ARENA_MAX": os.environ.get("MALLOC_ARENA_MAX", "unset"),
+        "Calls": calls,
+        "Peak resident MiB of each half": ", ".join(f"{peak.resident_mb:.0f}" for peak in peaks(samples)),
+        "Allocated MiB": f"{min(allocated):.0f} to {max(allocated):.0f}",
+        "Descriptors": samples[-1].descriptors,
+        "Threads": samples[-1].threads,
+        "Result": "; ".join(problems) or "passes",
+    }
+
+
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--rate", type=float, default=50, help="calls a second, at most")
-    options = parser.parse_args()
+    options, progress, report = parser.parse_args(), Report(), Report()
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2 * STREAMS) as callers:
-        soak, samples, start = Soak(build(Path(folder)), options.rate), [], time.monotonic()
-        print("minutes    calls  resident MiB  descriptors  threads  allocated MiB")
+        soak, samples, allocated = Soak(build(Path(folder)), options.rate), [], []
         for _ in range(PERIODS):
             soak.run(callers, 60 * options.minutes / PERIODS)
             samples.append(now := sample())
-            minutes = (time.monotonic() - start) / 60
-            figures = f"{now.resident_mb:13.1f} {now.descriptors:12} {now.threads:8} {allocated_mb():14.1f}"
-            print(f"{minutes:7.1f} {soak.calls:8} {figures}", flush=True)
+            allocated.append(allocated_mb())
+            memory = {"Resident MiB": now.resident_mb, "Allocated MiB": allocated[-1]}
+            progress.add(
+                {"Calls": soak.calls, **memory, "Descriptors": now.descriptors, "Threads": now.threads}
+            )
         problems = complaints(samples, soak.changed + sum(map(soak.differs, range(PROBES))))
-    print("calls on each stream:", [stream["inferences"] for stream in soak.engine.stats()["streams"]])
-    print(f"CPU time: {time.process_time():.0f} s")
-    print("; ".join(problems) or "flat, with the same answers")
+    print(
+        "\nCalls on each stream:", *(stream["inferences"] for stream in soak.engine.stats()["streams"]), "\n"
+    )
+    report.add(summary(soak.calls, samples, allocated, problems))
+    report.finish(options.record)
     return 1 if problems else 0
 
 

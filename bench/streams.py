@@ -21,7 +21,9 @@ from statistics import median
 import ingot
 from oracle import Run
 from peers import PEERS, compile_with_openvino
-from race import random_inputs
+from pictures import random_inputs
+from records import Report, parser_for
+from tables import spread
 
 SETTLE_S = 0.3  # for one runtime's threads to stop spinning before the next one's turn
 
@@ -113,8 +115,10 @@ def take_turn(team: Sequence[Connection], seconds: float) -> float:
     return sum(float(connection.recv()) for connection in team)
 
 
-def compare(unit: str, starts: dict[str, list[Start]], options: argparse.Namespace) -> None:
-    """Prints a Markdown table, with the first entry's ratio to each."""
+def compare(
+    title: str, unit: str, starts: dict[str, list[Start]], report: Report, options: argparse.Namespace
+) -> None:
+    """Adds a table, with the first entry's ratio to each of the others."""
     teams = {name: [launch(start) for start in team] for name, team in starts.items()}
     for team in teams.values():
         take_turn(team, options.seconds / 4)
@@ -122,11 +126,12 @@ def compare(unit: str, starts: dict[str, list[Start]], options: argparse.Namespa
         {name: take_turn(team, options.seconds) for name, team in teams.items()}
         for _ in range(options.rounds)
     ]
-    print(f"\n| | {unit} | The first as a share of this |\n|---|--:|--:|")
+    first = next(iter(teams))
     for name, team in teams.items():
-        ratios = [next(iter(figures.values())) / figures[name] for figures in rounds]
-        spread = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        print(f"| {name} | {median(figures[name] for figures in rounds):.3g} | {spread} |", flush=True)
+        ratio = spread(figures[first] / figures[name] for figures in rounds) if name != first else ""
+        report.add(
+            {title: name, unit: median(figures[name] for figures in rounds), "The first over this": ratio}
+        )
         for connection in team:
             connection.close()
 
@@ -138,7 +143,7 @@ def engine_for(threads: int, folder: Path, options: argparse.Namespace) -> Path:
     return path
 
 
-def benchmark(folder: Path, options: argparse.Namespace) -> None:
+def benchmark(folder: Path, report: Report, options: argparse.Namespace) -> None:
     model, cores = options.model, options.cores
     engines = {threads: engine_for(threads, folder, options) for threads in (1, cores)}
     inputs = random_inputs(ingot.load(engines[1]))[0]
@@ -148,25 +153,25 @@ def benchmark(folder: Path, options: argparse.Namespace) -> None:
             f"Ingot, {cores} processes of 1 thread": [partial(ingot_alone, engines[1], inputs)] * cores,
             "OpenVINO, throughput mode": [partial(openvino_throughput, model, inputs, cores)],
         }
-        compare("Frames/s", teams, options)
+        compare("Back to back", "Frames/s", teams, report, options)
     for threads, engine in engines.items() if "paced" in options.parts else ():
         runtimes = {"Ingot": ("ingot", engine)} | {peer.title: (name, model) for name, peer in PEERS.items()}
         teams = {
             title: [partial(paced, runtime, path, inputs, threads, options.fps)]
             for title, (runtime, path) in runtimes.items()
         }
-        compare(f"CPU ms a frame at {options.fps:g} frames/s, threads: {threads}", teams, options)
+        title = f"At {options.fps:g} frames/s on {threads} thread{'s' * (threads > 1)}"
+        compare(title, "CPU ms a frame", teams, report, options)
     if "idle" in options.parts:
         percent = take_turn(
             [launch(partial(idle, engines[1], inputs, cores))], options.rounds * options.seconds
         )
-        print(f"\nAn idle engine uses {percent:.4f}% of a core.")
+        report.add({"Idle": f"Ingot, {cores} streams of 2 threads", "Share of a core, %": percent})
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
+    parser = parser_for(__doc__)
+    parser.formatter_class = argparse.ArgumentDefaultsHelpFormatter
     parts = ["throughput", "paced", "idle"]
     parser.add_argument("model", type=Path, help="an ONNX file")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts, help="what to measure")
@@ -175,10 +180,11 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="turns of each runtime")
     parser.add_argument("--seconds", type=float, default=2, help="the length of a turn")
     parser.add_argument("--engines", type=Path, help="a folder that keeps the tuned engines between runs")
-    options = parser.parse_args()
+    options, report = parser.parse_args(), Report()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's threads would spin on the runtimes' account
     with tempfile.TemporaryDirectory() as folder:
-        benchmark(options.engines or Path(folder), options)
+        benchmark(options.engines or Path(folder), report, options)
+    report.finish(options.record, *PEERS)
 
 
 if __name__ == "__main__":

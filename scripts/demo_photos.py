@@ -1,17 +1,17 @@
 """Writes the demo's photographs from those that come with scikit-image: two to classify, and crops of
-others to calibrate with."""
+others to calibrate with. The cat is by Stefan van der Walt and the coffee by Rachel Michetti, both CC0."""
 
 import argparse
 import random
-import shutil
 from pathlib import Path
 
 import skimage.data
-from PIL import Image
+from PIL import Image, ImageOps
 
 SUBJECTS = {"cat.png": "chelsea.png", "coffee.png": "coffee.png"}
 OTHERS = ["astronaut.png", "camera.png", "coins.png", "grass.png", "ihc.png"]
 OTHERS += ["motorcycle_left.png", "motorcycle_right.png", "retina.jpg", "rocket.jpg"]
+SUBJECT_SIZE = (450, 300)
 CROP_COUNT = 64
 
 
@@ -27,7 +27,7 @@ def main() -> None:
     folder, source = parser.parse_args().folder, Path(skimage.data.data_dir)
     (folder / "calib").mkdir(parents=True, exist_ok=True)
     for name, original in SUBJECTS.items():
-        shutil.copyfile(source / original, folder / name)
+        ImageOps.fit(Image.open(source / original), SUBJECT_SIZE).save(folder / name)
     others, generator = [Image.open(source / name).convert("RGB") for name in OTHERS], random.Random(0)
     for number in range(CROP_COUNT):
         random_crop(others[number % len(others)], generator).save(folder / f"calib/{number}.jpg", quality=90)

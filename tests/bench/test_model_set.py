@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import ingot
-from race import random_inputs
+from pictures import random_inputs
 from tests.oracle.reference import Reference
 from tests.support import ROOT
 

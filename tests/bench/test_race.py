@@ -61,7 +61,7 @@ def test_a_wrong_answer_fails_the_race(run_race, model, monkeypatch):
     status, output, errors = run_race(model, "--peers", "onnxruntime")
     assert status == 1
     assert output.startswith("| Model | Precision | Threads | Ingot, ms | ONNX Runtime, ms |")
-    assert "(outputs differ)" in output
+    assert output.splitlines()[2].endswith("| Ingot, ONNX Runtime |")
     assert "does not match" in errors
 
 

@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from onnx.helper import make_node
 
-from tests.support import COMMANDS, ROOT, flags_of
+from tests.support import COMMANDS, ROOT, flags_of, save_model
 
 BUILD = Path(os.environ["INGOT_LIBRARY"]).resolve().parent
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -64,11 +65,22 @@ def printed_by(words, transcript):
     return next(text for line, text in transcript.items() if words in line)
 
 
+def stand_in_for_the_demo(run, folder):
+    """What `make demo` leaves, with a classifier of three colours for ResNet-50."""
+    run("python", ROOT / "scripts/demo_photos.py", folder)
+    nodes = [make_node("GlobalAveragePool", ["x"], ["mean"]), make_node("Flatten", ["mean"], ["y"])]
+    model = save_model(folder / "colours.onnx", nodes, {"x": (1, 3, 8, 8)}, ["y"])
+    run("ingot", "build", model, "-o", folder / "int8.ingot", "--task=classify", "--scale=255")
+    assert '-o "$folder/int8.ingot"' in (ROOT / "scripts/demo.sh").read_text()
+
+
 def test_the_readme(run, tmp_path):
     run("python", "examples/stand_ins.py", ".")
     (tmp_path / "detector.onnx").rename(tmp_path / "yolo11n.onnx")
+    stand_in_for_the_demo(run, tmp_path / "build/demo")
     transcript = follow(ROOT / "README.md", run)
-    for words in ("ingot run", "engine.predict"):
+    assert {"cat.png", "coffee.png"} <= {path.name for path in (tmp_path / "out").iterdir()}
+    for words in ("ingot run yolo11n", "engine.predict"):
         assert sorted(re.findall("red|green|blue", printed_by(words, transcript))) == ["blue", "red"]
     assert (tmp_path / "out/street.jpg").is_file()
     assert '"precision":"int8"' in run("ingot", "inspect", "int8.ingot", "--json").replace(" ", "")
