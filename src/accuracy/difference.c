@@ -1,7 +1,9 @@
 #include "accuracy/difference.h"
 
-#include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
+#include "accuracy/tolerances.h"
 #include "base/arith.h"
 #include "graph/elements.h"
 
@@ -32,15 +34,16 @@ static ChannelError merged(const ChannelError *channels, size_t count) {
 }
 
 /* Without a steady number of channels, there is one. */
-static Status settle_channels(Difference *difference, const Shape *shape) {
-    bool is_first = difference->channels.count == 0;
-    if (is_first) difference->axis = channel_axis(shape);
+static Status settle_channels(Difference *difference, const Shape *shape, Region *region) {
+    if (!difference->channels) difference->axis = channel_axis(shape);
     size_t count = difference->axis < shape->rank ? (size_t)shape->dims[difference->axis] : 1;
-    for (size_t i = 0; is_first && i < count; i++)
-        TRY(LIST_PUSH(&difference->channels, (ChannelError){INFINITY, -INFINITY}));
-    if (count != difference->channels.count) {
-        difference->channels.items[0] = merged(difference->channels.items, difference->channels.count);
-        difference->channels.count = 1;
+    if (!difference->channels) {
+        TRY_ALLOC(difference->channels = REGION_NEW(region, ChannelError, count));
+        while (difference->channel_count < count)
+            difference->channels[difference->channel_count++] = (ChannelError){INFINITY, -INFINITY};
+    } else if (count != difference->channel_count) {
+        difference->channels[0] = merged(difference->channels, difference->channel_count);
+        difference->channel_count = 1;
     }
     return INGOT_OK;
 }
@@ -53,11 +56,11 @@ static void note_flaw(Difference *difference, Flaw flaw) {
 
 static void add_values(Difference *difference, const Tensor *actual, const Tensor *expected) {
     const Shape *shape = &expected->shape;
-    int64_t count = shape_count(shape), channels = (int64_t)difference->channels.count;
+    int64_t count = shape_count(shape), channels = (int64_t)difference->channel_count;
     int64_t run = channels > 1 ? shape_product(shape, difference->axis + 1, shape->rank) : count;
     double product = 0, actual_energy = 0, expected_energy = 0;
     for (int64_t start = 0; start < count; start += run) {
-        ChannelError *channel = &difference->channels.items[start / run % channels];
+        ChannelError *channel = &difference->channels[start / run % channels];
         for (int64_t i = start; i < start + run; i++) {
             double got = real_at(actual, i), wanted = real_at(expected, i), error = fabs(got - wanted);
             if (!isfinite(error)) {
@@ -82,7 +85,7 @@ static void add_values(Difference *difference, const Tensor *actual, const Tenso
     difference->value_count += count;
 }
 
-Status difference_add(Difference *difference, const Tensor *actual, const Tensor *expected) {
+Status difference_add(Difference *difference, const Tensor *actual, const Tensor *expected, Region *region) {
     if (difference->sample_count == 0) difference->cosine = 1;
     if (difference->flaw == FLAW_NONE) {
         difference->actual_shape = actual->shape;
@@ -91,15 +94,11 @@ Status difference_add(Difference *difference, const Tensor *actual, const Tensor
     if (!shape_equal(&actual->shape, &expected->shape)) {
         note_flaw(difference, FLAW_SHAPE);
     } else if (shape_count(&expected->shape) > 0) {
-        TRY(settle_channels(difference, &expected->shape));
+        TRY(settle_channels(difference, &expected->shape, region));
         add_values(difference, actual, expected);
     }
     difference->sample_count++;
     return INGOT_OK;
-}
-
-void difference_free(Difference *difference) {
-    LIST_FREE(&difference->channels);
 }
 
 /* ---- Measures ---- */
@@ -115,15 +114,15 @@ static double magnitude_of(const ChannelError *channel) {
 WorstError difference_worst(const Difference *difference, double range_floor) {
     if (is_beyond_measure(difference)) return (WorstError){INFINITY, -1, difference->flawed_sample};
     WorstError worst = {0, -1};
-    size_t count = difference->channels.count;
+    size_t count = difference->channel_count;
     if (count == 0) return worst;
-    ChannelError all = merged(difference->channels.items, count);
+    ChannelError all = merged(difference->channels, count);
     double whole = magnitude_of(&all) > 0 ? fmin(magnitude_of(&all), 1) : 1;
     /* One value has no range. Among many channels of a few values, some have next to none by chance. */
     int64_t values = difference->value_count / (int64_t)count;
     bool as_one = count == 1 || values == 1 || (values < FEW_VALUES && count > MANY_CHANNELS);
     for (size_t i = 0; i < (as_one ? 1 : count); i++) {
-        const ChannelError *channel = as_one ? &all : &difference->channels.items[i];
+        const ChannelError *channel = as_one ? &all : &difference->channels[i];
         double range = fmax(channel->high - channel->low, range_floor * fmax(magnitude_of(channel), whole));
         if (channel->error / range > worst.share)
             worst = (WorstError){channel->error / range, as_one ? -1 : (int64_t)i, channel->sample};
@@ -171,15 +170,15 @@ static void swap_bytes(char *a, char *b, size_t size) {
     }
 }
 
-void difference_pair_ties(const Tensor *actual, const Tensor *expected, double tolerance) {
+void difference_pair_ties(const Tensor *actual, const Tensor *expected) {
     const Shape *shape = &expected->shape;
     if (!shape_equal(&actual->shape, shape) || shape->rank != 3 || shape->dims[0] != 1 ||
         channel_axis(shape) != 2)
         return;
     int64_t rows = shape->dims[1], columns = shape->dims[2], key = ranking_column(expected, rows, columns);
     if (key < 0) return;
-    double limit =
-        tolerance * fmax(real_at(expected, key) - real_at(expected, (rows - 1) * columns + key), RANGE_FLOOR);
+    double range = real_at(expected, key) - real_at(expected, (rows - 1) * columns + key);
+    double limit = FP32_TOLERANCES.max_error * fmax(range, FP32_TOLERANCES.range_floor);
     size_t bytes = (size_t)columns * ingot_type_size(actual->type);
     for (int64_t row = 0; row < rows; row++) {
         int64_t best = row;
@@ -193,4 +192,31 @@ void difference_pair_ties(const Tensor *actual, const Tensor *expected, double t
         swap_bytes((char *)actual->data + (size_t)row * bytes, (char *)actual->data + (size_t)best * bytes,
                    bytes);
     }
+}
+
+/* ---- Kernels ---- */
+
+static double quantized_error(const uint8_t *actual, const uint8_t *expected, int64_t count) {
+    int64_t off = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (abs(actual[i] - expected[i]) > 1) return INFINITY;
+        off += actual[i] != expected[i];
+    }
+    return off ? KERNEL_TOLERANCE * (double)off / (double)count : 0;
+}
+
+double kernel_error(const Tensor *actual, const Tensor *expected) {
+    if (expected->type == INGOT_UINT8)
+        return quantized_error(actual->data, expected->data, shape_count(&expected->shape));
+    if (!type_is_float(expected->type))
+        return memcmp(actual->data, expected->data, tensor_bytes(expected)) == 0 ? 0 : INFINITY;
+    double error = 0, magnitude = 1e-6; /* the floor forgives an approximation's absolute error near zero */
+    for (int64_t i = 0, count = shape_count(&expected->shape); i < count; i++) {
+        double got = tensor_get_real(actual, i), wanted = tensor_get_real(expected, i);
+        if (!isfinite(wanted)) continue;
+        if (!isfinite(got)) return INFINITY;
+        if (fabs(got - wanted) > error) error = fabs(got - wanted);
+        if (fabs(wanted) > magnitude) magnitude = fabs(wanted);
+    }
+    return error / magnitude;
 }

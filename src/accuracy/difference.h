@@ -4,10 +4,9 @@
  * of 0-640 with scores of 0-1, and one measure for the whole tensor would not see wrong scores. */
 #pragma once
 
-#include "base/list.h"
 #include "graph/tensor.h"
 
-/* What rules out a match, whatever the limits. */
+/* What no measure can express. */
 typedef enum Flaw {
     FLAW_NONE,
     FLAW_SHAPE,
@@ -30,13 +29,13 @@ typedef struct Difference {
     double cosine;                                       /* the lowest of any sample */
     double actual_energy, expected_energy, error_energy; /* sums of squares */
     int axis;                                            /* of the channels */
-    LIST(ChannelError) channels;
+    ChannelError *channels;
+    size_t channel_count;
     int64_t value_count;
 } Difference;
 
-/* The tensors may be of different types. */
-Status difference_add(Difference *difference, const Tensor *actual, const Tensor *expected);
-void difference_free(Difference *difference);
+/* The tensors may be of different types. The channels lie in `region`. */
+Status difference_add(Difference *difference, const Tensor *actual, const Tensor *expected, Region *region);
 
 typedef struct WorstError {
     double share;    /* of the channel's range; infinite after a flaw in shape or finiteness */
@@ -46,14 +45,20 @@ typedef struct WorstError {
 
 /* A channel that hardly varies counts as having a range of `range_floor` times its own magnitude, or the
  * whole tensor's (up to 1) if that is more. */
-#define RANGE_FLOOR 0.01
+
 WorstError difference_worst(const Difference *difference, double range_floor);
 
-/* The norm of the actual values, and that of the error, over the norm of the expected ones. */
+/* The L2 norm of the actual values, and that of the error, over that of the expected ones. */
 double difference_magnitude(const Difference *difference);
 double difference_relative_l2(const Difference *difference);
 
-/* A model that ends in TopK may give rows whose scores tie within `tolerance` in either order. If the tensors
+/* A model that ends in TopK may give rows whose scores tie in either order. If the tensors
  * are [1, rows, values] and the expected one is sorted by a column, this moves such rows of `actual` to their
  * places. */
-void difference_pair_ties(const Tensor *actual, const Tensor *expected, double tolerance);
+void difference_pair_ties(const Tensor *actual, const Tensor *expected);
+
+/* For one layer's output, from a kernel and from the reference kernel: the largest absolute error, as a share
+ * of the largest expected magnitude. Infinite if a finite element has become NaN or infinite; elements that
+ * are expected not to be finite are not compared. A uint8 value may round the other way: its error is
+ * KERNEL_TOLERANCE times the share of values that did, and infinite past one step. */
+double kernel_error(const Tensor *actual, const Tensor *expected);

@@ -7,8 +7,8 @@
 #include "base/map.h"
 #include "base/report.h"
 
-#define GROWTH 3.0          /* times the noise of its inputs */
-#define NOTABLE_SHARE 0.001 /* of the noise of the worst layer */
+#define GROWTH 3.0          /* times the error of its inputs */
+#define NOTABLE_SHARE 0.001 /* of the error of the worst layer */
 #define ROUNDING 1e-5
 
 enum {
@@ -23,8 +23,8 @@ typedef struct LayerComparison {
     Region *region;
     Plan *plan;
     Map source_values;
-    size_t count; /* of each of these: */
-    Value **ours, **theirs;
+    size_t count;            /* of each of these: */
+    uint32_t *ours, *theirs; /* ids in the model and in the source */
     size_t *bytes;
     LayerError *layers;
 } LayerComparison;
@@ -51,10 +51,10 @@ static Status name_nodes(Region *region, const Node *node, LayerError *layer) {
     size_t count = 1;
     for (const Origin *origin = node->absorbed; origin; origin = origin->next)
         count++;
-    TRY_ALLOC(layer->nodes = REGION_NEW(region, const char *, count));
-    TRY_ALLOC(layer->nodes[layer->node_count++] = region_format(region, "%s", node_label(node)));
+    TRY_ALLOC(layer->nodes.items = REGION_NEW(region, const char *, count));
+    TRY_ALLOC(layer->nodes.items[layer->nodes.count++] = region_format(region, "%s", node_label(node)));
     for (const Origin *origin = node->absorbed; origin; origin = origin->next)
-        TRY_ALLOC(layer->nodes[layer->node_count++] = region_format(region, "%s", origin->name));
+        TRY_ALLOC(layer->nodes.items[layer->nodes.count++] = region_format(region, "%s", origin->name));
     return INGOT_OK;
 }
 
@@ -63,8 +63,8 @@ static Status consider(LayerComparison *c, Value *value) {
     if (!planned && c->plan) planned = computed_in(c->plan->rest, value);
     Value *theirs = map_get(&c->source_values, value->name);
     if (!planned || !theirs) return INGOT_OK;
-    c->ours[c->count] = value;
-    c->theirs[c->count] = theirs;
+    c->ours[c->count] = value->id;
+    c->theirs[c->count] = theirs->id;
     size_t items = c->plan ? (size_t)c->plan->runs : 1;
     c->bytes[c->count] =
         shape_is_known(&planned->tensor.shape) ? items * tensor_bytes(&planned->tensor) : GUESSED_BYTES;
@@ -74,8 +74,8 @@ static Status consider(LayerComparison *c, Value *value) {
 
 static Status choose_values(LayerComparison *c) {
     size_t most = c->model->values.count;
-    TRY_ALLOC(c->ours = REGION_NEW(c->region, Value *, most));
-    TRY_ALLOC(c->theirs = REGION_NEW(c->region, Value *, most));
+    TRY_ALLOC(c->ours = REGION_NEW(c->region, uint32_t, most));
+    TRY_ALLOC(c->theirs = REGION_NEW(c->region, uint32_t, most));
     TRY_ALLOC(c->bytes = REGION_NEW(c->region, size_t, most));
     TRY_ALLOC(c->layers = REGION_NEW(c->region, LayerError, most));
     FOR_EACH_NODE (node, c->source)
@@ -91,26 +91,25 @@ static Status choose_values(LayerComparison *c) {
 
 /* ---- Measuring ---- */
 
-static Status compute(const LayerComparison *c, const Graph *source, Value *const *values, size_t count,
-                      ingot_result **result) {
-    Engine *twin;
-    TRY(reference_engine_create(c->engine, source, values, count, &twin));
-    Status status = sample_run(twin, c->sample, result);
-    ingot_engine_release(twin);
+static Status compute(const LayerComparison *c, const Graph *source, ValueIds values, ingot_result **result) {
+    Engine *engine;
+    TRY(scratch_engine_like(c->engine, source, &values, &engine));
+    Status status = sample_run(engine, c->sample, result);
+    ingot_engine_release(engine);
     return status;
 }
 
 static Status measure_group(LayerComparison *c, size_t first, size_t count) {
     ingot_result *actual = NULL, *expected = NULL;
-    Status status = compute(c, NULL, c->ours + first, count, &actual);
-    if (status == INGOT_OK) status = compute(c, c->source, c->theirs + first, count, &expected);
+    Region region = {0};
+    Status status = compute(c, NULL, (ValueIds){c->ours + first, count}, &actual);
+    if (status == INGOT_OK) status = compute(c, c->source, (ValueIds){c->theirs + first, count}, &expected);
     for (size_t i = 0; status == INGOT_OK && i < count; i++) {
         Difference difference = {0};
-        status =
-            difference_add(&difference, ingot_result_output(actual, i), ingot_result_output(expected, i));
-        c->layers[first + i].noise = difference_relative_l2(&difference);
-        difference_free(&difference);
+        status = difference_add(&difference, &actual->outputs.items[i], &expected->outputs.items[i], &region);
+        c->layers[first + i].error = difference_relative_l2(&difference);
     }
+    region_free(&region);
     ingot_result_free(actual);
     ingot_result_free(expected);
     return status;
@@ -129,25 +128,25 @@ static Status measure(LayerComparison *c) {
     return INGOT_OK;
 }
 
-/* A value that was not measured passes on the noise of those that it is made from. */
+/* A value that was not measured passes on the error of those that it is made from. */
 static Status find_growth(LayerComparison *c) {
-    double *noise = REGION_NEW(c->region, double, c->model->values.count), worst = 0;
-    TRY_ALLOC(noise);
+    double *errors = REGION_NEW(c->region, double, c->model->values.count), worst = 0;
+    TRY_ALLOC(errors);
     size_t next = 0;
     FOR_EACH_NODE (node, c->model) {
         double inherited = 0;
         for (int i = 0; i < node->input_count; i++)
-            if (node_input(node, i)) inherited = fmax(inherited, noise[node_input(node, i)->id]);
+            if (node_input(node, i)) inherited = fmax(inherited, errors[node_input(node, i)->id]);
         for (int i = 0; i < node->output_count; i++) {
-            noise[node->outputs[i]->id] = inherited;
-            if (next == c->count || c->ours[next] != node->outputs[i]) continue;
-            c->layers[next].input_noise = inherited;
-            worst = fmax(worst, noise[node->outputs[i]->id] = c->layers[next++].noise);
+            errors[node->outputs[i]->id] = inherited;
+            if (next == c->count || c->ours[next] != node->outputs[i]->id) continue;
+            c->layers[next].input_error = inherited;
+            worst = fmax(worst, errors[node->outputs[i]->id] = c->layers[next++].error);
         }
     }
     double notable = fmax(NOTABLE_SHARE * fmin(worst, 1), ROUNDING);
     for (LayerError *layer = c->layers; layer < c->layers + c->count; layer++)
-        layer->grows = layer->noise > notable && layer->noise > GROWTH * layer->input_noise;
+        layer->grows = layer->error > notable && layer->error > GROWTH * layer->input_error;
     return INGOT_OK;
 }
 

@@ -1,18 +1,8 @@
 #include "accuracy/reference_model.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "accuracy/scratch.h"
-#include "edit/edits.h"
 #include "edit/raw_ports.h"
-
-Status sample_run(Engine *engine, const Sample *sample, ingot_result **result) {
-    if (sample->frame) return ingot_predict(engine, sample->frame, 1, NULL, result);
-    return ingot_run(engine, sample->tensors, ingot_engine_input_count(engine), result);
-}
-
-/* ---- The source ---- */
 
 static Status is_another_model(const char *side, const char *name) {
     return FAIL(INGOT_BAD_INPUT, "it has no %s like the engine's '%s', so it is not the engine's source",
@@ -92,49 +82,4 @@ Status reference_model_read(const Engine *engine, const char *path, const EditCo
     TRY(status);
     TRY_IN(order_like(engine_def(engine)->model, *source), "%s", path);
     return match_raw_ports(engine, *source);
-}
-
-/* ---- Twins ---- */
-
-static Status expose(Graph *graph, Value *const *values, size_t count) {
-    for (; graph->outputs.count > 0; graph->outputs.count--)
-        graph->outputs.items[graph->outputs.count - 1].value->output_count--;
-    for (size_t i = 0; i < count; i++)
-        TRY(graph_add_output(graph, values[i]->name, graph->values.items[values[i]->id]));
-    graph_remove_dead(graph);
-    return INGOT_OK;
-}
-
-/* The engine outlives its twin, which borrows its text. */
-static Status make_engine_def(const EngineDef *original, const Graph *source, EngineDef **made) {
-    TRY(engine_def_with_model(original, source ? source : original->model, made));
-    EngineDef *copy = *made;
-    copy->decoder = (Decoder){0};
-    if (source) {
-        copy->unoptimized = true;
-        copy->policy.filter = "-all";
-        return INGOT_OK;
-    }
-    copy->device = original->device;
-    blob_retain(copy->device.kernels);
-    copy->policy = original->policy;
-    copy->tuned_threads = original->tuned_threads;
-    for (size_t i = 0; i < original->choices.list.count; i++)
-        TRY(choices_put(&copy->choices, original->choices.list.items[i]));
-    return INGOT_OK;
-}
-
-Status reference_engine_create(const Engine *engine, const Graph *source, Value *const *exposed,
-                               size_t exposed_count, Engine **twin) {
-    EngineDef *def = NULL;
-    Status status = make_engine_def(engine_def(engine), source, &def);
-    if (status == INGOT_OK && exposed_count) status = expose(def->model, exposed, exposed_count);
-    if (status != INGOT_OK) {
-        engine_def_destroy(def);
-        return status;
-    }
-    ingot_load_options load = INGOT_LOAD_OPTIONS;
-    load.threads = engine_threads(engine);
-    if (!source) load.device = ingot_engine_device(engine);
-    return engine_create(def, &load, twin);
 }

@@ -4,17 +4,17 @@
  * recorded. */
 #include "build/tune.h"
 
-#include <math.h>
+#include <string.h>
 
+#include "accuracy/compare.h"
+#include "accuracy/scratch_engine.h"
 #include "backend/schedule.h"
 #include "base/arith.h"
 #include "base/os/clock.h"
 #include "base/report.h"
 #include "build/gpu.h"
-#include "build/tactic_check.h"
 #include "build/timing_cache.h"
 #include "runtime/plan/device.h"
-#include "runtime/streams/stream.h"
 
 typedef struct TuneEffort {
     size_t contenders, finalists;
@@ -192,6 +192,20 @@ static Status run_heat(Tuner *tuner, const char *stage, size_t limit, size_t lap
     return rounds ? report_progress(stage, rounds, rounds) : INGOT_OK;
 }
 
+Status step_try_candidate(const StepInPlace *place, const Candidate *candidate, Tensor *result) {
+    const DeviceCalls *calls = candidate->tactic->device->calls;
+    const View *output = &place->step->outputs[0];
+    *result = (Tensor){output->type, output->shape};
+    TRY_ALLOC(result->data = memory_alloc(1, tensor_bytes(result)));
+    TRY(step_prepare(place->step, candidate));
+    TRY(calls->begin(place->queue, place->schedule, place->inputs, place->outputs,
+                     0)); /* the workspace may grow */
+    TRY(calls->write(place->queue, output, memset(result->data, 0xff, tensor_bytes(result))));
+    TRY(candidate->tactic->method->enqueue(place->step, place->queue));
+    TRY(calls->wait(place->queue));
+    return calls->read(place->queue, output, result->data);
+}
+
 static bool repeats_a_method(const Candidates *candidates, size_t index) {
     for (size_t i = 0; i < index; i++)
         if (candidates->items[i].tactic->method == candidates->items[index].tactic->method) return true;
@@ -205,10 +219,10 @@ static Status first_correct(Tuner *tuner, const StepKind *kind, const Tensor *ex
         if (repeats_a_method(&kind->candidates, *index)) continue;
         const Candidate *candidate = &kind->candidates.items[*index];
         Tensor actual = {0};
-        Status status = check_run(&tuner->place, candidate, &actual);
-        double error = status == INGOT_OK ? check_error(&actual, expected) : 0;
+        Status status = step_try_candidate(&tuner->place, candidate, &actual);
+        double error = status == INGOT_OK ? kernel_error(&actual, expected) : 0;
         memory_free(actual.data);
-        if (status != INGOT_OK || error <= fmax(CHECK_TOLERANCE, tuner->device->tolerance)) return status;
+        if (status != INGOT_OK || error <= fmax(KERNEL_TOLERANCE, tuner->device->tolerance)) return status;
         report_warning(
             "node '%s': the tactic %s is off by %.2g of the output's range on this device, and is not used",
             node_label(tuner->place.step->node), candidate->tactic->name, error);
@@ -219,7 +233,8 @@ static Status first_correct(Tuner *tuner, const StepKind *kind, const Tensor *ex
 static Status check_and_record(Tuner *tuner, StepKind *kind) {
     Tensor expected = {0};
     size_t index = 0;
-    Status status = check_run(&tuner->place, &kind->candidates.items[kind->candidates.count - 1], &expected);
+    Status status =
+        step_try_candidate(&tuner->place, &kind->candidates.items[kind->candidates.count - 1], &expected);
     if (status == INGOT_OK) status = first_correct(tuner, kind, &expected, &index);
     memory_free(expected.data);
     TRY(status);
@@ -290,15 +305,12 @@ static Status plan_only(Tuner *tuner, const Tensor *samples) {
 }
 
 static Status run_model(Tuner *tuner, const Tensor *samples, const Observer *observer) {
-    Stream *stream;
-    TRY(stream_create(tuner->device, tuner->options->threads, &stream));
-    PlanCache stage;
-    plan_cache_init(&stage, tuner->def->model);
+    PlanCache cache;
+    plan_cache_init(&cache, tuner->def->model);
     TensorList outputs = {0};
-    Status status = stream_run(stream, &stage, tuner->def, samples, &(RunOptions){observer}, &outputs);
+    Status status = scratch_run_on(tuner->device, &cache, tuner->def, samples, observer, &outputs);
     tensor_list_free(&outputs);
-    plan_cache_destroy(&stage);
-    stream_destroy(stream);
+    plan_cache_destroy(&cache);
     return status;
 }
 
@@ -345,7 +357,7 @@ static Status choose_for_batch(Tuner *tuner, const Tensor *samples) {
 static Status time_segments(Tuner *tuner, const Tensor *samples) {
     Status status = tuner->device->is_gpu ? INGOT_OK : choose_for_batch(tuner, samples);
     if (status == INGOT_OK) status = run_model(tuner, samples, &(Observer){tune_segment, tuner});
-    /* The plan_only has passed, so this is the sample's fault: it is no valid index or shape. */
+    /* The model has been planned, so this is the sample's fault: it is no valid index or shape. */
     if (status != INGOT_BAD_INPUT) return status;
     report_warning("the model does not run on sample data, so some layers keep their default tactics (%s)",
                    ingot_error_message());

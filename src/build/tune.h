@@ -1,6 +1,7 @@
 /* Chooses each step's tactic by timing the candidates on this machine. */
 #pragma once
 
+#include "backend/tactics.h"
 #include "runtime/file/engine_def.h"
 
 typedef struct TuneOptions {
@@ -16,3 +17,15 @@ typedef struct TuneSummary {
 
 /* Fills the engine definition's choices, for its opt shapes and within its policy. */
 Status tune(EngineDef *def, const TuneOptions *options, TuneSummary *summary);
+
+/* A step of a schedule that is bound to a queue and has run up to that step. */
+typedef struct StepInPlace {
+    const Schedule *schedule;
+    Step *step;
+    Queue *queue;
+    const Tensor *inputs, *outputs; /* of the schedule */
+} StepInPlace;
+
+/* Prepares the step for the candidate, runs it over a spoilt output, and reads its first output into
+ * `result`, whose data the caller frees. */
+Status step_try_candidate(const StepInPlace *place, const Candidate *candidate, Tensor *result);

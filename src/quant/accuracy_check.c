@@ -4,10 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "accuracy/scratch.h"
+#include "accuracy/decode_job.h"
 #include "base/arith.h"
 #include "base/map.h"
 #include "base/os/filesystem.h"
+#include "graph/elements.h"
 #include "ops/op.h"
 #include "passes/rewrite/match.h"
 
@@ -49,7 +50,7 @@ static Status drop_fitted_images(AccuracyCheck *check, Map *fitted) {
 static Status read_labels(AccuracyCheck *check) {
     const char *folder = check->config->images, *labels = check->config->labels;
     const Decoder *decoder = &check->calibration->samples.def->decoder;
-    if (!drift_reads_answers(decoder->task) || decoder->task == INGOT_TASK_OBB)
+    if (!task_has_drift(decoder->task) || decoder->task == INGOT_TASK_OBB)
         return FAIL(INGOT_BAD_OPTION, "--labels needs a --task with classes or upright boxes");
     const char *calib = check->config->calib.paths.items[0];
     if (!folder && !(path_is_folder(calib) && check->calibration->samples.readers[0].has_pictures))
@@ -171,17 +172,29 @@ typedef struct QuantTrial {
     AccuracyResult *result;
 } QuantTrial;
 
-static Status compare_results(const QuantTrial *trial, const Tensor *inputs, const ingot_result *actual,
-                              const ingot_result *expected) {
+/* Adds the energy of the error over that of the expected values. */
+static void add_noise(Ratio *noise, const Tensor *actual, const Tensor *expected) {
+    bool comparable = shape_equal(&actual->shape, &expected->shape);
+    double error = comparable ? 0 : INFINITY, signal = 0;
+    for (int64_t i = 0, count = comparable ? shape_count(&expected->shape) : 0; i < count; i++) {
+        double got = real_at(actual, i), wanted = real_at(expected, i);
+        if (!isfinite(wanted)) continue;
+        error += isfinite(got) ? (got - wanted) * (got - wanted) : INFINITY;
+        signal += wanted * wanted;
+    }
+    ratio_add(noise, error, signal);
+}
+
+static Status compare_results(const QuantTrial *trial, const Tensor *inputs, const Tensor *actual,
+                              const Tensor *expected) {
     const EngineDef *def = trial->check->calibration->samples.def;
-    size_t outputs = trial->check->network->model->outputs.count;
+    size_t outputs = def->model->outputs.count;
     for (size_t i = 0; i < trial->check->compared.count; i++)
-        drift_add_noise(&trial->noises[i], &actual->outputs.items[outputs + i],
-                        &expected->outputs.items[outputs + i]);
-    if (!drift_reads_answers(def->decoder.task)) return INGOT_OK;
-    DecodeJob job = {&def->decoder, actual->outputs.items, .output_count = outputs,
-                     .placement = engine_def_own_placement(def, inputs)};
-    return drift_add_answers(&trial->result->answers, job, expected->outputs.items);
+        add_noise(&trial->noises[i], &actual[outputs + i], &expected[outputs + i]);
+    if (!task_has_drift(def->decoder.task)) return INGOT_OK;
+    DecodeJob job;
+    TRY(engine_def_decode_job(def, inputs, &job));
+    return answers_add(&trial->result->answers, job, actual, expected);
 }
 
 static Status compare_sample(void *context, const Tensor *inputs) {
@@ -190,7 +203,8 @@ static Status compare_sample(void *context, const Tensor *inputs) {
     ingot_result *actual = NULL, *expected = NULL;
     Status status = ingot_run(trial->engine, inputs, count, &actual);
     if (status == INGOT_OK) status = ingot_run(trial->check->reference, inputs, count, &expected);
-    if (status == INGOT_OK) status = compare_results(trial, inputs, actual, expected);
+    if (status == INGOT_OK)
+        status = compare_results(trial, inputs, actual->outputs.items, expected->outputs.items);
     ingot_result_free(actual);
     ingot_result_free(expected);
     return status;
@@ -221,7 +235,7 @@ static void judge_drift(const QuantTrial *trial) {
     AccuracyResult *result = trial->result;
     result->measure =
         ingot_engine_task(trial->engine) == INGOT_TASK_CLASSIFY ? MEASURE_CLASS_DRIFT : MEASURE_BOX_DRIFT;
-    result->estimate = drift_points(&result->answers);
+    result->estimate = answers_drift_points(&result->answers);
     result->limit = trial->check->config->max_loss ? *trial->check->config->max_loss : DEFAULT_MAX_DRIFT;
     result->passed = result->estimate.value <= result->limit;
 }
@@ -273,7 +287,7 @@ static Status run_trial(QuantTrial *trial, const Graph *quantized, bool final) {
     judge_noise(trial);
     if (!result->passed && check->config->min_snr) return INGOT_OK;
     if (check->labels.images.count) return judge_labels(trial, quantized, final);
-    if (result->answers.distance.bottom > 0) judge_drift(trial);
+    if (result->answers.drift.bottom > 0) judge_drift(trial);
     return INGOT_OK;
 }
 

@@ -2,12 +2,12 @@
  */
 #pragma once
 
-#include "accuracy/drift.h"
+#include "accuracy/answers.h"
 #include "accuracy/evaluate.h"
+#include "accuracy/scratch_engine.h"
 #include "quant/calibration.h"
 #include "quant/config.h"
 #include "quant/network.h"
-#include "quant/probe.h"
 
 #define DEFAULT_MAX_LOSS 1.0  /* points of top-1 or mAP */
 #define DEFAULT_MAX_DRIFT 2.0 /* points */
@@ -36,7 +36,7 @@ typedef struct AccuracyResult {
     size_t paired_count; /* of samples, for the rest */
     Estimate snr_db;     /* of the noisiest value that is compared */
     const char *noisiest;
-    AnswerDrift answers;
+    Answers answers;
     double float_score, quantized_score; /* with labels: top-1 or mAP */
 } AccuracyResult;
 

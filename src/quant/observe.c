@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "accuracy/scratch_engine.h"
 #include "base/arith.h"
-#include "quant/probe.h"
 
 enum {
     PATCHES_PER_LAYER = 3072 /* over all samples */

@@ -198,7 +198,7 @@ static void warn_of_evidence(const Quantizer *q) {
                                               : 4),
                        has_images ? "--images" : "--calib");
     if (result->measure != MEASURE_SNR) return;
-    if (drift_reads_answers(q->def->decoder.task))
+    if (task_has_drift(q->def->decoder.task))
         report_warning(
             "the model finds no box in the held-out samples, so its tensors were compared instead");
     else if (q->config->max_loss)
@@ -220,7 +220,7 @@ static void warn_of_result(const Quantizer *q) {
         if (fabs(after - before) > fmax(NOTABLE_COUNT_CHANGE * before, sqrt(before) + 1))
             report_warning(
                 "INT8 finds %.0f boxes over %g where float finds %.0f; check your confidence threshold",
-                after, drift_thresholds[t], before);
+                after, score_thresholds[t], before);
     }
 }
 

@@ -45,7 +45,7 @@ static json_t *describe_layer(const Quantizer *q, size_t index) {
                      figure(layer->integers ? 100 * q->clipped[index] : NAN));
 }
 
-static json_t *describe_boxes(const AnswerDrift *answers, int threshold) {
+static json_t *describe_boxes(const Answers *answers, int threshold) {
     return json_pack("{sI sI}", "float", (json_int_t)answers->expected_boxes[threshold], "int8",
                      (json_int_t)answers->actual_boxes[threshold]);
 }
@@ -58,14 +58,14 @@ static json_t *describe_check(const Quantizer *q) {
                                            [MEASURE_MAP_LOSS] = "map_loss_points"};
     const AccuracyResult *r = &q->result;
     ingot_task task = q->def->decoder.task;
-    bool classes = task == INGOT_TASK_CLASSIFY, boxes = !classes && drift_reads_answers(task);
+    bool classes = task == INGOT_TASK_CLASSIFY, boxes = !classes && task_has_drift(task);
     bool labelled = r->measure == MEASURE_TOP1_LOSS || r->measure == MEASURE_MAP_LOSS;
     return json_pack(
         "{ss so s[oo] so sI so so* so* so* so*}", "measure", measures[r->measure], "value",
         figure(r->estimate.value), "interval", figure(r->estimate.low), figure(r->estimate.high), "limit",
         figure(r->limit), "sample_count", (json_int_t)r->sample_count, "snr_db", figure(r->snr_db.value),
         "same_top1_percent",
-        classes ? figure(100 * (double)r->answers.same_best_count / (double)r->paired_count) : NULL,
+        classes ? figure(100 * (double)r->answers.shared_count / (double)r->paired_count) : NULL,
         "boxes_over_25", boxes ? describe_boxes(&r->answers, 0) : NULL, "boxes_over_50",
         boxes ? describe_boxes(&r->answers, 1) : NULL, "accuracy_percent",
         labelled ? json_pack("{so so}", "float", figure(r->float_score), "int8", figure(r->quantized_score))

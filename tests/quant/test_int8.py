@@ -1,4 +1,4 @@
-"""The quantizer and its accuracy gate, with ONNX Runtime on the float model as the oracle."""
+"""The quantizer and its accuracy check, with ONNX Runtime on the float model as the oracle."""
 
 import json
 

@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "accuracy/compare.h"
 #include "base/arith.h"
-#include "build/tactic_check.h"
 #include "build/tune.h"
 #include "graph/copy.h"
 #include "kernel_check.h"
@@ -289,12 +289,12 @@ static void choices_are_hints(void **state) {
 static void the_check_sees_a_wrong_element(void **state) {
     (void)state;
     Tensor expected = {INGOT_FLOAT32, *SHAPE(3), (float[]){100, -2, NAN}};
-    assert_true(check_error(&(Tensor){INGOT_FLOAT32, .data = (float[]){100.001f, -2, 0}}, &expected) <
-                CHECK_TOLERANCE);
-    assert_true(check_error(&(Tensor){INGOT_FLOAT32, .data = (float[]){100, -2.2f, 0}}, &expected) >
-                CHECK_TOLERANCE);
-    assert_true(check_error(&(Tensor){INGOT_FLOAT32, .data = (float[]){100, NAN, 0}}, &expected) >
-                CHECK_TOLERANCE);
+    assert_true(kernel_error(&(Tensor){INGOT_FLOAT32, .data = (float[]){100.001f, -2, 0}}, &expected) <
+                KERNEL_TOLERANCE);
+    assert_true(kernel_error(&(Tensor){INGOT_FLOAT32, .data = (float[]){100, -2.2f, 0}}, &expected) >
+                KERNEL_TOLERANCE);
+    assert_true(kernel_error(&(Tensor){INGOT_FLOAT32, .data = (float[]){100, NAN, 0}}, &expected) >
+                KERNEL_TOLERANCE);
 }
 
 int main(void) {

@@ -3,13 +3,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "accuracy/tolerances.h"
 #include "base/arith.h"
-#include "build/tactic_check.h"
 #include "kernel_check.h"
 #include "ops/integer.h"
 
 #define EXACT 0
-#define FEW_TIES (0.05 * CHECK_TOLERANCE) /* one value in twenty may round the other way */
+#define FEW_TIES (0.05 * KERNEL_TOLERANCE) /* one value in twenty may round the other way */
 #define ROUGH_SILU 5e-4
 
 static const int64_t widths[] = {1, 4, 7, 8, 9, 15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 80, 81, 163};

@@ -5,13 +5,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "accuracy/difference.h"
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/methods/methods.h"
 #include "backend/tactics.h"
 #include "backend/tuning_key.h"
 #include "base/arith.h"
 #include "base/random.h"
-#include "build/tactic_check.h"
+#include "build/tune.h"
 
 enum {
     MAX_OPERANDS = 9,
@@ -136,8 +137,8 @@ static Tensor run(Bench *bench, const Candidate *candidate, Pool *pool) {
         if (node_input(bench->step.node, i))
             assert_ok(calls->write(queue, &bench->views[i], node_input(bench->step.node, i)->tensor.data));
     Tensor result;
-    assert_ok(
-        check_run(&(StepInPlace){&bench->schedule, &bench->step, queue, bench->tensors}, candidate, &result));
+    assert_ok(step_try_candidate(&(StepInPlace){&bench->schedule, &bench->step, queue, bench->tensors},
+                                 candidate, &result));
 
     void *guards = memset(test_malloc(tensor_bytes(&result)), GUARD_BYTE, tensor_bytes(&result));
     assert_ok(calls->write(queue, bench->step.outputs, guards));
@@ -164,7 +165,7 @@ static void check_on(Isa isa, Graph *graph, double tolerance, Pool *pool) {
         const Tactic *tactic = candidates.items[i].tactic;
         Tensor alone = run(&bench, &candidates.items[i], NULL),
                shared = run(&bench, &candidates.items[i], pool);
-        double error = check_error(&alone, &expected);
+        double error = kernel_error(&alone, &expected);
         if (!(error <= tolerance))
             fail_msg("%s on %s is off by %g for %s", tactic->name, isa_name(isa), error, signature);
         assert_memory_equal(alone.data, shared.data, tensor_bytes(&alone));

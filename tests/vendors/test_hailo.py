@@ -392,7 +392,7 @@ def test_the_chip_undoes_the_cameras_format(build, options):
         ("truncate", 1, "truncated the model: it ended at ['stem']"),
         ("disconnect", 1, "no output depends on the input 'image'"),
         ("unscaled", 1, "scaled twice"),
-        ("too_large", 3, "255 times its magnitude"),
+        ("too_large", 3, "255 times the expected magnitude"),
         ("junk", 1, "is not a HEF file"),
     ],
 )

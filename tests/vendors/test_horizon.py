@@ -143,7 +143,7 @@ def test_a_fallback_in_the_log_is_reported(build, monkeypatch, chip):
 @pytest.mark.parametrize(
     ("chip", "fault", "status", "message"),
     [
-        ("bayes-e", "too_large", 3, "255 times its magnitude"),
+        ("bayes-e", "too_large", 3, "255 times the expected magnitude"),
         ("bayes-e", "low_cosine", 3, "output 'near' has a cosine of 0.512"),
         ("nash-m", "low_cosine", 3, "output 'near' has a cosine of 0.512"),
         ("bayes-e", "setuptools", 1, "setuptools<81"),

@@ -90,7 +90,7 @@ def test_a_build_leaves_the_file_and_its_records_and_no_work_folder(build, netwo
 @pytest.mark.parametrize(
     ("fault", "status", "complaint"),
     [
-        ("scale", 3, "255 times its magnitude"),
+        ("scale", 3, "255 times the expected magnitude"),
         ("noise", 3, "has a cosine of"),
         ("native", 1, "1024 bytes, where 1x4x16x16 in float32 has 4096"),
         ("layout", 1, "input 'x' is no longer 1x3x16x16"),

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/os/file.h"
+#include "graph/copy.h"
 #include "onnx/identify.h"
 #include "runtime/file/container.h"
 #include "runtime/file/settings.h"
@@ -29,6 +30,15 @@ EngineDef *engine_def_create(void) {
     EngineDef *def = memory_alloc_zeroed(1, sizeof(EngineDef));
     if (def) def->policy.workspace_bytes = SIZE_MAX;
     return def;
+}
+
+Status engine_def_with_model(const EngineDef *original, const Graph *model, EngineDef **copy) {
+    TRY_ALLOC(*copy = engine_def_create());
+    TRY_ALLOC((*copy)->inputs =
+                  region_copy(&(*copy)->region, original->inputs, model->inputs.count, sizeof(InputSpec)));
+    (*copy)->decoder = original->decoder;
+    (*copy)->config = json_incref(original->config);
+    return graph_copy(model, &(*copy)->model);
 }
 
 void engine_def_destroy(EngineDef *def) {

@@ -39,6 +39,10 @@ typedef struct EngineDef {
 EngineDef *engine_def_create(void);
 void engine_def_destroy(EngineDef *def); /* ignores NULL */
 
+/* One with a copy of `model`, and with the inputs, decoder and config of `original`, which must outlive it.
+ * Destroy it whether or not this succeeds. */
+Status engine_def_with_model(const EngineDef *original, const Graph *model, EngineDef **copy);
+
 /* The engine file; docs/engine-format.md describes it. Failures name the file. */
 Status engine_def_read(const char *path, EngineDef **def);
 Status engine_def_write(const EngineDef *def, const char *path);

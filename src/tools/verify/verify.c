@@ -1,7 +1,7 @@
-/* Actual outputs come from the engine or from a device's files, and expected ones from the source model or
- * from the training code's files. */
+/* `ingot verify`. Actual outputs come from the engine or from a device's files, and expected ones from the
+ * source model or from the training code's files. */
+#include "accuracy/decode_job.h"
 #include "accuracy/reference_model.h"
-#include "accuracy/scratch.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "runtime/io/feed.h"
@@ -11,20 +11,17 @@
 #include "vendors/common/sidecar.h"
 #include "vision/frame.h"
 
-#define TIE_TOLERANCE 1e-3
-
 typedef struct Verification {
     ToolCall *call;
     const char *engine_path, *model_path, *device_path, *reference_path;
-    Engine *engine, *plain;
+    Engine *engine, *reference_engine;
     Options built; /* those that the engine keeps, which tell its edits */
     Graph *source;
     RecordedOutputs device, reference;
     Samples samples;
     size_t most_samples, sample_count, skipped_count;
     bool on_pictures, device_rounds;
-    Difference *differences; /* for each output */
-    Answers answers;
+    Comparison comparison;
     LayerError *layers;
     size_t layer_count;
 } Verification;
@@ -32,57 +29,39 @@ typedef struct Verification {
 /* ---- One sample ---- */
 
 /* Answers are compared in the frame's pixels or, for tensors, as if the input were the frame. */
-static Status place_sample(const EngineDef *def, const Sample *sample, Placement *placement) {
+static Status place_sample(const Engine *engine, const Sample *sample, DecodeJob *job) {
+    const EngineDef *def = engine_def(engine);
+    const Ports *ports = engine_ports(engine);
+    TRY(engine_def_decode_job(def, sample->frame || ports->any_frames ? NULL : sample->tensors, job));
+    job->quantization = ports->output_quantization;
     Shape shape;
     if (sample->frame)
-        return feed_place(&def->inputs[0], sample->frame->height, sample->frame->width, placement, &shape);
-    for (size_t i = 0; i < def->model->inputs.count; i++) {
+        return feed_place(&def->inputs[0], sample->frame->height, sample->frame->width, &job->placement,
+                          &shape);
+    for (size_t i = 0; i < ports->input_count; i++) {
         const InputSpec *spec = &def->inputs[i];
         if (!spec->takes_frames) continue;
         ingot_frame frame;
         int64_t count;
         TRY(frames_of_shape(spec->pixel_format, &sample->tensors[i].shape, &frame, &count));
-        return feed_place(spec, frame.height, frame.width, placement, &shape);
+        return feed_place(spec, frame.height, frame.width, &job->placement, &shape);
     }
-    *placement = engine_def_own_placement(def, sample->tensors);
     return INGOT_OK;
 }
 
-static Status compare(Verification *v, const Sample *sample, const Tensor *actual, const Tensor *expected) {
-    const EngineDef *def = engine_def(v->engine);
-    DecodeJob job = {&def->decoder, actual, engine_ports(v->engine)->output_quantization,
-                     def->model->outputs.count};
-    bool decodes = def->decoder.task != INGOT_TASK_NONE;
-    for (size_t i = 0; i < job.output_count; i++) {
-        difference_pair_ties(&actual[i], &expected[i], TIE_TOLERANCE);
-        TRY(difference_add(&v->differences[i], &actual[i], &expected[i]));
-        decodes &= v->differences[i].flaw != FLAW_SHAPE;
-    }
-    if (!decodes) return INGOT_OK;
-    TRY(decode_resolve_options(job.decoder, NULL, &job.options));
-    TRY(place_sample(def, sample, &job.placement));
-    if (drift_reads_answers(job.decoder->task)) TRY(drift_add_answers(&v->answers.drift, job, expected));
-    return agreement_add(&v->answers.agreement, &job, expected);
-}
-
 /* Whichever side is computed tells the shapes that recordings are cut into. */
-static Status run_sides(Verification *v, const Sample *sample, ingot_result **ours, ingot_result **plain) {
-    if (v->plain) TRY_IN(sample_run(v->plain, sample, plain), "%s", v->model_path);
-    if (!v->plain || !v->device_path) TRY(sample_run(v->engine, sample, ours));
-    const Tensor *like = ingot_result_output(*plain ? *plain : *ours, 0);
+static Status compare_sample(Verification *v, const Sample *sample, ingot_result **ours,
+                             ingot_result **theirs) {
+    v->on_pictures |= sample->frame != NULL;
+    if (v->reference_engine) TRY_IN(sample_run(v->reference_engine, sample, theirs), "%s", v->model_path);
+    if (!v->reference_engine || !v->device_path) TRY(sample_run(v->engine, sample, ours));
+    const Tensor *like = ingot_result_output(*theirs ? *theirs : *ours, 0);
     if (v->device_path) TRY(recording_next(&v->device, like));
     if (v->reference_path) TRY(recording_next(&v->reference, like));
-    return compare(v, sample, v->device_path ? v->device.outputs : ingot_result_output(*ours, 0),
-                   v->reference_path ? v->reference.outputs : like);
-}
-
-static Status visit(Verification *v, const Sample *sample) {
-    v->on_pictures |= sample->frame != NULL;
-    ingot_result *ours = NULL, *plain = NULL;
-    Status status = run_sides(v, sample, &ours, &plain);
-    ingot_result_free(ours);
-    ingot_result_free(plain);
-    return status;
+    DecodeJob job;
+    TRY(place_sample(v->engine, sample, &job));
+    return comparison_add(&v->comparison, v->device_path ? v->device.outputs : ingot_result_output(*ours, 0),
+                          v->reference_path ? v->reference.outputs : like, &job);
 }
 
 static Status visit_all(Verification *v) {
@@ -100,7 +79,11 @@ static Status visit_all(Verification *v) {
         size_t expected = samples_expected_count(samples);
         TRY(report_progress("comparing", samples->count - 1,
                             expected < v->most_samples ? expected : v->most_samples));
-        TRY_IN(visit(v, sample), "%s, sample %zu", first->file, samples->count - 1);
+        ingot_result *ours = NULL, *theirs = NULL;
+        Status status = compare_sample(v, sample, &ours, &theirs);
+        ingot_result_free(ours);
+        ingot_result_free(theirs);
+        TRY_IN(status, "%s, sample %zu", first->file, samples->count - 1);
     }
     v->sample_count = samples->count;
     v->skipped_count = samples_skipped_count(samples);
@@ -109,10 +92,10 @@ static Status visit_all(Verification *v) {
 
 /* ---- Layers, on the worst sample ---- */
 
-static Status compare_layers(Verification *v, Tolerances limits) {
+static Status compare_layers(Verification *v, const Tolerances *limits) {
     WorstError worst = {0};
     for (size_t i = 0; i < ingot_engine_output_count(v->engine); i++) {
-        WorstError error = difference_worst(&v->differences[i], limits.range_floor);
+        WorstError error = difference_worst(&v->comparison.outputs[i], limits->range_floor);
         if (error.share > worst.share) worst = error;
     }
     samples_rewind(&v->samples);
@@ -127,52 +110,43 @@ static Status compare_layers(Verification *v, Tolerances limits) {
 
 /* ---- The verdict ---- */
 
-static json_t *describe(const Verification *v, Tolerances limits, bool passed) {
+static json_t *describe(const Verification *v, const Tolerances *limits, bool passed) {
     json_t *result = json_pack(
         "{so so sb sI sI so so so so so so}", "actual",
         text_to_json(v->device_path ? v->device_path : v->engine_path), "expected",
         text_to_json(v->reference_path ? v->reference_path : v->model_path), "passed", passed, "sample_count",
         (json_int_t)v->sample_count, "skipped_count", (json_int_t)v->skipped_count, "min_cosine",
-        json_real(limits.min_cosine), "max_error", json_rounded(limits.max_error), "max_noise",
-        json_rounded(limits.max_noise), "max_drift", json_rounded(limits.max_drift), "min_agreement",
-        json_rounded(limits.min_agreement), "outputs", outputs_to_json(v->engine, v->differences, limits));
+        json_real(limits->min_cosine), "max_error", json_rounded(limits->max_error), "max_noise",
+        json_rounded(limits->max_l2), "max_drift", json_rounded(limits->max_drift), "min_agreement",
+        json_rounded(limits->min_agreement), "outputs", outputs_to_json(&v->comparison, limits));
     ingot_task task = ingot_engine_task(v->engine);
     if (task != INGOT_TASK_NONE)
-        result = json_with(result, "agreement", answers_to_json(task, &v->answers, limits));
+        result = json_with(result, "agreement", answers_to_json(&v->comparison, limits, task));
     if (!v->layers) return result;
     return json_with(result, "layers",
                      layers_to_json(v->layers, v->layer_count, v->call->options->verify.layers));
 }
 
-static const char *advice(const Verification *v) {
-    bool tests_recipe = v->on_pictures && v->reference_path && !v->device_path;
-    return tests_recipe
-               ? "; compare the recipe that `ingot inspect` shows with the training code's preprocessing"
-               : "";
-}
-
 static Status judge(Verification *v) {
     const VerifyConfig *config = &v->call->options->verify;
-    Tolerances limits = tolerances_choose(config, v->engine, v->on_pictures, v->device_rounds, &v->answers);
-    size_t count = ingot_engine_output_count(v->engine), failing = 0;
-    while (failing < count && !*output_problem(v->engine, v->differences, failing, limits).text)
-        failing++;
-    Problem answers = answers_problem(&v->answers, limits);
-    bool passed = failing == count && !*answers.text;
+    Tolerances limits =
+        tolerances_choose(config, v->engine, v->on_pictures, v->device_rounds, &v->comparison.answers);
+    bool passed = comparison_judge(&v->comparison, &limits) == INGOT_OK;
     if (v->source && !v->device_path && (!passed || config->layers)) {
-        Status status = compare_layers(v, limits);
+        Status status = compare_layers(v, &limits);
         if (status == INGOT_CANCELLED || status == INGOT_OUT_OF_MEMORY) return status;
         if (status != INGOT_OK) {
             report_warning("the layers could not be compared: %s", ingot_error_message());
             v->layers = NULL;
         }
     }
-    TRY(tool_emit(v->call, describe(v, limits, passed)));
-    if (failing < count)
-        return FAIL(INGOT_LIMIT_MISSED, "output '%s' does not match: %s%s",
-                    ingot_engine_output(v->engine, failing)->name,
-                    output_problem(v->engine, v->differences, failing, limits).text, advice(v));
-    if (!passed) return FAIL(INGOT_LIMIT_MISSED, "the answers do not match: %s%s", answers.text, advice(v));
+    TRY(tool_emit(v->call, describe(v, &limits, passed)));
+    Status status = comparison_judge(&v->comparison, &limits);
+    if (!passed && v->on_pictures && v->reference_path && !v->device_path)
+        set_message(
+            "%s; compare the recipe that `ingot inspect` shows with the training code's preprocessing",
+            ingot_error_message());
+    TRY(status);
     if (v->skipped_count == 0) return INGOT_OK;
     return FAIL(INGOT_BAD_FILE, "%zu of the sources could not be read", v->skipped_count);
 }
@@ -231,19 +205,18 @@ static Status verify(Verification *v) {
     TRY(samples_open(&data, def, AS_CALLER_GIVES, &v->samples));
     if (ingot_engine_output_count(v->engine) == 0)
         return FAIL(INGOT_BAD_INPUT, "%s has no outputs", v->engine_path);
-    TRY_ALLOC(v->differences =
-                  REGION_NEW(&v->call->region, Difference, ingot_engine_output_count(v->engine)));
+    v->comparison = (Comparison){def->model, &v->call->region, .pairs_ties = true, .needs_signal = true};
     if (v->model_path && !from_sidecar)
         TRY(reference_model_read(v->engine, v->model_path, &built->edits, &built->inputs, &v->source));
     if (!v->reference_path)
-        TRY_IN(reference_engine_create(v->engine, v->source, NULL, 0, &v->plain), "%s", v->model_path);
+        TRY_IN(scratch_engine_like(v->engine, v->source, NULL, &v->reference_engine), "%s", v->model_path);
     if (v->device_path) TRY(recording_open(v->device_path, v->engine, &v->device));
     if (v->reference_path) TRY(recording_open(v->reference_path, v->engine, &v->reference));
 
     TRY(visit_all(v));
     bool took_all = v->sample_count < v->most_samples;
     for (size_t i = 0; i < ingot_engine_output_count(v->engine); i++)
-        took_all &= v->differences[i].flaw != FLAW_SHAPE;
+        took_all &= v->comparison.outputs[i].flaw != FLAW_SHAPE;
     if (took_all && v->device_path) TRY(recording_check_end(&v->device));
     if (took_all && v->reference_path) TRY(recording_check_end(&v->reference));
     return judge(v);
@@ -254,14 +227,12 @@ Status verify_tool(ToolCall *call) {
     Verification v = {call, options->engine, options->model, options->verify.device_outputs,
                       options->verify.reference};
     Status status = verify(&v);
-    for (size_t i = 0; v.differences && i < ingot_engine_output_count(v.engine); i++)
-        difference_free(&v.differences[i]);
     samples_close(&v.samples);
     recording_close(&v.device);
     recording_close(&v.reference);
     graph_destroy(v.source);
     options_free(&v.built);
-    ingot_engine_release(v.plain);
+    ingot_engine_release(v.reference_engine);
     ingot_engine_release(v.engine);
     return status;
 }

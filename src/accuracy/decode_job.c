@@ -1,16 +1,6 @@
-#include "accuracy/scratch.h"
+#include "accuracy/decode_job.h"
 
 #include "edit/input_config.h"
-#include "graph/copy.h"
-
-Status engine_def_with_model(const EngineDef *original, const Graph *model, EngineDef **copy) {
-    TRY_ALLOC(*copy = engine_def_create());
-    TRY_ALLOC((*copy)->inputs =
-                  region_copy(&(*copy)->region, original->inputs, model->inputs.count, sizeof(InputSpec)));
-    (*copy)->decoder = original->decoder;
-    (*copy)->config = json_incref(original->config);
-    return graph_copy(model, &(*copy)->model);
-}
 
 static Placement placement_of(const Shape *shape, Layout layout) {
     ImageAxes axes = recipe_axes(&(Recipe){.layout = layout}, shape->rank);
@@ -18,7 +8,7 @@ static Placement placement_of(const Shape *shape, Layout layout) {
     return (Placement){{height, height, 0, height}, {width, width, 0, width}};
 }
 
-Placement engine_def_own_placement(const EngineDef *def, const Tensor *inputs) {
+static Placement own_placement(const EngineDef *def, const Tensor *inputs) {
     const Graph *model = def->model;
     const Shape *first_map = NULL; /* stands in for an image, such as one of four channels */
     for (size_t i = 0; i < model->inputs.count; i++) {
@@ -35,6 +25,6 @@ Placement engine_def_own_placement(const EngineDef *def, const Tensor *inputs) {
 
 Status engine_def_decode_job(const EngineDef *def, const Tensor *inputs, DecodeJob *job) {
     *job = (DecodeJob){&def->decoder, .output_count = def->model->outputs.count,
-                       .placement = engine_def_own_placement(def, inputs)};
+                       .placement = own_placement(def, inputs)};
     return decode_resolve_options(job->decoder, NULL, &job->options);
 }

@@ -1,63 +1,67 @@
-#include "accuracy/drift.h"
+#include "accuracy/answers.h"
 
 #include <math.h>
 
 #include "accuracy/coco_map.h"
 #include "base/arith.h"
-#include "graph/elements.h"
 #include "vision/decode/iou.h"
 
-const float drift_thresholds[THRESHOLD_COUNT] = {0.25f, 0.5f};
+const float score_thresholds[THRESHOLD_COUNT] = {0.25f, 0.5f};
 
-/* A box that has sunk below the threshold must still be found. */
-#define LOWEST_SCORE 0.05f
+#define SAME_OVERLAP 0.5f
+#define LOWEST_SCORE 0.05f /* for drift: a box that has sunk below the threshold must still be found */
 
-/* ---- Intervals ---- */
-
-void ratio_add(Ratio *ratio, double top, double bottom) {
-    ratio->count++;
-    ratio->top += top;
-    ratio->bottom += bottom;
-    ratio->top_squared += top * top;
-    ratio->product += top * bottom;
-    ratio->bottom_squared += bottom * bottom;
+static Box box_of(const ingot_prediction *p) {
+    return (Box){p->box[0], p->box[1], p->box[2], p->box[3], p->angle};
 }
 
-/* The 97.5% point of Student's distribution, within 3%. */
-static double student_factor(double freedom) {
-    return freedom < 2 ? 12.71 : 1.96 + 2.4 / freedom + 4.4 / (freedom * freedom);
-}
+/* ---- Agreement ---- */
 
-Estimate ratio_estimate(const Ratio *ratio) {
-    double value = ratio->top == 0 ? 0 : ratio->top / ratio->bottom, count = ratio->count;
-    if (count < 2 || !isfinite(value) || ratio->bottom == 0) return (Estimate){value, NAN, NAN};
-    double residue = ratio->top_squared - 2 * value * ratio->product + value * value * ratio->bottom_squared;
-    double margin = student_factor(count - 1) * sqrt(fmax(residue, 0) * count / (count - 1)) / ratio->bottom;
-    return (Estimate){value, value - margin, value + margin};
-}
-
-/* ---- Tensors ---- */
-
-void drift_add_noise(Ratio *noise, const Tensor *actual, const Tensor *expected) {
-    bool comparable = shape_equal(&actual->shape, &expected->shape);
-    double error = comparable ? 0 : INFINITY, signal = 0;
-    for (int64_t i = 0, count = comparable ? shape_count(&expected->shape) : 0; i < count; i++) {
-        double got = real_at(actual, i), wanted = real_at(expected, i);
-        if (!isfinite(wanted)) continue;
-        error += isfinite(got) ? (got - wanted) * (got - wanted) : INFINITY;
-        signal += wanted * wanted;
+static bool same_answer(ingot_task task, const ingot_prediction *a, const ingot_prediction *b) {
+    if (a->class_id != b->class_id) return false;
+    if (task == INGOT_TASK_CLASSIFY) return true;
+    Box first = box_of(a), second = box_of(b);
+    if (task == INGOT_TASK_OBB) {
+        Gaussian one = gaussian_of(&first), other = gaussian_of(&second);
+        return gaussians_within(&one, &other, distance_for_overlap(SAME_OVERLAP));
     }
-    ratio_add(noise, error, signal);
+    /* A box that lay in the padding has been clipped to nothing, and overlaps not even itself. */
+    float shift = 0;
+    for (int i = 0; i < 4; i++)
+        shift += fabsf(a->box[i] - b->box[i]);
+    return shift < 1 || boxes_overlap(&first, &second, SAME_OVERLAP);
 }
 
-/* ---- Answers ---- */
-
-Estimate drift_points(const AnswerDrift *drift) {
-    Estimate share = ratio_estimate(&drift->distance);
-    return (Estimate){100 * share.value, share.low < 0 ? 0 : 100 * share.low, 100 * share.high};
+/* An actual prediction that has been paired loses its class. */
+static void count_predictions(Answers *answers, ingot_task task, Decoded *actual, const Decoded *expected) {
+    answers->actual_count += actual->predictions.count;
+    answers->expected_count += expected->predictions.count;
+    for (size_t i = 0; i < expected->predictions.count; i++)
+        for (size_t j = 0; j < actual->predictions.count; j++) {
+            if (!same_answer(task, &actual->predictions.items[j], &expected->predictions.items[i])) continue;
+            actual->predictions.items[j].class_id = -1;
+            answers->shared_count++;
+            break;
+        }
 }
 
-bool drift_reads_answers(ingot_task task) {
+static void count_pixels(Answers *answers, const Tensor *actual, const Tensor *expected) {
+    const uint16_t *got = actual->data, *wanted = expected->data;
+    for (int64_t i = 0, count = shape_count(&expected->shape); i < count; i++) {
+        answers->actual_count += got[i] != INGOT_NO_CLASS;
+        answers->expected_count += wanted[i] != INGOT_NO_CLASS;
+        answers->shared_count += got[i] == wanted[i] && got[i] != INGOT_NO_CLASS;
+    }
+}
+
+double answers_agreement_percent(const Answers *answers) {
+    double most = fmax((double)answers->actual_count, (double)answers->expected_count);
+    return most > 0 ? 100 * (double)answers->shared_count / most : NAN;
+}
+
+/* ---- Drift ---- */
+
+bool task_has_drift(ingot_task task) {
     return task != INGOT_TASK_NONE && task != INGOT_TASK_SEMANTIC;
 }
 
@@ -65,7 +69,7 @@ static double root_distance(double a, double b) {
     return (sqrt(a) - sqrt(b)) * (sqrt(a) - sqrt(b));
 }
 
-static Status compare_classes(AnswerDrift *drift, const Decoded *actual, const Decoded *expected) {
+static Status add_class_drift(Answers *answers, const Decoded *actual, const Decoded *expected) {
     size_t classes = 0;
     for (size_t i = 0; i < actual->predictions.count; i++)
         if ((size_t)actual->predictions.items[i].class_id >= classes)
@@ -82,10 +86,7 @@ static Status compare_classes(AnswerDrift *drift, const Decoded *actual, const D
         total += wanted->score;
     }
     memory_free(scores);
-    ratio_add(&drift->distance, distance / 2, fmax(total, 1));
-    drift->same_best_count +=
-        actual->predictions.count && expected->predictions.count &&
-        actual->predictions.items[0].class_id == expected->predictions.items[0].class_id;
+    ratio_add(&answers->drift, distance / 2, fmax(total, 1));
     return INGOT_OK;
 }
 
@@ -94,8 +95,8 @@ static double box_miss(const ingot_prediction *a, const ingot_prediction *b) {
     if (a->box[0] >= a->box[2] || a->box[1] >= a->box[3]) return 0; /* it lay in the padding */
     if (a->angle == 0 && b->angle == 0)
         return 1 - box_overlap(a->box, &(LabelledBox){.box = {b->box[0], b->box[1], b->box[2], b->box[3]}});
-    Gaussian first = gaussian_of(&(Box){a->box[0], a->box[1], a->box[2], a->box[3], a->angle});
-    Gaussian second = gaussian_of(&(Box){b->box[0], b->box[1], b->box[2], b->box[3], b->angle});
+    Box one = box_of(a), other = box_of(b);
+    Gaussian first = gaussian_of(&one), second = gaussian_of(&other);
     return sqrt(1 - exp(-gaussians_distance(&first, &second)));
 }
 
@@ -144,36 +145,58 @@ static double box_distance(const ingot_prediction *box, const Decoded *others) {
     return least;
 }
 
-static void compare_boxes(AnswerDrift *drift, const Decoded *actual, const Decoded *expected) {
+static void add_box_drift(Answers *answers, const Decoded *actual, const Decoded *expected) {
     double distance = 0, total = 0;
     for (int side = 0; side < 2; side++) {
         const Decoded *own = side ? actual : expected;
         for (size_t i = 0; i < own->predictions.count; i++) {
             const ingot_prediction *box = &own->predictions.items[i];
             for (int t = 0; t < THRESHOLD_COUNT; t++)
-                (side ? drift->actual_boxes : drift->expected_boxes)[t] += box->score > drift_thresholds[t];
-            if (box->score <= drift_thresholds[0]) continue;
+                (side ? answers->actual_boxes : answers->expected_boxes)[t] +=
+                    box->score > score_thresholds[t];
+            if (box->score <= score_thresholds[0]) continue;
             distance += box_distance(box, side ? expected : actual);
             total += box->score;
         }
     }
-    ratio_add(&drift->distance, distance, total);
+    ratio_add(&answers->drift, distance, total);
 }
 
-Status drift_add_answers(AnswerDrift *drift, DecodeJob job, const Tensor *expected) {
-    ingot_predict_options options = INGOT_PREDICT_OPTIONS;
-    options.confidence = LOWEST_SCORE;
-    options.top_k = INT32_MAX;
-    TRY(decode_resolve_options(job.decoder, &options, &job.options));
+Estimate answers_drift_points(const Answers *answers) {
+    Estimate share = ratio_estimate(&answers->drift);
+    return (Estimate){100 * share.value, share.low < 0 ? 0 : 100 * share.low, 100 * share.high};
+}
+
+/* ---- Both ---- */
+
+static Status add_decoded(Answers *answers, ingot_task task, bool for_drift, Decoded *got,
+                          const Decoded *wanted) {
+    if (for_drift && task == INGOT_TASK_CLASSIFY) return add_class_drift(answers, got, wanted);
+    if (for_drift)
+        add_box_drift(answers, got, wanted);
+    else if (task == INGOT_TASK_SEMANTIC)
+        count_pixels(answers, &got->class_map, &wanted->class_map);
+    else
+        count_predictions(answers, task, got, wanted);
+    return INGOT_OK;
+}
+
+static Status decode_and_add(Answers *answers, DecodeJob job, bool for_drift, const Tensor *expected) {
     Decoded got = {0}, wanted = {0};
     Status status = decode(&job, &got);
     job.outputs = expected;
     if (status == INGOT_OK) status = decode(&job, &wanted);
-    if (status == INGOT_OK && job.decoder->task == INGOT_TASK_CLASSIFY)
-        status = compare_classes(drift, &got, &wanted);
-    else if (status == INGOT_OK)
-        compare_boxes(drift, &got, &wanted);
+    if (status == INGOT_OK) status = add_decoded(answers, job.decoder->task, for_drift, &got, &wanted);
     decoded_free(&got);
     decoded_free(&wanted);
     return status;
+}
+
+Status answers_add(Answers *answers, DecodeJob job, const Tensor *actual, const Tensor *expected) {
+    job.outputs = actual;
+    job.options.top_k = 1;
+    TRY(decode_and_add(answers, job, false, expected));
+    job.options.confidence = LOWEST_SCORE;
+    job.options.top_k = INT32_MAX;
+    return task_has_drift(job.decoder->task) ? decode_and_add(answers, job, true, expected) : INGOT_OK;
 }

@@ -1,0 +1,83 @@
+#include "accuracy/compare.h"
+
+enum {
+    ENOUGH_FOR_RECALL = 8 /* expected answers, for losing half of them to be no accident */
+};
+
+Status comparison_add(Comparison *c, const Tensor *actual, const Tensor *expected, const DecodeJob *job) {
+    size_t count = c->model->outputs.count;
+    if (!c->outputs) TRY_ALLOC(c->outputs = REGION_NEW(c->region, Difference, count));
+    bool decodes = job && job->decoder->task != INGOT_TASK_NONE;
+    for (size_t i = 0; i < count; i++) {
+        if (c->pairs_ties) difference_pair_ties(&actual[i], &expected[i]);
+        TRY(difference_add(&c->outputs[i], &actual[i], &expected[i], c->region));
+        decodes &= c->outputs[i].flaw != FLAW_SHAPE;
+    }
+    return decodes ? answers_add(&c->answers, *job, actual, expected) : INGOT_OK;
+}
+
+/* Adds to a message that says what was measured. */
+static Status name_limit(const Tolerances *limits, double limit, const char *option) {
+    set_message("%s, where the limit is %g", ingot_error_message(), limit);
+    if (limits->has_options && option) set_message("%s (%s)", ingot_error_message(), option);
+    return INGOT_LIMIT_MISSED;
+}
+
+#define MISS(limit, option, ...) (set_message(__VA_ARGS__), name_limit(limits, limit, option))
+
+/* Indices may rightly all be 0, as long as another output shows that something was computed. */
+static bool has_signal(const Comparison *c, size_t index) {
+    Type type = c->model->outputs.items[index].type;
+    for (size_t i = 0; i < c->model->outputs.count; i++)
+        if (c->outputs[i].actual_energy > 0 && (i == index || (type && !type_is_float(type)))) return true;
+    return false;
+}
+
+Status comparison_judge_output(const Comparison *c, size_t index, const Tolerances *limits) {
+    const Difference *difference = &c->outputs[index];
+    if (difference->flaw == FLAW_SHAPE)
+        return FAIL(INGOT_LIMIT_MISSED, "its shape is %s where %s is expected",
+                    SHAPE_TEXT(&difference->actual_shape), SHAPE_TEXT(&difference->expected_shape));
+    if (difference->flaw == FLAW_NOT_FINITE)
+        return FAIL(INGOT_LIMIT_MISSED, "there is NaN, or an infinity on one side only");
+    if (difference->flaw == FLAW_ALL_ZERO && !isnan(limits->min_cosine))
+        return FAIL(INGOT_LIMIT_MISSED, "it is all zeros on one side");
+    if (c->needs_signal && !has_signal(c, index))
+        return FAIL(INGOT_LIMIT_MISSED,
+                    "it is all zeros or empty on both sides, which proves nothing; use other data");
+
+    double error = difference_worst(difference, limits->range_floor).share;
+    double l2 = difference_relative_l2(difference), gain = difference_magnitude(difference);
+    if (error > limits->max_error)
+        return MISS(limits->max_error, "--max-error", "it has an error of %.3g of a channel's range", error);
+    if (difference->cosine < limits->min_cosine)
+        return MISS(limits->min_cosine, "--min-cosine", "it has a cosine of %.8g", difference->cosine);
+    if (l2 > limits->max_l2)
+        return MISS(limits->max_l2, "--max-noise", "it has a relative L2 error of %.3g", l2);
+    if (fmax(gain, 1 / gain) > limits->max_gain)
+        return MISS(gain > 1 ? limits->max_gain : 1 / limits->max_gain, NULL,
+                    "it has %.3g times the expected magnitude", gain);
+    return INGOT_OK;
+}
+
+Status comparison_judge_answers(const Comparison *c, const Tolerances *limits) {
+    const Answers *answers = &c->answers;
+    double drift = answers_drift_points(answers).value, agreement = answers_agreement_percent(answers);
+    if (drift > limits->max_drift)
+        return MISS(limits->max_drift, "--max-drift", "they drift by %.3g points", drift);
+    if (agreement < limits->min_agreement)
+        return MISS(limits->min_agreement, "--min-agreement", "%.3g%% of them agree", agreement);
+    if (answers->expected_count >= ENOUGH_FOR_RECALL &&
+        100 * (double)answers->shared_count < limits->min_recall * (double)answers->expected_count)
+        return FAIL(INGOT_LIMIT_MISSED, "only %zu of the model's %zu answers come back",
+                    answers->shared_count, answers->expected_count);
+    return INGOT_OK;
+}
+
+Status comparison_judge(const Comparison *c, const Tolerances *limits) {
+    for (size_t i = 0; i < c->model->outputs.count; i++)
+        TRY_IN(comparison_judge_output(c, i, limits), "output '%s' does not match",
+               c->model->outputs.items[i].name);
+    TRY_IN(comparison_judge_answers(c, limits), "the answers do not match");
+    return INGOT_OK;
+}
