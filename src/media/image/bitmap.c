@@ -38,6 +38,8 @@ static Status decode(BitmapDecoder *decoder, const uint8_t *bytes, size_t size, 
     TRY_FFMPEG(ffmpeg.av_new_packet(decoder->packet, (int)min64((int64_t)size, INT32_MAX)),
                INGOT_UNSUPPORTED);
     memcpy(decoder->packet->data, bytes, size);
+    /* Viewers ignore the size in a BMP's header, so some writers leave it out. FFmpeg does not. */
+    if (*bytes == 'B' && size > 6) memcpy(decoder->packet->data + 2, &(uint32_t){(uint32_t)size}, 4);
     if (ffmpeg.avcodec_send_packet(decoder->context, decoder->packet) < 0 ||
         ffmpeg.avcodec_receive_frame(decoder->context, decoder->frame) < 0)
         return FAIL(INGOT_BAD_FILE, "it is cut short or damaged, or past the limit of %d megapixels",
