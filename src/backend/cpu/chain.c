@@ -77,7 +77,7 @@ static bool choose_band(LayerChain *chain, int threads) {
     int64_t width = last->step->outputs[0].shape.dims[3], room = (int64_t)cpu_ring_bytes(), bytes = INT64_MAX;
     for (int64_t rows = MAX_BAND_ROWS; rows * width >= MIN_BAND_PIXELS && bytes > room / 2; rows /= 2)
         if (2 * rows <= rows_per_thread(last, threads)) bytes = size_rings(chain, rows);
-    return bytes <= room;
+    return bytes != INT64_MAX && bytes <= room;
 }
 
 /* ---- Choosing chains, before there are tactics ---- */
