@@ -5,7 +5,7 @@ import struct
 
 INPUT, OUTPUT = {"name": "x", "shape": [1, 3, 6, 6]}, {"name": "y", "shape": [1, 12, 6, 6]}
 PORTS = {"inputs": [INPUT | {"type": "float32"}], "outputs": [OUTPUT | {"type": "float32"}]}
-CODED_PORTS = PORTS | {"outputs": [OUTPUT | {"type": "int8", "scales": [0.5]}], "on_cpu": ["Erf"]}
+QUANTIZED_PORTS = PORTS | {"outputs": [OUTPUT | {"type": "int8", "scales": [0.5]}], "on_cpu": ["Erf"]}
 PLAN = b"ftrt" + struct.pack("<IQQ4B4x", 0, 0, 32, 10, 3, 0, 26)
 SIDECAR = {
     "ingot_sidecar": 1,
@@ -29,7 +29,10 @@ HAILO_LOG = "Dataflow Compiler v3.33.0\r\n\x1b[33mReducing optimization level to
 HAILO_SCRIPT = '# a\nnms_postprocess("nms.json", engine=cpu)\nmodel_optimization_flavor(optimization_level=1)'
 HAILO_FILES = {
     "model.hef": "\1HEF",
-    "layers.json": {"inputs": ["model/input_layer1"], "outputs": ["model/conv1"]},
+    "layers.json": {
+        "inputs": [{"name": "x", "device_name": "model/input_layer1"}],
+        "outputs": [{"name": "y", "device_name": "model/conv1", "scales": [0.5], "zero_point": 3}],
+    },
 }
 TRTEXEC_LOG = """[TensorRT v100300]
 [I] Input binding for x with dimensions 4x3x6x6 is created.
@@ -69,8 +72,11 @@ def uses():
     yield "hailo", {"log": HAILO_LOG, "script": HAILO_SCRIPT} | HAILO_FILES
     yield "hailo", {"log": HAILO_LOG + "\nUnsupportedOperationError", "failure": ""}
     yield "hb_mapper", {"log": HORIZON_LOG, "output/model.bin": "1", "script": HORIZON_SCRIPT}
-    yield "hb_compile", compiled | {"ports.json": CODED_PORTS}
-    yield "hbdk4", {"subject": "1", "model.hbm": "1", "ports.json": CODED_PORTS, "perf.json": HORIZON_REPORT}
+    yield "hb_compile", compiled | {"ports.json": QUANTIZED_PORTS}
+    yield (
+        "hbdk4",
+        {"subject": "1", "model.hbm": "1", "ports.json": QUANTIZED_PORTS, "perf.json": HORIZON_REPORT},
+    )
     yield "trtexec", {"log": TRTEXEC_LOG} | plan
     yield "tensorrt", {"log": "module version: 10.3.0", "built.json": PORTS | {"dropped": ["a"]}} | plan
     provided = {"context.onnx": "1", "context_qnn.bin": "1", "compiled.json": PORTS}

@@ -97,7 +97,7 @@ Status doctor_tool(ToolCall *call) {
                   "advice", describe_advice(versions));
     json_decref(versions);
     json_t *tools;
-    Status status = targets_survey(&call->options->vendor.toolchain, &tools);
+    Status status = targets_list_tools(&call->options->vendor.toolchain, &tools);
     result = json_with(doctor_with_gpus(result), "vendor_tools", tools);
     if (status == INGOT_OK) return tool_emit(call, result);
     json_decref(result);

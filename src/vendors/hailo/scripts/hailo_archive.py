@@ -124,31 +124,36 @@ def match(request: Json) -> None:
     Path("matched.alls").write_text(script + (users.read_text("utf-8") if users.exists() else ""), "utf-8")
 
 
-def read_grid(parameters: Any, layer: str) -> Json | None:
+def read_scale(parameters: Any, layer: str) -> Json:
     zero_point, scale = (float(number) for number in parameters[f"{layer}/qp_out:0"])
     low, high = (float(number) for number in parameters[f"{layer}/limvals_out:0"])
     if not (0 < scale < float("inf") and zero_point.is_integer()):  # a layer with several outputs has 0
-        return None
-    return {"scale": scale, "zero_point": int(zero_point), "bits": 8 if high - low < 256 * scale else 16}
+        return {}
+    kind = "uint8" if high - low < 256 * scale else "uint16"
+    return {"type": kind, "scales": [scale], "zero_point": int(zero_point)}
 
 
-def read_grids(layers: list[str]) -> list[Json | None]:
+def read_scales(layers: list[str]) -> list[Json]:
     """Hailo does not document these parameters, so an archive without them is no failure."""
     try:
         with tarfile.open("optimized.har") as archive:
             names = [name for name in archive.getnames() if name.endswith(".q.npz")]
             member: Any = archive.extractfile(names[0])
             parameters = np.load(member)
-            return [read_grid(parameters, layer) for layer in layers]
+            return [read_scale(parameters, layer) for layer in layers]
     except (OSError, EOFError, LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
         print(f"no scales in the archive: {error!r}")
-        return [None] * len(layers)
+        return [{}] * len(layers)
 
 
-def lies_on(grid: Json, y: Any) -> bool:
-    codes = np.asarray(y, np.float64) / grid["scale"] + grid["zero_point"]
-    in_range = codes.min() > -0.5 and codes.max() < 2 ** grid["bits"] - 0.5
-    return bool(in_range and np.abs(codes - np.rint(codes)).max() < 0.05)
+def fits_scale(port: Json, y: Any) -> bool:
+    quantized = np.asarray(y, np.float64) / port["scales"][0] + port["zero_point"]
+    in_range = quantized.min() > -0.5 and quantized.max() < np.iinfo(port["type"]).max + 0.5
+    return bool(in_range and np.abs(quantized - np.rint(quantized)).max() < 0.05)
+
+
+def list_ports(ports: list[Json], layers: list[str]) -> list[Json]:
+    return [{"name": ports[i]["name"], "device_name": layer} for i, layer in enumerate(layers)]
 
 
 def check(request: Json) -> None:
@@ -160,8 +165,13 @@ def check(request: Json) -> None:
     elif sorted(outputs) != sorted(layers_of_type(optimized, "output_layer")):
         sys.exit(f"Hailo's optimizer changed the outputs to {layers_of_type(optimized, 'output_layer')}")
     ends = [optimized[layer]["input"][0] for layer in outputs]
-    names = {"inputs": inputs, "outputs": ends, "grids": read_grids(ends)}
-    Path("layers.json").write_text(json.dumps(names))
+    listed = {
+        "inputs": list_ports(request["inputs"], inputs),
+        "outputs": list_ports(request["outputs"], ends),
+    }
+    for i, scale in enumerate(read_scales(ends)):
+        listed["outputs"][i].update(scale)
+    Path("layers.json").write_text(json.dumps(listed))
 
 
 def simulate(request: Json, count: int) -> None:
@@ -170,29 +180,28 @@ def simulate(request: Json, count: int) -> None:
     except ImportError as error:
         print(f"no emulator: {error}")
         return
-    names, network = json.loads(Path("layers.json").read_text()), read_network("optimized.har")
-    feed = {
-        name: np.asarray(x[:count], np.float32) for name, x in read_samples(request, names["inputs"]).items()
-    }
+    listed, network = json.loads(Path("layers.json").read_text()), read_network("optimized.har")
+    inputs, ends = ([port["device_name"] for port in listed[side]] for side in ("inputs", "outputs"))
+    feed = {name: np.asarray(x[:count], np.float32) for name, x in read_samples(request, inputs).items()}
     runner = sdk.ClientRunner(har="optimized.har")
     with runner.infer_context(sdk.InferenceContext.SDK_QUANTIZED) as context:
-        results = runner.infer(context, feed if len(feed) > 1 else feed[names["inputs"][0]])
+        results = runner.infer(context, feed if len(feed) > 1 else feed[inputs[0]])
     layers = network["layers"]
     order = [
         layers[name]["input"][0] if layers[name]["type"] == "output_layer" else name
         for name in network["net_params"]["output_layers_order"]
     ]
     by_layer = dict(zip(order, results if isinstance(results, (list, tuple)) else [results]))  # noqa: B905
-    for i, grid in enumerate(names["grids"]):
-        if grid and not lies_on(grid, by_layer[names["outputs"][i]]):
-            print(f"the emulator does not bear out the archive's scale for {names['outputs'][i]}")
-            names["grids"][i] = None
-    Path("layers.json").write_text(json.dumps(names))
+    for port in listed["outputs"]:
+        if "scales" in port and not fits_scale(port, by_layer[port["device_name"]]):
+            print(f"the emulator does not bear out the archive's scale for {port['device_name']}")
+            del port["type"], port["scales"], port["zero_point"]
+    Path("layers.json").write_text(json.dumps(listed))
     Path("simulated").mkdir(exist_ok=True)
     for sample in range(count):
         outputs: Json = {}
         for i, port in enumerate(request["outputs"]):
-            y = np.asarray(by_layer[names["outputs"][i]][sample]).reshape(port["shape"])
+            y = np.asarray(by_layer[ends[i]][sample]).reshape(port["shape"])
             outputs[port["name"]] = y.transpose(0, 3, 1, 2) if port["from_nchw"] else y
         save_arrays(f"simulated/{sample}.npz", outputs)
 
