@@ -14,3 +14,9 @@ Status list_grow(void *items_address, size_t *capacity, size_t count, size_t nee
     *capacity = grown;
     return INGOT_OK;
 }
+
+const char *texts_find(const Texts *texts, const char *text) {
+    for (size_t i = 0; text && i < texts->count; i++)
+        if (!strcmp(texts->items[i], text)) return texts->items[i];
+    return NULL;
+}

@@ -11,6 +11,9 @@
 
 typedef LIST(const char *) Texts;
 
+/* The item that equals `text`, or NULL; as it is for a NULL text. */
+const char *texts_find(const Texts *texts, const char *text);
+
 /* Makes room for `needed` items; `items_address` is the address of the list's pointer. */
 Status list_grow(void *items_address, size_t *capacity, size_t count, size_t needed, size_t item_size);
 

@@ -18,9 +18,13 @@ static const char blanks[] = " \t";
 
 typedef struct InputListParser {
     const char *path;
-    const Paths *names;
+    const Graph *model;
     Region *region;
 } InputListParser;
+
+static const char *input_name(const InputListParser *parser, size_t index) {
+    return parser->model->inputs.items[index]->name;
+}
 
 /* Takes off the quotes that Windows puts around a copied path, and turns its backslashes if need be. */
 Status input_list_resolve(const char *list, char *text, Region *region, const char **file) {
@@ -45,11 +49,11 @@ static Status resolve(const InputListParser *parser, char *text, const char **fi
 static int input_before(const InputListParser *parser, const char *text, const char *mark) {
     int best = -1;
     size_t best_length = 0;
-    for (size_t i = 0; i < parser->names->count; i++) {
-        size_t length = strlen(parser->names->items[i]);
+    for (size_t i = 0; i < parser->model->inputs.count; i++) {
+        size_t length = strlen(input_name(parser, i));
         if (length <= best_length || length > (size_t)(mark - text)) continue;
         const char *start = mark - length;
-        if (memcmp(start, parser->names->items[i], length) != 0) continue;
+        if (memcmp(start, input_name(parser, i), length) != 0) continue;
         if (start == text || strchr(blanks, start[-1])) best = (int)i, best_length = length;
     }
     return best;
@@ -60,25 +64,26 @@ static Status parse_named(const InputListParser *parser, char *text, const char 
     const char **open_file = NULL;
     for (char *mark; (mark = strstr(text, ":=")); text = mark + 2) {
         int input = input_before(parser, text, mark);
-        char *name = input < 0 ? NULL : mark - strlen(parser->names->items[input]);
+        char *name = input < 0 ? NULL : mark - strlen(input_name(parser, (size_t)input));
         if (!name || (!open_file && name != text))
             return FAIL(INGOT_BAD_FILE, "'%.*s' does not %s the name of an input", (int)(mark - text), text,
                         open_file ? "end in" : "match");
         *name = '\0';
         if (open_file) TRY(resolve(parser, text, open_file));
         open_file = &files[input];
-        if (*open_file) return FAIL(INGOT_BAD_FILE, "input '%s' is given twice", parser->names->items[input]);
+        if (*open_file)
+            return FAIL(INGOT_BAD_FILE, "input '%s' is given twice", input_name(parser, (size_t)input));
     }
     return open_file ? resolve(parser, text, open_file) : INGOT_OK;
 }
 
 /* One input takes the whole line. Several take a word each. */
 static Status parse_unnamed(const InputListParser *parser, char *text, const char **files) {
-    if (parser->names->count == 1) return resolve(parser, text, files);
+    if (parser->model->inputs.count == 1) return resolve(parser, text, files);
     size_t count = 0;
     for (char *word; (word = strsep(&text, blanks));) {
         if (!*word) continue;
-        if (count == parser->names->count)
+        if (count == parser->model->inputs.count)
             return FAIL(INGOT_BAD_FILE, "there are more files than inputs; write each as NAME:=FILE");
         TRY(resolve(parser, word, &files[count++]));
     }
@@ -86,13 +91,13 @@ static Status parse_unnamed(const InputListParser *parser, char *text, const cha
 }
 
 static Status parse_inputs(const InputListParser *parser, char *text, size_t line, InputList *list) {
-    const char **files = REGION_NEW(parser->region, const char *, parser->names->count);
+    const char **files = REGION_NEW(parser->region, const char *, parser->model->inputs.count);
     TRY_ALLOC(files);
     TRY(strstr(text, ":=") ? parse_named(parser, text, files) : parse_unnamed(parser, text, files));
-    for (size_t i = 0; i < parser->names->count; i++)
+    for (size_t i = 0; i < parser->model->inputs.count; i++)
         if (!files[i])
-            return FAIL(INGOT_BAD_FILE, "input '%s' is missing; add %s:=FILE", parser->names->items[i],
-                        parser->names->items[i]);
+            return FAIL(INGOT_BAD_FILE, "input '%s' is missing; add %s:=FILE", input_name(parser, i),
+                        input_name(parser, i));
     return LIST_PUSH(&list->items, (ListedInputs){line, files});
 }
 
@@ -107,10 +112,10 @@ static Status parse_line(const InputListParser *parser, char *text, size_t line,
     return INGOT_OK;
 }
 
-Status input_list_read(const char *path, const Paths *input_names, Region *region, InputList *list) {
+Status input_list_read(const char *path, const Graph *model, Region *region, InputList *list) {
     char *rest;
     TRY(text_read(path, region, &rest));
-    InputListParser parser = {path, input_names, region};
+    InputListParser parser = {path, model, region};
     size_t line = 1;
     for (char *text; (text = text_next_line(&rest)); line++)
         if (*text) TRY_IN(parse_line(&parser, text, line, list), "%s, line %zu", path, line);
@@ -136,12 +141,12 @@ static char *safe_stem(const char *name, Region *region) {
 }
 
 /* Names that need no change choose first, so that each of them keeps its own. */
-static Status name_files(const Paths *names, Region *region, Map *taken, const char **files) {
+static Status name_files(const Graph *model, Region *region, Map *taken, const char **files) {
     for (int changed = 0; changed <= 1; changed++)
-        for (size_t i = 0; i < names->count; i++) {
-            char *stem = safe_stem(names->items[i], region), *file;
+        for (size_t i = 0; i < model->outputs.count; i++) {
+            char *stem = safe_stem(model->outputs.items[i].name, region), *file;
             TRY_ALLOC(stem);
-            if ((strcmp(stem, names->items[i]) != 0) != changed) continue;
+            if ((strcmp(stem, model->outputs.items[i].name) != 0) != changed) continue;
             TRY_ALLOC(file = region_format(region, "%s.raw", stem));
             for (int number = 2; map_get(taken, file); number++)
                 TRY_ALLOC(file = region_format(region, "%s-%d.raw", stem, number));
@@ -151,11 +156,10 @@ static Status name_files(const Paths *names, Region *region, Map *taken, const c
     return INGOT_OK;
 }
 
-Status result_file_names(const Paths *output_names, Region *region, Paths *files) {
-    TRY(LIST_RESERVE(files, files->count + output_names->count + 1));
+Status result_file_names(const Graph *model, Region *region, const char ***files) {
+    TRY_ALLOC(*files = REGION_NEW(region, const char *, model->outputs.count));
     Map taken = {0};
-    Status status = name_files(output_names, region, &taken, files->items + files->count);
-    if (status == INGOT_OK) files->count += output_names->count;
+    Status status = name_files(model, region, &taken, *files);
     map_free(&taken);
     return status;
 }

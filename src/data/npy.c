@@ -11,6 +11,7 @@
 #include "base/os/file.h"
 #include "base/text.h"
 #include "data/archive.h"
+#include "data/raw.h"
 
 static const char magic[] = "\x93NUMPY";
 
@@ -24,6 +25,14 @@ enum {
 /* NumPy's letter for a type's kind, which its size in bytes follows: "f4". */
 static char kind_of(Type type) {
     return ingot_type_name(type)[0];
+}
+
+bool is_numpy_file(const char *path) {
+    return text_has_extension(path, ".npy") || text_has_extension(path, ".npz");
+}
+
+bool is_array_file(const char *path) {
+    return is_numpy_file(path) || text_has_extension(path, ".raw") || text_has_extension(path, ".bin");
 }
 
 /* ---- The header, and the order of elements and bytes ---- */
@@ -117,7 +126,8 @@ struct ArrayStream {
     size_t unread; /* bytes of the file or of the archive's member; a pipe starts with SIZE_MAX */
     size_t left;   /* bytes of the array that the caller has yet to take */
     Region region;
-    const uint8_t *reordered; /* the rest of a column-major array, which has to be read whole */
+    const uint8_t *preloaded; /* the rest of a raw file or a column-major array, which are read whole */
+    LIST(char) part;
 };
 
 /* An archive starts with "PK", and an array never does. */
@@ -137,6 +147,7 @@ static Status close_file(ArrayStream *stream, Status status) {
     archive_close(stream->archive);
     if (stream->file) fclose(stream->file);
     region_free(&stream->region);
+    LIST_FREE(&stream->part);
     return status == INGOT_OK ? status : FAIL_IN(status, "%s", stream->path);
 }
 
@@ -179,7 +190,7 @@ static Status check_size(const ArrayStream *stream) {
 
 static Status start_array(ArrayStream *stream, const char *name) {
     region_free(&stream->region);
-    stream->reordered = NULL;
+    stream->preloaded = NULL;
     if (stream->archive) {
         const char *member = region_format(&stream->region, "%s.npy", name ? name : "");
         TRY_ALLOC(member);
@@ -192,7 +203,7 @@ static Status start_array(ArrayStream *stream, const char *name) {
     Tensor whole = stream->header.tensor;
     uint8_t *stored = region_alloc(&stream->region, stream->left, 1);
     TRY_ALLOC(stored);
-    TRY_ALLOC(stream->reordered = whole.data = region_alloc(&stream->region, stream->left, 1));
+    TRY_ALLOC(stream->preloaded = whole.data = region_alloc(&stream->region, stream->left, 1));
     TRY(read_bytes(stream, stored, stream->left));
     copy_from_fortran(stored, &whole);
     return INGOT_OK;
@@ -202,9 +213,9 @@ static Status read_elements(ArrayStream *stream, const Tensor *part) {
     size_t size = tensor_bytes(part);
     if (size > stream->left) return FAIL(INGOT_BAD_FILE, "it has no more elements");
     stream->left -= size;
-    if (stream->reordered) {
-        memcpy(part->data, stream->reordered, size);
-        stream->reordered += size;
+    if (stream->preloaded) {
+        memcpy(part->data, stream->preloaded, size);
+        stream->preloaded += size;
     } else {
         TRY(read_bytes(stream, part->data, size));
     }
@@ -223,6 +234,8 @@ static Status list_members(Archive *archive, Region *region, Paths *names) {
 }
 
 Status npy_list(const char *path, Region *region, Paths *names) {
+    struct stat info;
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) return INGOT_OK; /* it can be opened only once */
     ArrayStream stream = {path};
     Status status = open_file(&stream);
     if (status == INGOT_OK && stream.archive) status = list_members(stream.archive, region, names);
@@ -238,7 +251,19 @@ Status npy_open(const char *path, const char *name, ArrayStream **stream, Tensor
     return INGOT_OK;
 }
 
-Status npy_next(ArrayStream *stream, const Tensor *part) {
+Status npy_open_raw(const char *path, ArrayStream **stream, size_t *size) {
+    TRY_ALLOC(*stream = memory_alloc_zeroed(1, sizeof(ArrayStream)));
+    Tensor bytes;
+    TRY(raw_read(path, &(*stream)->region, &bytes));
+    (*stream)->path = path;
+    (*stream)->preloaded = bytes.data;
+    (*stream)->left = *size = tensor_bytes(&bytes);
+    return INGOT_OK;
+}
+
+Status npy_next(ArrayStream *stream, Tensor *part) {
+    TRY(LIST_RESERVE(&stream->part, tensor_bytes(part) + 1));
+    part->data = stream->part.items;
     TRY_IN(read_elements(stream, part), "%s", stream->path);
     return INGOT_OK;
 }

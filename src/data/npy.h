@@ -15,12 +15,16 @@ typedef struct NamedTensor {
 
 typedef LIST(NamedTensor) NamedTensors;
 
+/* Going by the name: .npy or .npz; and those, .raw or .bin. */
+bool is_numpy_file(const char *path);
+bool is_array_file(const char *path);
+
 /* Appends the arrays of a file of either kind, known by its content; that of a .npy file has a NULL name.
  * Whatever their order and byte order in the file, they are row-major and native. Names and data lie in
  * `region`. */
 Status npy_read(const char *path, Region *region, NamedTensors *arrays);
 
-/* Appends the names of the arrays in a .npz file; a .npy file has none. They lie in `region`. */
+/* Appends the names of the arrays in a .npz file, which lie in `region`. A .npy file or a pipe has none. */
 Status npy_list(const char *path, Region *region, Paths *names);
 
 /* An array that is read a part at a time, so that its size does not matter. */
@@ -30,8 +34,12 @@ typedef struct ArrayStream ArrayStream;
  * Close the stream whether or not this succeeds. */
 Status npy_open(const char *path, const char *name, ArrayStream **stream, Tensor *whole);
 
-/* Fills `part`, which has the array's type, with its next elements in row-major order. */
-Status npy_next(ArrayStream *stream, const Tensor *part);
+/* The same for a raw file, which holds elements and no header. The caller settles their type and shape. */
+Status npy_open_raw(const char *path, ArrayStream **stream, size_t *size);
+
+/* Points `part`, which has the array's type and any shape, at the next elements in row-major order. They last
+ * until the next call. */
+Status npy_next(ArrayStream *stream, Tensor *part);
 void npy_close(ArrayStream *stream); /* ignores NULL */
 
 /* For an array whose elements the caller then writes, a part at a time. */

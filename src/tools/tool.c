@@ -2,10 +2,9 @@
 
 #include <locale.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/arith.h"
 #include "base/report.h"
+#include "base/sized.h"
 #include "base/text.h"
 #include "build/pipeline.h"
 
@@ -21,10 +20,8 @@ Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *mon
                  Status (*body)(ToolCall *call), void *context) {
     Options options;
     ToolCall call = {&options, .context = context};
-    if (monitor && monitor->size < sizeof monitor->size)
-        return FAIL(INGOT_BAD_OPTION, "start the monitor from INGOT_MONITOR");
-    if (monitor)
-        memcpy(&call.monitor, monitor, monitor->size < sizeof *monitor ? monitor->size : sizeof *monitor);
+    size_t least_size = SIZE_THROUGH(ingot_monitor, cancelled);
+    if (monitor) TRY(sized_read(&call.monitor, sizeof call.monitor, monitor, least_size, "INGOT_MONITOR"));
 
     /* Numbers are read and written with a point, whatever locale the program has chosen. */
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
@@ -74,6 +71,21 @@ Status tool_open(const Options *options, const char *path, unsigned uses, Engine
     return INGOT_OK;
 }
 
+Status tool_read_build_options(const Engine *engine, const char *path, Options *built) {
+    Status status = options_parse(TOOL_BUILD, &(OptionSource){.object = engine_def(engine)->config}, built);
+    if (status == INGOT_OK) return INGOT_OK;
+    return FAIL_IN(status == INGOT_BAD_OPTION ? INGOT_BAD_FILE : status, "the config in %s", path);
+}
+
+Status tool_open_arrays(const Engine *engine, const char *path, Paths arrays, Samples *samples) {
+    Options built;
+    Status status = tool_read_build_options(engine, path, &built);
+    DataSource source = {"--input", arrays, built.build.edits.splits};
+    if (status == INGOT_OK) status = samples_open(&source, engine_def(engine), AS_ONE_CALL, samples);
+    options_free(&built);
+    return status;
+}
+
 typedef struct Opening {
     const char *path;
     Engine **engine;
@@ -99,7 +111,7 @@ Status tool_emit(ToolCall *call, json_t *result) {
     /* With 15 digits, a number that was rounded to fewer comes out as short as that. */
     char *text = result ? json_dumps(result, JSON_REAL_PRECISION(15)) : NULL;
     json_decref(result);
-    if (!text) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    TRY_JSON(text);
     if (call->monitor.result) call->monitor.result(call->monitor.context, text);
     free(text);
     return INGOT_OK;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "build/destinations.h"
+#include "data/samples/samples.h"
 #include "runtime/engine.h"
 #include "tools/options/options.h"
 
@@ -27,6 +27,14 @@ Status tool_open(const Options *options, const char *path, unsigned uses, Engine
 
 /* Just that check of the options. */
 Status tool_check_suits_engine(const Options *options, const char *path, unsigned uses);
+
+/* The options that the engine at `path` was built with, from the config that it keeps. Free them whether or
+ * not this succeeds. */
+Status tool_read_build_options(const Engine *engine, const char *path, Options *built);
+
+/* Opens the arrays of --input as AS_ONE_CALL.
+ * Close the samples whether or not this succeeds. */
+Status tool_open_arrays(const Engine *engine, const char *path, Paths arrays, Samples *samples);
 
 /* Hands `result` to the monitor and releases it. NULL means that memory ran out while it was made. */
 Status tool_emit(ToolCall *call, json_t *result);

@@ -55,6 +55,14 @@ Status recipe_check(const Recipe *recipe) {
     return INGOT_OK;
 }
 
+void recipe_extent(const Recipe *recipe, float *low, float *high) {
+    *low = INFINITY, *high = -INFINITY;
+    for (int c = 0; c < (recipe->color == MODEL_GRAY ? 1 : 3); c++) {
+        *low = fminf(*low, -recipe->mean[c] / recipe->std[c]);
+        *high = fmaxf(*high, (255 / recipe->scale - recipe->mean[c]) / recipe->std[c]);
+    }
+}
+
 ImageAxes recipe_axes(const Recipe *recipe, int rank) {
     if (recipe->layout == LAYOUT_NHWC) return (ImageAxes){rank - 1, rank - 3, rank - 2};
     return (ImageAxes){rank - 3, rank - 2, rank - 1};

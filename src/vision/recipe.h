@@ -71,6 +71,9 @@ typedef struct ImageAxes {
 
 ImageAxes recipe_axes(const Recipe *recipe, int rank);
 
+/* The lowest and highest values that a recipe can give. */
+void recipe_extent(const Recipe *recipe, float *low, float *high);
+
 /* In JSON a recipe is an object with these keys, which are the build options' names:
  *   color, model_color, model_layout, resize, interpolation, pad_align    a name from names.h
  *   crop_ratio, pad_value, stride, scale                                  a number

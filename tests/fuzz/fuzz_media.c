@@ -9,9 +9,8 @@ static void read_in_parts(const char *path, const char *name) {
     Tensor whole;
     bool more = went_well(npy_open(path, name, &stream, &whole));
     for (int64_t left = more ? shape_count(&whole.shape) : 0, count; more && left; left -= count) {
-        uint64_t elements[50];
-        count = min64(left, COUNT_OF(elements));
-        more = went_well(npy_next(stream, &(Tensor){whole.type, {1, {count}}, elements}));
+        count = min64(left, 50);
+        more = went_well(npy_next(stream, &(Tensor){whole.type, {1, {count}}}));
     }
     npy_close(stream);
 }

@@ -46,14 +46,21 @@ static void read_yolo(const char *path) {
     read_labels(scratch_path("yolo"), INGOT_TASK_DETECT);
 }
 
+static void name_results(const Paths *names) {
+    Graph model = {.outputs = {REGION_NEW(&fuzz_region, GraphOutput, names->count), names->count}};
+    if (!model.outputs.items) return;
+    for (size_t i = 0; i < names->count; i++)
+        model.outputs.items[i].name = names->items[i];
+    const char **files;
+    went_well(result_file_names(&model, &fuzz_region, &files));
+}
+
 static void read_input_list(const char *path) {
     scratch_file("a.raw", (Bytes){0});
     for (size_t count = 1; count <= 2; count++) {
         InputList list = {0};
-        Paths inputs = {(const char *[]){"x", "a:0"}, count}, files = {0};
-        if (went_well(input_list_read(path, &inputs, &fuzz_region, &list)))
-            went_well(result_file_names(&list.outputs, &fuzz_region, &files));
-        LIST_FREE(&files);
+        Graph model = {.inputs = {(Value *[]){&(Value){.name = "x"}, &(Value){.name = "a:0"}}, count}};
+        if (went_well(input_list_read(path, &model, &fuzz_region, &list))) name_results(&list.outputs);
         input_list_free(&list);
     }
     FrameList frames = {0};
@@ -67,12 +74,12 @@ static void read_timing_cache(const char *path) {
     choices_free(&choices);
 }
 
-static void call_with_file(Tool tool, const char *option, const char *path, Status (*body)(Call *)) {
+static void call_with_file(Tool tool, const char *option, const char *path, Status (*body)(ToolCall *)) {
     went_well(tool_call(tool, &(OptionSource){region_format(&fuzz_region, "{\"%s\": \"%s\"}", option, path)},
                         NULL, body, NULL));
 }
 
-static Status parse_scenario(Call *call) {
+static Status parse_scenario(ToolCall *call) {
     return scenario_read(call, &(Scenario){0});
 }
 
@@ -80,7 +87,7 @@ static void read_scenario(const char *path) {
     call_with_file(TOOL_MEASURE, "scenario", path, parse_scenario);
 }
 
-static Status parse_baseline(Call *call) {
+static Status parse_baseline(ToolCall *call) {
     Baseline baseline = {0};
     Status status = baseline_read(call, &baseline);
     json_t *result = status == INGOT_OK ? json_deep_copy(json_array_get(baseline.results, 0)) : NULL;
@@ -96,7 +103,7 @@ static void read_baseline(const char *path) {
 
 /* Builds the model that fuzz_seeds.py leaves for this. Free text could name any file, program or address, so
  * only what names a part of the model is used. */
-static Status build_with_config(Call *call) {
+static Status build_with_config(ToolCall *call) {
     BuildConfig config = call->options->build;
     config.device = config.timing_cache = NULL;
     config.quant.calib.paths.count = 0;

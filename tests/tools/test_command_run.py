@@ -74,7 +74,7 @@ def test_types_and_odd_shapes_pass_through(command, tmp_path, dtype, shape):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"a": A}, "input 'b=c' (int32 2) is missing"),
+        ({"a": A}, "no key 'b=c'"),
         ({"a": np.array([{}], object), "b=c": B}, "pickled"),
         ({"a": A.astype(np.complex64), "b=c": B}, "'c8' is not supported"),
         ({"a": np.zeros(2, "f4,f4"), "b=c": B}, "records"),
@@ -101,9 +101,10 @@ def test_damaged_array_files(command, pair, tmp_path):
         single.replace(b"(2, 3, 4)", shape) for shape in (b"(2, -3,4)", b"(9999999999999999999999,)")
     ]
     contents += [archive[:-30], archive.replace(A.tobytes()[:4], b"1234")]
+    np.save(tmp_path / "b.npy", B)
     for content in contents:
         (tmp_path / "bad.npy").write_bytes(content)
-        assert "bad.npy" in command("run", pair, "a=bad.npy", status=1, cwd=tmp_path).stderr
+        assert "bad.npy" in command("run", pair, "a=bad.npy", "b=c=b.npy", status=1, cwd=tmp_path).stderr
     with zipfile.ZipFile(tmp_path / "other.npz", "w") as other:
         other.writestr("data.pkl", "")
     assert "no NumPy arrays" in command("run", pair, tmp_path / "other.npz", status=1).stderr
@@ -131,7 +132,8 @@ def test_naming_inputs(command, pair, tmp_path):
     assert "would replace" in command(*line, "--save", "./b.npy", status=2, cwd=tmp_path).stderr
     assert "use .npz" in command(*line, "--save", "y.npy", status=2, cwd=tmp_path).stderr
     assert "say which input" in command("run", pair, "a.npy", status=2, cwd=tmp_path).stderr
-    assert "no input 'z'" in command("run", pair, "z=a.npy", status=1, cwd=tmp_path).stderr
+    assert "no input 'z'" in command("run", pair, "z=a.npy", status=2, cwd=tmp_path).stderr
+    assert "input 'b=c' (int32 2) is missing" in command(*line[:3], status=2, cwd=tmp_path).stderr
 
 
 # ---- Images ----

@@ -1,26 +1,28 @@
-/* Which array of a file belongs to an input, and how it divides into samples. */
+/* Which array of a file belongs to an input, and how it divides into samples. docs/sources.md has the rules.
+ */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/arith.h"
-#include "base/os/file.h"
 #include "base/report.h"
-#include "base/text.h"
 #include "data/samples/input_reader.h"
 #include "edit/input_config.h"
 #include "runtime/io/ports.h"
 #include "vision/frame.h"
 
-bool is_numpy_file(const char *path) {
-    return text_has_extension(path, ".npy") || text_has_extension(path, ".npz");
-}
+typedef enum ReaderNote {
+    NOTE_KEY = 1,
+    NOTE_TRANSPOSED = 2,
+    NOTE_AMBIGUOUS = 4,
+    NOTE_UNSCALED = 8
+} ReaderNote;
 
-bool is_array_file(const char *path) {
-    return is_numpy_file(path) || text_has_extension(path, ".raw") || text_has_extension(path, ".bin");
-}
-
-static bool tells(const InputReader *reader) {
-    return !reader->quiet && reader->next_file == 1;
+/* Each note is given once, for the first file that calls for it. */
+static bool is_due(InputReader *reader, ReaderNote note) {
+    bool due = !reader->quiet && !(reader->notes_given & note);
+    reader->notes_given |= note;
+    return due;
 }
 
 /* ---- Keys ---- */
@@ -56,29 +58,27 @@ static Status fail_for_key(const InputReader *reader, const Paths *keys) {
                 reader->input->name, list, input_names(reader->def->model).text);
 }
 
-static const char *find_key(const Paths *keys, const char *name) {
-    for (size_t i = 0; name && i < keys->count; i++)
-        if (!strcmp(keys->items[i], name)) return keys->items[i];
-    return NULL;
-}
-
+/* Also settles the stride. A .npy or raw file has no keys. */
 static Status choose_key(InputReader *reader, const Paths *keys, const char **key) {
     size_t input_count = reader->def->model->inputs.count;
     bool has_only_parts = !reader->aimed && reader->part.count == (int64_t)input_count;
     bool is_sole = reader->aimed || input_count == 1 || has_only_parts;
-    if ((*key = find_key(keys, reader->input->name))) return INGOT_OK;
-    *key = find_key(keys, reader->part.whole);
-    reader->form.holds_whole = *key || reader->for_whole || (has_only_parts && keys->count <= 1);
+    reader->stride = 1;
+    if ((*key = texts_find(keys, reader->input->name))) return INGOT_OK;
+    *key = texts_find(keys, reader->part.whole);
+    if (*key || reader->for_whole || (has_only_parts && keys->count <= 1))
+        reader->stride = reader->part.count;
     if (keys->count == 0 && !is_sole)
-        return FAIL(INGOT_BAD_INPUT,
-                    "%s is one array, but the model's inputs are %s; give a .npz file with those keys, or "
-                    "%s INPUT=PATH for each",
+        return FAIL(INGOT_BAD_OPTION,
+                    "%s is one array, but the model's inputs are %s; say which input it is, with %s "
+                    "INPUT=PATH, or give a .npz file with those keys",
                     reader->file, input_names(reader->def->model).text, reader->flag);
     if (*key || keys->count == 0) return INGOT_OK;
     if (keys->count == input_count) *key = hailo_key(keys, reader->index);
     if (keys->count == 1 && is_sole) *key = keys->items[0];
     if (!*key) return fail_for_key(reader, keys);
-    if (tells(reader)) report_info("%s: '%s' feeds input '%s'", reader->flag, *key, reader->input->name);
+    if (is_due(reader, NOTE_KEY))
+        report_info("%s: '%s' feeds input '%s'", reader->flag, *key, reader->input->name);
     return INGOT_OK;
 }
 
@@ -98,7 +98,7 @@ static Status open_numpy(InputReader *reader, Tensor *whole) {
 
 /* A raw file has only its size to say what it holds: the input's own type or, as vendors' tools write it,
  * float32. The size can also settle one free axis. With several, the shape is the one that was tuned for. */
-Status raw_file_form(const ingot_port *port, size_t size, Tensor *tensor) {
+static Status fit_raw_to_port(const ingot_port *port, size_t size, Tensor *tensor) {
     *tensor = (Tensor){port->type, port->opt_shape};
     Tensor floats = {INGOT_FLOAT32, port->opt_shape};
     size_t own_size = tensor_bytes(tensor);
@@ -127,28 +127,92 @@ Status raw_file_form(const ingot_port *port, size_t size, Tensor *tensor) {
 }
 
 /* A raw file is one sample. For the model itself it may also hold the model's own tensor, or one item. */
-static Status open_raw(InputReader *reader, Tensor *whole) {
-    TRY(file_read(reader->file, &reader->raw));
+static Status fit_raw(const InputReader *reader, size_t size, Tensor *whole) {
     const InputSpec *spec = reader->spec;
     ingot_port given = ports_given(reader->input, spec);
     Tensor forms[] = {
         {given.type, given.opt_shape}, {reader->input->tensor.type, spec->opt}, {INGOT_FLOAT32, spec->opt}};
-    for (size_t i = 0; reader->wanted_form == AS_MODEL_TAKES && i < 2 * COUNT_OF(forms); i++) {
+    for (size_t i = 0; reader->form == AS_MODEL_TAKES && i < 2 * COUNT_OF(forms); i++) {
         *whole = forms[i % COUNT_OF(forms)];
         if (i >= COUNT_OF(forms) && whole->shape.rank == 4) whole->shape.dims[0] = 1;
-        if (tensor_bytes(whole) == blob_size(reader->raw)) return INGOT_OK;
+        if (tensor_bytes(whole) == size) return INGOT_OK;
     }
-    TRY_IN(raw_file_form(&given, blob_size(reader->raw), whole), "%s", reader->file);
+    return fit_raw_to_port(&given, size, whole);
+}
+
+static Status open_raw(InputReader *reader, Tensor *whole) {
+    size_t size;
+    TRY(choose_key(reader, &(Paths){0}, &(const char *){NULL}));
+    if (reader->stride > 1)
+        return FAIL(INGOT_BAD_INPUT,
+                    "%s is raw, so it does not say how it holds the parts of input '%s'; give a .npy file, "
+                    "or a file for each part",
+                    reader->file, reader->part.whole);
+    TRY(npy_open_raw(reader->file, &reader->array, &size));
+    TRY_IN(fit_raw(reader, size, whole), "%s", reader->file);
     return INGOT_OK;
 }
 
-/* ---- Shapes ---- */
+/* ---- Batches ---- */
 
 static Shape last_axes(const Shape *shape, int count) {
     Shape last = {count};
     memcpy(last.dims, shape->dims + shape->rank - count, (size_t)count * sizeof last.dims[0]);
     return last;
 }
+
+static bool has_batch(const InputSpec *spec) {
+    return spec->opt.rank > (spec->has_recipe ? 3 : 0);
+}
+
+/* Takes the array for items of `item_rank` axes, and divides the axes before those into samples. These have
+ * the smallest batch, unless the array `keeps` its own or is a line of a list. Whether a call can take that
+ * of one call is left for the engine to say. Gives the array's own batch. */
+static int64_t divide_into_samples(InputReader *reader, const Shape *shape, int item_rank, bool keeps) {
+    const InputSpec *spec = reader->spec;
+    int outer = shape->rank - item_rank;
+    int64_t own = has_batch(spec) && outer > 0 ? shape->dims[outer - 1] / reader->stride : 1;
+    int64_t least = has_batch(spec) ? max64(spec->min.dims[0], 1) : 1;
+    keeps |= reader->listed && reader->form == AS_CALLER_GIVES;
+    keeps &= own >= least && own <= spec->max.dims[0];
+    reader->layout.item.shape = last_axes(shape, item_rank);
+    reader->layout.items = shape_product(shape, 0, outer);
+    reader->layout.batch = keeps || reader->form == AS_ONE_CALL ? own : least;
+    return own;
+}
+
+/* ---- Pixels ---- */
+
+static bool fit_format(InputReader *reader, const Shape *shape, ingot_pixel_format format, bool planar) {
+    int rank = frame_shape(format, false, 1, 2, 2).rank;
+    if (shape->rank < rank || shape->rank > rank + 2) return false;
+    Shape pixels = last_axes(shape, rank);
+    if (planar) pixels = (Shape){3, {pixels.dims[1], pixels.dims[2], pixels.dims[0]}};
+    if (frames_of_shape(format, &pixels, &(ingot_frame){0}, &(int64_t){0}) != INGOT_OK) return false;
+    reader->layout = (ArrayLayout){reader->layout.item, .transposed = planar, .to_last = true,
+                                   .is_frame = true, .format = format};
+    divide_into_samples(reader, shape, rank, false);
+    reader->layout.lacks_batch_axis = shape->rank == rank && reader->layout.batch == 1;
+    return reader->layout.batch > 0;
+}
+
+/* In this order: packed colour, the input's own pixel format, planar colour, grey. */
+static bool fit_frames(InputReader *reader, const Shape *shape) {
+    const InputSpec *spec = reader->spec;
+    ingot_pixel_format own = spec->pixel_format;
+    ingot_pixel_format colour =
+        own == INGOT_PIXELS_BGR || own == INGOT_PIXELS_YUV444 ? own : INGOT_PIXELS_RGB;
+    Shape grey = *shape;
+    if (grey.rank >= 3 && grey.dims[grey.rank - 1] == 1) grey.rank--;
+    bool looks_planar = shape->rank >= 4 && shape->dims[shape->rank - 3] == 3 && spec->opt.dims[0] != 3;
+    if (shape->rank >= 3 && shape->dims[shape->rank - 1] == 3)
+        return fit_format(reader, shape, colour, false);
+    if (spec->takes_frames && !looks_planar && fit_format(reader, &grey, own, false)) return true;
+    if (fit_format(reader, shape, colour, true)) return true;
+    return spec->recipe.color == MODEL_GRAY && fit_format(reader, &grey, INGOT_PIXELS_GRAY, false);
+}
+
+/* ---- Tensors ---- */
 
 /* Whether the input takes these sizes on its last axes. */
 static bool accepts(const InputSpec *spec, const Shape *last) {
@@ -157,66 +221,21 @@ static bool accepts(const InputSpec *spec, const Shape *last) {
     return true;
 }
 
-static bool has_batch(const InputSpec *spec) {
-    return spec->opt.rank > (spec->has_recipe ? 3 : 0);
-}
-
-static int64_t least_batch(const InputSpec *spec) {
-    return has_batch(spec) ? max64(spec->min.dims[0], 1) : 1;
-}
-
-static bool fit_format(InputReader *reader, const Shape *shape, ingot_pixel_format format, bool transposed) {
-    int rank = frame_shape(format, false, 1, 2, 2).rank;
-    if (shape->rank < rank || shape->rank > rank + 2) return false;
-    Shape item = last_axes(shape, rank), pixels = item;
-    if (transposed) pixels = (Shape){3, {item.dims[1], item.dims[2], item.dims[0]}};
-    ingot_frame frame;
-    int64_t count;
-    if (frames_of_shape(format, &pixels, &frame, &count) != INGOT_OK) return false;
-    reader->form = (ArrayForm){{reader->form.item.type, item},
-                               shape_product(shape, 0, shape->rank - rank),
-                               least_batch(reader->spec),
-                               transposed,
-                               .to_last = true,
-                               .is_frame = true,
-                               .format = format};
-    return true;
-}
-
-static bool fit_frames(InputReader *reader, const Shape *shape) {
-    const InputSpec *spec = reader->spec;
-    ingot_pixel_format own = spec->pixel_format, packed = own == INGOT_PIXELS_BGR ? own : INGOT_PIXELS_RGB;
-    Shape grey = *shape;
-    if (grey.rank >= 3 && grey.dims[grey.rank - 1] == 1) grey.rank--;
-    bool looks_packed = shape->rank >= 3 && shape->dims[shape->rank - 1] == 3;
-    bool looks_planar = shape->rank >= 4 && shape->dims[shape->rank - 3] == 3;
-    if (own == INGOT_PIXELS_YUV444) packed = own;
-    if (looks_packed) return fit_format(reader, shape, packed, false);
-    if (spec->takes_frames && !(looks_planar && spec->opt.dims[0] != 3) &&
-        fit_format(reader, &grey, own, false))
-        return true;
-    if (shape->rank >= 3 && fit_format(reader, shape, packed, true)) return true;
-    return spec->recipe.color == MODEL_GRAY && fit_format(reader, &grey, INGOT_PIXELS_GRAY, false);
-}
-
 /* An image may come with its channels at the other end. */
 static bool fit_item(InputReader *reader, const Shape *item) {
     const InputSpec *spec = reader->spec;
     const int64_t *dims = item->dims;
-    reader->form.item.shape = *item;
-    if (item->rank != 3) return accepts(spec, item);
+    if (item->rank != 3 || reader->is_raw) return accepts(spec, item);
     bool wants_last = spec->has_recipe
                           ? spec->recipe.layout == LAYOUT_NHWC
                           : spec->opt.dims[spec->opt.rank - 1] < spec->opt.dims[spec->opt.rank - 3];
     Shape turned =
         wants_last ? (Shape){3, {dims[1], dims[2], dims[0]}} : (Shape){3, {dims[2], dims[0], dims[1]}};
     bool as_it_is = accepts(spec, item), when_turned = accepts(spec, &turned);
-    reader->form.transposed = !as_it_is && when_turned;
-    reader->form.to_last = wants_last;
-    if (reader->form.transposed && tells(reader))
-        report_info("%s is transposed from %s to %s for input '%s'", reader->file,
-                    wants_last ? "NCHW" : "NHWC", wants_last ? "NHWC" : "NCHW", reader->input->name);
-    if (as_it_is && when_turned && dims[0] == dims[2] && dims[0] > 1 && dims[0] <= 4 && tells(reader))
+    reader->layout.transposed = !as_it_is && when_turned;
+    reader->layout.to_last = wants_last;
+    if (as_it_is && when_turned && dims[0] == dims[2] && dims[0] > 1 && dims[0] <= 4 &&
+        is_due(reader, NOTE_AMBIGUOUS))
         report_warning("%s fits input '%s' as NCHW and as NHWC, so its layout is ambiguous. Is it "
                        "the model's? If not, transpose it",
                        reader->file, reader->input->name);
@@ -227,21 +246,16 @@ static bool fit_item(InputReader *reader, const Shape *item) {
  * one sample, as a caller would give it; for the model, only where there are more such files. */
 static bool keeps_first_axis(const InputReader *reader) {
     bool is_lone_image = reader->def->model->inputs.count == 1 && reader->spec->opt.rank >= 4;
-    return !is_lone_image && (reader->wanted_form == AS_CALLER_GIVES || reader->files.count > 1);
+    return !is_lone_image && (reader->form != AS_MODEL_TAKES || reader->files.count > 1);
 }
 
 static bool fit_tensors(InputReader *reader, const Shape *shape) {
-    const InputSpec *spec = reader->spec;
-    int rank = spec->opt.rank, item_rank = rank - has_batch(spec), outer = shape->rank - item_rank;
-    if (outer < 0 || shape->rank > rank + 1) return false;
-    Shape item = last_axes(shape, item_rank);
-    if (!fit_item(reader, &item)) return false;
-    reader->form.items = shape_product(shape, 0, outer);
-    reader->form.batch = least_batch(spec);
-    if (outer == 0 || !has_batch(spec) || (outer == 1 && !keeps_first_axis(reader))) return true;
-    int64_t batch = shape->dims[outer - 1];
-    if (batch >= reader->form.batch && batch <= spec->max.dims[0]) reader->form.batch = batch;
-    return outer == 1 || batch == 1 || batch == reader->form.batch;
+    int rank = reader->spec->opt.rank, item_rank = rank - has_batch(reader->spec);
+    if (shape->rank < item_rank || shape->rank > rank + 1) return false;
+    bool is_stacked = shape->rank > rank;
+    int64_t own = divide_into_samples(reader, shape, item_rank, is_stacked || keeps_first_axis(reader));
+    return fit_item(reader, &reader->layout.item.shape) &&
+           (!is_stacked || own == 1 || own == reader->layout.batch);
 }
 
 /* An input of 1x1xTxC, such as a sequence that a target has given four axes, also takes NxTxC. */
@@ -256,71 +270,102 @@ static bool fit_without_unit_axes(InputReader *reader, const Shape *shape) {
     return fit_tensors(reader, &padded);
 }
 
-static Status fail_for_shape(const InputReader *reader, const Shape *found, const Shape *wanted) {
+/* ---- The whole array ---- */
+
+static Status fail_for_shape(const InputReader *reader, const Shape *shape) {
+    ingot_port port = ports_given(reader->input, reader->spec);
+    if (reader->form == AS_ONE_CALL && reader->stride == 1)
+        TRY_IN(port_check_given_shape(&port, reader->spec, shape), "%s", reader->file);
+    if (reader->spec->takes_frames && reader->form == AS_MODEL_TAKES) port.shape = reader->spec->opt;
     return FAIL(INGOT_BAD_INPUT, "%s has the shape %s, which is not a number of samples for input '%s' (%s)",
-                reader->file, SHAPE_TEXT(found), reader->input->name, SHAPE_TEXT(wanted));
+                reader->file, SHAPE_TEXT(shape), reader->input->name, SHAPE_TEXT(&port.shape));
 }
 
-static Status fail_for_type(const InputReader *reader, Type found, Type wanted) {
-    return FAIL(INGOT_BAD_INPUT, "%s is %s, but input '%s' takes %s; convert and scale it first",
-                reader->file, ingot_type_name(found), reader->input->name, ingot_type_name(wanted));
-}
-
-static Status fit_given_frames(InputReader *reader, const Tensor *whole) {
-    const InputSpec *spec = reader->spec;
-    if (whole->type != INGOT_UINT8 && !reader->raw) return fail_for_type(reader, whole->type, INGOT_UINT8);
-    if (fit_format(reader, &whole->shape, spec->pixel_format, false)) return INGOT_OK;
-    ingot_port given = ports_given(reader->input, spec);
-    return fail_for_shape(reader, &whole->shape, &given.shape);
-}
-
-static Status check_type(const InputReader *reader, Type found) {
-    Type wanted = reader->input->tensor.type;
-    bool for_model = reader->wanted_form == AS_MODEL_TAKES;
-    bool may_round = reader->raw || (for_model && reader->spec->has_recipe);
-    if (type_is_float(found) != type_is_float(wanted) && !(type_is_float(found) ? may_round : for_model))
-        return fail_for_type(reader, found, wanted);
-    if (found == INGOT_UINT8 && type_is_float(wanted) && tells(reader))
+/* Floats, integers and booleans stay what they are. The exceptions are raw float32, which vendors' tools
+ * write for any type, and calibration data, where integers may stand for floats and floats for pixels. */
+static Status check_type(InputReader *reader, Type found, Type wanted) {
+    bool same_kind =
+        type_is_float(found) == type_is_float(wanted) && (found == INGOT_BOOL) == (wanted == INGOT_BOOL);
+    bool calibrates = reader->form == AS_MODEL_TAKES && (!type_is_float(found) || reader->spec->has_recipe);
+    if (!same_kind && !reader->is_raw && !calibrates)
+        return FAIL(INGOT_BAD_INPUT, "%s is %s, but input '%s' takes %s; convert and scale it first",
+                    reader->file, ingot_type_name(found), reader->input->name, ingot_type_name(wanted));
+    if (found == INGOT_UINT8 && type_is_float(wanted) && is_due(reader, NOTE_UNSCALED))
         report_warning("the uint8 values in %s go into input '%s' unscaled. If they are pixels, give the "
                        "recipe: --scale, --mean and --std",
                        reader->file, reader->input->name);
     return INGOT_OK;
 }
 
-static Status fit_array(InputReader *reader, Tensor whole) {
+/* For an input with a recipe, uint8 is pixels, unless the input's own integers could be meant. */
+static bool may_be_pixels(const InputReader *reader, const Tensor *whole) {
     const InputSpec *spec = reader->spec;
-    const Tensor *input = &reader->input->tensor;
-    reader->form = (ArrayForm){{whole.type}};
-    reader->next_item = 0;
-    if (input_reader_keeps_frames(reader)) return fit_given_frames(reader, &whole);
-    bool are_bytes = whole.type == INGOT_UINT8 && (spec->takes_frames || input->type != INGOT_UINT8);
-    if (spec->has_recipe && (are_bytes || reader->has_pixels) && fit_frames(reader, &whole.shape))
-        return INGOT_OK;
-    if (!fit_tensors(reader, &whole.shape) && !fit_without_unit_axes(reader, &whole.shape))
-        return fail_for_shape(reader, &whole.shape,
-                              input->shape.rank == UNKNOWN ? &spec->opt : &input->shape);
-    return check_type(reader, whole.type);
+    Type type = reader->input->tensor.type;
+    if (!spec->has_recipe || whole->type != INGOT_UINT8) return reader->has_pixels;
+    if (spec->takes_frames || type_is_float(type)) return true;
+    if (type == INGOT_UINT8 || whole->shape.rank < 3) return type != INGOT_UINT8;
+    Shape item = last_axes(&whole->shape, 3);
+    return reader->form == AS_MODEL_TAKES || !accepts(spec, &item);
 }
 
-static Status fit_array_of_whole(InputReader *reader, Tensor whole) {
+static Status fit_array(InputReader *reader, const Tensor *whole) {
+    const Shape *shape = &whole->shape;
+    const ArrayLayout *layout = &reader->layout;
+    reader->layout = (ArrayLayout){{whole->type}};
+    if (input_reader_keeps_frames(reader)) {
+        TRY(check_type(reader, whole->type, INGOT_UINT8));
+        if (!fit_frames(reader, shape)) return fail_for_shape(reader, shape);
+        if (layout->format == reader->spec->pixel_format) return INGOT_OK;
+        return FAIL(INGOT_BAD_INPUT,
+                    "%s has the shape %s, which looks like %s, but input '%s' takes frames in %s",
+                    reader->file, SHAPE_TEXT(shape), name_of(&pixel_format_names, layout->format),
+                    reader->input->name, name_of(&pixel_format_names, reader->spec->pixel_format));
+    }
+    if (may_be_pixels(reader, whole) && fit_frames(reader, shape)) {
+        if (!layout->transposed || shape->rank > 3 || reader->spec->recipe.color != MODEL_GRAY)
+            return INGOT_OK;
+        return FAIL(INGOT_BAD_INPUT,
+                    "%s has the shape %s, which could be one colour picture or three grey ones; store it as "
+                    "HxWx3 or 3xHxWx1",
+                    reader->file, SHAPE_TEXT(shape));
+    }
+    reader->layout = (ArrayLayout){{whole->type}};
+    if (!fit_tensors(reader, shape) && !fit_without_unit_axes(reader, shape))
+        return fail_for_shape(reader, shape);
+    return check_type(reader, whole->type, reader->input->tensor.type);
+}
+
+/* The parts' items follow each other, on an axis of their own or along the batch. */
+static Status fit_array_of_parts(InputReader *reader, Tensor whole) {
     Shape given = whole.shape;
-    int64_t count = reader->part.count;
     if (given.rank > 4) {
         whole.shape = last_axes(&given, 4);
         whole.shape.dims[0] = shape_product(&given, 0, given.rank - 3);
     }
-    TRY(fit_array(reader, whole));
-    reader->form.holds_whole = true;
-    if (reader->form.items % count == 0 && (given.rank <= 4 || given.dims[given.rank - 4] == count))
+    TRY(fit_array(reader, &whole));
+    if (reader->layout.items % reader->stride == 0 &&
+        (given.rank <= 4 || given.dims[given.rank - 4] == reader->stride))
         return INGOT_OK;
     return FAIL(INGOT_BAD_INPUT,
-                "%s has the shape %s, which is not a number of samples for the %lld parts of input '%s'",
-                reader->file, SHAPE_TEXT(&given), (long long)count, reader->part.whole);
+                "%s has the shape %s, which is not a number of samples for the %" PRId64
+                " parts of input '%s'",
+                reader->file, SHAPE_TEXT(&given), reader->stride, reader->part.whole);
 }
 
 Status input_reader_open_array(InputReader *reader) {
+    const ArrayLayout *layout = &reader->layout;
+    const char *file = reader->file = reader->files.items[reader->next_file++];
+    reader->is_raw = !is_numpy_file(file) && (reader->listed || is_array_file(file));
     Tensor whole = {0};
-    reader->form.holds_whole = false;
-    TRY(is_numpy_file(reader->file) ? open_numpy(reader, &whole) : open_raw(reader, &whole));
-    return (reader->form.holds_whole ? fit_array_of_whole : fit_array)(reader, whole);
+    TRY(reader->is_raw ? open_raw(reader, &whole) : open_numpy(reader, &whole));
+    TRY(reader->stride > 1 ? fit_array_of_parts(reader, whole) : fit_array(reader, &whole));
+    if (reader->form == AS_ONE_CALL && layout->items != layout->batch * reader->stride)
+        return FAIL(INGOT_BAD_INPUT,
+                    "%s has the shape %s, which is not one sample for input '%s'; for several, give "
+                    "--input-list a file for each",
+                    file, SHAPE_TEXT(&whole.shape), reader->input->name);
+    if (layout->transposed && !layout->is_frame && is_due(reader, NOTE_TRANSPOSED))
+        report_info("%s is transposed from %s to %s for input '%s'", file, layout->to_last ? "NCHW" : "NHWC",
+                    layout->to_last ? "NHWC" : "NCHW", reader->input->name);
+    return INGOT_OK;
 }

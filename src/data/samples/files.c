@@ -3,12 +3,15 @@
 #include <unistd.h>
 
 #include "base/os/filesystem.h"
+#include "base/report.h"
 #include "base/text.h"
-#include "data/input_list.h"
 #include "data/samples/samples.h"
+#include "runtime/io/ports.h"
 
 static Status check_takes_pictures(const InputReader *reader, const char *file) {
     const char *name = reader->input->name;
+    if (reader->form == AS_ONE_CALL)
+        return FAIL(INGOT_BAD_INPUT, "%s is a picture, but input '%s' is given tensors here", file, name);
     if (!reader->spec->has_recipe)
         return FAIL(
             INGOT_BAD_OPTION,
@@ -43,7 +46,7 @@ static Status list_folder(const char *folder, Region *region, Paths *files) {
 /* Inputs that share one set of pictures each start at another. */
 static Status add_path(InputReader *reader, const char *path, Region *region) {
     bool is_live = source_kind(path) == SOURCE_LIVE;
-    if (is_live && reader->wanted_form == AS_MODEL_TAKES)
+    if (is_live && reader->form == AS_MODEL_TAKES)
         return FAIL(INGOT_BAD_OPTION, "%s reads its data several times, so record the live source to a file",
                     reader->flag);
     if (!is_live && access(path, F_OK) != 0)
@@ -51,7 +54,8 @@ static Status add_path(InputReader *reader, const char *path, Region *region) {
     Paths files = {0};
     Status status = path_is_folder(path) ? list_folder(path, region, &files) : LIST_PUSH(&files, path);
     for (size_t i = 0; status == INGOT_OK && i < files.count; i++) {
-        bool is_picture = !is_array_file(files.items[i]);
+        const char *file = files.items[i];
+        bool is_picture = reader->form == AS_ONE_CALL ? source_has_extension(file) : !is_array_file(file);
         size_t start = is_picture && (!reader->aimed || reader->for_whole) ? reader->index : 0;
         status = add_file(reader, files.items[(start + i) % files.count], is_picture);
     }
@@ -59,20 +63,19 @@ static Status add_path(InputReader *reader, const char *path, Region *region) {
     return status;
 }
 
-static Status add_listed(Samples *samples, const InputList *list) {
-    for (size_t line = 0; line < list->items.count; line++)
-        for (size_t i = 0; i < samples->input_count; i++) {
-            const char *file = list->items.items[line].files[i];
-            samples->readers[i].aimed = true;
-            TRY(add_file(&samples->readers[i], file, source_has_extension(file)));
-        }
+Status samples_add_line(Samples *samples, const ListedInputs *line) {
+    for (size_t i = 0; i < samples->input_count; i++) {
+        samples->readers[i].aimed = samples->readers[i].listed = true;
+        TRY(add_file(&samples->readers[i], line->files[i], source_has_extension(line->files[i])));
+    }
     return INGOT_OK;
 }
 
-static Status add_list(Samples *samples, const char *path, const Paths *names) {
+static Status add_list(Samples *samples, const char *path) {
     InputList list = {0};
-    Status status = input_list_read(path, names, &samples->region, &list);
-    if (status == INGOT_OK) status = add_listed(samples, &list);
+    Status status = input_list_read(path, samples->def->model, &samples->region, &list);
+    for (size_t i = 0; status == INGOT_OK && i < list.items.count; i++)
+        status = samples_add_line(samples, &list.items.items[i]);
     input_list_free(&list);
     return status;
 }
@@ -117,33 +120,28 @@ static Status add_shared(Samples *samples, const char *path, const bool *has_own
     return INGOT_OK;
 }
 
-int prefixed_input(const Graph *model, const char *item) {
-    int best = -1;
-    for (size_t i = 0; i < model->inputs.count; i++) {
-        size_t length = strlen(model->inputs.items[i]->name);
-        if (strncmp(item, model->inputs.items[i]->name, length) != 0 || item[length] != '=') continue;
-        if (best < 0 || length > strlen(model->inputs.items[best]->name)) best = (int)i;
-    }
-    return best;
-}
-
-/* A path that exists is no INPUT=PATH. */
-static int aim_of(const Samples *samples, const char *item) {
-    return access(item, F_OK) == 0 ? -1 : prefixed_input(samples->def->model, item);
-}
-
-/* The path in WHOLE=PATH, if the reader is for a part of that input; otherwise NULL. */
-static const char *path_for_whole(const InputReader *reader, const char *item) {
-    size_t length = reader->part.whole ? strlen(reader->part.whole) : 0;
-    bool is_aimed = length && strncmp(item, reader->part.whole, length) == 0 && item[length] == '=';
+/* The path in NAME=PATH, or NULL. A path that exists has no such name. */
+static const char *path_after(const char *item, const char *name) {
+    size_t length = name ? strlen(name) : 0;
+    bool is_aimed = length && strncmp(item, name, length) == 0 && item[length] == '=';
     return is_aimed && access(item, F_OK) != 0 ? item + length + 1 : NULL;
+}
+
+/* The input that INPUT=PATH is for, or NULL. Names may hold an equals sign, so the longest wins. */
+static InputReader *aim_of(const Samples *samples, const char *item) {
+    InputReader *best = NULL;
+    for (InputReader *reader = samples->readers; reader < samples->readers + samples->input_count; reader++)
+        if (path_after(item, reader->input->name) &&
+            (!best || strlen(reader->input->name) > strlen(best->input->name)))
+            best = reader;
+    return best;
 }
 
 /* A part with data of its own keeps that. */
 static Status add_for_whole(Samples *samples, const char *item, bool *has_own) {
     for (size_t i = 0; i < samples->input_count; i++) {
         InputReader *reader = &samples->readers[i];
-        const char *path = path_for_whole(reader, item);
+        const char *path = path_after(item, reader->part.whole);
         if (!path || (has_own[i] && !reader->for_whole)) continue;
         has_own[i] = reader->aimed = reader->for_whole = true;
         TRY(add_path(reader, path, &samples->region));
@@ -151,38 +149,67 @@ static Status add_for_whole(Samples *samples, const char *item, bool *has_own) {
     return INGOT_OK;
 }
 
-static Status add_unaimed(Samples *samples, const char *item, const Paths *names, const bool *has_own) {
+static bool has_key_for(const InputReader *reader, const Paths *keys) {
+    return texts_find(keys, reader->input->name) || texts_find(keys, reader->part.whole);
+}
+
+static bool names_an_input(const Samples *samples, const Paths *keys) {
     for (size_t i = 0; i < samples->input_count; i++)
-        if (path_for_whole(&samples->readers[i], item)) return INGOT_OK;
+        if (has_key_for(&samples->readers[i], keys)) return true;
+    return false;
+}
+
+/* A .npz file that is not `alone` may hold only some of the inputs. */
+static Status add_keyed(Samples *samples, const char *path, const Paths *keys, bool alone,
+                        const bool *has_own) {
+    for (size_t i = 0; samples->readers[0].form == AS_ONE_CALL && i < keys->count; i++)
+        if (!names_an_input(samples, &(Paths){&keys->items[i], 1}))
+            report_warning("the array '%s' is not used: the engine has no such input", keys->items[i]);
+    for (size_t i = 0; i < samples->input_count; i++)
+        if (!has_own[i] && (alone || has_key_for(&samples->readers[i], keys)))
+            TRY(add_file(&samples->readers[i], path, false));
+    return INGOT_OK;
+}
+
+static Status add_unaimed(Samples *samples, const DataSource *source, const char *item, const bool *has_own) {
+    for (size_t i = 0; i < samples->input_count; i++)
+        if (path_after(item, samples->readers[i].part.whole)) return INGOT_OK;
     if (strchr(item, '=') && source_kind(item) != SOURCE_LIVE && access(item, F_OK) != 0)
         return FAIL(INGOT_BAD_OPTION, "%s %s: there is no such file, and no input '%.*s'; the model has %s",
-                    samples->flag, item, (int)strcspn(item, "="), item,
-                    input_names(samples->def->model).text);
-    bool is_list = text_has_extension(item, ".txt") || text_has_extension(item, ".list");
-    return is_list ? add_list(samples, item, names) : add_shared(samples, item, has_own);
+                    source->flag, item, (int)strcspn(item, "="), item, input_names(samples->def->model).text);
+    if (text_has_extension(item, ".txt") || text_has_extension(item, ".list")) return add_list(samples, item);
+    Paths keys = {0};
+    Status status = is_numpy_file(item) ? npy_list(item, &samples->region, &keys) : INGOT_OK;
+    if (status == INGOT_OK)
+        status = names_an_input(samples, &keys)
+                     ? add_keyed(samples, item, &keys, source->paths.count == 1, has_own)
+                     : add_shared(samples, item, has_own);
+    LIST_FREE(&keys);
+    return status;
+}
+
+static Status fail_for_missing(const InputReader *reader) {
+    ingot_port port = ports_given(reader->input, reader->spec);
+    return FAIL(INGOT_BAD_OPTION,
+                "input '%s' (%s %s) is missing; add %s %s=PATH, or a .npz file with that key", port.name,
+                ingot_type_name(port.type), SHAPE_TEXT(&port.shape), reader->flag, port.name);
 }
 
 Status samples_find_files(const DataSource *source, Samples *samples) {
-    Region *region = &samples->region;
-    Paths names = {REGION_NEW(region, const char *, samples->input_count), samples->input_count};
-    bool *has_own = REGION_NEW(region, bool, names.count);
-    TRY_ALLOC(names.items && has_own);
-    for (size_t i = 0; i < names.count; i++)
-        names.items[i] = samples->readers[i].input->name;
+    bool *has_own = REGION_NEW(&samples->region, bool, samples->input_count);
+    TRY_ALLOC(has_own);
     const char *const *items = source->paths.items;
     for (size_t i = 0; i < source->paths.count; i++) {
-        int aim = aim_of(samples, items[i]);
-        if (aim < 0) continue;
-        has_own[aim] = samples->readers[aim].aimed = true;
-        TRY(add_path(&samples->readers[aim], items[i] + strlen(names.items[aim]) + 1, region));
+        InputReader *reader = aim_of(samples, items[i]);
+        if (!reader) continue;
+        has_own[reader->index] = reader->aimed = true;
+        TRY(add_path(reader, path_after(items[i], reader->input->name), &samples->region));
     }
     for (size_t i = 0; i < source->paths.count; i++)
         TRY(add_for_whole(samples, items[i], has_own));
     for (size_t i = 0; i < source->paths.count; i++)
-        if (aim_of(samples, items[i]) < 0) TRY(add_unaimed(samples, items[i], &names, has_own));
-    for (size_t i = 0; i < names.count; i++)
-        if (samples->readers[i].files.count == 0)
-            return FAIL(INGOT_BAD_OPTION, "input '%s' has no data; add %s %s=PATH", names.items[i],
-                        samples->flag, names.items[i]);
+        if (!aim_of(samples, items[i])) TRY(add_unaimed(samples, source, items[i], has_own));
+    for (size_t i = 0; i < samples->input_count; i++)
+        if (samples->readers[i].files.count == 0) return fail_for_missing(&samples->readers[i]);
     return INGOT_OK;
 }

@@ -9,20 +9,12 @@
 #include "vision/frame.h"
 #include "vision/preprocess/preprocess.h"
 
-void recipe_extent(const Recipe *recipe, float *low, float *high) {
-    *low = INFINITY, *high = -INFINITY;
-    for (int c = 0; c < (recipe->color == MODEL_GRAY ? 1 : 3); c++) {
-        *low = fminf(*low, -recipe->mean[c] / recipe->std[c]);
-        *high = fmaxf(*high, (255 / recipe->scale - recipe->mean[c]) / recipe->std[c]);
-    }
-}
-
 /* Shapes the sample for items like `item`, of which this is number `index`, and says where that one goes. */
-static Status place_item(InputReader *reader, const Shape *item, int64_t index, int64_t batch,
-                         Tensor *place) {
+static Status place_item(InputReader *reader, const Shape *item, int64_t index, Tensor *place) {
     bool keeps_frames = input_reader_keeps_frames(reader);
-    Shape shape = {keeps_frames ? item->rank + 1 : reader->spec->opt.rank, {batch}};
-    memcpy(shape.dims + shape.rank - item->rank, item->dims, (size_t)item->rank * sizeof item->dims[0]);
+    int rank = keeps_frames ? item->rank + !reader->layout.lacks_batch_axis : reader->spec->opt.rank;
+    Shape shape = {rank, {reader->layout.batch}};
+    memcpy(shape.dims + rank - item->rank, item->dims, (size_t)item->rank * sizeof item->dims[0]);
     if (index > 0 && !shape_equal(&shape, &reader->sample.shape))
         return FAIL(INGOT_BAD_INPUT, "%s does not have the size of the others in its batch", reader->file);
     TRY(shape_check(&shape));
@@ -39,7 +31,7 @@ static Status take_frame(InputReader *reader, const ingot_frame *frame, int64_t 
     const InputSpec *spec = reader->spec;
     const int64_t *dims = spec->opt.dims + spec->opt.rank - 3;
     Tensor place;
-    TRY(place_item(reader, &(Shape){3, {dims[0], dims[1], dims[2]}}, index, reader->form.batch, &place));
+    TRY(place_item(reader, &(Shape){3, {dims[0], dims[1], dims[2]}}, index, &place));
     reader->prepared = false;
     if (!wanted) return INGOT_OK;
     ImageAxes axes = recipe_axes(&spec->recipe, 3);
@@ -78,12 +70,12 @@ static Status next_picture(InputReader *reader, int64_t index, bool wanted, bool
     reader->is_live = picture->kind == SOURCE_LIVE;
     reader->known_left =
         reader->files.count - picture->source - 1 + (size_t)max64(picture->count - picture->number - 1, 0);
-    if (reader->wanted_form == AS_CALLER_GIVES && reader->def->model->inputs.count == 1) {
+    if (reader->form == AS_CALLER_GIVES && reader->def->model->inputs.count == 1) {
         reader->frame = &picture->frame;
         return INGOT_OK;
     }
     const InputSpec *spec = reader->spec;
-    reader->form.batch = spec->opt.rank == 4 ? max64(spec->min.dims[0], 1) : 1;
+    reader->layout.batch = spec->opt.rank == 4 ? max64(spec->min.dims[0], 1) : 1;
     return take_frame(reader, &picture->frame, index, wanted);
 }
 
@@ -91,59 +83,55 @@ static Status next_picture(InputReader *reader, int64_t index, bool wanted, bool
 
 static void close_array(InputReader *reader) {
     npy_close(reader->array);
-    blob_release(reader->raw);
     reader->array = NULL;
-    reader->raw = NULL;
-    reader->next_item = reader->form.items = 0;
+    reader->next_item = reader->layout.items = 0;
 }
 
-static Shape item_shape(const ArrayForm *form) {
-    const int64_t *dims = form->item.shape.dims;
-    if (!form->transposed) return form->item.shape;
-    return form->to_last ? (Shape){3, {dims[1], dims[2], dims[0]}} : (Shape){3, {dims[2], dims[0], dims[1]}};
+static Shape item_shape(const ArrayLayout *layout) {
+    const int64_t *dims = layout->item.shape.dims;
+    if (!layout->transposed) return layout->item.shape;
+    return layout->to_last ? (Shape){3, {dims[1], dims[2], dims[0]}}
+                           : (Shape){3, {dims[2], dims[0], dims[1]}};
+}
+
+/* Floats may be rounded, but must stay finite; integers must keep their values. */
+static Status convert_element(const InputReader *reader, int64_t index, const Tensor *to, int64_t place) {
+    const Tensor *from = &reader->layout.item;
+    double value = tensor_get_real(from, index);
+    if (!type_is_float(to->type) && reader->form == AS_MODEL_TAKES && reader->spec->has_recipe)
+        value = rint(value);
+    if (type_is_float(from->type))
+        tensor_set_real(to, place, value);
+    else
+        tensor_set_integer(to, place, tensor_get_integer(from, index));
+    double stored = tensor_get_real(to, place);
+    if (type_is_float(to->type) ? isfinite(stored) || !isfinite(value) : stored == value) return INGOT_OK;
+    return FAIL(INGOT_BAD_INPUT, "%s holds %g, which does not fit in %s for input '%s'", reader->file, value,
+                ingot_type_name(to->type), reader->input->name);
 }
 
 /* Moving the channels to the other end transposes a matrix. */
 static Status convert_item(const InputReader *reader, const Tensor *to) {
-    const Tensor *from = &reader->form.item;
-    const ArrayForm *form = &reader->form;
-    int64_t count = shape_count(&from->shape);
-    if (!form->transposed && from->type == to->type) {
-        memcpy(to->data, from->data, tensor_bytes(to));
+    const ArrayLayout *layout = &reader->layout;
+    const Shape *shape = &layout->item.shape;
+    if (!layout->transposed && layout->item.type == to->type) {
+        memcpy(to->data, layout->item.data, tensor_bytes(to));
         return INGOT_OK;
     }
-    bool rounds = type_is_float(from->type) && !type_is_float(to->type);
-    int64_t rows = form->transposed ? shape_product(&from->shape, 0, form->to_last ? 1 : 2) : 1;
-    for (int64_t row = 0, i = 0; row < rows; row++)
-        for (int64_t place = row; place < count; place += rows) {
-            double value = rounds ? rint(tensor_get_real(from, i++)) : tensor_get_real(from, i++);
-            tensor_set_real(to, place, value);
-            double stored = tensor_get_real(to, place);
-            if (type_is_float(to->type) ? isfinite(value) && !isfinite(stored) : stored != value)
-                return FAIL(INGOT_BAD_INPUT, "%s holds %g, which does not fit in %s for input '%s'",
-                            reader->file, value, ingot_type_name(to->type), reader->input->name);
-        }
-    return INGOT_OK;
-}
-
-static Status read_item(InputReader *reader) {
-    Tensor *item = &reader->form.item;
-    size_t bytes = tensor_bytes(item);
-    TRY(LIST_RESERVE(&reader->item_bytes, bytes + 1));
-    item->data = reader->item_bytes.items;
-    int64_t number = reader->next_item++;
-    if (reader->array) return npy_next(reader->array, item);
-    memcpy(item->data, (char *)blob_data(reader->raw) + (size_t)number * bytes, bytes);
+    int64_t rows = layout->transposed ? shape_product(shape, 0, layout->to_last ? 1 : 2) : 1;
+    for (int64_t row = 0, index = 0, count = shape_count(shape); row < rows; row++)
+        for (int64_t place = row; place < count; place += rows)
+            TRY(convert_element(reader, index++, to, place));
     return INGOT_OK;
 }
 
 static Status take_item(InputReader *reader, int64_t index, bool wanted) {
-    const ArrayForm *form = &reader->form;
-    Tensor place = {INGOT_UINT8, item_shape(form)};
-    if (!form->is_frame || input_reader_keeps_frames(reader)) {
+    const ArrayLayout *layout = &reader->layout;
+    Tensor place = {INGOT_UINT8, item_shape(layout)};
+    if (!layout->is_frame || input_reader_keeps_frames(reader)) {
         reader->prepared = true;
         Shape shape = place.shape;
-        TRY(place_item(reader, &shape, index, form->batch, &place));
+        TRY(place_item(reader, &shape, index, &place));
         return wanted ? convert_item(reader, &place) : INGOT_OK;
     }
     TRY(LIST_RESERVE(&reader->frame_bytes, tensor_bytes(&place) + 1));
@@ -151,26 +139,30 @@ static Status take_item(InputReader *reader, int64_t index, bool wanted) {
     if (wanted) TRY(convert_item(reader, &place));
     ingot_frame frame;
     int64_t count;
-    TRY(frames_of_shape(form->format, &place.shape, &frame, &count));
+    TRY(frames_of_shape(layout->format, &place.shape, &frame, &count));
     frame.planes[0] = place.data;
     return take_frame(reader, &frame, index, wanted);
 }
 
+/* Of a whole split input, this passes over the other parts' items. */
+static Status read_item(InputReader *reader, int64_t index, bool wanted) {
+    for (int64_t part = 0; part < reader->stride; part++, reader->next_item++) {
+        TRY(npy_next(reader->array, &reader->layout.item));
+        if (reader->stride == 1 || part == reader->part.index) TRY(take_item(reader, index, wanted));
+    }
+    return INGOT_OK;
+}
+
 static Status next_of_arrays(InputReader *reader, int64_t index, bool wanted, bool *found) {
-    while (reader->next_item == reader->form.items) {
+    while (reader->next_item == reader->layout.items) {
         close_array(reader);
         if (!(*found = reader->next_file < reader->files.count)) return INGOT_OK;
-        reader->file = reader->files.items[reader->next_file++];
         TRY(input_reader_open_array(reader));
     }
     *found = true;
-    SplitPart part = reader->form.holds_whole ? reader->part : (SplitPart){.count = 1};
-    for (int64_t i = 0; i < part.count; i++) {
-        TRY(read_item(reader));
-        if (i == part.index) TRY(take_item(reader, index, wanted));
-    }
-    reader->known_left = reader->files.count - reader->next_file +
-                         (size_t)((reader->form.items - reader->next_item) / reader->form.batch / part.count);
+    TRY(read_item(reader, index, wanted));
+    int64_t samples_left = (reader->layout.items - reader->next_item) / reader->layout.batch / reader->stride;
+    reader->known_left = reader->files.count - reader->next_file + (size_t)samples_left;
     return INGOT_OK;
 }
 
@@ -180,11 +172,24 @@ Status input_reader_next(InputReader *reader, bool wanted, bool *found) {
     int64_t index = 0;
     do {
         TRY((reader->has_pictures ? next_picture : next_of_arrays)(reader, index, wanted, found));
-    } while (*found && ++index < reader->form.batch);
+    } while (*found && ++index < reader->layout.batch);
     if (!*found && index > 0 && !reader->quiet)
         report_warning("%s: input '%s' takes batches of %" PRId64 ", so the last %" PRId64
                        " in %s are not used",
-                       reader->flag, reader->input->name, reader->form.batch, index, reader->file);
+                       reader->flag, reader->input->name, reader->layout.batch, index, reader->file);
+    return INGOT_OK;
+}
+
+Status input_reader_read_all(InputReader *reader) {
+    if (reader->files.count > 1)
+        return FAIL(INGOT_BAD_OPTION, "input '%s' is given twice: in %s and %s", reader->input->name,
+                    reader->files.items[0], reader->files.items[1]);
+    TRY(input_reader_open_array(reader));
+    Shape item = item_shape(&reader->layout);
+    if (reader->layout.batch == 0 || shape_count(&item) == 0)
+        return place_item(reader, &item, 0, &(Tensor){0});
+    for (int64_t index = 0; index < reader->layout.batch; index++)
+        TRY(read_item(reader, index, true));
     return INGOT_OK;
 }
 
@@ -201,7 +206,6 @@ void input_reader_free(InputReader *reader) {
     region_free(&reader->title);
     LIST_FREE(&reader->files);
     LIST_FREE(&reader->sample_bytes);
-    LIST_FREE(&reader->item_bytes);
     LIST_FREE(&reader->frame_bytes);
     LIST_FREE(&reader->scratch);
 }

@@ -6,12 +6,13 @@
 #include "runtime/file/engine_def.h"
 
 typedef enum SampleForm {
-    AS_MODEL_TAKES, /* the model's own tensors: pictures and frames go through the recipe */
-    AS_CALLER_GIVES /* what an engine is called with, which may be frames */
+    AS_MODEL_TAKES,  /* the model's own tensors: pictures and frames go through the recipe */
+    AS_CALLER_GIVES, /* what an engine is called with, which may be frames */
+    AS_ONE_CALL      /* the same from one array for each input, whose first axis is then the call's batch */
 } SampleForm;
 
 /* How the elements of an array become the input's. */
-typedef struct ArrayForm {
+typedef struct ArrayLayout {
     Tensor item;     /* the type and shape of one item of a batch, as it is stored */
     int64_t items;   /* in the array */
     int64_t batch;   /* in one sample */
@@ -19,8 +20,8 @@ typedef struct ArrayForm {
     bool to_last;    /* which is the first */
     bool is_frame;   /* pixels of this format, which go through the recipe */
     ingot_pixel_format format;
-    bool holds_whole; /* it has the items of all parts of a split input in turn */
-} ArrayForm;
+    bool lacks_batch_axis; /* it is a single frame */
+} ArrayLayout;
 
 /* Of an input that is one camera of a split one, so that the data for that can feed it. */
 typedef struct SplitPart {
@@ -34,12 +35,13 @@ typedef struct InputReader {
     const Value *input;
     const InputSpec *spec;
     const char *flag; /* the option that names the data */
-    SampleForm wanted_form;
+    SampleForm form;
     SplitPart part;
     Paths files;
     bool for_whole;    /* the user gave them for the input that this is a part of */
     bool has_pictures; /* the files are images and videos; otherwise arrays */
     bool aimed;        /* the user gave them for this input, so a lone array needs no key */
+    bool listed;       /* they come from an input list */
     bool quiet;        /* its notes and warnings have been given */
     bool has_pixels;   /* floats in its arrays are pixels, not prepared tensors */
     bool never_skips;  /* an unreadable picture is an error, and not a warning */
@@ -56,36 +58,32 @@ typedef struct InputReader {
     size_t known_left; /* samples, as far as can be told without reading on */
     SourceReader *pictures;
     ArrayStream *array;
-    Blob *raw;
-    ArrayForm form;
+    bool is_raw;
+    int64_t
+        stride; /* in items: the number of parts if the array holds a whole split input, and otherwise 1 */
+    ArrayLayout layout;
     int64_t next_item;
+    unsigned notes_given;
     Region title; /* of a live source */
-    LIST(char) sample_bytes, item_bytes, frame_bytes, scratch;
+    LIST(char) sample_bytes, frame_bytes, scratch;
 } InputReader;
 
 /* Reads the next sample; unless it is `wanted`, its elements may be left out.
  * `*found` is false at the end. */
 Status input_reader_next(InputReader *reader, bool wanted, bool *found);
 
+/* For AS_ONE_CALL: reads the whole of the one file. */
+Status input_reader_read_all(InputReader *reader);
+
 void input_reader_rewind(InputReader *reader);
 void input_reader_free(InputReader *reader);
 
 /* The input takes frames, and they are wanted as they are. */
 static inline bool input_reader_keeps_frames(const InputReader *reader) {
-    return reader->wanted_form == AS_CALLER_GIVES && reader->spec->takes_frames;
+    return reader->form != AS_MODEL_TAKES && reader->spec->takes_frames;
 }
-
-/* The lowest and highest values that a recipe can give. */
-void recipe_extent(const Recipe *recipe, float *low, float *high);
 
 /* ---- arrays.c ---- */
 
-/* Going by the name: .npy or .npz; and those, .raw or .bin. */
-bool is_numpy_file(const char *path);
-bool is_array_file(const char *path);
-
-/* The type and shape of what a raw file of `size` bytes holds for this port. */
-Status raw_file_form(const ingot_port *port, size_t size, Tensor *tensor);
-
-/* Opens the input's array in `reader->file`, and settles its form. */
+/* Opens the input's array in `reader->file`, and settles its layout. */
 Status input_reader_open_array(InputReader *reader);

@@ -3,24 +3,28 @@
 #include <string.h>
 
 /* Only for parts that are single pictures, and follow each other in the whole. */
-static void find_parts(Samples *samples, const Splits *splits, const Split *split) {
-    if (split->axis != 0 && split->axis != 1) return;
+static Status find_parts(Samples *samples, const Splits *splits, const Split *split) {
+    if (split->axis != 0 && split->axis != 1) return INGOT_OK;
+    const char *whole = region_format(&samples->region, "%s", split->input);
+    TRY_ALLOC(whole);
     InputReader *end = samples->readers + samples->input_count;
     int64_t count = 0, part;
     for (InputReader *reader = samples->readers; reader < end; reader++) {
         const Shape *shape = &reader->spec->opt;
         if (edits_find_split(splits, reader->input->name, &part) == split && part == count &&
             shape->rank == 4 && shape->dims[0] == 1)
-            reader->part = (SplitPart){split->input, count++};
+            reader->part = (SplitPart){whole, count++};
     }
     for (InputReader *reader = samples->readers; reader < end; reader++)
-        if (reader->part.whole == split->input) reader->part.count = count;
+        if (reader->part.whole == whole) reader->part.count = count;
+    return INGOT_OK;
 }
 
 Status samples_open(const DataSource *source, const EngineDef *def, SampleForm form, Samples *samples) {
     size_t count = def->model->inputs.count;
     *samples = (Samples){.def = def, .flag = source->flag};
-    if (count == 0) return FAIL(INGOT_BAD_OPTION, "the model has no inputs for %s to feed", source->flag);
+    if (count == 0 && source->paths.count)
+        return FAIL(INGOT_BAD_OPTION, "the model has no inputs for %s to feed", source->flag);
 
     TRY_ALLOC(samples->tensors = REGION_NEW(&samples->region, Tensor, count));
     TRY_ALLOC(samples->readers = REGION_NEW(&samples->region, InputReader, count));
@@ -29,8 +33,8 @@ Status samples_open(const DataSource *source, const EngineDef *def, SampleForm f
         samples->readers[i] =
             (InputReader){def, i, def->model->inputs.items[i], &def->inputs[i], samples->flag, form};
     for (size_t i = 0; i < source->splits.count; i++)
-        find_parts(samples, &source->splits, &source->splits.items[i]);
-    return samples_find_files(source, samples);
+        TRY(find_parts(samples, &source->splits, &source->splits.items[i]));
+    return source->paths.count ? samples_find_files(source, samples) : INGOT_OK;
 }
 
 void samples_close(Samples *samples) {
@@ -67,6 +71,19 @@ Status samples_next(Samples *samples, bool wanted, const Sample **sample) {
     samples->count += going != NULL;
     samples->latest = (Sample){samples->readers[0].frame, samples->tensors};
     *sample = going ? &samples->latest : NULL;
+    return INGOT_OK;
+}
+
+Status samples_read_call(Samples *samples, const ListedInputs *line) {
+    for (size_t i = 0; line && i < samples->input_count; i++) {
+        input_reader_rewind(&samples->readers[i]);
+        samples->readers[i].files.count = 0;
+    }
+    if (line) TRY(samples_add_line(samples, line));
+    for (size_t i = 0; i < samples->input_count; i++) {
+        TRY(input_reader_read_all(&samples->readers[i]));
+        samples->tensors[i] = samples->readers[i].sample;
+    }
     return INGOT_OK;
 }
 

@@ -1,7 +1,8 @@
-/* The data that an option names, as one call's inputs after another: images, video, folders, arrays and input
- * lists. Only one sample is in memory at a time. */
+/* The one way from files to tensors: images, video, folders, arrays and input lists, as one call's inputs
+ * after another. Only one sample is in memory at a time. */
 #pragma once
 
+#include "data/input_list.h"
 #include "data/samples/input_reader.h"
 #include "edit/edits.h"
 
@@ -38,6 +39,10 @@ void samples_close(Samples *samples);
  * be left out. An input with one sample goes with every sample of the others. */
 Status samples_next(Samples *samples, bool wanted, const Sample **sample);
 
+/* For AS_ONE_CALL, in place of that: fills `tensors` from the source's files or, unless it is NULL, from
+ * those of `line`. The source may then have no paths. */
+Status samples_read_call(Samples *samples, const ListedInputs *line);
+
 /* Starts again, and does not repeat its notes and warnings. */
 void samples_rewind(Samples *samples);
 
@@ -50,6 +55,4 @@ size_t samples_skipped_count(const Samples *samples);
 /* ---- files.c ---- */
 
 Status samples_find_files(const DataSource *source, Samples *samples);
-
-/* The input with the longest name that `item` starts with, before an equals sign; or -1. */
-int prefixed_input(const Graph *model, const char *item);
+Status samples_add_line(Samples *samples, const ListedInputs *line);

@@ -132,6 +132,10 @@ static Status check_frames(const ingot_port *port, const InputSpec *spec, const 
                 SHAPE_TEXT(&port->shape), count, count == 1 ? "" : "s");
 }
 
+Status port_check_given_shape(const ingot_port *port, const InputSpec *spec, const Shape *shape) {
+    return spec->takes_frames ? check_frames(port, spec, shape) : check_shape(port, shape);
+}
+
 Status ports_check_shapes(const Ports *ports, const Tensor *inputs) {
     for (size_t i = 0; i < ports->input_count; i++)
         TRY(check_shape(&ports->inputs[i], &inputs[i].shape));
@@ -172,8 +176,7 @@ Status ports_check_given(const Ports *ports, const EngineDef *def, const Tensor 
         if (given[i].type != port->type)
             return FAIL(INGOT_BAD_INPUT, "input '%s' must be %s, not %s", port->name,
                         ingot_type_name(port->type), ingot_type_name(given[i].type));
-        TRY(def->inputs[i].takes_frames ? check_frames(port, &def->inputs[i], &given[i].shape)
-                                        : check_shape(port, &given[i].shape));
+        TRY(port_check_given_shape(port, &def->inputs[i], &given[i].shape));
         if (!needs_data || shape_count(&given[i].shape) == 0) continue;
         if (!given[i].data || (uintptr_t)given[i].data % ingot_type_size(port->type) != 0)
             return FAIL(INGOT_BAD_INPUT,

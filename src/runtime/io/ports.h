@@ -30,6 +30,9 @@ void ports_refine_output(Ports *ports, size_t index, Tensor found);
 /* Refuses shapes that are out of the model's range, saying what would do. */
 Status ports_check_shapes(const Ports *ports, const Tensor *inputs);
 
+/* The same for what a caller gives one input, which may be frames. */
+Status port_check_given_shape(const ingot_port *port, const InputSpec *spec, const Shape *shape);
+
 /* Fails unless this many frames, and nothing else, can run the model. */
 Status ports_check_frame_count(const Ports *ports, const EngineDef *def, size_t frame_count);
 

@@ -166,8 +166,8 @@ static Status load_and_time(TrialSubject *subject, const FrameSize *source_size,
     trial->loaded_ms = clock_ms();
     trial->int8 = json_incref(engine_def(subject->engine)->int8_report);
     TRY(timings_note_memory(&trial->timings));
-    TRY_IN(workload_create(&subject->call, subject->engine, source_size, &subject->workload), "%s",
-           subject->path);
+    TRY_IN(workload_create(&subject->call, subject->path, subject->engine, source_size, &subject->workload),
+           "%s", subject->path);
     TRY_IN(time_calls(subject, trial), "%s", subject->path);
     bool shows_layers = options->bench.layers && !subject->aside;
     if (shows_layers || subject->detailed) TRY_IN(time_layers(subject, trial), "%s", subject->path);
@@ -199,6 +199,7 @@ Status trial_run(const ToolCall *call, const char *path, BenchSetting setting, B
     bool detailed = !setting.aside && (options.bench.report || options.bench.trace);
     TrialSubject subject = {{&options}, path, setting.aside, detailed};
     Status status = load_and_time(&subject, call->options->build.inputs.shared.source_size, trial);
+    samples_close(&subject.workload.arrays);
     ingot_engine_release(subject.engine);
     region_free(&subject.call.region);
     return status;

@@ -7,7 +7,7 @@
 #include "media/source.h"
 #include "runtime/streams/job.h"
 #include "tools/decoding.h"
-#include "tools/inputs.h"
+#include "tools/synthetic_inputs.h"
 #include "vision/frame.h"
 
 enum {
@@ -132,12 +132,17 @@ static Status count_frames(Engine *engine, Workload *workload) {
     return status;
 }
 
-Status workload_create(ToolCall *call, Engine *engine, const FrameSize *source_size, Workload *workload) {
+Status workload_create(ToolCall *call, const char *path, Engine *engine, const FrameSize *source_size,
+                       Workload *workload) {
     *workload = (Workload){.decoding = INGOT_PREDICT_OPTIONS};
     if (workload_has_frames(call->options)) return create_frames(call, engine, source_size, workload);
-    TRY(call->options->inputs.count
-            ? inputs_from_files(call, engine, &workload->tensors)
-            : inputs_from_shapes(call, &call->options->build, engine, true, &workload->tensors));
+    if (call->options->inputs.count) {
+        TRY(tool_open_arrays(engine, path, call->options->inputs, &workload->arrays));
+        TRY(samples_read_call(&workload->arrays, NULL));
+        workload->tensors = workload->arrays.tensors;
+    } else {
+        TRY(inputs_from_shapes(call, &call->options->build, engine, true, &workload->tensors));
+    }
     return count_frames(engine, workload);
 }
 

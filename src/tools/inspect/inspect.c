@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "tools/commands.h"
 #include "tools/describe.h"
-#include "tools/inputs.h"
+#include "tools/synthetic_inputs.h"
 #include "vendors/pipeline.h"
 #include "vendors/tensorrt/plan.h"
 

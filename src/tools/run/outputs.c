@@ -1,7 +1,6 @@
 /* `run`: the output tensors' files, and the account of what was skipped. */
 #include <limits.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/os/filesystem.h"
 #include "base/report.h"
@@ -32,9 +31,9 @@ static ResultPath result_path(const RunSession *run, size_t index, const char *f
 }
 
 static Status write_outputs(const RunSession *run, size_t index, const ingot_result *result) {
-    for (size_t i = 0; i < run->result_files.count; i++)
-        if (run->result_files.items[i])
-            TRY(raw_write(result_path(run, index, run->result_files.items[i]).text,
+    for (size_t i = 0; run->output_dir && i < ingot_result_output_count(result); i++)
+        if (run->result_files[i])
+            TRY(raw_write(result_path(run, index, run->result_files[i]).text,
                           ingot_result_output(result, i)));
     return run->save ? save_outputs(run, result) : INGOT_OK;
 }
@@ -72,29 +71,27 @@ Status run_answer(RunSession *run, size_t index, const ingot_result *result, jso
 
 Status run_choose_outputs(RunSession *run, const char *path, const Paths *wanted) {
     size_t count = ingot_engine_output_count(run->engine);
-    bool *chosen = REGION_NEW(&run->call->region, bool, count);
-    TRY_ALLOC(chosen);
-    for (size_t w = 0; w < wanted->count; w++) {
-        size_t i = 0;
-        while (i < count && strcmp(ingot_engine_output(run->engine, i)->name, wanted->items[w]) != 0)
-            i++;
-        if (i == count)
+    Paths names = {REGION_NEW(&run->call->region, const char *, count), count};
+    TRY_ALLOC(names.items);
+    for (size_t i = 0; i < count; i++) {
+        names.items[i] = ingot_engine_output(run->engine, i)->name;
+        if (wanted->count && !texts_find(wanted, names.items[i])) run->result_files[i] = NULL;
+    }
+    for (size_t i = 0; i < wanted->count; i++)
+        if (!texts_find(&names, wanted->items[i]))
             return FAIL(
                 INGOT_BAD_INPUT,
                 "%s asks for the tensor '%s', which is not an output; build with --end to make it one", path,
-                wanted->items[w]);
-        chosen[i] = true;
-    }
-    for (size_t i = 0; wanted->count && i < run->result_files.count; i++)
-        if (!chosen[i]) run->result_files.items[i] = NULL;
+                wanted->items[i]);
     return INGOT_OK;
 }
 
 Status run_check_keeps_inputs(const RunSession *run, size_t index, const ListedInputs *item) {
     for (size_t i = 0; i < ingot_engine_input_count(run->engine); i++) {
         bool is_replaced = run->save && path_same_file(item->files[i], run->save);
-        for (size_t output = 0; output < run->result_files.count; output++) {
-            const char *file = run->result_files.items[output];
+        for (size_t output = 0; run->output_dir && output < ingot_engine_output_count(run->engine);
+             output++) {
+            const char *file = run->result_files[output];
             is_replaced |= file && path_same_file(item->files[i], result_path(run, index, file).text);
         }
         if (is_replaced)

@@ -1,14 +1,14 @@
 /* What the parts of `run` share. */
 #pragma once
 
-#include "tools/listing.h"
 #include "tools/tool.h"
 
 typedef struct RunSession {
     ToolCall *call;
     Engine *engine;
     const char *save, *output_dir;
-    Paths result_files; /* each output's name within Result_N; NULL for one that is left out */
+    const char **result_files; /* each output's name within Result_N; NULL for one that is not written */
+    Samples tensors;
     size_t skipped;
     size_t next_index; /* after the latest result */
 } RunSession;
@@ -29,8 +29,8 @@ Status run_skip(RunSession *run, bool alone, Status status);
 /* Fails if any of the `total` sources was skipped. */
 Status run_conclude(RunSession *run, size_t total);
 
-Status run_on_tensors(RunSession *run);
-Status run_on_listed_tensors(RunSession *run, const char *path, const InputList *list);
+/* On one array for each input or, if `list` is not empty, on each of its lines. */
+Status run_on_tensors(RunSession *run, const Paths *arrays, const InputList *list);
 
 /* On images, folders, videos and URLs. */
 Status run_on_pictures(RunSession *shared, const Paths *given);

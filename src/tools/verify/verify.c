@@ -4,9 +4,9 @@
 #include "accuracy/reference_model.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "data/samples/recorded_outputs.h"
 #include "runtime/io/feed.h"
 #include "tools/commands.h"
-#include "tools/verify/recording.h"
 #include "tools/verify/verdict.h"
 #include "vendors/common/sidecar.h"
 #include "vision/frame.h"
@@ -56,8 +56,8 @@ static Status compare_sample(Verification *v, const Sample *sample, ingot_result
     if (v->reference_engine) TRY_IN(sample_run(v->reference_engine, sample, theirs), "%s", v->model_path);
     if (!v->reference_engine || !v->device_path) TRY(sample_run(v->engine, sample, ours));
     const Tensor *like = ingot_result_output(*theirs ? *theirs : *ours, 0);
-    if (v->device_path) TRY(recording_next(&v->device, like));
-    if (v->reference_path) TRY(recording_next(&v->reference, like));
+    if (v->device_path) TRY(recorded_next(&v->device, like));
+    if (v->reference_path) TRY(recorded_next(&v->reference, like));
     DecodeJob job;
     TRY(place_sample(v->engine, sample, &job));
     return comparison_add(&v->comparison, v->device_path ? v->device.outputs : ingot_result_output(*ours, 0),
@@ -196,10 +196,7 @@ static Status verify(Verification *v) {
     bool from_sidecar = v->engine != NULL;
     if (!from_sidecar) TRY(tool_open(v->call->options, v->engine_path, 0, &v->engine));
     const EngineDef *def = engine_def(v->engine);
-    Status status = options_parse(TOOL_BUILD, &(OptionSource){.object = def->config}, &v->built);
-    if (status != INGOT_OK)
-        return FAIL_IN(status == INGOT_BAD_OPTION ? INGOT_BAD_FILE : status, "the config in %s",
-                       v->engine_path);
+    TRY(tool_read_build_options(v->engine, v->engine_path, &v->built));
     const BuildConfig *built = &v->built.build;
     DataSource data = {"--data", v->call->options->verify.data, built->edits.splits};
     TRY(samples_open(&data, def, AS_CALLER_GIVES, &v->samples));
@@ -210,15 +207,15 @@ static Status verify(Verification *v) {
         TRY(reference_model_read(v->engine, v->model_path, &built->edits, &built->inputs, &v->source));
     if (!v->reference_path)
         TRY_IN(scratch_engine_like(v->engine, v->source, NULL, &v->reference_engine), "%s", v->model_path);
-    if (v->device_path) TRY(recording_open(v->device_path, v->engine, &v->device));
-    if (v->reference_path) TRY(recording_open(v->reference_path, v->engine, &v->reference));
+    if (v->device_path) TRY(recorded_open(v->device_path, def->model, &v->device));
+    if (v->reference_path) TRY(recorded_open(v->reference_path, def->model, &v->reference));
 
     TRY(visit_all(v));
     bool took_all = v->sample_count < v->most_samples;
     for (size_t i = 0; i < ingot_engine_output_count(v->engine); i++)
         took_all &= v->comparison.outputs[i].flaw != FLAW_SHAPE;
-    if (took_all && v->device_path) TRY(recording_check_end(&v->device));
-    if (took_all && v->reference_path) TRY(recording_check_end(&v->reference));
+    if (took_all && v->device_path) TRY(recorded_check_end(&v->device));
+    if (took_all && v->reference_path) TRY(recorded_check_end(&v->reference));
     return judge(v);
 }
 
@@ -228,8 +225,8 @@ Status verify_tool(ToolCall *call) {
                       options->verify.reference};
     Status status = verify(&v);
     samples_close(&v.samples);
-    recording_close(&v.device);
-    recording_close(&v.reference);
+    recorded_close(&v.device);
+    recorded_close(&v.reference);
     graph_destroy(v.source);
     options_free(&v.built);
     ingot_engine_release(v.reference_engine);
