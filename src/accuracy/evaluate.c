@@ -13,6 +13,8 @@ typedef struct Evaluation {
     Accuracy *accuracy;
     size_t first_count, among_five_count;
     MatchRecords records;
+    Paths paths;
+    SourceReader *reader;
     LIST(LabelledBox) truths; /* of one image, in pixels */
 } Evaluation;
 
@@ -90,12 +92,15 @@ static Status check_size(const LabelledImage *labelled, const Image *image) {
 }
 
 /* Each image gives one picture or one failure. */
-static Status score_pictures(Evaluation *evaluation, SourceReader *reader) {
+static Status score_all(Evaluation *evaluation) {
     const Labels *labels = evaluation->labels;
+    for (size_t i = 0; i < labels->images.count; i++)
+        TRY(LIST_PUSH(&evaluation->paths, labels->images.items[i].path));
+    TRY(reader_open(&evaluation->paths, &(SourceReaderOptions){.images_only = true}, &evaluation->reader));
     for (size_t i = 0; i < labels->images.count; i++) {
         TRY(report_progress("evaluating", i, labels->images.count));
         const Picture *picture;
-        Status status = reader_next(reader, &picture);
+        Status status = reader_next(evaluation->reader, &picture);
         if (status == INGOT_OK) status = check_size(&labels->images.items[i], &picture->image);
         if (status == INGOT_OUT_OF_MEMORY || status == INGOT_CANCELLED) return status;
         if (status == INGOT_OK) {
@@ -107,20 +112,6 @@ static Status score_pictures(Evaluation *evaluation, SourceReader *reader) {
     }
     if (evaluation->accuracy->image_count > 0) return INGOT_OK;
     return FAIL(INGOT_BAD_FILE, "none of the %zu images could be used", labels->images.count);
-}
-
-static Status score_all(Evaluation *evaluation) {
-    Paths paths = {0};
-    SourceReader *reader = NULL;
-    Status status = INGOT_OK;
-    for (size_t i = 0; status == INGOT_OK && i < evaluation->labels->images.count; i++)
-        status = LIST_PUSH(&paths, evaluation->labels->images.items[i].path);
-    if (status == INGOT_OK)
-        status = reader_open(&paths, &(SourceReaderOptions){.images_only = true}, &reader);
-    if (status == INGOT_OK) status = score_pictures(evaluation, reader);
-    reader_close(reader);
-    LIST_FREE(&paths);
-    return status;
 }
 
 Status evaluate(Engine *engine, const Labels *labels, const ingot_predict_options *options,
@@ -137,6 +128,8 @@ Status evaluate(Engine *engine, const Labels *labels, const ingot_predict_option
         if (isnan(precision.map50) && ingot_engine_task(engine) != INGOT_TASK_CLASSIFY)
             status = FAIL(INGOT_BAD_INPUT, "the labels hold no objects, so there is no precision to measure");
     }
+    reader_close(evaluation.reader);
+    LIST_FREE(&evaluation.paths);
     LIST_FREE(&evaluation.records);
     LIST_FREE(&evaluation.truths);
     return status;

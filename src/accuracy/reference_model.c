@@ -62,12 +62,12 @@ static Status match_raw_ports(const Engine *engine, Graph *source) {
     for (size_t i = 0; i < source->inputs.count; i++) {
         const ingot_port *port = ingot_engine_input(engine, i);
         if (port->quantization.scale > 0 && type_is_float(source->inputs.items[i]->tensor.type))
-            TRY(raw_make_input(source, i, &(RawForm){port->type, port->quantization}));
+            TRY(raw_make_input(source, i, port->type, port->quantization));
     }
     for (size_t i = 0; i < source->outputs.count; i++) {
         const ingot_port *port = ingot_engine_output(engine, i);
         if (port->quantization.scale > 0 && source->outputs.items[i].type != port->type)
-            TRY(raw_make_output(source, i, &(RawForm){port->type, port->quantization}));
+            TRY(raw_make_output(source, i, port->type, port->quantization));
     }
     return INGOT_OK;
 }

@@ -1,8 +1,8 @@
-#include "build/decoder.h"
-
+/* Choosing the postprocessing (task, head and class names): from the options and, where they are silent, from
+ * the metadata. */
 #include "base/report.h"
+#include "build/front.h"
 #include "build/shapes.h"
-#include "data/class_names.h"
 #include "passes/specialize.h"
 #include "vision/ultralytics.h"
 
@@ -33,10 +33,10 @@ static Status choose_names(const ClassNameSource *given, const UltralyticsFacts 
 
 /* The outputs' types and shapes for the opt shapes or, where they depend on data,
  * as the model declares them. */
-static Status find_outputs(const EngineDef *def, Region *region, Tensor **outputs) {
+static Status find_outputs(EngineDef *def, Tensor **outputs) {
     const Graph *model = def->model;
-    Tensor *inputs = REGION_NEW(region, Tensor, model->inputs.count);
-    TRY_ALLOC(inputs && (*outputs = REGION_NEW(region, Tensor, model->outputs.count)));
+    Tensor *inputs = REGION_NEW(&def->region, Tensor, model->inputs.count);
+    TRY_ALLOC(inputs && (*outputs = REGION_NEW(&def->region, Tensor, model->outputs.count)));
     for (size_t i = 0; i < model->inputs.count; i++)
         inputs[i] = (Tensor){model->inputs.items[i]->tensor.type, def->inputs[i].opt};
     Graph *segment = NULL, *rest = NULL;
@@ -52,10 +52,8 @@ static Status find_outputs(const EngineDef *def, Region *region, Tensor **output
     return INGOT_OK;
 }
 
-/* The height and width of the first image input, or zeros. */
-static void find_image_size(const InputConfigs *configs, const EngineDef *def, int64_t *height,
-                            int64_t *width) {
-    *height = *width = 0;
+static Status choose_head(const InputConfigs *configs, EngineDef *def, int guessed) {
+    int64_t height = 0, width = 0; /* of the first image input */
     for (size_t i = def->model->inputs.count; i-- > 0;) {
         const InputSpec *spec = &def->inputs[i];
         Layout layout;
@@ -63,21 +61,12 @@ static void find_image_size(const InputConfigs *configs, const EngineDef *def, i
             !input_is_image(configs, def->model, def->model->inputs.items[i]->name, &spec->opt, &layout))
             continue;
         ImageAxes axes = recipe_axes(&spec->recipe, spec->opt.rank);
-        *height = spec->opt.dims[axes.height];
-        *width = spec->opt.dims[axes.width];
+        height = spec->opt.dims[axes.height];
+        width = spec->opt.dims[axes.width];
     }
-}
-
-static Status choose_head(const InputConfigs *configs, EngineDef *def, int guessed) {
-    Region region = {0};
     Tensor *outputs = NULL;
-    int64_t height, width;
-    find_image_size(configs, def, &height, &width);
-    Status status = shapes_explain(def, guessed, find_outputs(def, &region, &outputs));
-    if (status == INGOT_OK)
-        status = decoder_choose_head(&def->decoder, outputs, def->model->outputs.count, height, width);
-    region_free(&region);
-    return status;
+    TRY(shapes_explain(def, guessed, find_outputs(def, &outputs)));
+    return decoder_choose_head(&def->decoder, outputs, def->model->outputs.count, height, width);
 }
 
 Status decoder_choose(const BuildConfig *config, EngineDef *def, int guessed) {

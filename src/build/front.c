@@ -1,8 +1,6 @@
 #include "build/front.h"
 
 #include "base/report.h"
-#include "build/decoder.h"
-#include "build/recipes.h"
 #include "build/shapes.h"
 #include "passes/pipeline.h"
 

@@ -16,11 +16,23 @@ typedef struct Front {
 /* Reads and edits the model. Failures name the file. Free the front whether or not this succeeds. */
 Status front_read(const char *path, const BuildConfig *config, Front *front);
 
-/* For a compiler that does not take every range of shapes: narrows them, and answers for them from then on.
- */
+/* For a compiler that does not take every range of shapes: narrows them, and then answers for them. */
 typedef Status (*ShapeNarrower)(void *context, EngineDef *def);
 
 /* Settles all the rest. `narrow` may be NULL. */
 Status front_complete(Front *front, ShapeNarrower narrow, void *context);
 
 void front_free(Front *front);
+
+/* ---- recipes.c ---- */
+
+/* Needs the definition's shapes. An input about which nothing is known gets no recipe. */
+Status recipes_choose(const InputConfigs *configs, EngineDef *def);
+
+/* Changes the source size of an input that has a recipe, if --source-size applies to it. */
+Status recipes_pick_source_size(const InputConfigs *configs, const char *input, InputSpec *spec);
+
+/* ---- decoder.c ---- */
+
+/* Needs the definition's shapes and recipes. `guessed` is from shapes_resolve. */
+Status decoder_choose(const BuildConfig *config, EngineDef *def, int guessed);

@@ -106,16 +106,14 @@ static Status plan_for_batch(const EngineDef *def, Device *device, PlanCache *ca
     return status;
 }
 
-Status gpu_build_finish(EngineDef *def, Device *device, const Tensor *samples) {
+Status gpu_build_finish(EngineDef *def, Device *device, const Tensor *samples, Region *region) {
     if (gpu_info(device)->capability) report_warning("%s", CUDA_IS_EXPERIMENTAL);
-    Region region = {0};
     PlanCache cache;
     plan_cache_init(&cache, def->model);
-    Status status = check_against_cpu(def, device, &cache, samples, &region);
+    Status status = check_against_cpu(def, device, &cache, samples, region);
     for (int largest = 0; status == INGOT_OK && !cache.has_dynamic_nodes && largest < 2; largest++)
-        status = plan_for_batch(def, device, &cache, largest, &region);
+        status = plan_for_batch(def, device, &cache, largest, region);
     if (status == INGOT_OK) status = gpu_save_kernels(device, &def->device.kernels);
     plan_cache_destroy(&cache);
-    region_free(&region);
     return status;
 }

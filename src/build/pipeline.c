@@ -4,32 +4,21 @@
 #include "base/os/machine.h"
 #include "build/front.h"
 #include "build/gpu.h"
-#include "build/precision.h"
-#include "build/raw_io.h"
 #include "build/shapes.h"
-
-static Status choose_policy(const BuildConfig *config, EngineDef *def) {
-    if (config->tactics) TRY_ALLOC(def->policy.filter = region_format(&def->region, "%s", config->tactics));
-    if (config->workspace_bytes) def->policy.workspace_bytes = *config->workspace_bytes;
-    return INGOT_OK;
-}
-
-static int threads_of_one_stream(const BuildConfig *config) {
-    int threads = config->threads ? config->threads : machine_granted_cores();
-    return (int)max64(1, threads / max64(1, config->streams));
-}
 
 static Status compile_model(Front *front, bool storing, TuneSummary *summary) {
     const BuildConfig *config = &front->config;
     EngineDef *def = front->def;
     TRY(front_complete(front, NULL, NULL));
-    TRY(choose_policy(config, def));
+    if (config->tactics) TRY_ALLOC(def->policy.filter = region_format(&def->region, "%s", config->tactics));
+    if (config->workspace_bytes) def->policy.workspace_bytes = *config->workspace_bytes;
     TRY(gpu_build_choose(config, def));
     TRY(precision_apply(config, def));
     TRY(raw_io_apply(config, def));
 
-    TuneOptions tuning = {config->effort, threads_of_one_stream(config), config->timing_cache};
-    def->tuned_threads = tuning.threads;
+    int threads = config->threads ? config->threads : machine_granted_cores();
+    def->tuned_threads = (int)max64(1, threads / max64(1, config->streams));
+    TuneOptions tuning = {config->effort, def->tuned_threads, config->timing_cache};
     if (!storing && tuning.effort == 0 && !tuning.timing_cache) return INGOT_OK;
     Status status = tune(def, &tuning, summary);
     /* No other shape would bring a GPU its driver, its compiler or a kernel. */

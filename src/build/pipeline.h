@@ -8,3 +8,17 @@
  * it is planned only if the config asks for tuning. The caller destroys the engine definition. */
 Status compile(const char *path, const BuildConfig *config, bool storing, EngineDef **def,
                TuneSummary *summary);
+
+/* ---- precision.c ---- */
+
+/* Needs the definition's shapes, recipes, decoder and device. */
+Status precision_apply(const BuildConfig *config, EngineDef *def);
+
+/* Tells whether `model` must be quantized to run in `precision`. If not, a quantizer's option that is given,
+ * `unused`, is an error or a warning. */
+Status precision_needs_quantizer(Precision precision, const Graph *model, const char *unused, bool *needs);
+
+/* ---- raw_io.c ---- */
+
+/* The recipe of an input that takes frames absorbs its quantization even without the option. */
+Status raw_io_apply(const BuildConfig *config, EngineDef *def);

@@ -1,6 +1,6 @@
-#include "build/precision.h"
-
+/* From --precision and the options that go with it to the model that an engine stores. */
 #include "base/report.h"
+#include "build/pipeline.h"
 #include "edit/fp16.h"
 #include "quant/quantize.h"
 

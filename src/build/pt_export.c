@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/os/filesystem.h"
-#include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "build/python.h"
@@ -83,7 +82,7 @@ Status ultralytics_export(const char *python, const char *model, int height, int
                           Region *region, const char **path) {
     if (strchr(model, '/') && access(model, R_OK) != 0)
         return FAIL(INGOT_IO_ERROR, "cannot read %s: %s", model, strerror(errno));
-    int folder_length = (int)(path_name(neighbour) - neighbour);
+    int folder_length = path_folder_length(neighbour);
     const char *weights = text_has_extension(model, ".pt") ? model : region_format(region, "%s.pt", model);
     char *stem = region_format(region, "%.*s%.*s", folder_length, neighbour, path_stem_length(model),
                                path_name(model));

@@ -32,12 +32,9 @@ Status python_run(const char *chosen, const char *script, const char *const *arg
         line[3 + i] = arguments[i];
     ChildEnd end;
     Status status = child_run(&(ChildSpec){line, .log = output ? NULL : stderr}, &end);
-    if (status == INGOT_IO_ERROR) {
-        char reason[MESSAGE_CAPACITY];
-        snprintf(reason, sizeof reason, "%s", ingot_error_message());
+    if (status == INGOT_IO_ERROR)
         set_message("%s; install Python and then `pip install ultralytics`, or name a Python with --python",
-                    reason);
-    }
+                    ingot_error_message());
     if (output) snprintf(output, capacity, "%s", end.output);
     *exit_status = end.exit_status;
     return status;

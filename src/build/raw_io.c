@@ -1,9 +1,8 @@
-#include "build/raw_io.h"
-
+/* From --raw-io to ports that take and give integers. */
 #include <string.h>
 
 #include "base/report.h"
-#include "edit/edits.h"
+#include "build/pipeline.h"
 #include "edit/raw_ports.h"
 
 /* Ports are numbered: the inputs, and then the outputs. */
@@ -29,16 +28,16 @@ static Status make_raw(EngineDef *def, size_t port, bool is_named, size_t *count
     Graph *model = def->model;
     bool is_input = port < model->inputs.count;
     size_t index = is_input ? port : port - model->inputs.count;
-    RawForm form;
-    Status status = (is_input ? raw_find_input : raw_find_output)(model, index, &form);
+    QuantParams params;
+    Status status = (is_input ? raw_find_input : raw_find_output)(model, index, &params);
     if (status == INGOT_BAD_OPTION && is_named)
         return FAIL_IN(status, "--raw-io: %s '%s' has no quantization step to remove",
                        is_input ? "input" : "output", port_name(model, port));
     if (status != INGOT_OK) return status == INGOT_BAD_OPTION ? INGOT_OK : status;
     ++*count;
-    if (!is_input) return raw_make_output(model, index, &form);
-    def->inputs[index].recipe.quantization = form.quantization;
-    return raw_make_input(model, index, &form);
+    ingot_quantization quantization = {params.scale, params.zero_point};
+    if (is_input) def->inputs[index].recipe.quantization = quantization;
+    return (is_input ? raw_make_input : raw_make_output)(model, index, params.type, quantization);
 }
 
 Status raw_io_apply(const BuildConfig *config, EngineDef *def) {

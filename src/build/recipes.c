@@ -1,7 +1,7 @@
-#include "build/recipes.h"
-
+/* Choosing each input's preprocessing: from the options and, where they are silent, from the metadata. */
 #include <string.h>
 
+#include "build/front.h"
 #include "vision/frame.h"
 #include "vision/ultralytics.h"
 

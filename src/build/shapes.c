@@ -258,10 +258,10 @@ static Status check_stride(const Graph *model, const ShapeRequest *request) {
     return INGOT_OK;
 }
 
-static Status resolve_all(const BuildConfig *config, EngineDef *def, Region *region, int *guessed) {
+Status shapes_resolve(const BuildConfig *config, EngineDef *def, int *guessed) {
     Graph *model = def->model;
     ShapeRequest *requests;
-    TRY(read_requests(config, model, false, region, &requests));
+    TRY(read_requests(config, model, false, &def->region, &requests));
     TRY_ALLOC(def->inputs = REGION_NEW(&def->region, InputSpec, model->inputs.count));
     *guessed = -1;
     for (size_t i = 0; i < model->inputs.count; i++) {
@@ -281,13 +281,6 @@ static Status resolve_all(const BuildConfig *config, EngineDef *def, Region *reg
         TRY_IN(shape_check(&spec->opt), "input '%s'", requests[i].input->name);
     }
     return INGOT_OK;
-}
-
-Status shapes_resolve(const BuildConfig *config, EngineDef *def, int *guessed) {
-    Region region = {0};
-    Status status = resolve_all(config, def, &region, guessed);
-    region_free(&region);
-    return status;
 }
 
 static Status pick(const BuildConfig *config, const EngineDef *def, size_t input, Region *region,
@@ -336,10 +329,10 @@ static bool is_declared(const GraphOutput *output) {
     return output->type != INGOT_NO_TYPE && output->shape.rank != UNKNOWN;
 }
 
-static Status declare_outputs(EngineDef *def, bool fix_sizes, Region *region) {
+Status shapes_declare_outputs(EngineDef *def, bool fix_sizes) {
     Graph *model = def->model;
-    Shape *usual = REGION_NEW(region, Shape, model->inputs.count);
-    ValueInfo *probed = REGION_NEW(region, ValueInfo, model->outputs.count);
+    Shape *usual = REGION_NEW(&def->region, Shape, model->inputs.count);
+    ValueInfo *probed = REGION_NEW(&def->region, ValueInfo, model->outputs.count);
     TRY_ALLOC(usual && probed);
     for (size_t i = 0; i < model->inputs.count; i++) {
         usual[i] = def->inputs[i].opt;
@@ -358,11 +351,4 @@ static Status declare_outputs(EngineDef *def, bool fix_sizes, Region *region) {
         output->value->dim_names[0] = probed[i].batch_name;
     }
     return INGOT_OK;
-}
-
-Status shapes_declare_outputs(EngineDef *def, bool fix_sizes) {
-    Region region = {0};
-    Status status = declare_outputs(def, fix_sizes, &region);
-    region_free(&region);
-    return status;
 }

@@ -1,10 +1,9 @@
-#include "build/timing_cache.h"
-
+/* A file of tactic choices that builds share, so that a kind of step is timed once per machine. */
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/json.h"
 #include "base/os/file.h"
+#include "build/tune.h"
 #include "data/text_file.h"
 
 enum {

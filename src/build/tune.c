@@ -13,7 +13,6 @@
 #include "base/os/clock.h"
 #include "base/report.h"
 #include "build/gpu.h"
-#include "build/timing_cache.h"
 #include "runtime/plan/device.h"
 
 typedef struct TuneEffort {
@@ -45,6 +44,7 @@ typedef struct Tuner {
     Plan *plan;
     StepInPlace place;
     LIST(StepKind *) kinds;
+    Map by_signature;   /* of those */
     StepKind **kind_of; /* by step; NULL where there is nothing to choose or check */
     double *step_ms;
 } Tuner;
@@ -60,17 +60,22 @@ static void promote(StepKind *kind, size_t from, size_t to) {
     kind->times_ms[to] = time_ms;
 }
 
+/* Whether one of the first `count` candidates has the method of the one at `index`. */
+static bool repeats_a_method(const Candidates *candidates, size_t count, size_t index) {
+    for (size_t i = 0; i < count; i++)
+        if (candidates->items[i].tactic->method == candidates->items[index].tactic->method) return true;
+    return false;
+}
+
 /* The estimate compares tiles better than it compares methods, so each method's best gets a place first. */
 static void pick_contenders(StepKind *kind, const TuneEffort *effort) {
     const Candidate *items = kind->candidates.items;
     size_t fast = kind->candidates.count - 1;
     double best = items[0].cost.cycles;
-    for (size_t i = 0; i < fast; i++) {
-        bool new_method = items[i].cost.cycles <= 1.5 * effort->cost_ratio * best;
-        for (size_t j = 0; j < kind->contenders; j++)
-            new_method &= items[j].tactic->method != items[i].tactic->method;
-        if (new_method) promote(kind, i, kind->contenders++);
-    }
+    for (size_t i = 0; i < fast; i++)
+        if (items[i].cost.cycles <= 1.5 * effort->cost_ratio * best &&
+            !repeats_a_method(&kind->candidates, kind->contenders, i))
+            promote(kind, i, kind->contenders++);
     while (kind->contenders < fast && kind->contenders < effort->contenders &&
            items[kind->contenders].cost.cycles <= effort->cost_ratio * best)
         kind->contenders++;
@@ -99,10 +104,11 @@ static Status add_kind(Tuner *tuner, const Step *step, StepKind **result) {
     return LIST_PUSH(&tuner->kinds, kind);
 }
 
-static Status sort_steps_into(Tuner *tuner, const Schedule *schedule, Map *by_signature) {
+static Status sort_steps(Tuner *tuner, const Schedule *schedule) {
     TRY_ALLOC(tuner->kind_of = REGION_NEW(&tuner->region, StepKind *, schedule->steps.count));
     TRY_ALLOC(tuner->step_ms = REGION_NEW(&tuner->region, double, schedule->steps.count));
     tuner->kinds.count = 0;
+    map_free(&tuner->by_signature);
     for (size_t i = 0; i < schedule->steps.count; i++) {
         const Step *step = &schedule->steps.items[i];
         Candidates candidates;
@@ -110,20 +116,13 @@ static Status sort_steps_into(Tuner *tuner, const Schedule *schedule, Map *by_si
         tuner->summary->steps++;
         tuner->summary->plain_steps += candidates.count == 1;
         if (candidates.count == 1) continue;
-        StepKind *kind = map_get(by_signature, step->signature);
+        StepKind *kind = map_get(&tuner->by_signature, step->signature);
         if (!kind) TRY(add_kind(tuner, step, &kind));
-        TRY(map_put(by_signature, step->signature, kind));
+        TRY(map_put(&tuner->by_signature, step->signature, kind));
         kind->steps++;
         tuner->kind_of[i] = kind;
     }
     return INGOT_OK;
-}
-
-static Status sort_steps(Tuner *tuner, const Schedule *schedule) {
-    Map by_signature = {0};
-    Status status = sort_steps_into(tuner, schedule, &by_signature);
-    map_free(&by_signature);
-    return status;
 }
 
 /* A signature leaves out strides, so the step has the last word on whether a tactic applies. */
@@ -198,25 +197,19 @@ Status step_try_candidate(const StepInPlace *place, const Candidate *candidate, 
     *result = (Tensor){output->type, output->shape};
     TRY_ALLOC(result->data = memory_alloc(1, tensor_bytes(result)));
     TRY(step_prepare(place->step, candidate));
-    TRY(calls->begin(place->queue, place->schedule, place->inputs, place->outputs,
-                     0)); /* the workspace may grow */
+    /* The workspace may grow. */
+    TRY(calls->begin(place->queue, place->schedule, place->inputs, place->outputs, 0));
     TRY(calls->write(place->queue, output, memset(result->data, 0xff, tensor_bytes(result))));
     TRY(candidate->tactic->method->enqueue(place->step, place->queue));
     TRY(calls->wait(place->queue));
     return calls->read(place->queue, output, result->data);
 }
 
-static bool repeats_a_method(const Candidates *candidates, size_t index) {
-    for (size_t i = 0; i < index; i++)
-        if (candidates->items[i].tactic->method == candidates->items[index].tactic->method) return true;
-    return false;
-}
-
-/* Finds the first candidate that agrees with `expected`; the plain one, which comes last, needs no proof. A
- * method's tactics share their arithmetic, so one that fails rules out the others. */
+/* Finds the first candidate that agrees with `expected`; the reference kernel, which comes last, needs no
+ * proof. A method's tactics share their arithmetic, so one that fails rules out the others. */
 static Status first_correct(Tuner *tuner, const StepKind *kind, const Tensor *expected, size_t *index) {
     for (*index = 0; *index + 1 < kind->candidates.count; ++*index) {
-        if (repeats_a_method(&kind->candidates, *index)) continue;
+        if (repeats_a_method(&kind->candidates, *index, *index)) continue;
         const Candidate *candidate = &kind->candidates.items[*index];
         Tensor actual = {0};
         Status status = step_try_candidate(&tuner->place, candidate, &actual);
@@ -281,15 +274,13 @@ static Status tune_segment(void *context, Plan *plan, Queue *queue, const Tensor
     return check_winners(tuner);
 }
 
-static Status make_samples(const EngineDef *def, TensorList *samples) {
-    const Graph *model = def->model;
-    TRY(LIST_RESERVE(samples, model->inputs.count));
-    for (size_t i = 0; i < model->inputs.count; i++) {
-        Tensor sample = {model->inputs.items[i]->tensor.type, def->inputs[i].opt};
-        TRY(shape_check(&sample.shape));
-        TRY_ALLOC(sample.data = memory_alloc(1, tensor_bytes(&sample)));
-        tensor_fill_sample(&sample, i);
-        samples->items[samples->count++] = sample;
+static Status make_samples(const EngineDef *def, Region *region, Tensor **samples) {
+    TRY_ALLOC(*samples = REGION_NEW(region, Tensor, def->model->inputs.count));
+    for (size_t i = 0; i < def->model->inputs.count; i++) {
+        Tensor *sample = &(*samples)[i];
+        TRY(shape_check(&def->inputs[i].opt));
+        TRY(tensor_create(region, def->model->inputs.items[i]->tensor.type, &def->inputs[i].opt, sample));
+        tensor_fill_sample(sample, i);
     }
     return INGOT_OK;
 }
@@ -337,7 +328,7 @@ static Status time_batch(void *context, Plan *plan, Queue *queue, const Tensor *
     return INGOT_OK;
 }
 
-/* Whole batch or item by item. This comes first, because it decides what the steps are. It is about this
+/* Whole batch or sample by sample. This comes first, because it decides what the steps are. It is about this
  * model alone, so it stays out of the timing cache. */
 static Status choose_for_batch(Tuner *tuner, const Tensor *samples) {
     if (tuner->def->model->inputs.count == 0 || samples[0].shape.rank == 0 || samples[0].shape.dims[0] < 2)
@@ -364,16 +355,18 @@ static Status time_segments(Tuner *tuner, const Tensor *samples) {
     return INGOT_OK;
 }
 
-static Status tune_with(Tuner *tuner, TensorList *samples) {
+static Status tune_with(Tuner *tuner) {
+    Tensor *samples;
     const TuneOptions *options = tuner->options;
     TRY(device_open_for(tuner->def, NULL, &tuner->device));
     if (options->timing_cache) TRY(timing_cache_read(options->timing_cache, &tuner->cache));
-    TRY(make_samples(tuner->def, samples));
-    if (!graph_has_dynamic_nodes(tuner->def->model)) TRY(plan_only(tuner, samples->items));
-    if (options->effort > 0) TRY(time_segments(tuner, samples->items));
+    TRY(make_samples(tuner->def, &tuner->region, &samples));
+    if (!graph_has_dynamic_nodes(tuner->def->model)) TRY(plan_only(tuner, samples));
+    if (options->effort > 0) TRY(time_segments(tuner, samples));
     if (options->timing_cache && tuner->summary->timed > 0)
         TRY(timing_cache_write(options->timing_cache, &tuner->cache));
-    return tuner->device->is_gpu ? gpu_build_finish(tuner->def, tuner->device, samples->items) : INGOT_OK;
+    return tuner->device->is_gpu ? gpu_build_finish(tuner->def, tuner->device, samples, &tuner->region)
+                                 : INGOT_OK;
 }
 
 Status tune(EngineDef *def, const TuneOptions *options, TuneSummary *summary) {
@@ -382,10 +375,9 @@ Status tune(EngineDef *def, const TuneOptions *options, TuneSummary *summary) {
     *summary = (TuneSummary){0};
     def->tuned_threads = options->threads;
     Tuner tuner = {def, options, summary};
-    TensorList samples = {0};
-    Status status = tune_with(&tuner, &samples);
-    tensor_list_free(&samples);
+    Status status = tune_with(&tuner);
     LIST_FREE(&tuner.kinds);
+    map_free(&tuner.by_signature);
     region_free(&tuner.region);
     choices_free(&tuner.cache);
     if (tuner.device) tuner.device->calls->destroy(tuner.device);

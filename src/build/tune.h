@@ -29,3 +29,10 @@ typedef struct StepInPlace {
 /* Prepares the step for the candidate, runs it over a spoilt output, and reads its first output into
  * `result`, whose data the caller frees. */
 Status step_try_candidate(const StepInPlace *place, const Candidate *candidate, Tensor *result);
+
+/* ---- timing_cache.c ---- */
+
+/* A missing or empty file is an empty cache. Any other file that is not a cache is refused,
+ * not overwritten. */
+Status timing_cache_read(const char *path, Choices *choices);
+Status timing_cache_write(const char *path, const Choices *choices);

@@ -1,8 +1,7 @@
 #include "edit/fp16.h"
 
-#include <math.h>
-
 #include "base/half.h"
+#include "graph/elements.h"
 #include "passes/pipeline.h"
 #include "passes/rewrite/match.h"
 
@@ -25,18 +24,24 @@ static Status retype_constant(Value *value, Type type) {
     TRY_ALLOC(blob);
     tensor.data = blob_data(blob);
     for (int64_t i = 0, count = shape_count(&tensor.shape); i < count; i++)
-        if (type == INGOT_FLOAT16)
-            ((uint16_t *)tensor.data)[i] = half_from_float(((const float *)value->tensor.data)[i]);
-        else
-            ((float *)tensor.data)[i] = half_to_float(((const uint16_t *)value->tensor.data)[i]);
+        set_real_at(&tensor, i, real_at(&value->tensor, i));
     value_set_constant(value, &tensor, blob);
     blob_release(blob);
     return INGOT_OK;
 }
 
+/* Its readers, and the outputs, get a float32 Cast of it instead. */
+static Status read_through_cast(Graph *model, Value *value) {
+    Node *cast;
+    TRY(graph_add_cast(model, model->first, NULL, INGOT_FLOAT32, &cast));
+    graph_replace_uses(model, value, cast->outputs[0]);
+    use_set(&cast->inputs[0], value);
+    return INGOT_OK;
+}
+
 /* ---- Narrowing ---- */
 
-static bool survives_half(const Tensor *weights) {
+static bool survives_fp16(const Tensor *weights) {
     const float *values = weights->data;
     double error = 0, energy = 0;
     for (int64_t i = 0, count = shape_count(&weights->shape); i < count; i++) {
@@ -47,25 +52,17 @@ static bool survives_half(const Tensor *weights) {
     return error <= LARGEST_ERROR * LARGEST_ERROR * energy;
 }
 
-static Status narrow(Graph *model, Value *weights) {
-    Node *cast;
-    TRY(graph_add_cast(model, model->first, NULL, INGOT_FLOAT32, &cast));
-    graph_replace_uses(model, weights, cast->outputs[0]);
-    use_set(&cast->inputs[0], weights);
-    return retype_constant(weights, INGOT_FLOAT16);
-}
-
 Status fp16_narrow_weights(Graph *model, size_t *count) {
     *count = 0;
     FOR_EACH_NODE (node, model) {
+        if (!NODE_IS_ANY(node, "Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum", "LSTM", "GRU")) continue;
         for (int i = 0; i < node->input_count; i++) {
             Value *weights = node_input(node, i);
-            bool is_weight =
-                NODE_IS_ANY(node, "Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum", "LSTM", "GRU");
-            if (!is_weight || !is_float_constant(weights) || rank_of(weights) < 2 ||
-                shape_count(shape_of(weights)) < SMALLEST_NARROWED || !survives_half(&weights->tensor))
+            if (!is_float_constant(weights) || rank_of(weights) < 2 ||
+                shape_count(shape_of(weights)) < SMALLEST_NARROWED || !survives_fp16(&weights->tensor))
                 continue;
-            TRY(narrow(model, weights));
+            TRY(read_through_cast(model, weights));
+            TRY(retype_constant(weights, INGOT_FLOAT16));
             ++*count;
         }
     }
@@ -75,18 +72,14 @@ Status fp16_narrow_weights(Graph *model, size_t *count) {
 /* ---- Widening ---- */
 
 static Status widen_ports(Graph *model) {
-    Node *cast;
-    for (size_t i = 0; i < model->inputs.count; i++) {
-        Value *input = model->inputs.items[i];
-        if (input->tensor.type != INGOT_FLOAT16) continue;
-        TRY(graph_add_cast(model, model->first, NULL, INGOT_FLOAT32, &cast));
-        graph_replace_uses(model, input, cast->outputs[0]);
-        use_set(&cast->inputs[0], input);
-    }
+    for (size_t i = 0; i < model->inputs.count; i++)
+        if (model->inputs.items[i]->tensor.type == INGOT_FLOAT16)
+            TRY(read_through_cast(model, model->inputs.items[i]));
     for (size_t i = 0; i < model->outputs.count; i++) {
         Value *value = model->outputs.items[i].value;
         if (model->outputs.items[i].type != INGOT_FLOAT16) continue;
         if (value->tensor.type == INGOT_FLOAT16) value->tensor.type = INGOT_FLOAT32;
+        Node *cast;
         TRY(graph_add_cast(model, NULL, value, INGOT_FLOAT16, &cast));
         graph_set_output(model, i, cast->outputs[0]);
     }

@@ -3,7 +3,7 @@
 
 #include "graph/graph.h"
 
-/* Stores the large weights of convolutions and products as float16, behind a Cast that planning folds.
+/* Stores the large weights of convolutions and matmuls as float16, behind a Cast that planning folds.
  * Weights that float16 would overflow or blur stay as they are. `*count` is how many tensors were changed. */
 Status fp16_narrow_weights(Graph *model, size_t *count);
 

@@ -1,18 +1,24 @@
 #include "quant/accuracy_check.h"
 
-#include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "accuracy/decode_job.h"
-#include "base/arith.h"
-#include "base/map.h"
+#include "accuracy/evaluate.h"
 #include "base/os/filesystem.h"
+#include "base/report.h"
 #include "graph/elements.h"
-#include "ops/op.h"
 #include "passes/rewrite/match.h"
 
+#define DEFAULT_MAX_LOSS 1.0  /* points of top-1 or mAP */
+#define DEFAULT_MAX_DRIFT 2.0 /* points */
+#define DEFAULT_MIN_SNR 20.0  /* dB */
+
+/* Box counts may differ by this share, or by chance, before it is worth a warning. */
+#define NOTABLE_COUNT_CHANGE 0.05
+
 enum {
+    ENOUGH_HELD_OUT = 16,
+    ENOUGH_LABELLED = 100,
     MOST_HELD_OUT = 64,
     MOST_FITTED_WITH_LABELS = 128, /* true accuracy needs all the other images */
     FOLDS = 8,                     /* parts of the labelled images, whose results give the interval */
@@ -49,7 +55,7 @@ static Status drop_fitted_images(AccuracyCheck *check, Map *fitted) {
 
 static Status read_labels(AccuracyCheck *check) {
     const char *folder = check->config->images, *labels = check->config->labels;
-    const Decoder *decoder = &check->calibration->samples.def->decoder;
+    const Decoder *decoder = &check->def->decoder;
     if (!task_has_drift(decoder->task) || decoder->task == INGOT_TASK_OBB)
         return FAIL(INGOT_BAD_OPTION, "--labels needs a --task with classes or upright boxes");
     const char *calib = check->config->calib.paths.items[0];
@@ -66,20 +72,6 @@ static Status read_labels(AccuracyCheck *check) {
     Status status = drop_fitted_images(check, &fitted);
     map_free(&fitted);
     return status;
-}
-
-Status accuracy_check_open(const QuantConfig *config, Calibration *calibration, int threads,
-                           AccuracyCheck *check) {
-    *check = (AccuracyCheck){config, calibration, .threads = threads};
-    calibration->held_count = (size_t)min64((int64_t)calibration->count / 4, MOST_HELD_OUT);
-    return config->labels || config->images ? read_labels(check) : INGOT_OK;
-}
-
-void accuracy_check_close(AccuracyCheck *check) {
-    ingot_engine_release(check->reference);
-    ingot_engine_release(check->predictor);
-    labels_free(&check->labels);
-    LIST_FREE(&check->compared);
 }
 
 /* ---- Which values to compare ---- */
@@ -147,20 +139,27 @@ static Status score(const AccuracyCheck *check, Engine *engine, size_t first, si
     return INGOT_OK;
 }
 
-Status accuracy_check_start(AccuracyCheck *check, const Network *network) {
-    check->network = network;
+Status accuracy_check_open(AccuracyCheck *check) {
+    Network *network = check->network;
+    check->calibration->held_count = (size_t)min64((int64_t)check->calibration->count / 4, MOST_HELD_OUT);
+    if (check->config->labels || check->config->images) TRY(read_labels(check));
     size_t count = network->model->values.count;
-    bool *flags = memory_alloc_zeroed(2, count);
-    Status status = flags ? choose_compared(check, flags, flags + count) : INGOT_OUT_OF_MEMORY;
-    memory_free(flags);
-    TRY(status);
-    TRY(scratch_engine_create(check->calibration->samples.def, network->model, &check->compared,
-                              check->threads, &check->reference));
+    bool *flags = REGION_NEW(&network->region, bool, 2 * count);
+    TRY_ALLOC(flags);
+    TRY(choose_compared(check, flags, flags + count));
+    TRY(scratch_engine_create(check->def, network->model, &check->compared, check->threads,
+                              &check->reference));
     if (check->labels.images.count == 0) return INGOT_OK;
-    TRY(scratch_engine_create(check->calibration->samples.def, network->model, NULL, check->threads,
-                              &check->predictor));
+    TRY(scratch_engine_create(check->def, network->model, NULL, check->threads, &check->predictor));
     TRY_IN(evaluate_check(check->predictor), "--labels cannot be used");
     return score(check, check->predictor, 0, check->labels.images.count, &check->float_score);
+}
+
+void accuracy_check_close(AccuracyCheck *check) {
+    ingot_engine_release(check->reference);
+    ingot_engine_release(check->predictor);
+    labels_free(&check->labels);
+    LIST_FREE(&check->compared);
 }
 
 /* ---- Judging ---- */
@@ -187,7 +186,7 @@ static void add_noise(Ratio *noise, const Tensor *actual, const Tensor *expected
 
 static Status compare_results(const QuantTrial *trial, const Tensor *inputs, const Tensor *actual,
                               const Tensor *expected) {
-    const EngineDef *def = trial->check->calibration->samples.def;
+    const EngineDef *def = trial->check->def;
     size_t outputs = def->model->outputs.count;
     for (size_t i = 0; i < trial->check->compared.count; i++)
         add_noise(&trial->noises[i], &actual[outputs + i], &expected[outputs + i]);
@@ -217,16 +216,14 @@ static double decibels(double noise) {
 /* The interval is made symmetric in decibels, where its upper end cannot run off to infinity. */
 static void judge_noise(const QuantTrial *trial) {
     AccuracyResult *result = trial->result;
-    result->snr_db = (Estimate){decibels(0), NAN, NAN};
+    result->estimate = (Estimate){decibels(0), NAN, NAN};
     for (size_t i = 0; i < trial->check->compared.count; i++) {
         Estimate noise = ratio_estimate(&trial->noises[i]);
         double snr = decibels(noise.value), low = decibels(noise.high);
-        if (snr > result->snr_db.value) continue;
-        result->snr_db = (Estimate){snr, low, 2 * snr - low};
-        result->noisiest = trial->check->network->model->values.items[trial->check->compared.items[i]]->name;
+        if (!(snr > result->estimate.value)) result->estimate = (Estimate){snr, low, 2 * snr - low};
     }
     result->measure = MEASURE_SNR;
-    result->estimate = result->snr_db;
+    result->snr_db = result->estimate.value;
     result->limit = trial->check->config->min_snr ? *trial->check->config->min_snr : DEFAULT_MIN_SNR;
     result->passed = result->estimate.value >= result->limit;
 }
@@ -234,7 +231,7 @@ static void judge_noise(const QuantTrial *trial) {
 static void judge_drift(const QuantTrial *trial) {
     AccuracyResult *result = trial->result;
     result->measure =
-        ingot_engine_task(trial->engine) == INGOT_TASK_CLASSIFY ? MEASURE_CLASS_DRIFT : MEASURE_BOX_DRIFT;
+        trial->check->def->decoder.task == INGOT_TASK_CLASSIFY ? MEASURE_CLASS_DRIFT : MEASURE_BOX_DRIFT;
     result->estimate = answers_drift_points(&result->answers);
     result->limit = trial->check->config->max_loss ? *trial->check->config->max_loss : DEFAULT_MAX_DRIFT;
     result->passed = result->estimate.value <= result->limit;
@@ -262,13 +259,12 @@ static Status find_loss_interval(const QuantTrial *trial) {
 static Status judge_labels(QuantTrial *trial, const Graph *quantized, bool final) {
     const AccuracyCheck *check = trial->check;
     AccuracyResult *result = trial->result;
-    TRY(scratch_engine_create(check->calibration->samples.def, quantized, NULL, check->threads,
-                              &trial->predictor));
+    TRY(scratch_engine_create(check->def, quantized, NULL, check->threads, &trial->predictor));
     result->sample_count = check->labels.images.count;
     result->float_score = check->float_score;
     TRY(score(check, trial->predictor, 0, result->sample_count, &result->quantized_score));
     result->measure =
-        ingot_engine_task(trial->engine) == INGOT_TASK_CLASSIFY ? MEASURE_TOP1_LOSS : MEASURE_MAP_LOSS;
+        trial->check->def->decoder.task == INGOT_TASK_CLASSIFY ? MEASURE_TOP1_LOSS : MEASURE_MAP_LOSS;
     result->estimate = (Estimate){result->float_score - result->quantized_score, NAN, NAN};
     result->limit = check->config->max_loss ? *check->config->max_loss : DEFAULT_MAX_LOSS;
     result->passed = result->estimate.value <= result->limit + 1e-9;
@@ -279,9 +275,8 @@ static Status run_trial(QuantTrial *trial, const Graph *quantized, bool final) {
     const AccuracyCheck *check = trial->check;
     AccuracyResult *result = trial->result;
     TRY_ALLOC(trial->noises = memory_alloc_zeroed(check->compared.count, sizeof(Ratio)));
-    TRY(scratch_engine_create(check->calibration->samples.def, quantized, &check->compared, check->threads,
-                              &trial->engine));
-    result->paired_count = result->sample_count = calibration_count(check->calibration, SAMPLES_HELD_OUT);
+    TRY(scratch_engine_create(check->def, quantized, &check->compared, check->threads, &trial->engine));
+    result->sample_count = calibration_count(check->calibration, SAMPLES_HELD_OUT);
     TRY(calibration_each(check->calibration, SAMPLES_HELD_OUT, SIZE_MAX, "checking accuracy", compare_sample,
                          trial));
     judge_noise(trial);
@@ -301,16 +296,46 @@ Status accuracy_check_run(AccuracyCheck *check, const Graph *quantized, bool fin
     return status;
 }
 
-GateText gate_describe(const AccuracyResult *result) {
+/* ---- Telling the user ---- */
+
+void accuracy_check_explain(const AccuracyResult *result) {
     static const char *const names[] = {[MEASURE_SNR] = "a signal-to-noise ratio",
                                         [MEASURE_CLASS_DRIFT] = "a drift in class probabilities",
                                         [MEASURE_BOX_DRIFT] = "a drift in boxes and scores",
                                         [MEASURE_TOP1_LOSS] = "a loss in top-1",
                                         [MEASURE_MAP_LOSS] = "a loss in mAP"};
     bool is_snr = result->measure == MEASURE_SNR;
-    GateText text;
-    snprintf(text.text, sizeof text.text, "%s of %.3g %s, where the limit is %g (%s)", names[result->measure],
-             result->estimate.value, is_snr ? "dB" : "points", result->limit,
-             is_snr ? "--min-snr" : "--max-loss");
-    return text;
+    set_message("%s of %.3g %s, where the limit is %g (%s)", names[result->measure], result->estimate.value,
+                is_snr ? "dB" : "points", result->limit, is_snr ? "--min-snr" : "--max-loss");
+}
+
+static void warn_of_evidence(const AccuracyCheck *check, const AccuracyResult *result) {
+    bool has_labels = check->labels.images.count > 0, has_images = check->config->images;
+    size_t enough = has_labels ? ENOUGH_LABELLED : ENOUGH_HELD_OUT;
+    size_t given_for_each = has_images ? 1 : has_labels ? 2 : 4;
+    if (check->calibration->held_count == 0 && !has_labels)
+        report_warning(
+            "too few samples to hold any out, so accuracy was checked on the calibration data itself");
+    else if (result->sample_count < enough)
+        report_warning("accuracy was checked on %zu held-out sample%s, too few to be sure; give %zu in %s",
+                       result->sample_count, result->sample_count == 1 ? "" : "s", enough * given_for_each,
+                       has_images ? "--images" : "--calib");
+    if (result->measure != MEASURE_SNR) return;
+    if (task_has_drift(check->def->decoder.task))
+        report_warning(
+            "the model finds no box in the held-out samples, so its tensors were compared instead");
+    else if (check->config->max_loss)
+        report_warning("--max-loss is not used without a --task that has classes or objects; --min-snr is");
+}
+
+void accuracy_check_warn(const AccuracyCheck *check, const AccuracyResult *result) {
+    warn_of_evidence(check, result);
+    for (int t = 0; t < THRESHOLD_COUNT; t++) {
+        double before = (double)result->answers.expected_boxes[t],
+               after = (double)result->answers.actual_boxes[t];
+        if (fabs(after - before) > fmax(NOTABLE_COUNT_CHANGE * before, sqrt(before) + 1))
+            report_warning(
+                "INT8 finds %.0f boxes over %g where float finds %.0f; check your confidence threshold",
+                after, score_thresholds[t], before);
+    }
 }

@@ -1,22 +1,11 @@
-/* The accuracy check: compares a quantized model with the float one on samples that calibration did not see.
- */
+/* The accuracy check: compares a quantized model with the float one on held-out samples. */
 #pragma once
 
 #include "accuracy/answers.h"
-#include "accuracy/evaluate.h"
 #include "accuracy/scratch_engine.h"
+#include "data/labels/labels.h"
 #include "quant/calibration.h"
-#include "quant/config.h"
 #include "quant/network.h"
-
-#define DEFAULT_MAX_LOSS 1.0  /* points of top-1 or mAP */
-#define DEFAULT_MAX_DRIFT 2.0 /* points */
-#define DEFAULT_MIN_SNR 20.0  /* dB */
-
-enum {
-    ENOUGH_HELD_OUT = 16,
-    ENOUGH_LABELLED = 100
-};
 
 typedef enum AccuracyMeasure {
     MEASURE_SNR,
@@ -33,9 +22,7 @@ typedef struct AccuracyResult {
     size_t sample_count;
     bool passed;
 
-    size_t paired_count; /* of samples, for the rest */
-    Estimate snr_db;     /* of the noisiest value that is compared */
-    const char *noisiest;
+    double snr_db; /* of the noisiest value that is compared */
     Answers answers;
     double float_score, quantized_score; /* with labels: top-1 or mAP */
 } AccuracyResult;
@@ -43,8 +30,9 @@ typedef struct AccuracyResult {
 /* A zeroed AccuracyCheck is closed. */
 typedef struct AccuracyCheck {
     const QuantConfig *config;
+    const EngineDef *def;
     Calibration *calibration;
-    const Network *network;
+    Network *network;
     int threads;
     ValueIds compared;
     Engine *reference; /* the float model, which also returns the compared values */
@@ -53,21 +41,16 @@ typedef struct AccuracyCheck {
     double float_score; /* on the labels */
 } AccuracyCheck;
 
-/* Decides which samples are held out, and reads the labels. Close the check whether or not this succeeds. */
-Status accuracy_check_open(const QuantConfig *config, Calibration *calibration, int threads,
-                           AccuracyCheck *check);
+/* Set the members up to `threads` first. Decides which samples are held out, reads the labels, and takes the
+ * network's model, as it is now, for the float one. Close the check whether or not this succeeds. */
+Status accuracy_check_open(AccuracyCheck *check);
 void accuracy_check_close(AccuracyCheck *check);
 
-/* Takes the network's model, as it is now, for the float one. */
-Status accuracy_check_start(AccuracyCheck *check, const Network *network);
-
-/* `quantized` has that model's ids. With labels, only a `final` result has an interval, which takes more
- * runs.
- */
+/* `quantized` has that model's ids. With labels, only a `final` result has an interval, as that is slow. */
 Status accuracy_check_run(AccuracyCheck *check, const Graph *quantized, bool final, AccuracyResult *result);
 
-/* "a signal-to-noise ratio of 12.3 dB, where the limit is 20 (--min-snr)" */
-typedef struct GateText {
-    char text[160];
-} GateText;
-GateText gate_describe(const AccuracyResult *result);
+/* Sets the message: "a loss in mAP of 2.3 points, where the limit is 1 (--max-loss)". */
+void accuracy_check_explain(const AccuracyResult *result);
+
+/* Of thin evidence, and of what the measure does not notice. */
+void accuracy_check_warn(const AccuracyCheck *check, const AccuracyResult *result);

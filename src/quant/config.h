@@ -1,8 +1,8 @@
-/* What the user asks of the quantizer. */
+/* What the user asks of the quantizer, and the form of QDQ that a target wants. */
 #pragma once
 
 #include "data/samples/samples.h"
-#include "quant/histogram.h"
+#include "quant/ranges.h"
 
 typedef struct QuantConfig {
     DataSource calib;
@@ -14,3 +14,23 @@ typedef struct QuantConfig {
     const char *labels, *images;      /* either may be NULL */
     const double *max_loss, *min_snr; /* NULL: the default, which depends on what can be measured */
 } QuantConfig;
+
+/* Which values get a QuantizeLinear and a DequantizeLinear. Those of the tail never do. */
+typedef enum Coverage {
+    /* What integer layers read, and the views, pools and concatenations that lead there from another. */
+    COVER_CHAINS,
+    /* Only what integer layers read, and the other operand of a residual Add. */
+    COVER_LAYER_INPUTS,
+    /* Every value, except between a layer and its Relu or Clip. */
+    COVER_EVERYTHING
+} Coverage;
+
+typedef struct QuantPolicy {
+    Type activations; /* INGOT_UINT8 or INGOT_UINT16 with a zero point, or INGOT_INT8 without */
+    Coverage coverage;
+    bool integer_bias;  /* int32 through a DequantizeLinear; otherwise float */
+    bool wide_fallback; /* a sensitive layer gets 16-bit activations rather than float */
+    bool wide_tail;     /* with COVER_EVERYTHING: the tail gets 16 bits rather than float */
+} QuantPolicy;
+
+#define POLICY_INGOT ((QuantPolicy){INGOT_UINT8, COVER_CHAINS})

@@ -1,8 +1,10 @@
-#include "quant/equalize.h"
-
+/* Cross-layer equalization. Channels share one scale when they are quantized, so a weak one gets few levels.
+ * Where only ReLUs, sums and pools lie between layers, a channel can be made stronger in the weights that
+ * write it and weaker in those that read it, and the model computes the same. */
 #include <math.h>
 
 #include "passes/rewrite/match.h"
+#include "quant/steps.h"
 
 /* The samples understate how far a weak channel can go, so each counts as reaching this much further, as a
  * share of the mean channel. */
@@ -14,9 +16,9 @@
 
 /* Values whose channels must be scaled alike, and the layers around them. */
 typedef struct ChannelGroup {
-    const Observations *observations;
+
     Network *network;
-    bool *visited; /* by id, over all families */
+    bool *visited; /* by id, over all groups */
     LIST(Value *) values;
     LIST(QuantLayer *) writers, readers;
     bool is_closed; /* nothing else touches the values */
@@ -24,7 +26,7 @@ typedef struct ChannelGroup {
     int64_t channels;
 } ChannelGroup;
 
-/* ---- Finding families ---- */
+/* ---- Finding groups ---- */
 
 static bool keeps_channels(const Network *network, const Node *node) {
     const Shape *from = &network->tensors[node_input(node, 0)->id].shape;
@@ -38,14 +40,15 @@ static int scaling_inputs(ChannelGroup *group, const Node *node) {
     if (!node || !network_is_activation(network, node_input(node, 0)) ||
         !network_is_activation(network, node->outputs[0]) || !keeps_channels(network, node))
         return 0;
-    if (node_is(node, "Add"))
-        return network_is_pointwise(network, node) && network_is_activation(network, node_input(node, 1)) ? 2
-                                                                                                          : 0;
+    if (node_is(node, "Add") && network_is_pointwise(network, node) &&
+        network_is_activation(network, node_input(node, 1)))
+        return 2;
     float low, high;
     if (node_is(node, "Clip") && scalar_of(node_input(node, 1), &low) && low == 0 &&
         scalar_of(node_input(node, 2), &high) && high > 0) {
         group->ceiling = fminf(group->ceiling, high);
-        return group->observations->histograms[node->outputs[0]->id] != NULL; /* to show how near it comes */
+        return annotation_of(group->network, node->outputs[0])->histogram !=
+               NULL; /* to show how near it comes */
     }
     if (node_is(node, "ReduceMean")) return attribute_int(node, "keepdims", 1) != 0;
     return NODE_IS_ANY(node, "Relu", "LeakyRelu", "GlobalAveragePool", "AveragePool", "MaxPool") ||
@@ -65,7 +68,7 @@ static bool can_be_scaled(const ChannelGroup *group, const QuantLayer *layer) {
 
 static Status follow_producer(ChannelGroup *group, const Node *node) {
     QuantLayer *layer = network_layer(group->network, node);
-    if (can_be_scaled(group, layer) && layer_has_plain_bias(layer)) return LIST_PUSH(&group->writers, layer);
+    if (can_be_scaled(group, layer) && layer_has_simple_bias(layer)) return LIST_PUSH(&group->writers, layer);
     int count = scaling_inputs(group, node);
     group->is_closed &= count > 0;
     for (int i = 0; i < count; i++)
@@ -108,15 +111,14 @@ static int64_t channel_of(const QuantLayer *layer, int64_t channels, int64_t row
 static bool measure_activations(const ChannelGroup *group, float *shares, float *room) {
     bool any = false;
     for (size_t i = 0; i < group->values.count; i++) {
-        const Histogram *histogram = group->observations->histograms[group->values.items[i]->id];
-        float largest = histogram ? fmaxf(-histogram->extent.low, histogram->extent.high) : 0;
+        const Histogram *histogram = annotation_of(group->network, group->values.items[i])->histogram;
+        float largest = histogram ? range_magnitude(histogram->extent) : 0;
         if (largest == 0) continue;
         double mean = 0;
         for (int64_t c = 0; c < group->channels; c++)
-            mean += fmaxf(-histogram->channels[c].low, histogram->channels[c].high) / (double)group->channels;
+            mean += range_magnitude(histogram->channels[c]) / (double)group->channels;
         for (int64_t c = 0; c < group->channels; c++) {
-            float reach =
-                fmaxf(-histogram->channels[c].low, histogram->channels[c].high) + (float)(HEADROOM * mean);
+            float reach = range_magnitude(histogram->channels[c]) + (float)(HEADROOM * mean);
             shares[c] = fmaxf(shares[c], fminf(reach / largest, 1));
             room[c] = fminf(any ? room[c] : INFINITY, fmaxf(group->ceiling / reach, 1));
         }
@@ -134,10 +136,7 @@ static bool measure_weights(const ChannelGroup *group, float *strengths) {
         if (layer->groups == group->channels) continue;
         const float *weights = node_input(layer->node, 1)->tensor.data;
         for (int64_t row = 0; row < layer->rows; row++) {
-            float largest = 1e-30f;
-            for (int64_t column = 0; column < layer->columns; column++)
-                if (fabsf(weights[layer_weight_index(layer, row, column)]) > largest)
-                    largest = fabsf(weights[layer_weight_index(layer, row, column)]);
+            float largest = fmaxf(layer_largest_weight(layer, row), 1e-30f);
             for (int64_t column = 0; column < layer->columns; column++) {
                 float *strength = &strengths[channel_of(layer, group->channels, row, column)];
                 float share = fabsf(weights[layer_weight_index(layer, row, column)]) / largest;
@@ -174,10 +173,7 @@ static Status own_constant(Graph *model, Node *node, int slot, float **data) {
     Value *old = node_input(node, slot), *copy = graph_add_constant(model, &old->tensor);
     TRY_ALLOC(copy);
     use_set(&node->inputs[slot], copy);
-    if (!value_is_used(old)) {
-        blob_release(old->blob);
-        old->blob = old->tensor.data = NULL;
-    }
+    value_release_if_unused(old);
     *data = copy->tensor.data;
     return INGOT_OK;
 }
@@ -200,7 +196,7 @@ static Status scale_layer(const ChannelGroup *group, const QuantLayer *layer, bo
 static void scale_value(const ChannelGroup *group, Value *value, const float *factors) {
     if (!*value->producer->name) value->producer->name = value->name;
     value->name = "";
-    Histogram *histogram = group->observations->histograms[value->id];
+    Histogram *histogram = annotation_of(group->network, value)->histogram;
     if (!histogram) return;
     for (int64_t c = 0; c < group->channels; c++)
         histogram->channels[c] =
@@ -224,9 +220,8 @@ static Status equalize_group(ChannelGroup *group, const QuantLayer *writer) {
     return INGOT_OK;
 }
 
-Status equalize_layers(const Observations *observations) {
-    Network *network = observations->network;
-    ChannelGroup group = {observations, network, REGION_NEW(&network->region, bool, network->value_count)};
+Status equalize_layers(Network *network) {
+    ChannelGroup group = {network, REGION_NEW(&network->region, bool, network->value_count)};
     TRY_ALLOC(group.visited);
     Status status = INGOT_OK;
     FOR_EACH_LAYER (layer, network)

@@ -1,7 +1,5 @@
 #include "quant/histogram.h"
 
-#include <math.h>
-
 #include "base/arith.h"
 #include "quant/floats.h"
 

@@ -1,8 +1,22 @@
-/* How one tensor's values are spread over the calibration samples, and the range to give it. */
+/* The distribution of one tensor's values over the calibration samples. */
 #pragma once
 
-#include "quant/params.h"
-#include "vision/names.h"
+#include <math.h>
+
+#include "graph/tensor.h"
+
+/* It always includes 0. */
+typedef struct Range {
+    float low, high;
+} Range;
+
+static inline Range range_union(Range a, Range b) {
+    return (Range){a.low < b.low ? a.low : b.low, a.high > b.high ? a.high : b.high};
+}
+
+static inline float range_magnitude(Range range) {
+    return fmaxf(-range.low, range.high);
+}
 
 enum {
     HISTOGRAM_BINS = 2048
@@ -20,24 +34,3 @@ Histogram *histogram_create(Region *region, const Shape *shape); /* NULL if memo
 void histogram_add_extents(Histogram *histogram, const Tensor *tensor);
 void histogram_settle_extent(Histogram *histogram); /* from those of the channels */
 void histogram_add_counts(Histogram *histogram, const Tensor *tensor);
-
-/* ---- ranges.c ---- */
-
-typedef enum RangeMethod {
-    RANGE_AUTO,
-    RANGE_MINMAX,
-    RANGE_PERCENTILE,
-    RANGE_MSE,
-    RANGE_ENTROPY
-} RangeMethod;
-
-extern const NameTable range_method_names;
-
-Range histogram_choose_range(const Histogram *histogram, RangeMethod method, Type type);
-
-/* What a params does to the values: the mean squared error, and the share that is clipped. */
-typedef struct QuantLoss {
-    double rounding, clipping, clipped_share;
-} QuantLoss;
-
-QuantLoss histogram_loss(const Histogram *histogram, QuantParams params);

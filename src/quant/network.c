@@ -46,6 +46,13 @@ double network_float_share(const Network *network) {
     return macs > 0 ? macs / network->macs : 0;
 }
 
+const QuantLayer *network_noisiest_layer(const Network *network) {
+    const QuantLayer *noisiest = NULL;
+    FOR_EACH_LAYER (layer, network)
+        if (layer->reason == NOT_FLOAT && (!noisiest || layer->noise > noisiest->noise)) noisiest = layer;
+    return noisiest;
+}
+
 static bool pads_with_zeros(const Node *node) {
     float fill = 0;
     return node_is(node, "Pad") && !strcmp(attribute_string(node, "mode", "constant"), "constant") &&
@@ -61,9 +68,7 @@ Value *network_source(const Network *network, const QuantLayer *layer) {
 
 static bool only_moves(const Node *node) {
     if (node_is(node, "Resize"))
-        return !strcmp(attribute_string(node, "mode", "nearest"), "nearest") &&
-               strcmp(attribute_string(node, "coordinate_transformation_mode", ""), "tf_crop_and_resize") !=
-                   0;
+        return !strcmp(attribute_string(node, "mode", "nearest"), "nearest") && !resize_crops(node);
     if (node_is(node, "MaxPool")) return only_first_output_is_used(node);
     return op_find(node->op)->flags & OP_RESHAPES ||
            NODE_IS_ANY(node, "Transpose", "Slice", "Split", "Concat", "DepthToSpace", "SpaceToDepth");
@@ -88,7 +93,17 @@ bool network_is_pointwise(const Network *network, const Node *node) {
     return true;
 }
 
-bool layer_has_plain_bias(const QuantLayer *layer) {
+float layer_largest_weight(const QuantLayer *layer, int64_t row) {
+    const float *weights = node_input(layer->node, 1)->tensor.data;
+    float largest = 0;
+    for (int64_t column = 0; column < layer->columns; column++) {
+        float size = fabsf(weights[layer_weight_index(layer, row, column)]);
+        largest = size > largest ? size : largest;
+    }
+    return largest;
+}
+
+bool layer_has_simple_bias(const QuantLayer *layer) {
     const Node *node = layer->node;
     const Value *bias = node_input(node, 2);
     if (node_is(node, "MatMul") || attribute_float(node, "alpha", 1) != 1 ||
@@ -132,8 +147,7 @@ static double count_macs(const Graph *typed, const Node *node) {
 
 static Status list_layers(Network *network, const Graph *typed) {
     FOR_EACH_NODE (node, network->model) {
-        bool is_layer = NODE_IS_ANY(node, "Conv", "ConvTranspose", "Gemm", "MatMul");
-        if (!is_layer) continue;
+        if (!NODE_IS_ANY(node, "Conv", "ConvTranspose", "Gemm", "MatMul")) continue;
         QuantLayer layer = {node, .macs = count_macs(typed, node)};
         bool is_computed = network_is_activation(network, node->outputs[0]);
         if (!is_computed && layer.macs > 0) continue; /* it folds into a constant */
@@ -159,7 +173,7 @@ static void copy_shapes(Network *network, const Graph *typed) {
 
 /* ---- The tail ---- */
 
-static void mark_tail(Network *network) {
+static void flag_tail(Network *network) {
     memset(network->in_tail, true, network->value_count);
     FOR_EACH_NODE_BACKWARDS (node, network->model) {
         bool leads_on = network_is_integer(network, network_layer(network, node));
@@ -172,7 +186,7 @@ static void mark_tail(Network *network) {
 
 /* A last layer that reads a softmax takes an expectation, as in decoding a box's sides. */
 static void find_tail(Network *network) {
-    mark_tail(network);
+    flag_tail(network);
     FOR_EACH_LAYER (layer, network) {
         const Value *input = node_input(layer->node, 0);
         while (network_moved_inputs(network, input->producer) == 1)
@@ -181,7 +195,7 @@ static void find_tail(Network *network) {
             node_is(input->producer, "Softmax"))
             layer->reason = FLOAT_TAIL;
     }
-    mark_tail(network);
+    flag_tail(network);
 }
 
 /* ---- Layers that are alone among float operators ---- */
@@ -225,6 +239,7 @@ Status network_analyze(Graph *model, const QuantPolicy *policy, const Tensor *sa
     TRY_ALLOC(network->tensors = REGION_NEW(&network->region, Tensor, network->value_count));
     TRY_ALLOC(network->in_tail = REGION_NEW(&network->region, bool, network->value_count));
     TRY_ALLOC(network->layer_of = REGION_NEW(&network->region, QuantLayer *, network->value_count));
+    TRY_ALLOC(network->annotations = REGION_NEW(&network->region, QuantAnnotation, network->value_count));
     Graph *typed, *rest;
     TRY(specialize(model, sample, &typed, &rest));
     copy_shapes(network, typed);
@@ -275,7 +290,7 @@ static Status keep_matching(Network *network, const char *pattern) {
         return FAIL(INGOT_BAD_OPTION, "--keep-float '%s' matches no node; `ingot inspect` lists them",
                     pattern);
     if (layers == 0)
-        report_warning("--keep-float '%s' matches no convolution or product, so it changes nothing", pattern);
+        report_warning("--keep-float '%s' matches no convolution or matmul, so it changes nothing", pattern);
     return INGOT_OK;
 }
 

@@ -1,9 +1,8 @@
-/* A float model as the quantizer sees it: its layers, its tail, and which layers can be integer. */
+/* A float model as the quantizer sees it: its layers, its tail, and what is to be quantized. */
 #pragma once
 
+#include "quant/config.h"
 #include "quant/moments.h"
-#include "quant/policy.h"
-#include "runtime/file/engine_def.h"
 
 typedef enum FloatReason {
     NOT_FLOAT,
@@ -14,7 +13,7 @@ typedef enum FloatReason {
     FLOAT_SENSITIVE
 } FloatReason;
 
-/* A convolution or a product. */
+/* A convolution or a matmul. */
 typedef struct QuantLayer {
     Node *node;
     FloatReason reason;
@@ -26,10 +25,26 @@ typedef struct QuantLayer {
 
     Moments moments;                /* of what the columns read */
     Blob *integers, *scales, *bias; /* once it is rounded; `bias` is NULL if it stays as it is */
-    /* As shares of the variance of its sums: what rounding the weights adds, and a unit of noise in its
-     * input. */
-    double weight_noise, input_gain;
+    /* As shares of the variance of its sums: what rounding the weights adds, what a unit of noise in its
+     * input adds, and its own noise in all, with every layer integer. */
+    double weight_noise, input_gain, noise;
+    double clipped; /* the share of its input */
 } QuantLayer;
+
+typedef struct QuantAnnotation {
+    Histogram *histogram; /* NULL unless the value was calibrated */
+    Range own_range;      /* chosen from that */
+
+    bool quantized;
+    bool from_layer; /* an integer layer can write it, or the integers that it is moved from */
+    bool wide;       /* it has 16 bits */
+    QuantParams params;
+
+    /* Values that share a range form a tree (union-find), whose root has the last two members. */
+    uint32_t parent;
+    Range range;
+    float finest; /* the least width that a member wants for itself, if more than a Concat reads it */
+} QuantAnnotation;
 
 /* A zeroed Network is empty. Arrays by id do not cover the constants that are added later. */
 typedef struct Network {
@@ -39,6 +54,7 @@ typedef struct Network {
     size_t value_count;
     Tensor *tensors; /* by id: type and shape for the sample; no type unless it is computed in each run */
     bool *in_tail;   /* by id: it leads to no layer that can be integer */
+    QuantAnnotation *annotations; /* by id */
     LIST(QuantLayer) layers;
     QuantLayer **layer_of; /* by the id of its output */
     double macs;
@@ -56,6 +72,9 @@ double network_returned_share(const Network *network);
 
 /* The share that is float for any reason. */
 double network_float_share(const Network *network);
+
+/* Of those that are still INT8; NULL if there are none. */
+const QuantLayer *network_noisiest_layer(const Network *network);
 
 /* float32 that is computed in each run, with a known shape. */
 bool network_is_activation(const Network *network, const Value *value);
@@ -75,12 +94,18 @@ int network_moved_inputs(const Network *network, const Node *node);
 /* An activation function, a bias or a residual: what a layer's kernel can do before it writes. */
 bool network_is_pointwise(const Network *network, const Node *node);
 
+static inline QuantAnnotation *annotation_of(const Network *network, const Value *value) {
+    return &network->annotations[value->id];
+}
+
 static inline int64_t layer_weight_index(const QuantLayer *layer, int64_t row, int64_t column) {
     return layer->column_major ? column * layer->rows + row : row * layer->columns + column;
 }
 
+float layer_largest_weight(const QuantLayer *layer, int64_t row); /* in magnitude */
+
 /* Whether a number can be added to each row's sums through the node's own bias, which may be absent. */
-bool layer_has_plain_bias(const QuantLayer *layer);
+bool layer_has_simple_bias(const QuantLayer *layer);
 
 #define FOR_EACH_LAYER(layer, network)                                                                       \
     for (QuantLayer *layer = (network)->layers.items;                                                        \

@@ -1,17 +1,14 @@
-#include "quant/observe.h"
-
-#include <math.h>
-#include <stdlib.h>
-
-#include "accuracy/scratch_engine.h"
+/* Calibration proper: runs the float model over the samples, and gathers what quantizing needs to know. */
 #include "base/arith.h"
+#include "quant/steps.h"
 
 enum {
     PATCHES_PER_LAYER = 3072 /* over all samples */
 };
 
 typedef struct CalibrationPass {
-    const Observations *observations;
+    Quantizer *q;
+    Network *network;
     bool counts; /* it is the second */
     ValueIds exposed;
     Engine *engine;
@@ -28,19 +25,19 @@ static void gather(void *context, int64_t task, int thread) {
     const CalibrationPass *pass = context;
     if (task < (int64_t)pass->exposed.count) {
         uint32_t id = pass->exposed.items[task];
-        Histogram *histogram = pass->observations->histograms[id];
+        Histogram *histogram = pass->network->annotations[id].histogram;
         if (histogram)
             (pass->counts ? histogram_add_counts : histogram_add_extents)(histogram, pass->tensors[id]);
         return;
     }
-    QuantLayer *layer = &pass->observations->network->layers.items[(size_t)task - pass->exposed.count];
+    QuantLayer *layer = &pass->network->layers.items[(size_t)task - pass->exposed.count];
     if (layer->moments.sums)
         moments_add(&layer->moments, layer->node, pass->tensors[node_input(layer->node, 0)->id],
                     pass->patches, pass->scratch + (size_t)thread * pass->scratch_floats);
 }
 
 static Status keep_as_buffers(CalibrationPass *pass, const Tensor *inputs, ingot_result *result) {
-    Network *network = pass->observations->network;
+    Network *network = pass->network;
     size_t own = network->model->outputs.count;
     pass->first = result;
     TRY_ALLOC(pass->first_inputs =
@@ -52,7 +49,7 @@ static Status keep_as_buffers(CalibrationPass *pass, const Tensor *inputs, ingot
 }
 
 static Status run_sample(const CalibrationPass *pass, const Tensor *inputs, ingot_result **result) {
-    const Graph *model = pass->observations->network->model;
+    const Graph *model = pass->network->model;
     ingot_request request = INGOT_REQUEST;
     request.tensors = inputs;
     request.input_count = model->inputs.count;
@@ -66,14 +63,14 @@ static Status run_sample(const CalibrationPass *pass, const Tensor *inputs, ingo
 
 static Status visit(void *context, const Tensor *inputs) {
     CalibrationPass *pass = context;
-    const Network *network = pass->observations->network;
+    const Network *network = pass->network;
     ingot_result *result;
     TRY(run_sample(pass, inputs, &result));
     for (size_t i = 0; i < pass->exposed.count; i++)
         pass->tensors[pass->exposed.items[i]] =
             ingot_result_output(result, network->model->outputs.count + i);
-    pool_run(pass->observations->pool, gather, pass, (int64_t)(pass->exposed.count + network->layers.count));
-    pool_rest(pass->observations->pool);
+    pool_run(pass->q->pool, gather, pass, (int64_t)(pass->exposed.count + network->layers.count));
+    pool_rest(pass->q->pool);
     if (!pass->first) return keep_as_buffers(pass, inputs, result);
     ingot_result_free(result);
     return INGOT_OK;
@@ -88,20 +85,18 @@ static bool feeds_moments(const Network *network, const Value *value) {
 }
 
 static Status run_pass(CalibrationPass *pass) {
-    const Observations *observations = pass->observations;
-    Network *network = observations->network;
+    Network *network = pass->network;
     for (uint32_t id = 0; id < network->value_count; id++) {
         const Value *value = network->model->values.items[id];
-        if (observations->histograms[id] ||
+        if (network->annotations[id].histogram ||
             (network_is_activation(network, value) && feeds_moments(network, value)))
             TRY(LIST_PUSH(&pass->exposed, id));
     }
-    int threads = pool_threads(observations->pool);
+    int threads = pool_threads(pass->q->pool);
     TRY_ALLOC(pass->tensors = REGION_NEW(&network->region, const Tensor *, network->value_count));
     TRY_ALLOC(pass->scratch = memory_alloc(pass->scratch_floats * (size_t)threads, sizeof(float)));
-    TRY(scratch_engine_create(observations->calibration->samples.def, network->model, &pass->exposed, threads,
-                              &pass->engine));
-    return calibration_each(observations->calibration, SAMPLES_TO_FIT, SIZE_MAX,
+    TRY(scratch_engine_create(pass->q->def, network->model, &pass->exposed, threads, &pass->engine));
+    return calibration_each(&pass->q->calibration, SAMPLES_TO_FIT, SIZE_MAX,
                             pass->counts ? "calibrating, pass 2" : "calibrating, pass 1", visit, pass);
 }
 
@@ -114,19 +109,19 @@ static Status run_and_free(CalibrationPass pass) {
     return status;
 }
 
-Status observe_extents(Observations *observations, const bool *watched) {
-    Network *network = observations->network;
-    Histogram **histograms = observations->histograms =
-        REGION_NEW(&network->region, Histogram *, network->value_count);
-    TRY_ALLOC(histograms);
+Status observe_extents(Quantizer *q) {
+    Network *network = &q->network;
+    QuantAnnotation *annotations = network->annotations;
     for (size_t id = 0; id < network->value_count; id++)
-        if (watched[id])
-            TRY_ALLOC(histograms[id] = histogram_create(&network->region, &network->tensors[id].shape));
-    TRY(run_and_free((CalibrationPass){observations}));
+        if (annotations[id].quantized)
+            TRY_ALLOC(annotations[id].histogram =
+                          histogram_create(&network->region, &network->tensors[id].shape));
+    TRY(run_and_free((CalibrationPass){q, network}));
     for (size_t id = 0; id < network->value_count; id++) {
-        if (!histograms[id]) continue;
-        histogram_settle_extent(histograms[id]);
-        if (!isfinite(histograms[id]->extent.high - histograms[id]->extent.low))
+        Histogram *histogram = annotations[id].histogram;
+        if (!histogram) continue;
+        histogram_settle_extent(histogram);
+        if (!isfinite(histogram->extent.high - histogram->extent.low))
             return FAIL(
                 INGOT_BAD_INPUT,
                 "the tensor '%s' becomes infinite on the calibration data; check the data's range, or "
@@ -136,39 +131,45 @@ Status observe_extents(Observations *observations, const bool *watched) {
     return INGOT_OK;
 }
 
-Status observe_counts(Observations *observations, bool with_moments) {
-    CalibrationPass pass = {observations, .counts = true};
-    int64_t samples = (int64_t)calibration_count(observations->calibration, SAMPLES_TO_FIT);
-    pass.patches = divide_up(PATCHES_PER_LAYER, samples);
-    FOR_EACH_LAYER (layer, observations->network) {
-        if (!with_moments || !network_is_integer(observations->network, layer)) continue;
-        const Shape *weights = &node_input(layer->node, 1)->tensor.shape;
-        TRY(moments_start(&layer->moments, layer->columns, layer->groups,
-                          shape_product(weights, 2, weights->rank)));
-        size_t floats = moments_scratch_floats(&layer->moments);
-        if (floats > pass.scratch_floats) pass.scratch_floats = floats;
-    }
-    return run_and_free(pass);
-}
-
 static bool feeds_last_layer(const Network *network, const Value *value) {
     FOR_EACH_USE (use, value)
         if (network_layer(network, use->node) && network->in_tail[use->node->outputs[0]->id]) return true;
     return false;
 }
 
-/* An image input gets all that its recipe can give, however dull the samples were. */
-Range observed_range(const Observations *observations, const Value *value, RangeMethod method) {
-    const EngineDef *def = observations->calibration->samples.def;
-    const Graph *model = observations->network->model;
-    const Histogram *histogram = observations->histograms[value->id];
+static void choose_range(void *context, int64_t id, int thread) {
+    (void)thread;
+    const Quantizer *q = context;
+    const Graph *model = q->network.model;
+    QuantAnnotation *annotation = &q->network.annotations[id];
+    if (!annotation->histogram) return;
+    /* An image input gets all that its recipe can give, however dull the samples were. */
     for (size_t i = 0; i < model->inputs.count; i++) {
-        if (model->inputs.items[i] != value || !def->inputs[i].has_recipe) continue;
+        if (model->inputs.items[i]->id != id || !q->def->inputs[i].has_recipe) continue;
         Range range;
-        recipe_extent(&def->inputs[i].recipe, &range.low, &range.high);
-        return range_union(range, histogram->extent);
+        recipe_extent(&q->def->inputs[i].recipe, &range.low, &range.high);
+        annotation->own_range = range_union(range, annotation->histogram->extent);
+        return;
     }
     /* Later layers average out what is clipped early, but what a last layer loses is lost from an answer. */
-    if (method == RANGE_AUTO && !feeds_last_layer(observations->network, value)) method = RANGE_MSE;
-    return histogram_choose_range(histogram, method, observations->network->policy.activations);
+    RangeMethod method = q->config->method;
+    if (method == RANGE_AUTO && !feeds_last_layer(&q->network, model->values.items[id])) method = RANGE_MSE;
+    annotation->own_range =
+        histogram_choose_range(annotation->histogram, method, q->network.policy.activations);
+}
+
+Status observe_histograms(Quantizer *q) {
+    CalibrationPass pass = {q, &q->network, .counts = true};
+    pass.patches = divide_up(PATCHES_PER_LAYER, (int64_t)calibration_count(&q->calibration, SAMPLES_TO_FIT));
+    FOR_EACH_LAYER (layer, &q->network) {
+        if (!network_is_integer(&q->network, layer)) continue;
+        const Shape *weights = &node_input(layer->node, 1)->tensor.shape;
+        TRY(moments_start(&layer->moments, layer->columns, layer->groups,
+                          shape_product(weights, 2, weights->rank)));
+        size_t floats = moments_scratch_floats(&layer->moments);
+        if (floats > pass.scratch_floats) pass.scratch_floats = floats;
+    }
+    TRY(run_and_free(pass));
+    pool_run(q->pool, choose_range, q, (int64_t)q->network.value_count);
+    return INGOT_OK;
 }

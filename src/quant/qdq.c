@@ -1,9 +1,10 @@
 /* Writes a network's annotations and rounded weights into its model, as standard ONNX. */
 #include <math.h>
 
+#include "edit/qdq_nodes.h"
 #include "graph/attribute.h"
 #include "graph/copy.h"
-#include "quant/annotations.h"
+#include "quant/steps.h"
 
 static Value *add_blob(Graph *model, Type type, const Shape *shape, Blob *blob) {
     Value *value = graph_add_value(model, "");
@@ -45,8 +46,7 @@ static Status add_integer_bias(Graph *model, Node *node, const QuantLayer *layer
     return dequantize_constant(model, node, 2, integers, scales, 0);
 }
 
-static Status add_weights(const Network *network, const QuantAnnotation *annotations, const QuantLayer *layer,
-                          Graph *model) {
+static Status add_weights(const Network *network, const QuantLayer *layer, Graph *model) {
     Node *node = model->values.items[layer->node->outputs[0]->id]->producer;
     Shape rows = {1, {layer->rows}};
     TRY(dequantize_constant(model, node, 1,
@@ -55,38 +55,36 @@ static Status add_weights(const Network *network, const QuantAnnotation *annotat
     if (!layer->bias) return INGOT_OK;
     if (network->policy.integer_bias)
         return add_integer_bias(model, node, layer,
-                                annotations[network_source(network, layer)->id].params.scale);
+                                annotation_of(network, network_source(network, layer))->params.scale);
     Value *bias = add_blob(model, INGOT_FLOAT32, &rows, layer->bias);
     TRY_ALLOC(bias);
     return node_set_input(model, node, 2, bias);
 }
 
 /* `original` is the value in the network's model, which the annotations are about. */
-static Status add_pair(const Network *network, const QuantAnnotation *annotations, const Value *original,
-                       Graph *model) {
+static Status add_pair(const Network *network, const Value *original, Graph *model) {
     Value *value = model->values.items[original->id];
     Value *rounded;
     TRY(qdq_add_pair(model, value->producer ? value->producer->next : model->first,
-                     annotations[original->id].params, value, &rounded));
+                     annotation_of(network, original)->params, value, &rounded));
     TRY(name_result(model, node_input(rounded->producer, 0)->producer, value->name, "quantized"));
     TRY(name_result(model, rounded->producer, value->name, "dequantized"));
     FOR_EACH_USE (use, original) {
         Node *reader = model->values.items[use->node->outputs[0]->id]->producer;
-        if (use_reads_quantized(network, annotations, use))
-            use_set(&reader->inputs[use - use->node->inputs], rounded);
+        if (use_reads_quantized(network, use)) use_set(&reader->inputs[use - use->node->inputs], rounded);
     }
     for (size_t i = 0; network->policy.coverage == COVER_EVERYTHING && i < model->outputs.count; i++)
         if (model->outputs.items[i].value == value) graph_set_output(model, i, rounded);
     return INGOT_OK;
 }
 
-Status qdq_create(const Network *network, const QuantAnnotation *annotations, Graph **model) {
+Status qdq_create(const Network *network, Graph **model) {
     TRY(graph_copy(network->model, model));
     FOR_EACH_LAYER (layer, network)
-        if (network_is_integer(network, layer)) TRY(add_weights(network, annotations, layer, *model));
+        if (network_is_integer(network, layer)) TRY(add_weights(network, layer, *model));
     for (size_t id = 0; id < network->value_count; id++)
-        if (annotations[id].quantized)
-            TRY(add_pair(network, annotations, network->model->values.items[id], *model));
+        if (network->annotations[id].quantized)
+            TRY(add_pair(network, network->model->values.items[id], *model));
     graph_remove_dead(*model);
     return INGOT_OK;
 }

@@ -1,10 +1,9 @@
-/* From a histogram to the range that is worth its 256 levels. */
-#include <math.h>
+#include "quant/ranges.h"
 
 #include "base/arith.h"
 #include "graph/elements.h"
-#include "quant/histogram.h"
 
+#define SMALLEST_SCALE 1e-12f
 #define PERCENTILE_TAIL 1e-5 /* is left out at each end */
 
 /* Rare high values are often the signal, as where one anchor in ten thousand holds an object, and new data
@@ -19,15 +18,23 @@ enum {
 
 NAME_TABLE(range_method_names, "auto", "minmax", "percentile", "mse", "entropy");
 
-static double bin_width(const Histogram *histogram) {
-    return ((double)histogram->extent.high - histogram->extent.low) / HISTOGRAM_BINS;
+QuantParams params_for_range(Range range, Type type) {
+    bool is_signed = type_lowest(type) < 0;
+    float steps = (float)(type_highest(type) - type_lowest(type));
+    float scale = is_signed ? range_magnitude(range) / (float)type_highest(type)
+                            : range.high / steps - range.low / steps;
+    if (scale == 0) scale = 1 / steps; /* only zeros were seen */
+    scale = fmaxf(scale, SMALLEST_SCALE);
+    return (QuantParams){type, scale, is_signed ? 0 : (int32_t)lrintf(-range.low / scale)};
 }
 
-static double total_count(const Histogram *histogram) {
-    uint64_t total = histogram->zeros;
-    for (int bin = 0; bin < HISTOGRAM_BINS; bin++)
-        total += histogram->bins[bin];
-    return (double)total;
+Range params_range(QuantParams params) {
+    return (Range){(float)(type_lowest(params.type) - params.zero_point) * params.scale,
+                   (float)(type_highest(params.type) - params.zero_point) * params.scale};
+}
+
+static double bin_width(const Histogram *histogram) {
+    return ((double)histogram->extent.high - histogram->extent.low) / HISTOGRAM_BINS;
 }
 
 /* Values are not spread evenly within a step: a SiLU's pile up at its minimum. So each bin is rounded as its
@@ -59,7 +66,10 @@ QuantLoss histogram_loss(const Histogram *histogram, QuantParams params) {
 /* ---- Percentiles ---- */
 
 static Range percentile_range(const Histogram *histogram) {
-    double spare = PERCENTILE_TAIL * total_count(histogram), width = bin_width(histogram);
+    uint64_t total = histogram->zeros;
+    for (int bin = 0; bin < HISTOGRAM_BINS; bin++)
+        total += histogram->bins[bin];
+    double spare = PERCENTILE_TAIL * (double)total, width = bin_width(histogram);
     int first = 0, last = HISTOGRAM_BINS - 1;
     for (double skipped = 0; first < last && (skipped += (double)histogram->bins[first]) <= spare;)
         first++;
@@ -72,7 +82,7 @@ static Range percentile_range(const Histogram *histogram) {
 
 /* ---- Searches ---- */
 
-/* The Kullback-Leibler divergence of the quantized histogram from the clipped one. */
+/* Entropy calibration: the Kullback-Leibler divergence of the quantized histogram from the clipped one. */
 static double kl_divergence(const Histogram *histogram, QuantParams params) {
     Range reach = params_range(params);
     double width = bin_width(histogram), kept[LEVELS] = {0}, occupied[LEVELS] = {0},
@@ -110,11 +120,11 @@ static double cost_of(const Histogram *histogram, RangeMethod method, QuantParam
 static Range search_range(const Histogram *histogram, RangeMethod method, Type type) {
     Range extent = histogram->extent, best = extent;
     double least = cost_of(histogram, method, params_for_range(best, type));
-    float largest = fmaxf(-extent.low, extent.high);
+
     for (int ends = 3; ends >= (type_lowest(type) < 0 ? 3 : 1); ends--) {
         Range range = best;
         for (int step = 0; step <= OCTAVES * STEPS_PER_OCTAVE; step++) {
-            float bound = largest * exp2f((float)-step / STEPS_PER_OCTAVE);
+            float bound = range_magnitude(extent) * exp2f((float)-step / STEPS_PER_OCTAVE);
             if (ends & 1) range.low = fmaxf(extent.low, -bound);
             if (ends & 2) range.high = fminf(extent.high, bound);
             double cost = cost_of(histogram, method, params_for_range(range, type));

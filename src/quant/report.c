@@ -3,9 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/json.h"
 #include "base/text.h"
-#include "quant/quantize.h"
+#include "quant/steps.h"
 
 #define NOTABLE_CLIPPING 0.001 /* of a layer's input */
 
@@ -29,20 +28,19 @@ static const char *reason_text(const QuantLayer *layer) {
     return NULL;
 }
 
-static double snr_of(const Quantizer *q, size_t index) {
-    return q->noises[index] > 0 ? -10 * log10(q->noises[index]) : NAN;
+static double snr_of(const QuantLayer *layer) {
+    return layer->noise > 0 ? -10 * log10(layer->noise) : NAN;
 }
 
-static json_t *describe_layer(const Quantizer *q, size_t index) {
-    const QuantLayer *layer = &q->network.layers.items[index];
+static json_t *describe_layer(const Quantizer *q, const QuantLayer *layer) {
     const char *precision = layer->reason == NOT_FLOAT               ? "int8"
                             : network_is_integer(&q->network, layer) ? "int16"
                                                                      : "fp32";
     return json_pack("{so ss ss ss? so so so}", "name", text_to_json(node_label(layer->node)), "op",
                      layer->node->op, "precision", precision, "reason", reason_text(layer),
                      "arithmetic_percent", figure(100 * layer->macs / q->network.macs), "snr_db",
-                     figure(snr_of(q, index)), "clipped_percent",
-                     figure(layer->integers ? 100 * q->clipped[index] : NAN));
+                     figure(snr_of(layer)), "clipped_percent",
+                     figure(layer->integers ? 100 * layer->clipped : NAN));
 }
 
 static json_t *describe_boxes(const Answers *answers, int threshold) {
@@ -63,9 +61,9 @@ static json_t *describe_check(const Quantizer *q) {
     return json_pack(
         "{ss so s[oo] so sI so so* so* so* so*}", "measure", measures[r->measure], "value",
         figure(r->estimate.value), "interval", figure(r->estimate.low), figure(r->estimate.high), "limit",
-        figure(r->limit), "sample_count", (json_int_t)r->sample_count, "snr_db", figure(r->snr_db.value),
+        figure(r->limit), "sample_count", (json_int_t)r->sample_count, "snr_db", figure(r->snr_db),
         "same_top1_percent",
-        classes ? figure(100 * (double)r->answers.shared_count / (double)r->paired_count) : NULL,
+        classes ? figure(100 * (double)r->answers.shared_count / r->answers.drift.count) : NULL,
         "boxes_over_25", boxes ? describe_boxes(&r->answers, 0) : NULL, "boxes_over_50",
         boxes ? describe_boxes(&r->answers, 1) : NULL, "accuracy_percent",
         labelled ? json_pack("{so so}", "float", figure(r->float_score), "int8", figure(r->quantized_score))
@@ -74,65 +72,62 @@ static json_t *describe_check(const Quantizer *q) {
 
 /* ---- What to try next ---- */
 
-PRINTF_LIKE(2) static bool suggest(json_t *advice, const char *format, ...) {
+/* `*advice` becomes NULL if memory runs out. */
+PRINTF_LIKE(2) static void suggest(json_t **advice, const char *format, ...) {
     char text[MESSAGE_CAPACITY];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    return json_array_append_new(advice, text_to_json(text)) == 0;
+    *advice = json_appended(*advice, text_to_json(text));
 }
 
-static bool advise_on_layers(const Quantizer *q, json_t *advice) {
-    const QuantLayer *layers = q->network.layers.items;
-    size_t none = q->network.layers.count, noisiest = none, most_clipped = none, sensitive = 0;
-    for (size_t i = 0; i < q->network.layers.count; i++) {
-        sensitive += layers[i].reason == FLOAT_SENSITIVE;
-        if (layers[i].reason != NOT_FLOAT) continue;
-        if (noisiest == none || q->noises[i] > q->noises[noisiest]) noisiest = i;
-        if (most_clipped == none || q->clipped[i] > q->clipped[most_clipped]) most_clipped = i;
+static void advise_on_layers(const Quantizer *q, const QuantLayer *noisiest, json_t **advice) {
+    const QuantLayer *most_clipped = NULL;
+    size_t sensitive = 0;
+    double clipped = NOTABLE_CLIPPING;
+    FOR_EACH_LAYER (layer, &q->network) {
+        sensitive += layer->reason == FLOAT_SENSITIVE;
+        if (layer->reason == NOT_FLOAT && layer->clipped > clipped)
+            most_clipped = layer, clipped = layer->clipped;
     }
-    if (noisiest == none) return suggest(advice, "No layer gains from INT8, so this is a float engine.");
-    bool ok =
-        suggest(advice, "For more accuracy, start with the noisiest layer (%.0f dB): --keep-float '%s'.",
-                snr_of(q, noisiest), node_label(layers[noisiest].node));
-    if (q->clipped[most_clipped] > NOTABLE_CLIPPING)
-        ok &= suggest(
+    suggest(advice, "For more accuracy, start with the noisiest layer (%.0f dB): --keep-float '%s'.",
+            snr_of(noisiest), node_label(noisiest->node));
+    if (most_clipped)
+        suggest(
             advice,
             "'%s' has %.2g%% of its input clipped; if rare large values matter, try --calib-method minmax.",
-            node_label(layers[most_clipped].node), 100 * q->clipped[most_clipped]);
+            node_label(most_clipped->node), 100 * clipped);
     if (sensitive)
-        ok &= suggest(advice, "For more speed, relax %s: it keeps %zu layer%s in float.",
-                      q->result.measure == MEASURE_SNR ? "--min-snr" : "--max-loss", sensitive,
-                      sensitive == 1 ? "" : "s");
-    return ok;
+        suggest(advice, "For more speed, relax %s: it keeps %zu layer%s in float.",
+                q->result.measure == MEASURE_SNR ? "--min-snr" : "--max-loss", sensitive,
+                sensitive == 1 ? "" : "s");
 }
 
-static bool advise_on_check(const Quantizer *q, json_t *advice) {
+static json_t *advise(const Quantizer *q) {
     const AccuracyResult *result = &q->result;
-    bool ok = true;
+    const QuantLayer *noisiest = network_noisiest_layer(&q->network);
+    json_t *advice = json_array();
+    if (noisiest)
+        advise_on_layers(q, noisiest, &advice);
+    else
+        suggest(&advice, "No layer gains from INT8, so this is a float engine.");
     if (!(result->limit < result->estimate.low || result->limit > result->estimate.high))
-        ok &= suggest(advice, "The interval does not exclude the limit; more samples would settle it.");
+        suggest(&advice, "The interval does not exclude the limit; more samples would settle it.");
     if (result->measure == MEASURE_CLASS_DRIFT || result->measure == MEASURE_BOX_DRIFT)
-        ok &= suggest(advice, "To measure true accuracy, add --labels.");
+        suggest(&advice, "To measure true accuracy, add --labels.");
     if (result->measure == MEASURE_SNR && q->def->decoder.task == INGOT_TASK_NONE)
-        ok &= suggest(advice,
-                      "For a classifier or detector, --task compares its answers rather than its tensors.");
-    return ok;
+        suggest(&advice,
+                "For a classifier or detector, --task compares its answers rather than its tensors.");
+    return advice;
 }
 
 json_t *quant_report_create(const Quantizer *q) {
-    json_t *layers = json_array(), *advice = json_array();
-    bool ok = advise_on_layers(q, advice) && advise_on_check(q, advice);
-    for (size_t i = 0; i < q->network.layers.count; i++) {
-        ok &= json_array_append_new(layers, describe_layer(q, i)) == 0;
-    }
-    json_t *report =
-        json_pack("{ss sI so so so so}", "calib_method", name_of(&range_method_names, q->config->method),
-                  "sample_count", (json_int_t)calibration_count(&q->calibration, SAMPLES_TO_FIT), "gate",
-                  describe_check(q), "float_percent", figure(100 * network_float_share(&q->network)),
-                  "layers", layers, "advice", advice);
-    if (ok) return report;
-    json_decref(report);
-    return NULL;
+    json_t *layers = json_array();
+    FOR_EACH_LAYER (layer, &q->network)
+        layers = json_appended(layers, describe_layer(q, layer));
+    return json_pack("{ss sI so so so so}", "calib_method", name_of(&range_method_names, q->config->method),
+                     "sample_count", (json_int_t)calibration_count(&q->calibration, SAMPLES_TO_FIT), "gate",
+                     describe_check(q), "float_percent", figure(100 * network_float_share(&q->network)),
+                     "layers", layers, "advice", advise(q));
 }

@@ -1,11 +1,16 @@
-#include "quant/rounding.h"
-
+/* Weights to int8, with a scale for each output channel, GPTQ-style error compensation and bias correction.
+ *
+ * Inputs are correlated, so the error of rounding one weight can be offset in those that are rounded after
+ * it. With L L' the Cholesky factorization of the inputs' covariance (the Hessian), errors e add |L' e|^2 to
+ * a sum's variance; going from the last weight to the first, each is rounded so that its own term of that is
+ * least. What the errors add on average is then taken out of the bias. */
 #include <math.h>
 #include <string.h>
 
 #include "base/arith.h"
 #include "base/report.h"
 #include "quant/floats.h"
+#include "quant/steps.h"
 
 /* Shares of the variance that are added to it, so that chance correlations are not relied on. */
 #define DAMPING 0.01
@@ -19,8 +24,8 @@ typedef struct LayerRounding {
     const float *weights;
     int8_t *integers;
     float *scales, *bias;
-    double error, signal,
-        energy; /* over all rows: the variances of errors and sums, and the squared weights */
+    double error, signal; /* over all rows: the variances of the errors and of the sums, */
+    double energy;        /* and the squared weights */
 
     /* The block at hand. */
     int64_t first, count; /* columns */
@@ -31,13 +36,8 @@ typedef struct LayerRounding {
 static void choose_scales(LayerRounding *r, float input_scale) {
     const QuantLayer *layer = r->layer;
     for (int64_t row = 0; row < layer->rows; row++) {
-        float largest = 0;
-        for (int64_t column = 0; column < layer->columns; column++) {
-            float size = fabsf(r->weights[layer_weight_index(layer, row, column)]);
-            largest = size > largest ? size : largest;
-        }
         float for_bias = r->bias ? fabsf(r->bias[row]) / input_scale / LARGEST_BIAS : 0;
-        r->scales[row] = fmaxf(fmaxf(largest / LARGEST_WEIGHT, for_bias), 1e-20f);
+        r->scales[row] = fmaxf(fmaxf(layer_largest_weight(layer, row) / LARGEST_WEIGHT, for_bias), 1e-20f);
     }
 }
 
@@ -101,7 +101,7 @@ static void round_layer(LayerRounding *r, float input_scale) {
 }
 
 typedef struct RoundingBatch {
-    const Observations *observations;
+    const Network *network;
     QuantLayer *layers;
     LayerRounding *roundings; /* one for each thread */
 } RoundingBatch;
@@ -110,11 +110,11 @@ static void round_task(void *context, int64_t task, int thread) {
     const RoundingBatch *batch = context;
     QuantLayer *layer = &batch->layers[task];
     if (!layer->integers) return;
-    const Network *network = batch->observations->network;
+    const Network *network = batch->network;
     LayerRounding *r = &batch->roundings[thread];
     *r = (LayerRounding){layer, node_input(layer->node, 1)->tensor.data, blob_data(layer->integers),
                          blob_data(layer->scales), layer->bias ? blob_data(layer->bias) : NULL};
-    Range extent = batch->observations->histograms[network_source(network, layer)->id]->extent;
+    Range extent = annotation_of(network, network_source(network, layer))->histogram->extent;
     round_layer(r, params_for_range(extent, network->policy.activations).scale);
     moments_free(&layer->moments);
 }
@@ -128,7 +128,7 @@ static Status allocate(QuantLayer *layer) {
     size_t bytes = (size_t)layer->rows * sizeof(float);
     TRY_ALLOC(layer->integers = blob_create((size_t)(layer->rows * layer->columns)));
     TRY_ALLOC(layer->scales = blob_create(bytes));
-    if (!layer_has_plain_bias(layer)) return INGOT_OK;
+    if (!layer_has_simple_bias(layer)) return INGOT_OK;
     TRY_ALLOC(layer->bias = blob_create(bytes));
     if (bias)
         memcpy(blob_data(layer->bias), bias->tensor.data, bytes);
@@ -138,26 +138,19 @@ static Status allocate(QuantLayer *layer) {
 }
 
 /* A few layers at a time, so that progress shows and the build can be cancelled. */
-static Status round_all(RoundingBatch *batch) {
-    const Network *network = batch->observations->network;
-    Pool *pool = batch->observations->pool;
+Status round_weights(const Network *network, Pool *pool) {
+    FOR_EACH_LAYER (layer, network)
+        if (layer->moments.sums) TRY(allocate(layer));
+    RoundingBatch batch = {network};
+    TRY_ALLOC(batch.roundings = memory_alloc((size_t)pool_threads(pool), sizeof(LayerRounding)));
+    Status status = INGOT_OK;
     int64_t total = (int64_t)network->layers.count, at_once = 4 * (int64_t)pool_threads(pool);
     for (int64_t done = 0; done < total; done += at_once) {
-        TRY(report_progress("rounding weights", (size_t)done, (size_t)total));
-        batch->layers = network->layers.items + done;
-        pool_run(pool, round_task, batch, min64(at_once, total - done));
+        if ((status = report_progress("rounding weights", (size_t)done, (size_t)total)) != INGOT_OK) break;
+        batch.layers = network->layers.items + done;
+        pool_run(pool, round_task, &batch, min64(at_once, total - done));
         pool_rest(pool);
     }
-    return INGOT_OK;
-}
-
-Status round_weights(const Observations *observations) {
-    FOR_EACH_LAYER (layer, observations->network)
-        if (layer->moments.sums) TRY(allocate(layer));
-    RoundingBatch batch = {observations, .roundings = memory_alloc((size_t)pool_threads(observations->pool),
-                                                                   sizeof(LayerRounding))};
-    TRY_ALLOC(batch.roundings);
-    Status status = round_all(&batch);
     memory_free(batch.roundings);
     return status;
 }

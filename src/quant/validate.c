@@ -1,4 +1,4 @@
-/* Checks calibration data before any time is spent on it: its count, range and variety. */
+/* Validates calibration data before any time is spent on it: its count, range and variety. */
 #include <math.h>
 
 #include "base/hash.h"
@@ -95,15 +95,7 @@ static Status gather_statistics(Calibration *calibration, DataStatistics *seen) 
     return INGOT_OK;
 }
 
-/* ---- Verdicts ---- */
-
-static void note_repeats(const Calibration *calibration, const DataStatistics *seen) {
-    for (size_t i = 0; i < calibration->samples.input_count; i++)
-        if (seen->inputs[i].count < calibration->count)
-            report_warning(
-                "calibration: input '%s' has one sample, which is used with all %zu of the others'",
-                calibration->samples.readers[i].input->name, calibration->count);
-}
+/* ---- Findings ---- */
 
 static bool is_beyond_recipe(const InputReader *reader, const InputStatistics *found) {
     if (!reader->spec->has_recipe || !reader->prepared) return false;
@@ -147,7 +139,12 @@ static Status check_range(const InputReader *reader, const InputStatistics *foun
 static Status check_variety(const Calibration *calibration, const DataStatistics *seen) {
     size_t flat_inputs = 0;
     for (size_t i = 0; i < calibration->samples.input_count; i++) {
+        const InputReader *reader = &calibration->samples.readers[i];
         const InputStatistics *found = &seen->inputs[i];
+        if (found->count < calibration->count)
+            report_warning(
+                "calibration: input '%s' has one sample, which is used with all %zu of the others'",
+                reader->input->name, calibration->count);
         bool is_flat =
             found->flat_count == found->count && (seen->distinct == 1 || found->low == found->high);
         flat_inputs += is_flat;
@@ -156,12 +153,11 @@ static Status check_variety(const Calibration *calibration, const DataStatistics
                 INGOT_BAD_INPUT,
                 "the calibration data is constant, all black or blank (%s); give samples like those that "
                 "the model will see",
-                calibration->samples.readers[i].file);
-        if (2 * found->flat_count > found->count &&
-            shape_count(&calibration->samples.readers[i].sample.shape) > 1)
+                reader->file);
+        if (2 * found->flat_count > found->count && shape_count(&reader->sample.shape) > 1)
             report_warning(
                 "calibration: %zu of the %zu samples for input '%s' are constant, all black or blank",
-                found->flat_count, found->count, calibration->samples.readers[i].input->name);
+                found->flat_count, found->count, reader->input->name);
     }
     if (seen->distinct < ENOUGH_VARIETY && 2 * seen->distinct <= calibration->count)
         report_warning(
@@ -194,7 +190,6 @@ Status calibration_validate(Calibration *calibration, bool quiet) {
     TRY(gather_statistics(calibration, &seen));
     if (find_float_pixels(calibration, &seen)) TRY(gather_statistics(calibration, &seen));
     if (quiet) return INGOT_OK;
-    note_repeats(calibration, &seen);
     TRY(check_variety(calibration, &seen));
     for (size_t i = 0; i < calibration->samples.input_count; i++)
         TRY(check_range(&calibration->samples.readers[i], &seen.inputs[i]));

@@ -1,6 +1,6 @@
 #include "tools/synthetic_inputs.h"
 
-#include "build/recipes.h"
+#include "build/front.h"
 #include "build/shapes.h"
 #include "runtime/io/ports.h"
 

@@ -4,7 +4,7 @@
 #include "base/arith.h"
 #include "base/text.h"
 #include "build/pipeline.h"
-#include "build/timing_cache.h"
+#include "build/tune.h"
 #include "data/class_names.h"
 #include "data/input_list.h"
 #include "data/labels/labels.h"

@@ -1,0 +1,30 @@
+/* Choosing the range of reals that a quantized tensor covers. */
+#pragma once
+
+#include "ops/quant_params.h"
+#include "quant/histogram.h"
+#include "vision/names.h"
+
+/* For a type of 8 or 16 bits. Signed types are symmetric. */
+QuantParams params_for_range(Range range, Type type);
+Range params_range(QuantParams params);
+
+typedef enum RangeMethod {
+    RANGE_AUTO,
+    RANGE_MINMAX,
+    RANGE_PERCENTILE,
+    RANGE_MSE,
+    RANGE_ENTROPY
+} RangeMethod;
+
+extern const NameTable range_method_names;
+
+Range histogram_choose_range(const Histogram *histogram, RangeMethod method, Type type);
+
+/* What quantizing does to the values: the two parts of the mean squared error, and the share that is clipped.
+ */
+typedef struct QuantLoss {
+    double rounding, clipping, clipped_share;
+} QuantLoss;
+
+QuantLoss histogram_loss(const Histogram *histogram, QuantParams params);
