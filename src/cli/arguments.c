@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/terminal.h"
-#include "ingot_tools.h"
+#include "cli/format.h"
 
 /* What popt returns for each option. */
 enum {
@@ -20,8 +19,8 @@ enum {
     LINE_WIDTH = 100
 };
 
-Flag flag_of(const ingot_option *option) {
-    Flag flag;
+FlagName flag_of(const ingot_option *option) {
+    FlagName flag;
     snprintf(flag.text, sizeof flag.text, "%s", option->name);
     for (char *letter = flag.text; (letter = strchr(letter, '_'));)
         *letter = '-';
@@ -81,25 +80,25 @@ static bool take_words(poptContext context, const char *command, Arguments *argu
 }
 
 /* popt would take the next word for the value of an option that stands alone, so it is given one. */
-static void complete_word(const ingot_option *option, Flag *completed, int count, const char **words) {
-    Flag flag = flag_of(option);
+static void complete_word(const ingot_option *option, FlagName *completed, int count, const char **words) {
+    FlagName flag = flag_of(option);
     snprintf(completed->text, sizeof completed->text, "--%.50s=true", flag.text);
     for (int i = 1; i < count && strcmp(words[i], "--") != 0; i++)
         if (!strncmp(words[i], "--", 2) && !strcmp(words[i] + 2, flag.text)) words[i] = completed->text;
 }
 
-bool arguments_parse(int count, const char **words, Arguments *arguments) {
+bool arguments_parse(const Subcommand *command, int count, const char **words, Arguments *arguments) {
     size_t total = 0, used = 0;
-    while (ingot_tool_option(words[0], total))
+    while (ingot_tool_option(command->name, total))
         total++;
     struct poptOption *table = or_exit(calloc(total + 3, sizeof *table));
-    Flag *flags = or_exit(calloc(2 * total + 1, sizeof *flags));
+    FlagName *flags = or_exit(calloc(2 * total + 1, sizeof *flags));
     words = memcpy(or_exit(calloc((size_t)count + 1, sizeof *words)), (const void *)words,
                    (size_t)count * sizeof *words);
     table[used++] = (struct poptOption){"help", 'h', POPT_ARG_NONE, NULL, FOUND_HELP};
     table[used++] = (struct poptOption){"json", '\0', POPT_ARG_NONE, NULL, FOUND_JSON};
     for (size_t i = 0; i < total; i++) {
-        const ingot_option *option = ingot_tool_option(words[0], i);
+        const ingot_option *option = ingot_tool_option(command->name, i);
         flags[i] = flag_of(option);
         if (option->stands_alone) complete_word(option, &flags[total + i], count, words);
         if (option->group)
@@ -107,12 +106,10 @@ bool arguments_parse(int count, const char **words, Arguments *arguments) {
                                                 option->placeholder ? POPT_ARG_STRING : POPT_ARG_NONE, NULL,
                                                 FOUND_FIRST_OF_TABLE + (int)i};
     }
-    /* All that follows another program's name is its own, with or without --. */
-    bool wraps = total > 0 && !strcmp(ingot_tool_option(words[0], 0)->name, "command");
-    unsigned manner = POPT_CONTEXT_NO_EXEC | (wraps ? POPT_CONTEXT_POSIXMEHARDER : 0);
+    unsigned manner = POPT_CONTEXT_NO_EXEC | (command->wraps_program ? POPT_CONTEXT_POSIXMEHARDER : 0);
     poptContext context = or_exit(poptGetContext("ingot", count, words, table, manner));
     *arguments = (Arguments){.items = or_exit(calloc((size_t)count, sizeof(ingot_argument)))};
-    bool parsed = take_words(context, words[0], arguments);
+    bool parsed = take_words(context, command->name, arguments);
     poptFreeContext(context);
     free((void *)words);
     free(flags);
@@ -122,22 +119,22 @@ bool arguments_parse(int count, const char **words, Arguments *arguments) {
 
 /* ---- Help ---- */
 
-Form usage_of(const char *command) {
+UsageText usage_of(const char *command) {
     char operands[128] = "";
     const ingot_option *option;
     for (size_t i = 0; (option = ingot_tool_option(command, i)) && !option->group; i++)
         snprintf(operands + strlen(operands), sizeof operands - strlen(operands), " %s%s",
                  option->placeholder, option->repeats ? "..." : "");
-    Form usage;
+    UsageText usage;
     snprintf(usage.text, sizeof usage.text, "ingot %s%s [OPTION...]", command, operands);
     return usage;
 }
 
-Form form_of(const ingot_option *option) {
+UsageText form_of(const ingot_option *option) {
     const char *value = option->placeholder ? option->placeholder : "";
     char letter[8] = "";
     if (option->letter) snprintf(letter, sizeof letter, "-%c, ", option->letter);
-    Form form;
+    UsageText form;
     if (option->group)
         snprintf(form.text, sizeof form.text, "%s--%s%s%s", letter, flag_of(option).text,
                  *value && !option->stands_alone ? " " : "", value);
@@ -164,11 +161,10 @@ static void print_entry(const char *form, const char *help) {
 
 void arguments_print_options(const char *command) {
     const char *heading = "";
-    const ingot_option *option;
-    for (size_t i = 0; (option = ingot_tool_option(command, i)); i++) {
+    FOR_EACH_OPTION (option, command) {
         const char *group = option->group ? option->group : "Arguments";
         if (strcmp(group, heading) != 0) {
-            print_line("%s", "");
+            print_gap();
             print_line("%s:", heading = group);
         }
         print_entry(form_of(option).text, option->help);

@@ -1,9 +1,7 @@
 /* A command's arguments, read by the library's table of options. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "ingot_tools.h"
+#include "cli/command.h"
 
 typedef struct Arguments {
     bool help, json;
@@ -13,20 +11,20 @@ typedef struct Arguments {
 
 /* `words` starts with the command's name. Prints a message and gives false if they are malformed. Values, and
  * options that are not known, are left for the library to judge. */
-bool arguments_parse(int count, const char **words, Arguments *arguments);
+bool arguments_parse(const Subcommand *command, int count, const char **words, Arguments *arguments);
 void arguments_free(Arguments *arguments); /* whether or not that succeeds */
 
-typedef struct Flag {
+typedef struct FlagName {
     char text[64];
-} Flag;
+} FlagName;
 
-Flag flag_of(const ingot_option *option); /* "timing-cache" */
+FlagName flag_of(const ingot_option *option); /* "timing-cache" */
 
 /* The parts of a command's help that come from the table. */
-typedef struct Form {
+typedef struct UsageText {
     char text[192];
-} Form;
+} UsageText;
 
-Form usage_of(const char *command);       /* "ingot build MODEL [OPTION...]" */
-Form form_of(const ingot_option *option); /* "-o, --output FILE" */
+UsageText usage_of(const char *command);       /* "ingot build MODEL [OPTION...]" */
+UsageText form_of(const ingot_option *option); /* "-o, --output FILE" */
 void arguments_print_options(const char *command);

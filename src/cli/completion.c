@@ -1,5 +1,4 @@
-#include "cli/completion.h"
-
+/* `ingot --complete WORD...`, which the shells' scripts in share/ call. */
 #include <ctype.h>
 #include <string.h>
 
@@ -12,14 +11,13 @@ static void offer(const char *start, const char *word, size_t length) {
 }
 
 static void offer_flag(const char *start, const char *name) {
-    char word[sizeof(Flag) + 2];
+    char word[sizeof(FlagName) + 2];
     snprintf(word, sizeof word, "--%s", name);
     offer(start, word, strlen(word));
 }
 
 static void offer_flags(const char *start, const char *command) {
-    const ingot_option *option;
-    for (size_t i = 0; (option = ingot_tool_option(command, i)); i++)
+    FOR_EACH_OPTION (option, command)
         if (option->group) offer_flag(start, flag_of(option).text);
     offer_flag(start, "json");
     offer_flag(start, "help");
@@ -35,8 +33,7 @@ static void offer_choices(const char *start, const char *placeholder) {
 
 /* The placeholder of the value that must follow `word`, or NULL. */
 static const char *value_after(const char *word, const char *command) {
-    const ingot_option *option;
-    for (size_t i = 0; (option = ingot_tool_option(command, i)); i++)
+    FOR_EACH_OPTION (option, command)
         if (option->group && !strncmp(word, "--", 2) && !strcmp(word + 2, flag_of(option).text))
             return option->stands_alone ? NULL : option->placeholder;
     return NULL;

@@ -23,15 +23,17 @@ double number(const json_t *object, const char *key) {
 }
 
 double item(const json_t *array, size_t index) {
-    return json_number_value(json_array_get(array, index));
-}
-
-const char *plural(double count) {
-    return count == 1 ? "" : "s";
+    const json_t *value = json_array_get(array, index);
+    return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
 void print_gap(void) {
     print_line("%s", "");
+}
+
+void print_texts(const json_t *texts) {
+    FOR_EACH_ITEM (line, texts)
+        if (json_is_string(line)) print_line("%s", json_string_value(line));
 }
 
 void append(Phrase *phrase, const char *format, ...) {
@@ -40,6 +42,12 @@ void append(Phrase *phrase, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(phrase->text + length, sizeof phrase->text - length, format, arguments);
     va_end(arguments);
+}
+
+Phrase counted(double count, const char *noun) {
+    Phrase phrase = {""};
+    append(&phrase, "%.0f %s%s", count, noun, count == 1 ? "" : "s");
+    return phrase;
 }
 
 Phrase joined(const json_t *array, const char *separator, size_t most) {
@@ -62,11 +70,8 @@ Phrase shape(const json_t *sizes) {
     return json_array_size(sizes) ? joined(sizes, "x", SIZE_MAX) : (Phrase){"scalar"};
 }
 
-void add_figure(Table *table, bool shown, int decimals, double figure, const char *unit) {
-    if (shown)
-        table_add(table, "%.*f%s", decimals, figure, unit);
-    else
-        table_add(table, "%s", "");
+void add_figure(Table *table, double figure, int decimals, const char *unit) {
+    table_add(table, isnan(figure) ? "" : "%.*f%s", decimals, figure, unit);
 }
 
 /* The end of a long name says the most. */
@@ -85,10 +90,10 @@ void add_tactic(Table *table, const json_t *layer) {
     table_add(table, "%s%s", text(layer, "tactic"), json_is_true(get(layer, "plain")) ? " (!)" : "");
 }
 
-void print_plain_note(const json_t *layers) {
-    size_t count = 0;
-    for (size_t i = 0; i < json_array_size(layers); i++)
-        count += json_is_true(get(json_array_get(layers, i), "plain"));
+void print_reference_note(const json_t *layers) {
+    double count = 0;
+    FOR_EACH_ITEM (layer, layers)
+        count += json_is_true(get(layer, "plain"));
     if (count)
-        print_line("  (!) %zu layer%s on a plain kernel: right, but not fast", count, plural((double)count));
+        print_line("  (!) %s on a reference kernel: right, but not fast", counted(count, "layer").text);
 }

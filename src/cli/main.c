@@ -3,12 +3,8 @@
 #include <string.h>
 
 #include "cli/arguments.h"
-#include "cli/completion.h"
-#include "cli/manual.h"
 #include "cli/results.h"
-#include "cli/table.h"
 #include "cli/vendors.h"
-#include "ingot_tools.h"
 
 enum {
     EXIT_WRONG_USAGE = 2,
@@ -50,7 +46,7 @@ static const Subcommand commands[] = {
      {"ingot measure --frames 500 -- python3 detect.py clip.mp4",
       "ingot measure --frames 1000 --input-list list.txt --separate-startup -- \\",
       "    qnn-net-run --retrieve_context model.bin --backend libQnnHtp.so --input_list {input_list}",
-      "ingot measure --scenario runners.json --timeout 120"}, summarize_measure},
+      "ingot measure --scenario runners.json --timeout 120"}, summarize_measure, .wraps_program = true},
     {"inspect", "Show inputs, outputs, recipe, layers and the config that rebuilds an engine",
      print_inspect,
      {"ingot inspect yolo11n.ingot",
@@ -75,8 +71,7 @@ static int print_overview(void) {
     print_gap();
     Table table = {"ll", 2};
     for (const Subcommand *command = commands; command->name; command++) {
-        table_add(&table, "%s", command->name);
-        table_add(&table, "%s", command->summary);
+        table_row(&table, command->name, "%s", command->summary);
     }
     table_print(&table);
     print_gap();
@@ -106,32 +101,32 @@ static void show_as_json(void *context, const char *json) {
     print_json(json);
 }
 
-typedef struct Shown {
+typedef struct ResultPrinter {
     const Subcommand *command;
     json_t *results; /* kept only for a summary */
-} Shown;
+} ResultPrinter;
 
 static void show_as_text(void *context, const char *json) {
-    const Shown *shown = context;
+    const ResultPrinter *printer = context;
     json_t *result = or_exit(json_loads(json, 0, NULL));
-    if (json_array_size(shown->results)) print_gap();
-    bool is_vendors = print_vendor_result(shown->command->name, result);
-    if (!is_vendors) shown->command->print(result);
-    if (!is_vendors && shown->command->summarize && json_array_append(shown->results, result) != 0)
+    if (json_array_size(printer->results)) print_gap();
+    bool is_vendors = print_vendor_result(printer->command->name, result);
+    if (!is_vendors) printer->command->print(result);
+    if (!is_vendors && printer->command->summarize && json_array_append(printer->results, result) != 0)
         or_exit(NULL);
     json_decref(result);
 }
 
 static int call_tool(const Subcommand *command, const Arguments *arguments) {
-    Shown shown = {command, or_exit(json_array())};
-    ingot_monitor monitor = {sizeof monitor, &shown, arguments->json ? show_as_json : show_as_text,
+    ResultPrinter printer = {command, or_exit(json_array())};
+    ingot_monitor monitor = {sizeof monitor, &printer, arguments->json ? show_as_json : show_as_text,
                              terminal_progress, terminal_cancelled};
     ingot_status status = ingot_tool_call(command->name, arguments->items, arguments->count, &monitor);
-    if (json_array_size(shown.results) > 1) {
+    if (json_array_size(printer.results) > 1) {
         print_gap();
-        command->summarize(shown.results);
+        command->summarize(printer.results);
     }
-    json_decref(shown.results);
+    json_decref(printer.results);
     if (status == INGOT_OK) return EXIT_SUCCESS;
     if (terminal_cancelled(NULL)) return EXIT_FAILURE;
     print_message("%s", ingot_error_message());
@@ -169,9 +164,9 @@ static int dispatch(int count, const char **words) {
     if (help) return print_help(command);
 
     Arguments arguments;
-    int status = !arguments_parse(count, words, &arguments) ? EXIT_WRONG_USAGE
-                 : arguments.help                           ? print_help(command)
-                                                            : call_tool(command, &arguments);
+    int status = !arguments_parse(command, count, words, &arguments) ? EXIT_WRONG_USAGE
+                 : arguments.help                                    ? print_help(command)
+                                                                     : call_tool(command, &arguments);
     arguments_free(&arguments);
     return status;
 }

@@ -1,5 +1,4 @@
-#include "cli/manual.h"
-
+/* `ingot --manual`: the page ingot(1), from the same tables as the help. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,16 +57,14 @@ static void print_text(const char *request, const char *text) {
 /* Commands share many options. Each is described under the first that has it. */
 static const Subcommand *first_with(const Subcommand *command, const ingot_option *wanted) {
     for (;; command++) {
-        const ingot_option *option;
-        for (size_t i = 0; (option = ingot_tool_option(command->name, i)); i++)
+        FOR_EACH_OPTION (option, command->name)
             if (option == wanted) return command;
     }
 }
 
 static void print_own_options(const Subcommand *commands, const Subcommand *command) {
     const char *heading = "";
-    const ingot_option *option;
-    for (size_t i = 0; (option = ingot_tool_option(command->name, i)); i++) {
+    FOR_EACH_OPTION (option, command->name) {
         if (option->group && first_with(commands, option) != command) continue;
         if (option->group && strcmp(option->group, heading) != 0) print_text(".SS ", heading = option->group);
         print_line(".TP");
@@ -79,8 +76,7 @@ static void print_own_options(const Subcommand *commands, const Subcommand *comm
 static void print_options_shared_with(const Subcommand *commands, const Subcommand *command,
                                       const Subcommand *earlier) {
     size_t printed = 0;
-    const ingot_option *option;
-    for (size_t i = 0; (option = ingot_tool_option(command->name, i)); i++) {
+    FOR_EACH_OPTION (option, command->name) {
         if (!option->group || first_with(commands, option) != earlier) continue;
         if (!printed++) print_line(".SS As for ingot %s", earlier->name);
         print_text("\\%\\-\\-", flag_of(option).text); /* never hyphenated */

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/format.h"
-#include "cli/int8.h"
 #include "cli/vendors.h"
 
 enum {
@@ -33,26 +31,22 @@ static void add_port(Table *table, const char *title, const json_t *port) {
     if (quantization)
         append(&scale, ", scale %.9g, zero point %.0f", number(quantization, "scale"),
                number(quantization, "zero_point"));
-    table_add(table, "%s", title);
-    table_add(table, "%s: %s %s%s", text(port, "name"), text(port, "type"), shape(get(port, "shape")).text,
-              scale.text);
+    table_row(table, title, "%s: %s %s%s", text(port, "name"), text(port, "type"),
+              shape(get(port, "shape")).text, scale.text);
 }
 
 void add_inputs(Table *table, const json_t *inputs) {
-    for (size_t i = 0; i < json_array_size(inputs); i++) {
-        const json_t *input = json_array_get(inputs, i), *recipe = get(input, "recipe");
+    FOR_EACH_ITEM (input, inputs) {
+        const json_t *recipe = get(input, "recipe");
         add_port(table, "input", input);
         if (get(input, "pixel_format")) {
-            table_add(table, "  frames");
-            table_add(table, "%s into %s; YUV is %s", text(input, "pixel_format"),
+            table_row(table, "  frames", "%s into %s; YUV is %s", text(input, "pixel_format"),
                       shape(get(input, "model_shape")).text, text(recipe, "color"));
         } else if (get(input, "min_shape") && !json_equal(get(input, "min_shape"), get(input, "max_shape"))) {
-            table_add(table, "  range");
-            table_add(table, "%s to %s, tuned for %s", shape(get(input, "min_shape")).text,
+            table_row(table, "  range", "%s to %s, tuned for %s", shape(get(input, "min_shape")).text,
                       shape(get(input, "max_shape")).text, shape(get(input, "opt_shape")).text);
         }
-        table_add(table, "  recipe");
-        table_add(table, "%s",
+        table_row(table, "  recipe", "%s",
                   json_is_object(recipe) ? recipe_phrase(recipe).text : "none: it takes tensors");
     }
 }
@@ -62,23 +56,20 @@ void print_build(const json_t *result) {
                text(result, "model"), number(result, "build_ms") / 1e3);
     Table table = {"ll", 2};
     add_inputs(&table, get(result, "inputs"));
-    table_add(&table, "task");
-    table_add(&table, "%s", text(result, "task"));
-    table_add(&table, "layers");
-    table_add(&table, "%.0f, with %.0f on plain kernels", number(result, "layer_count"),
+    table_row(&table, "task", "%s", text(result, "task"));
+    table_row(&table, "layers", "%.0f, with %.0f on reference kernels", number(result, "layer_count"),
               number(result, "plain_layer_count"));
-    table_add(&table, "tuning");
-    table_add(&table, "%.0f kinds of layer timed and %.0f from the cache, for %.0f thread%s",
-              number(result, "timed_count"), number(result, "cached_count"), number(result, "tuned_threads"),
-              plural(number(result, "tuned_threads")));
+    table_row(&table, "tuning", "%.0f kinds of layer timed and %.0f from the cache, for %s",
+              number(result, "timed_count"), number(result, "cached_count"),
+              counted(number(result, "tuned_threads"), "thread").text);
     add_int8_summary(&table, get(result, "int8"));
     table_print(&table);
     print_int8_advice(get(result, "int8"), false);
 }
 
 void add_tensors(Table *table, const char *title, const json_t *tensors) {
-    for (size_t i = 0; i < json_array_size(tensors); i++)
-        add_port(table, title, json_array_get(tensors, i));
+    FOR_EACH_ITEM (tensor, tensors)
+        add_port(table, title, tensor);
 }
 
 void print_export(const json_t *result) {
@@ -95,51 +86,43 @@ static void print_layer_costs(const json_t *layers) {
     Table table = {"rllllrrrl", 2};
     table_add_titles(&table, "#|layer|operation|output|precision|MFLOP|MiB");
     table_add_titles(&table, get(json_array_get(layers, 0), "estimate_ms") ? "est. ms|kernel" : "|kernel");
-    for (size_t i = 0; i < json_array_size(layers); i++) {
-        const json_t *layer = json_array_get(layers, i);
-        add_layer(&table, i, layer);
+    FOR_EACH_ITEM (layer, layers) {
+        add_layer(&table, layer_index, layer);
         table_add(&table, "%s", text(layer, "precision"));
         table_add(&table, "%.1f", number(layer, "mflop"));
         table_add(&table, "%.2f", number(layer, "traffic_mb"));
-        add_figure(&table, get(layer, "estimate_ms"), 3, number(layer, "estimate_ms"), "");
+        add_figure(&table, number(layer, "estimate_ms"), 3, "");
         add_tactic(&table, layer);
     }
     table_print(&table);
-    print_plain_note(layers);
+    print_reference_note(layers);
 }
 
 void print_inspect(const json_t *result) {
     print_line("%s on %s", text(result, "engine"), text(result, "device"));
     Table table = {"ll", 2};
     add_inputs(&table, get(result, "inputs"));
-    const json_t *outputs = get(result, "outputs"), *names = get(result, "names"),
-                 *layers = get(result, "layers");
-    add_tensors(&table, "output", outputs);
-    table_add(&table, "task");
-    table_add(&table, *text(result, "head") ? "%s, with a %s head" : "%s%s", text(result, "task"),
+    const json_t *names = get(result, "names"), *layers = get(result, "layers");
+    add_tensors(&table, "output", get(result, "outputs"));
+    table_row(&table, "task", *text(result, "head") ? "%s, with a %s head" : "%s%s", text(result, "task"),
               text(result, "head"));
     if (json_array_size(names)) {
-        table_add(&table, "names");
-        table_add(&table, "%zu: %s", json_array_size(names), joined(names, "; ", NAMES_SHOWN).text);
+        table_row(&table, "names", "%zu: %s", json_array_size(names), joined(names, "; ", NAMES_SHOWN).text);
     }
-    table_add(&table, "cost");
-    table_add(&table, "%.3g GFLOP in %zu layers%s", number(result, "gflop"), json_array_size(layers),
+    table_row(&table, "cost", "%.3g GFLOP in %zu layers%s", number(result, "gflop"), json_array_size(layers),
               json_is_true(get(result, "layers_complete")) ? "" : "; the rest are planned when it runs");
     if (get(result, "estimate_ms")) {
-        table_add(&table, "estimate");
-        table_add(&table,
-                  "%.3g ms for those layers on %.0f thread%s, from a peak of %.0f GFLOP/s and %.0f GB/s",
-                  number(result, "estimate_ms"), number(result, "threads"), plural(number(result, "threads")),
+        table_row(&table, "estimate",
+                  "%.3g ms for those layers on %s, from a peak of %.0f GFLOP/s and %.0f GB/s",
+                  number(result, "estimate_ms"), counted(number(result, "threads"), "thread").text,
                   number(result, "peak_gflop_per_s"), number(result, "bandwidth_gb_per_s"));
     }
-    table_add(&table, "memory");
-    table_add(&table,
+    table_row(&table, "memory",
               "%.1f MiB of packed weights; %.1f MiB of arena and %.1f MiB of workspace for each stream",
               number(result, "weights_mb"), number(result, "arena_mb"), number(result, "workspace_mb"));
     add_int8_summary(&table, get(result, "int8"));
     char *config = or_exit(json_dumps(get(result, "config"), JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
-    table_add(&table, "config");
-    table_add(&table, "%s", config);
+    table_row(&table, "config", "%s", config);
     free(config);
     table_print(&table);
     print_int8_advice(get(result, "int8"), true);
@@ -148,17 +131,16 @@ void print_inspect(const json_t *result) {
     print_layer_costs(layers);
 }
 
-/* ---- Answers ---- */
+/* ---- Predictions ---- */
 
 static void print_predictions(const json_t *predictions) {
     Table table = {"rlrrrrl", 2};
-    for (size_t i = 0; i < json_array_size(predictions); i++) {
-        const json_t *found = json_array_get(predictions, i), *box = get(found, "box");
+    FOR_EACH_ITEM (found, predictions) {
         table_add(&table, "%.3f", number(found, "score"));
         table_add(&table, "%s", text(found, "label"));
         for (size_t corner = 0; corner < 4; corner++)
-            add_figure(&table, box, 0, item(box, corner), "");
-        add_figure(&table, get(found, "angle"), 0, number(found, "angle") * 180 / M_PI, " degrees");
+            add_figure(&table, item(get(found, "box"), corner), 0, "");
+        add_figure(&table, number(found, "angle") * 180 / M_PI, 0, " degrees");
     }
     table_print(&table);
 }
@@ -166,8 +148,7 @@ static void print_predictions(const json_t *predictions) {
 static void print_outputs(const json_t *outputs) {
     Table table = {"lllrrr", 2};
     table_add_titles(&table, "output|type|shape|min|mean|max");
-    for (size_t i = 0; i < json_array_size(outputs); i++) {
-        const json_t *output = json_array_get(outputs, i);
+    FOR_EACH_ITEM (output, outputs) {
         table_add(&table, "%s", text(output, "name"));
         table_add(&table, "%s", text(output, "type"));
         table_add(&table, "%s", shape(get(output, "shape")).text);
@@ -181,9 +162,7 @@ static void print_outputs(const json_t *outputs) {
 void print_run(const json_t *result) {
     const json_t *detections = get(result, "detections");
     Phrase count = {""};
-    if (detections)
-        append(&count, "%zu object%s, ", json_array_size(detections),
-               plural((double)json_array_size(detections)));
+    if (detections) append(&count, "%s, ", counted((double)json_array_size(detections), "object").text);
     Phrase frame = {""};
     if (get(result, "frame"))
         append(&frame, ", frame %.0f at %.2f s", number(result, "frame"),
@@ -209,8 +188,7 @@ static void add_measure(Table *table, const json_t *object, const char *key, int
 static void print_differences(const json_t *outputs) {
     Table table = {"llrrrrrl", 2};
     table_add_titles(&table, "output|shape|cosine|magnitude|error|channel|sample|verdict");
-    for (size_t i = 0; i < json_array_size(outputs); i++) {
-        const json_t *output = json_array_get(outputs, i);
+    FOR_EACH_ITEM (output, outputs) {
         table_add(&table, "%s", text(output, "name"));
         table_add(&table, "%s", shape(get(output, "shape")).text);
         add_measure(&table, output, "cosine", 6);
@@ -231,8 +209,7 @@ static void print_layer_errors(const json_t *layers) {
     }
     Table table = {"lrrll", 2};
     table_add_titles(&table, "value|noise in|noise out||nodes");
-    for (size_t i = 0; i < json_array_size(layers); i++) {
-        const json_t *layer = json_array_get(layers, i);
+    FOR_EACH_ITEM (layer, layers) {
         table_add(&table, "%s", text(layer, "name"));
         add_measure(&table, layer, "input_noise", 2);
         add_measure(&table, layer, "noise", 2);
@@ -256,8 +233,8 @@ static Phrase limits_phrase(const json_t *result) {
 
 void print_verify(const json_t *result) {
     const json_t *agreement = get(result, "agreement");
-    print_line("%s against %s, on %.0f sample%s: %s", text(result, "actual"), text(result, "expected"),
-               number(result, "sample_count"), plural(number(result, "sample_count")),
+    print_line("%s against %s, on %s: %s", text(result, "actual"), text(result, "expected"),
+               counted(number(result, "sample_count"), "sample").text,
                json_is_true(get(result, "passed")) ? "passed" : "FAILED");
     print_differences(get(result, "outputs"));
     if (json_is_number(get(agreement, "percent")))
@@ -275,13 +252,12 @@ void print_eval(const json_t *result) {
         {"map50_95_percent", "mAP50-95", "%"},    {"map50_percent", "mAP50", "%"},
         {"object_count", "labelled objects", ""}, {"boxes_over_25", "boxes over 0.25", ""},
         {"boxes_over_50", "boxes over 0.5", ""},  {NULL}};
-    print_line("%s on %.0f image%s", text(result, "engine"), number(result, "image_count"),
-               plural(number(result, "image_count")));
+    print_line("%s on %s", text(result, "engine"), counted(number(result, "image_count"), "image").text);
     Table table = {"lr", 2};
     for (size_t i = 0; rows[i][0]; i++) {
         if (!get(result, rows[i][0])) continue;
         table_add(&table, "%s", rows[i][1]);
-        add_figure(&table, true, *rows[i][2] ? 2 : 0, number(result, rows[i][0]), rows[i][2]);
+        add_figure(&table, number(result, rows[i][0]), *rows[i][2] ? 2 : 0, rows[i][2]);
     }
     table_print(&table);
 }
@@ -289,32 +265,23 @@ void print_eval(const json_t *result) {
 /* ---- The machine ---- */
 
 static void add_version(Table *table, const char *title, const char *version) {
-    table_add(table, "%s", title);
-    table_add(table, "%s", *version ? version : "not found");
+    table_row(table, title, "%s", *version ? version : "not found");
 }
 
 void print_doctor(const json_t *result) {
     Table table = {"ll"};
     add_version(&table, "Ingot", text(result, "version"));
-    table_add(&table, "Processor");
-    table_add(&table, "%s", text(result, "cpu"));
-    table_add(&table, "Instruction sets");
-    table_add(&table, "%s; using %s", joined(get(result, "instruction_sets"), ", ", SIZE_MAX).text,
-              text(result, "instruction_set"));
-    table_add(&table, "Cores granted");
-    table_add(&table, "%.0f", number(result, "cores"));
-    table_add(&table, "Memory");
-    table_add(&table, "%.1f GiB", number(result, "memory_mb") / 1024);
-    for (size_t i = 0; i < json_array_size(get(result, "gpus")); i++) {
-        const json_t *gpu = json_array_get(get(result, "gpus"), i);
-        table_add(&table, "%s", text(gpu, "device"));
-        table_add(&table, "%s, %.1f GiB, driver %s", text(gpu, "name"), number(gpu, "memory_mb") / 1024,
-                  text(gpu, "driver"));
+    table_row(&table, "Processor", "%s", text(result, "cpu"));
+    table_row(&table, "Instruction sets", "%s; using %s",
+              joined(get(result, "instruction_sets"), ", ", SIZE_MAX).text, text(result, "instruction_set"));
+    table_row(&table, "Cores granted", "%.0f", number(result, "cores"));
+    table_row(&table, "Memory", "%.1f GiB", number(result, "memory_mb") / 1024);
+    FOR_EACH_ITEM (gpu, get(result, "gpus")) {
+        table_row(&table, text(gpu, "device"), "%s, %.1f GiB, driver %s", text(gpu, "name"),
+                  number(gpu, "memory_mb") / 1024, text(gpu, "driver"));
     }
-    table_add(&table, "Image formats");
-    table_add(&table, "%s", joined(get(result, "image_formats"), ", ", SIZE_MAX).text);
-    table_add(&table, "Video");
-    table_add(&table, "%s", json_is_true(get(result, "video")) ? "through FFmpeg" : "no");
+    table_row(&table, "Image formats", "%s", joined(get(result, "image_formats"), ", ", SIZE_MAX).text);
+    table_row(&table, "Video", "%s", json_is_true(get(result, "video")) ? "through FFmpeg" : "no");
     add_version(&table, "Python", text(result, "python"));
     add_version(&table, "PyTorch", text(result, "pytorch"));
     add_version(&table, "Ultralytics", text(result, "ultralytics"));
@@ -322,6 +289,5 @@ void print_doctor(const json_t *result) {
     table_print(&table);
     const json_t *advice = get(result, "advice");
     if (json_array_size(advice)) print_gap();
-    for (size_t i = 0; i < json_array_size(advice); i++)
-        print_line("%s", json_string_value(json_array_get(advice, i)));
+    print_texts(advice);
 }

@@ -18,6 +18,10 @@ void add_inputs(Table *table, const json_t *inputs);
 void add_tensors(Table *table, const char *title, const json_t *tensors);
 Phrase latency_phrase(const json_t *latency);
 
+/* Both print nothing unless `report` is the "int8" object of a result. The first adds rows of two columns. */
+void add_int8_summary(Table *table, const json_t *report);
+void print_int8_advice(const json_t *report, bool every_layer);
+
 /* One table for an array of two or more results. */
 void summarize_bench(const json_t *results);
 void summarize_measure(const json_t *results);

@@ -9,15 +9,28 @@ enum {
     WIDEST_COLUMN = 60 /* a longer cell pushes the rest of its own row aside */
 };
 
-void table_add(Table *table, const char *format, ...) {
+__attribute__((format(printf, 2, 0))) static void add_cell(Table *table, const char *format,
+                                                           va_list arguments) {
     if (table->count == table->capacity) {
         table->capacity = 2 * table->capacity + 16;
         table->cells =
             (char **)or_exit(reallocarray((void *)table->cells, table->capacity, sizeof *table->cells));
     }
+    if (vasprintf(&table->cells[table->count++], format, arguments) < 0) or_exit(NULL);
+}
+
+void table_add(Table *table, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&table->cells[table->count++], format, arguments) < 0) or_exit(NULL);
+    add_cell(table, format, arguments);
+    va_end(arguments);
+}
+
+void table_row(Table *table, const char *title, const char *format, ...) {
+    table_add(table, "%s", title);
+    va_list arguments;
+    va_start(arguments, format);
+    add_cell(table, format, arguments);
     va_end(arguments);
 }
 

@@ -14,6 +14,9 @@ typedef struct Table {
 /* Fills the next cell; rows follow each other. */
 void table_add(Table *table, const char *format, ...) PRINTF_LIKE(2);
 
+/* Fills two cells, which are a row in a table of titles and values. */
+void table_row(Table *table, const char *title, const char *format, ...) PRINTF_LIKE(3);
+
 /* Fills the next cells with the parts of `titles` between bars. */
 void table_add_titles(Table *table, const char *titles);
 

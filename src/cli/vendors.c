@@ -5,14 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/format.h"
-#include "cli/int8.h"
 #include "cli/results.h"
 
 static void add_row(Table *table, const char *title, const char *value) {
     if (!*value) return;
-    table_add(table, "%s", title);
-    table_add(table, "%s", value);
+    table_row(table, title, "%s", value);
 }
 
 static void add_rows(Table *table, const char *title, const json_t *texts) {
@@ -46,9 +43,8 @@ static void add_simulation(Table *table, const json_t *simulation) {
     }
     Phrase phrase = {""};
     if (outputs)
-        append(&phrase, "on %.0f sample%s, a cosine of %.4f or more and %.3f to %.3f times the magnitude",
-               number(simulation, "sample_count"), plural(number(simulation, "sample_count")), cosine, least,
-               most);
+        append(&phrase, "on %s, a cosine of %.4f or more and %.3f to %.3f times the magnitude",
+               counted(number(simulation, "sample_count"), "sample").text, cosine, least, most);
     if (number(simulation, "answer_count") > 0)
         append(&phrase, "; %.0f of %.0f answers the same", number(simulation, "same_answer_count"),
                number(simulation, "answer_count"));
@@ -73,8 +69,7 @@ static void print_target_build(const json_t *result) {
     add_row(&table, "tool", tool_phrase(get(result, "tool")).text);
     add_model_rows(&table, result);
     if (!isnan(number(result, "proof_error"))) {
-        table_add(&table, "proof");
-        table_add(&table, "the legalized model equals the source, to %.2g of a channel's range",
+        table_row(&table, "proof", "the legalized model equals the source, to %.2g of a channel's range",
                   number(result, "proof_error"));
     }
     add_row(&table, "quantizer", text(result, "quantizer"));
