@@ -20,3 +20,10 @@ const char *texts_find(const Texts *texts, const char *text) {
         if (!strcmp(texts->items[i], text)) return texts->items[i];
     return NULL;
 }
+
+void list_free(void *list) {
+    void *items;
+    memcpy(&items, list, sizeof items);
+    memory_free(items);
+    memset(list, 0, sizeof(Texts));
+}

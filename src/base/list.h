@@ -26,5 +26,6 @@ Status list_grow(void *items_address, size_t *capacity, size_t count, size_t nee
          ? ((list)->items[(list)->count++] = (__VA_ARGS__), INGOT_OK)                                        \
          : INGOT_OUT_OF_MEMORY)
 
-#define LIST_FREE(list)                                                                                      \
-    (memory_free((void *)(list)->items), (list)->items = NULL, (list)->count = (list)->capacity = 0)
+/* Empties the list, of any type, at this address. The macro also checks that it is one. */
+void list_free(void *list);
+#define LIST_FREE(list) list_free(&(list)->items)

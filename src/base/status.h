@@ -1,6 +1,7 @@
 /* Failure is a status code for programs plus a per-thread message for people. */
 #pragma once
 
+#include "base/scoped.h"
 #include "ingot.h"
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))

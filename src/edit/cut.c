@@ -125,22 +125,16 @@ static Status replace_inputs(Graph *model, const Values *starts, const bool *is_
     return INGOT_OK;
 }
 
-static Status cut(Graph *model, const Values *starts, const Values *ends, Region *region) {
+Status edit_cut(Graph *model, const Values *starts, const Values *ends) {
+    SCOPED(region_free) Region region = {0};
     bool *is_start;
     Values removed = {0};
-    TRY(mark(model, starts->items, starts->count, region, &is_start));
-    TRY(find_removed_inputs(model, starts, is_start, region, &removed));
+    TRY(mark(model, starts->items, starts->count, &region, &is_start));
+    TRY(find_removed_inputs(model, starts, is_start, &region, &removed));
     if (ends->count) TRY(replace_outputs(model, ends));
     for (size_t i = 0; i < starts->count; i++)
         TRY(detach(model, starts->items[i]));
     graph_remove_dead(model);
-    TRY(check_outputs(model, starts, &removed, region));
-    return replace_inputs(model, starts, is_start, region);
-}
-
-Status edit_cut(Graph *model, const Values *starts, const Values *ends) {
-    Region region = {0};
-    Status status = cut(model, starts, ends, &region);
-    region_free(&region);
-    return status;
+    TRY(check_outputs(model, starts, &removed, &region));
+    return replace_inputs(model, starts, is_start, &region);
 }

@@ -93,6 +93,7 @@ Node *node_before(const Node *node);
 
 Graph *graph_create(void);
 void graph_destroy(Graph *graph); /* ignores NULL */
+RELEASES(Graph, graph_destroy)
 
 /* ---- Values. Names and other text are copied. ---- */
 
