@@ -22,8 +22,6 @@ const char *texts_find(const Texts *texts, const char *text) {
 }
 
 void list_free(void *list) {
-    void *items;
-    memcpy(&items, list, sizeof items);
-    memory_free(items);
+    memory_free_at(list);
     memset(list, 0, sizeof(Texts));
 }

@@ -121,6 +121,12 @@ void memory_free(void *block) {
     free(header.start);
 }
 
+void memory_free_at(void *pointer_address) {
+    void *block;
+    memcpy(&block, pointer_address, sizeof block);
+    memory_free(block);
+}
+
 struct Blob {
     atomic_size_t references;
     size_t size;

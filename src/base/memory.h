@@ -14,6 +14,7 @@ enum {
 void *memory_alloc(size_t count, size_t size);
 void *memory_alloc_zeroed(size_t count, size_t size);
 void memory_free(void *block);
+void memory_free_at(void *pointer_address); /* lets SCOPED_POINTER(memory_free) take any type of pointer */
 
 /* A limit on the whole process that lasts until it is lifted. Of all that are in force, the lowest counts. */
 typedef struct MemoryBound {
@@ -43,3 +44,4 @@ void *blob_data(Blob *blob);
 size_t blob_size(const Blob *blob);
 Blob *blob_retain(Blob *blob); /* both ignore NULL */
 void blob_release(Blob *blob);
+RELEASES(Blob, blob_release)

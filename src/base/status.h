@@ -1,6 +1,8 @@
 /* Failure is a status code for programs plus a per-thread message for people. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/scoped.h"
 #include "ingot.h"
 
@@ -22,6 +24,14 @@ void prefix_message(const char *format, ...) PRINTF_LIKE(1);
 /* Puts "<formatted text>: " before the message of a failure that has happened, and yields `status`. */
 #define FAIL_IN(status, ...) (prefix_message(__VA_ARGS__), (status))
 
+/* For when another library's allocator has failed, and so has set no message. */
+#define FAIL_OUT_OF_MEMORY() FAIL(INGOT_OUT_OF_MEMORY, "out of memory")
+
+/* Such a failure says nothing about the input, so it also ends work that would try another way or skip on. */
+static inline bool status_is_fatal(Status status) {
+    return status == INGOT_OUT_OF_MEMORY || status == INGOT_CANCELLED;
+}
+
 /* Returns from the calling function if `call` fails. */
 #define TRY(call)                                                                                            \
     do {                                                                                                     \
@@ -29,10 +39,11 @@ void prefix_message(const char *format, ...) PRINTF_LIKE(1);
         if (status_ != INGOT_OK) return status_;                                                             \
     } while (0)
 
-/* The same, adding a prefix that says where it happened. */
+/* The same, adding a prefix that says where it happened, unless the work was merely cancelled. */
 #define TRY_IN(call, ...)                                                                                    \
     do {                                                                                                     \
         Status status_ = (call);                                                                             \
+        if (status_ == INGOT_CANCELLED) return status_;                                                      \
         if (status_ != INGOT_OK) return FAIL_IN(status_, __VA_ARGS__);                                       \
     } while (0)
 
@@ -41,3 +52,6 @@ void prefix_message(const char *format, ...) PRINTF_LIKE(1);
     do {                                                                                                     \
         if (!(pointer)) return INGOT_OUT_OF_MEMORY;                                                          \
     } while (0)
+
+/* The same for what another library makes, such as JSON: `made` is NULL or false if it had no memory. */
+#define TRY_FOREIGN_ALLOC(made) TRY((made) ? INGOT_OK : FAIL_OUT_OF_MEMORY())

@@ -12,6 +12,7 @@ Status archive_check_support(void);
 
 Status archive_open(const char *path, Archive **archive);
 void archive_close(Archive *archive); /* ignores NULL */
+RELEASES(Archive, archive_close)
 
 int64_t archive_count(Archive *archive);
 const char *archive_name(Archive *archive, int64_t index); /* NULL if it is unreadable */

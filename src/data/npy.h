@@ -41,6 +41,7 @@ Status npy_open_raw(const char *path, ArrayStream **stream, size_t *size);
  * until the next call. */
 Status npy_next(ArrayStream *stream, Tensor *part);
 void npy_close(ArrayStream *stream); /* ignores NULL */
+RELEASES(ArrayStream, npy_close)
 
 /* For an array whose elements the caller then writes, a part at a time. */
 void npy_write_header(FILE *stream, const Tensor *tensor);

@@ -49,3 +49,4 @@ Status reader_poll(SourceReader *reader, Picture *picture, bool *ended);
 
 /* NULL is ignored. */
 void reader_close(SourceReader *reader);
+RELEASES(SourceReader, reader_close)

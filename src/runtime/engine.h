@@ -8,6 +8,7 @@
 
 typedef ingot_engine Engine;
 typedef struct Dispatcher Dispatcher;
+RELEASES(Engine, ingot_engine_release)
 
 /* Takes over `def`, even on failure, and plans for the opt shapes. `options` may be NULL. */
 Status engine_create(EngineDef *def, const ingot_load_options *options, Engine **created);

@@ -6,6 +6,8 @@
 
 #include "base/memory.h"
 
+RELEASES(FILE, fclose)
+
 /* Reads a file or a pipe to its end. The caller releases the blob. */
 Status file_read(const char *path, Blob **contents);
 

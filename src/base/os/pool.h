@@ -15,6 +15,7 @@ typedef void (*PoolTask)(void *context, int64_t task, int thread);
 
 Status pool_create(int threads, Pool **created);
 void pool_destroy(Pool *pool);
+RELEASES(Pool, pool_destroy)
 
 /* The rest also take NULL, for a pool of just the calling thread. */
 

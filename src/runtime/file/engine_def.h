@@ -38,6 +38,7 @@ typedef struct EngineDef {
 /* Empty, with no limit on the workspace. NULL if memory runs out. */
 EngineDef *engine_def_create(void);
 void engine_def_destroy(EngineDef *def); /* ignores NULL */
+RELEASES(EngineDef, engine_def_destroy)
 
 /* One with a copy of `model`, and with the inputs, decoder and config of `original`, which must outlive it.
  * Destroy it whether or not this succeeds. */

@@ -22,6 +22,8 @@ struct ingot_result {
     double started_ms, preprocess_ms, inference_ms, decode_ms; /* a batch's calls share the first three */
 };
 
+RELEASES(ingot_result, ingot_result_free)
+
 /* An empty result, whose outputs will lie in the `count` buffers of `bound` unless that is NULL. Free it even
  * on failure. */
 Status result_create(const Tensor *bound, size_t count, ingot_result **result);

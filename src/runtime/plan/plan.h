@@ -25,6 +25,7 @@ struct Plan {
 Status plan_create(Device *device, const EngineDef *def, const Graph *graph, const Tensor *inputs,
                    Plan **created);
 void plan_release(Plan *plan); /* ignores NULL */
+RELEASES(Plan, plan_release)
 
 /* Gives each step its tuned tactic where that still applies, and otherwise the one of least estimated cost.
  */

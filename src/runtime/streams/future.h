@@ -11,3 +11,4 @@ void future_complete(void *future, Status status, ingot_result *result);
 
 /* For a future that no call will complete. NULL is ignored. */
 void future_destroy(ingot_future *future);
+RELEASES(ingot_future, future_destroy)

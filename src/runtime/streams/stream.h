@@ -16,6 +16,7 @@ typedef struct Stream {
 
 Status stream_create(Device *device, int threads, Stream **created);
 void stream_destroy(Stream *stream); /* ignores NULL */
+RELEASES(Stream, stream_destroy)
 
 /* Sees each segment of a run first, and may run it any number of times. */
 typedef struct Observer {
