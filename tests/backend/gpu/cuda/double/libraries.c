@@ -282,7 +282,7 @@ cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *prefer
     return CUBLAS_STATUS_SUCCESS;
 }
 
-#define TAKE(member)                                                                                         \
+#define COPY_IN(member)                                                                                      \
     (bytes == sizeof(member) ? memcpy(&(member), value, bytes),                                              \
      CUBLAS_STATUS_SUCCESS   : CUBLAS_STATUS_INVALID_VALUE)
 
@@ -290,9 +290,9 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmul,
                                               cublasLtMatmulDescAttributes_t attribute, const void *value,
                                               size_t bytes) {
     switch (attribute) {
-    case CUBLASLT_MATMUL_DESC_TRANSA: return TAKE(((Matmul *)matmul)->transposes_a);
-    case CUBLASLT_MATMUL_DESC_EPILOGUE: return TAKE(((Matmul *)matmul)->epilogue);
-    case CUBLASLT_MATMUL_DESC_BIAS_POINTER: return TAKE(((Matmul *)matmul)->bias);
+    case CUBLASLT_MATMUL_DESC_TRANSA: return COPY_IN(((Matmul *)matmul)->transposes_a);
+    case CUBLASLT_MATMUL_DESC_EPILOGUE: return COPY_IN(((Matmul *)matmul)->epilogue);
+    case CUBLASLT_MATMUL_DESC_BIAS_POINTER: return COPY_IN(((Matmul *)matmul)->bias);
     default: return CUBLAS_STATUS_INVALID_VALUE;
     }
 }
@@ -302,9 +302,9 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t h
                                                     const void *value, size_t bytes) {
     Preference *preference = (Preference *)handle;
     unsigned matrix = attribute - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES;
-    if (attribute == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES) return TAKE(preference->workspace_bytes);
-    if (attribute == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK) return TAKE(preference->reductions);
-    return matrix < 4 ? TAKE(preference->alignments[matrix]) : CUBLAS_STATUS_INVALID_VALUE;
+    if (attribute == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES) return COPY_IN(preference->workspace_bytes);
+    if (attribute == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK) return COPY_IN(preference->reductions);
+    return matrix < 4 ? COPY_IN(preference->alignments[matrix]) : CUBLAS_STATUS_INVALID_VALUE;
 }
 
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_t matmul,
