@@ -1,4 +1,4 @@
-/* Lowering the opset, in two steps. The first leaves a graph that Ingot can still run, and so prove equal. */
+/* Opset downgrading, in two steps. The first leaves a graph that Ingot can still run, and so prove equal. */
 #pragma once
 
 #include "passes/rewrite/rewrite.h"

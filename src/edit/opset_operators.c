@@ -13,23 +13,17 @@ static Value *emit_plus(Rewrite *rewrite, Value *x, float number) {
     return emit_binary(rewrite, "Add", x, emit_scalar(rewrite, number));
 }
 
-static void expand_hard_swish(Rewrite *rewrite, Node *node) {
-    Value *x = node_input(node, 0);
-    Value *gate = emit(rewrite, "HardSigmoid", INPUTS(x),
-                       ATTRIBUTES(FLOAT_ATTRIBUTE("alpha", 1.0f / 6), FLOAT_ATTRIBUTE("beta", 0.5f)));
-    replace_node(rewrite, node, emit_binary(rewrite, "Mul", x, gate));
-}
-
-static void expand_swish(Rewrite *rewrite, Node *node) {
-    Value *x = node_input(node, 0);
-    Value *gate = emit_unary(rewrite, "Sigmoid", emit_scaled(rewrite, x, attribute_float(node, "alpha", 1)));
-    replace_node(rewrite, node, emit_binary(rewrite, "Mul", x, gate));
-}
-
-static void expand_mish(Rewrite *rewrite, Node *node) {
-    Value *x = node_input(node, 0);
-    Value *gate = emit_unary(rewrite, "Tanh", emit_unary(rewrite, "Softplus", x));
-    replace_node(rewrite, node, emit_binary(rewrite, "Mul", x, gate));
+/* Swish, Mish and HardSwish are x times a function of x. */
+static void expand_self_gated(Rewrite *rewrite, Node *node) {
+    Value *x = node_input(node, 0), *factor;
+    if (node_is(node, "Swish"))
+        factor = emit_unary(rewrite, "Sigmoid", emit_scaled(rewrite, x, attribute_float(node, "alpha", 1)));
+    else if (node_is(node, "Mish"))
+        factor = emit_unary(rewrite, "Tanh", emit_unary(rewrite, "Softplus", x));
+    else
+        factor = emit(rewrite, "HardSigmoid", INPUTS(x),
+                      ATTRIBUTES(FLOAT_ATTRIBUTE("alpha", 1.0f / 6), FLOAT_ATTRIBUTE("beta", 0.5f)));
+    replace_node(rewrite, node, emit_binary(rewrite, "Mul", x, factor));
 }
 
 /* In the order that PyTorch exports, which is the one that vendors' parsers recognize. */
@@ -161,8 +155,8 @@ static void resize_every_axis(Rewrite *rewrite, Node *node) {
     replace_node(rewrite, node, y);
 }
 
-/* What the optimizer would do to such a node is what is needed here, too. */
-static void borrow_rule(Rewrite *rewrite, Node *node) {
+/* For operators that a rule of the optimizer already decomposes. */
+static void apply_optimizer_rule(Rewrite *rewrite, Node *node) {
     const Rule *tables[] = {einsum_rules, normalization_rules, attention_rules, view_rules};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const Rule *rule = tables[i]; rule->apply && !node->removed; rule++)
@@ -170,26 +164,26 @@ static void borrow_rule(Rewrite *rewrite, Node *node) {
 }
 
 static const Rule replacements[] = {
-    {"Attention", borrow_rule},
+    {"Attention", apply_optimizer_rule},
     {"CastLike", expand_cast_like},
     {"Celu", expand_celu},
-    {"Einsum", borrow_rule},
+    {"Einsum", apply_optimizer_rule},
     {"Gelu", expand_gelu},
     {"GreaterOrEqual", expand_comparison},
-    {"GroupNormalization", borrow_rule},
-    {"HardSwish", expand_hard_swish},
+    {"GroupNormalization", apply_optimizer_rule},
+    {"HardSwish", expand_self_gated},
     {"Hardmax", move_axis_last},
     {"LayerNormalization", expand_norm},
     {"LessOrEqual", expand_comparison},
     {"LogSoftmax", move_axis_last},
-    {"Mish", expand_mish},
+    {"Mish", expand_self_gated},
     {"Pad", pad_every_axis},
     {"Pow", cast_exponent},
     {"RMSNormalization", expand_norm},
     {"Resize", resize_every_axis},
     {"Softmax", move_axis_last},
-    {"Split", borrow_rule},
-    {"Swish", expand_swish},
+    {"Split", apply_optimizer_rule},
+    {"Swish", expand_self_gated},
     {"Trilu", expand_trilu},
     {FUSED_ATTENTION, expand_attention},
     {0},

@@ -297,7 +297,7 @@ def test_a_build_leaves_the_hef_the_archive_and_the_layers_names(build, tmp_path
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("fault", "kind", "grid"),
+    ("fault", "kind", "quantization"),
     [
         ("", "uint16", {"scale": 2**-10, "zero_point": 32768}),
         ("8_bits", "uint8", {"scale": 2**-4, "zero_point": 128}),
@@ -305,10 +305,12 @@ def test_a_build_leaves_the_hef_the_archive_and_the_layers_names(build, tmp_path
         ("no_scales", "float32", None),
     ],
 )
-def test_the_sidecar_has_the_scales_that_the_emulator_bears_out(build, monkeypatch, fault, kind, grid):
+def test_the_sidecar_has_the_scales_that_the_emulator_bears_out(
+    build, monkeypatch, fault, kind, quantization
+):
     monkeypatch.setenv("STAND_IN_FAULT", fault)
     outputs = json.loads(build(*RECIPE, "--samples", 1).beside(".json").read_text())["outputs"]
-    assert [(port["type"], port.get("quantization")) for port in outputs] == [(kind, grid)] * 2
+    assert [(port["type"], port.get("quantization")) for port in outputs] == [(kind, quantization)] * 2
 
 
 @pytest.mark.slow

@@ -348,11 +348,11 @@ def test_the_sidecar_decodes_and_verifies_a_cut_yolo(command, build, tmp_path):
     assert [each.label for each in found] == [each.label for each in expected]
     np.testing.assert_allclose([each.box for each in found], [each.box for each in expected], atol=0.01)
 
-    codes = [np.clip(np.rint(array / 0.25) + 3, 0, 255).astype(np.uint8) for array in outputs.values()]
-    reals = [(array - np.float32(3)) / 4 for array in codes]
+    quantized = [np.clip(np.rint(array / 0.25) + 3, 0, 255).astype(np.uint8) for array in outputs.values()]
+    reals = [(array - np.float32(3)) / 4 for array in quantized]
     scores = [
         [each.score for each in ingot.decode(arrays, (32, 32), sidecar=sidecar).detections]
-        for arrays in (codes, reals)
+        for arrays in (quantized, reals)
     ]
     assert scores[0] == pytest.approx(scores[1])
 
