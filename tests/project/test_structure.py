@@ -12,7 +12,7 @@ from tests.support import ROOT
 SOURCE = ROOT / "src"
 
 # A file may include those of its own entry and of earlier lines; entries on one line do not include each
-# other. An entry is a folder without its subfolders, or one module that stands above those subfolders.
+# other. An entry is a folder without its subfolders, or one module that has a place of its own.
 ORDER = """
 base
 base/os
@@ -30,10 +30,10 @@ edit
 backend
 backend/cpu/kernels backend/gpu/kernels
 backend/cpu/kernels/dot backend/gpu/drivers
-backend/cpu backend/gpu
+backend/cpu/queue backend/gpu
 backend/cpu/methods backend/gpu/passes
 backend/gpu/methods
-backend/cpu/device backend/gpu/device
+backend/cpu backend/gpu/device
 runtime/file
 runtime/io
 runtime/plan
