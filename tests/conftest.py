@@ -1,4 +1,4 @@
-"""Fixtures for all Python tests. Plain helper functions are in tests/support."""
+"""Fixtures for all Python tests. Other helper functions are in tests/support."""
 
 import os
 import signal

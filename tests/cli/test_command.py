@@ -249,7 +249,7 @@ def test_the_timing_cache_spares_a_second_build_its_timings(command, model, tmp_
     ] == tactics
 
 
-def test_inspect_marks_plain_kernels(command, model):
+def test_inspect_marks_reference_kernels(command, model):
     assert report(command, "inspect", model)["plain_layer_count"] == 0
     assert "(!)" not in command("inspect", model).stdout
     layers = report(command, "inspect", model, "--tactics", "-all")["layers"]

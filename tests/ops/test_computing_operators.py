@@ -135,7 +135,7 @@ def test_deformable_convolution_with_groups():
     check("DeformConv", x, w, 2 * offsets, floats(9), mask, group=3, offset_group=2, **window)
 
 
-# ---- Products ----
+# ---- Matmuls ----
 
 
 @pytest.mark.parametrize(
@@ -148,11 +148,11 @@ def test_deformable_convolution_with_groups():
         ((3, 0), (0, 4)),
     ],
 )
-def test_matrix_products(a, b):
+def test_matmuls(a, b):
     check("MatMul", floats(*a), floats(*b))
 
 
-def test_integer_matrix_products_with_a_zero_point_for_each_row_and_column():
+def test_integer_matmuls_with_a_zero_point_for_each_row_and_column():
     a, b = integers(np.uint8, 2, 70, 300), integers(np.int8, 300, 67)
     a_zero, b_zero = integers(np.uint8, 2, 70, 1), integers(np.int8, 67)
     expected = (a.astype(np.int32) - a_zero) @ (b.astype(np.int32) - b_zero)

@@ -27,7 +27,7 @@ def test_random_qdq_graphs(tmp_path, integer_isa, seed):
 
 
 @pytest.mark.parametrize("form", ["MatMul", "transposed", "Gemm"])
-def test_products(tmp_path, integer_isa, form):
+def test_matmuls(tmp_path, integer_isa, form):
     b = Builder(1, signed=True)
     x = b.rounded("x")
     if form == "Gemm":
@@ -46,30 +46,32 @@ def test_products(tmp_path, integer_isa, form):
 def test_explicit_forms(tmp_path, integer_isa, op):
     b = Builder(2, signed=False)
     shape, weights = ((2, 6, 9), (10, 6, 3)) if "Conv" in op else ((2, 7, 18), (18, 10))
-    codes, attributes = b.codes(weights, np.uint8), {"pads": [1, 1]} if "Conv" in op else {}
+    quantized, attributes = b.integers(weights, np.uint8), {"pads": [1, 1]} if "Conv" in op else {}
     if "Integer" in op:
-        y = b.add(op, "x", codes, np.uint8(99), np.uint8(140), **attributes)
+        y = b.add(op, "x", quantized, np.uint8(99), np.uint8(140), **attributes)
     else:
         bias = [b.random.integers(-999, 999, 10).astype(np.int32)] * ("Conv" in op)
         codings = [
             np.float32(2**-4),
             np.uint8(99),
-            codes,
+            quantized,
             np.float32(2**-9),
             np.uint8(140),
             np.float32(2**-4),
             np.uint8(128),
         ]
         y = b.add(op, "x", *codings, *bias, **attributes)
-    assert b.check(tmp_path, {"x": b.codes(shape, np.uint8)}, y) == ["IntegerConv"]
+    assert b.check(tmp_path, {"x": b.integers(shape, np.uint8)}, y) == ["IntegerConv"]
 
 
 def test_dynamic_quantization(tmp_path, integer_isa):
     b = Builder(3, signed=False)
     x = random_array(1, 8, 5, 6).clip(-1, 255 / 64 - 1)
     x.flat[:2] = -1, 255 / 64 - 1
-    codes, scale, zero = b.add("DynamicQuantizeLinear", "x", outputs=3)
-    sums = b.add("ConvInteger", codes, b.codes((12, 8, 3, 3), np.uint8), zero, np.uint8(120), pads=[1] * 4)
+    quantized, scale, zero = b.add("DynamicQuantizeLinear", "x", outputs=3)
+    sums = b.add(
+        "ConvInteger", quantized, b.integers((12, 8, 3, 3), np.uint8), zero, np.uint8(120), pads=[1] * 4
+    )
     y = b.add("Mul", b.add("Cast", sums, to=TensorProto.FLOAT), b.add("Mul", scale, np.float32(2**-8)))
     y = b.add("Relu", b.add("Add", y, b.bias(12).reshape(-1, 1, 1)))
     assert b.check(tmp_path, {"x": x}, y, plain=["DynamicQuantizeLinear"])[-1] == "IntegerConv"

@@ -63,8 +63,8 @@ def reasons(report):
     return {layer["name"]: layer["reason"] for layer in report["layers"] if layer["reason"]}
 
 
-def products(engine):
-    """The precision of each convolution and product that the plan really runs."""
+def precisions(engine):
+    """The precision of each convolution and matmul that the plan really runs."""
     layers = ingot.inspect(engine)["layers"]
     return [layer["precision"] for layer in layers if layer["op"].endswith(("Conv", "Gemm", "MatMul"))]
 
@@ -84,7 +84,7 @@ def test_inserted_nodes_are_named_after_their_tensors(model, calib, tmp_path):
 @pytest.mark.parametrize("method", ["auto", "minmax", "percentile", "mse", "entropy"])
 def test_each_method_keeps_the_signal(command, model, calib, method):
     built = quantize(command, model, calib, "--calib-method", method)
-    assert (built.report["calib_method"], products(built.engine)) == (method, ["int8"] * 5)
+    assert (built.report["calib_method"], precisions(built.engine)) == (method, ["int8"] * 5)
     assert engine_snr(built.engine, model) > 28
 
 
@@ -145,7 +145,7 @@ def test_scores_survive_beside_boxes_without_any_names(command, frames, detect, 
     built = quantize(command, model, frames, *(detect if decodes else ["--scale", 255]))
     unseen = prepared(pixels(8, seed=1))
     errors = np.abs(engine_outputs(built.engine, unseen) - float_outputs(model, unseen))
-    assert products(built.engine) == ["int8"] * 4
+    assert precisions(built.engine) == ["int8"] * 4
     assert errors[:, 0, 4:].max() < 0.05
     assert errors[:, 0, :4].max() < 0.5
 
@@ -181,12 +181,12 @@ def test_a_float16_model_keeps_its_ports(command, calib, tmp_path):
     net.add("Conv", x, random_array(16, 16, 3, 3, dtype=np.float16), output="y")
     model = net.save(tmp_path / "m.onnx", {"x": np.float16(X[:1])})
     engine = quantize(command, model, calib).engine
-    assert products(engine) == ["int8"] * 2
+    assert precisions(engine) == ["int8"] * 2
     assert engine_outputs(engine, np.float16(UNSEEN)).dtype == np.float16
     assert engine_snr(engine, model, np.float16(UNSEEN)) > 30
 
 
-# ---- The gate ----
+# ---- The accuracy check ----
 
 
 def held_out(samples):
@@ -254,7 +254,7 @@ def test_a_sensitive_layer_goes_back_to_float(command, calib, tmp_path):
     assert engine_snr(quantize(command, model, calib, "--min-snr", -10).engine, model) < 15
     built = quantize(command, model, calib)
     assert reasons(built.report) == {"touchy": "the accuracy limit needs it"}
-    assert products(built.engine) == ["int8", "fp32", "int8", "int8"]
+    assert precisions(built.engine) == ["int8", "fp32", "int8", "int8"]
     assert engine_snr(built.engine, model) > 20
 
 
@@ -270,7 +270,7 @@ def test_over_a_quarter_in_float_gives_no_engine(command, model, calib, options)
 def test_keep_float(command, model, calib, patterns):
     built = quantize(command, model, calib, *(f"--keep-float={pattern}" for pattern in patterns))
     assert reasons(built.report) == dict.fromkeys(["conv0", "conv4"], "--keep-float names it")
-    assert products(built.engine) == ["fp32", "int8", "int8", "int8", "fp32"]
+    assert precisions(built.engine) == ["fp32", "int8", "int8", "int8", "fp32"]
 
 
 def test_keep_float_must_match(command, model, calib):
@@ -347,11 +347,11 @@ def test_verify_fails_tensors_of_the_wrong_scale(command, model, calib, tmp_path
 # ---- fp16 ----
 
 
-def test_fp16_on_a_cpu_stores_halves_and_says_so(command, model, tmp_path):
+def test_fp16_on_a_cpu_stores_fp16_weights_and_says_so(command, model, tmp_path):
     process = command("build", model, "-o", tmp_path / "m.ingot", "--precision", "fp16", "--effort", 0)
     assert "computed in float32" in process.stderr
     assert (tmp_path / "m.ingot").stat().st_size < 0.6 * model.stat().st_size
-    assert products(tmp_path / "m.ingot") == ["fp32"] * 5
+    assert precisions(tmp_path / "m.ingot") == ["fp32"] * 5
     assert 55 < engine_snr(tmp_path / "m.ingot", model) < 90
     command("verify", tmp_path / "m.ingot", model, "--data", save(tmp_path / "x.npy", UNSEEN))
 

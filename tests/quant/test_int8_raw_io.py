@@ -15,8 +15,8 @@ def qdq_model(path, dtype=np.int8, zero=3):
     net = Net()
 
     def rounded(x, scale, **output):
-        coding = np.float32(scale), dtype(zero)
-        return net.add("DequantizeLinear", net.add("QuantizeLinear", x, *coding), *coding, **output)
+        params = np.float32(scale), dtype(zero)
+        return net.add("DequantizeLinear", net.add("QuantizeLinear", x, *params), *params, **output)
 
     integers = np.random.default_rng(0).integers(-127, 128, (8, 3, 3, 3), np.int8)
     weights = net.add("DequantizeLinear", integers, np.float32(2**-9))
@@ -33,21 +33,21 @@ def build(model, **options):
 @pytest.mark.parametrize(("dtype", "zero"), [(np.int8, 3), (np.uint8, 120), (np.int16, -9), (np.uint16, 999)])
 def test_raw_ports_give_the_same_numbers(command, tmp_path, dtype, zero):
     model = qdq_model(tmp_path / "m.onnx", dtype, zero)
-    codes = np.clip(np.rint(X * 32) + zero, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+    integers = np.clip(np.rint(X * 32) + zero, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
     with ingot.load(path := build(model, raw_io=True)) as engine:
         ports = [(port.dtype, port.quantization) for port in (*engine.inputs, *engine.outputs)]
-        actual = engine.run({"x": codes, "side": SIDE})["y"]
+        actual = engine.run({"x": integers, "side": SIDE})["y"]
     assert ports == [(dtype, (2**-5, zero)), (np.float32, None), (dtype, (2**-4, zero)), (np.float32, None)]
     np.testing.assert_array_equal(
         (np.float32(actual) - zero) / 16, onnx_runtime(model)({"x": X, "side": SIDE})["y"]
     )
     assert "0.03125" in command("inspect", path).stdout
-    command("verify", path, model, "--data", save(tmp_path / "x.npz", {"x": codes, "side": SIDE}))
+    command("verify", path, model, "--data", save(tmp_path / "x.npz", {"x": integers, "side": SIDE}))
     floats = save(tmp_path / "x.npz", {"x": X, "side": SIDE})
     assert "convert and scale" in command("verify", path, model, "--data", floats, status=1).stderr
     ingot.export(path, tmp_path / "raw.onnx")
     np.testing.assert_array_equal(
-        onnx_runtime(tmp_path / "raw.onnx")({"x": codes, "side": SIDE})["y"], actual
+        onnx_runtime(tmp_path / "raw.onnx")({"x": integers, "side": SIDE})["y"], actual
     )
 
 

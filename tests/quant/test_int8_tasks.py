@@ -1,4 +1,4 @@
-"""The gate on labelled objects, and the drift of masks, keypoints and oriented boxes."""
+"""The accuracy check on labelled objects, and the drift of masks, keypoints and oriented boxes."""
 
 import json
 
@@ -57,7 +57,9 @@ def write_data_set(folder, model):
 
 
 @pytest.mark.parametrize("task", ["detect", "segment", "pose"])
-def test_the_gate_has_the_map_that_eval_finds_on_the_held_out_images(command, names, tmp_path, task):
+def test_the_accuracy_check_has_the_map_that_eval_finds_on_the_held_out_images(
+    command, names, tmp_path, task
+):
     model, described = head(tmp_path / "m.onnx", task), ["--task", task, "--scale", 255, *names]
     write_data_set(tmp_path, model)
     labels = ["--labels", tmp_path / "labels"]
@@ -89,7 +91,7 @@ def test_images_that_calibrate_are_not_scored_by_any_path(command, names, tmp_pa
 
 
 @pytest.mark.parametrize("task", ["segment", "pose", "obb"])
-def test_the_gate_has_the_drift_that_verify_finds(command, names, tmp_path, task):
+def test_the_accuracy_check_has_the_drift_that_verify_finds(command, names, tmp_path, task):
     model, calib = head(tmp_path / "m.onnx", task), save(tmp_path / "x.npy", FRAMES)
     built = quantize(command, model, calib, "--task", task, "--scale", 255, *names)
     held_out = save(tmp_path / "held_out.npy", prepared(FRAMES[3::4]))

@@ -26,9 +26,9 @@ class Network:
         return self.nodes[-1].output[0]
 
     def rounded(self, x):
-        coding = np.float32(0.04), np.uint8(119)
+        params = np.float32(0.04), np.uint8(119)
         return (
-            self.op("DequantizeLinear", self.op("QuantizeLinear", x, *coding), *coding)
+            self.op("DequantizeLinear", self.op("QuantizeLinear", x, *params), *params)
             if self.quantized
             else x
         )
@@ -37,8 +37,8 @@ class Network:
         shape = (filters, channels // group, size, size)
         scale = np.float32(np.prod(shape[1:]) ** -0.5)
         if self.quantized:
-            codes = (40 * random_array(*shape, seed=len(self.weights))).clip(-127, 127).astype(np.int8)
-            weights = self.op("DequantizeLinear", codes, scale / np.float32(40), np.int8(0))
+            integers = (40 * random_array(*shape, seed=len(self.weights))).clip(-127, 127).astype(np.int8)
+            weights = self.op("DequantizeLinear", integers, scale / np.float32(40), np.int8(0))
         else:
             weights = self.random(*shape, scale=scale)
         attributes.setdefault("pads", [size // 2] * 4)

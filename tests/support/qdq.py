@@ -10,7 +10,7 @@ from tests.support import onnx_runtime, save_model
 class Builder:
     def __init__(self, seed, signed):
         self.random = np.random.default_rng(seed)
-        self.code_type = np.int8 if signed else np.uint8
+        self.quantized_type = np.int8 if signed else np.uint8
         self.nodes, self.weights = [], {}
 
     def add(self, op, *inputs, outputs=1, **attributes):
@@ -23,24 +23,24 @@ class Builder:
         self.weights[name := f"c{len(self.weights)}"] = array
         return name
 
-    def codes(self, shape, dtype):
+    def integers(self, shape, dtype):
         return self.random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max + 1, shape).astype(dtype)
 
-    def coding(self):
-        zero = np.iinfo(self.code_type).min + self.random.choice([0, 77, 128])
-        return np.float32(2.0 ** self.random.integers(-6, -3)), self.code_type(zero)
+    def quant_params(self):
+        zero = np.iinfo(self.quantized_type).min + self.random.choice([0, 77, 128])
+        return np.float32(2.0 ** self.random.integers(-6, -3)), self.quantized_type(zero)
 
-    def rounded(self, x, coding=None):
-        coding = coding or self.coding()
-        return self.add("DequantizeLinear", self.add("QuantizeLinear", x, *coding), *coding)
+    def rounded(self, x, params=None):
+        params = params or self.quant_params()
+        return self.add("DequantizeLinear", self.add("QuantizeLinear", x, *params), *params)
 
     def filters(self, shape, axis=0):
         """Signed or not, with a zero point or not, and with one scale or one for each filter."""
         dtype, each = self.random.choice([np.int8, np.uint8]), [shape[axis]] * self.random.integers(2)
         depth = np.prod(shape) // shape[axis]
         scale = (2.0 ** (self.random.integers(-8, -6, each) - np.log2(depth) // 2)).astype(np.float32)
-        zero = self.codes(each, dtype) if dtype == np.uint8 else np.zeros(each, dtype)
-        return self.codes(shape, dtype), scale, zero
+        zero = self.integers(each, dtype) if dtype == np.uint8 else np.zeros(each, dtype)
+        return self.integers(shape, dtype), scale, zero
 
     def dequantized(self, shape, axis=0):
         return self.add("DequantizeLinear", *self.filters(shape, axis), axis=axis)
@@ -88,8 +88,8 @@ class Builder:
         with ingot.load(path) as engine:
             np.testing.assert_array_equal(engine.run(inputs)[output], expected, strict=True)
         steps = ingot.inspect(path)["layers"]
-        products = [step["op"] for step in steps if step["mflop"]]
-        assert len(products) >= layers
-        assert set(products) == {"IntegerConv"}
+        gemms = [step["op"] for step in steps if step["mflop"]]
+        assert len(gemms) >= layers
+        assert set(gemms) == {"IntegerConv"}
         assert {step["op"] for step in steps if step["plain"]} == set(plain)
         return [step["op"] for step in steps if step["op"] != "Copy"]

@@ -50,7 +50,7 @@ def model(tmp_path):
     nodes = [
         make_node("Conv", ["x", "w"], ["a"], NAMES[0], pads=[1] * 4),
         make_node("Conv", ["a", "v"], ["b"], NAMES[1]),
-        make_node("CumSum", ["b", "axis"], ["y"], NAMES[2]),  # it has only a plain kernel
+        make_node("CumSum", ["b", "axis"], ["y"], NAMES[2]),  # it has only a reference kernel
     ]
     weights = {"w": random_array(32, 32, 3, 3), "v": random_array(8, 32, 1, 1), "axis": np.int64(1)}
     return save_model(tmp_path / "<i>m.onnx", nodes, {"x": [1, 32, 24, 24]}, ["y"], weights)

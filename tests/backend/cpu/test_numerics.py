@@ -41,7 +41,7 @@ def test_a_convolution_that_counts_a_mask_is_exact(tmp_path, kernel):
     np.testing.assert_array_equal(counts, np.broadcast_to(64 * windows.sum((2, 3)), counts.shape))
 
 
-def test_a_product_of_whole_numbers_is_exact(tmp_path):
+def test_a_matmul_of_whole_numbers_is_exact(tmp_path):
     x, w = (np.random.default_rng(0).integers(1, 9, shape) for shape in [(1, 64, 256), (256, 256)])
     nodes = [make_node("MatMul", ["x", "w"], ["y"])]
     np.testing.assert_array_equal(run(tmp_path, nodes, x.astype("f"), {"w": w.astype("f")}), x @ w)
@@ -69,7 +69,7 @@ def test_a_method_that_fails_its_check_is_not_used_at_other_sizes(tmp_path):
             assert [layer["tactic"] for layer in layers if layer["op"] == "Conv"] == ["plain"]
 
 
-def test_paired_products_keep_rows_of_any_size(tmp_path):
+def test_paired_gemms_keep_rows_of_any_size(tmp_path):
     sizes = np.float32([0, 1e-30, 1e-20, 1, 1e20, 1e30])[:, None]
     x, w = random_array(1, 6, 96) * sizes, random_array(96, 40, seed=1)
     model = save_model(
