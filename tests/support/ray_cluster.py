@@ -1,6 +1,7 @@
 """A real Ray that keeps to this machine's loopback address. Start Ray in no other way."""
 
 import contextlib
+import functools
 import os
 import tempfile
 from pathlib import Path
@@ -13,14 +14,16 @@ from tests.support import ROOT
 os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
 
 
+@functools.cache
+def _home():
+    """One for the process, since a second cluster does not start in another. It is short, for sockets."""
+    return tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True)
+
+
 @contextlib.contextmanager
 def local_ray(cpus):
-    ray = pytest.importorskip("ray")
-    # A short path, for Ray's sockets.
-    with (
-        tempfile.TemporaryDirectory(prefix="ray", dir="/tmp", ignore_cleanup_errors=True) as home,
-        pytest.MonkeyPatch.context() as patch,
-    ):
+    ray, home = pytest.importorskip("ray"), _home().name
+    with pytest.MonkeyPatch.context() as patch:
         # Without this file, Ray queries the clouds' metadata addresses, even with usage statistics off.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         patch.setenv("HOME", home)
