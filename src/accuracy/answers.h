@@ -16,9 +16,8 @@ typedef struct Answers {
     size_t actual_count, expected_count, shared_count;
 
     /* Drift is continuous, so a few samples say much more than a count would. It is the squared Hellinger
-     * distance of the scores and, for objects, the squared lack of overlap of their boxes, masks or
-     * keypoints, over the sum of the scores. Like a loss of accuracy, it grows with the square of the noise.
-     */
+     * distance of the scores and, for objects, the squared lack of overlap of boxes, masks or keypoints, over
+     * the sum of the scores. Like a loss of accuracy, it grows with the square of the noise. */
     Ratio drift;
     size_t actual_boxes[THRESHOLD_COUNT], expected_boxes[THRESHOLD_COUNT]; /* that score above each */
 } Answers;

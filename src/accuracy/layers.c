@@ -3,29 +3,37 @@
 #include <math.h>
 
 #include "accuracy/difference.h"
-#include "base/arith.h"
+#include "accuracy/scratch_engine.h"
 #include "base/map.h"
 #include "base/report.h"
+#include "base/text.h"
 
 #define GROWTH 3.0          /* times the error of its inputs */
 #define NOTABLE_SHARE 0.001 /* of the error of the worst layer */
 #define ROUNDING 1e-5
 
 enum {
+    GROWING_LAYERS_SHOWN = 5,
     GROUP_BYTES = 128 << 20, /* of values, on each side */
     GUESSED_BYTES = 4 << 20  /* of a value whose shape depends on data */
 };
+
+typedef struct LayerError {
+    const Node *node; /* as it is planned */
+    size_t bytes;
+    double error, input_error; /* the second is the most among the values that it reads */
+} LayerError;
 
 typedef struct LayerComparison {
     Engine *engine;
     const Graph *model, *source;
     const Sample *sample;
-    Region *region;
+    Region region;
     Plan *plan;
     Map source_values;
     size_t count;            /* of each of these: */
     uint32_t *ours, *theirs; /* ids in the model and in the source */
-    size_t *bytes;
+
     LayerError *layers;
 } LayerComparison;
 
@@ -33,7 +41,7 @@ typedef struct LayerComparison {
 
 /* At the opt shapes. There is none if they are a guess that does not suit the model. */
 static Status find_plan(LayerComparison *c) {
-    Tensor *inputs = REGION_NEW(c->region, Tensor, ingot_engine_input_count(c->engine));
+    Tensor *inputs = REGION_NEW(&c->region, Tensor, ingot_engine_input_count(c->engine));
     TRY_ALLOC(inputs);
     for (size_t i = 0; i < ingot_engine_input_count(c->engine); i++)
         inputs[i] =
@@ -47,37 +55,24 @@ static const Value *computed_in(const Graph *graph, const Value *value) {
     return found && found->producer && !found->producer->removed && value_is_used(found) ? found : NULL;
 }
 
-static Status name_nodes(Region *region, const Node *node, LayerError *layer) {
-    size_t count = 1;
-    for (const Origin *origin = node->absorbed; origin; origin = origin->next)
-        count++;
-    TRY_ALLOC(layer->nodes.items = REGION_NEW(region, const char *, count));
-    TRY_ALLOC(layer->nodes.items[layer->nodes.count++] = region_format(region, "%s", node_label(node)));
-    for (const Origin *origin = node->absorbed; origin; origin = origin->next)
-        TRY_ALLOC(layer->nodes.items[layer->nodes.count++] = region_format(region, "%s", origin->name));
-    return INGOT_OK;
-}
-
-static Status consider(LayerComparison *c, Value *value) {
+static void consider(LayerComparison *c, Value *value) {
     const Value *planned = c->plan ? computed_in(c->plan->graph, value) : computed_in(c->model, value);
     if (!planned && c->plan) planned = computed_in(c->plan->rest, value);
     Value *theirs = map_get(&c->source_values, value->name);
-    if (!planned || !theirs) return INGOT_OK;
+    if (!planned || !theirs) return;
     c->ours[c->count] = value->id;
     c->theirs[c->count] = theirs->id;
-    size_t items = c->plan ? (size_t)c->plan->runs : 1;
-    c->bytes[c->count] =
-        shape_is_known(&planned->tensor.shape) ? items * tensor_bytes(&planned->tensor) : GUESSED_BYTES;
-    c->layers[c->count].value = value->name;
-    return name_nodes(c->region, planned->producer, &c->layers[c->count++]);
+    size_t runs = c->plan ? (size_t)c->plan->runs : 1;
+    size_t bytes =
+        shape_is_known(&planned->tensor.shape) ? runs * tensor_bytes(&planned->tensor) : GUESSED_BYTES;
+    c->layers[c->count++] = (LayerError){planned->producer, bytes};
 }
 
 static Status choose_values(LayerComparison *c) {
     size_t most = c->model->values.count;
-    TRY_ALLOC(c->ours = REGION_NEW(c->region, uint32_t, most));
-    TRY_ALLOC(c->theirs = REGION_NEW(c->region, uint32_t, most));
-    TRY_ALLOC(c->bytes = REGION_NEW(c->region, size_t, most));
-    TRY_ALLOC(c->layers = REGION_NEW(c->region, LayerError, most));
+    TRY_ALLOC(c->ours = REGION_NEW(&c->region, uint32_t, most));
+    TRY_ALLOC(c->theirs = REGION_NEW(&c->region, uint32_t, most));
+    TRY_ALLOC(c->layers = REGION_NEW(&c->region, LayerError, most));
     FOR_EACH_NODE (node, c->source)
         for (int i = 0; i < node->output_count; i++)
             if (*node->outputs[i]->name)
@@ -85,7 +80,7 @@ static Status choose_values(LayerComparison *c) {
     TRY(find_plan(c));
     FOR_EACH_NODE (node, c->model)
         for (int i = 0; i < node->output_count; i++)
-            TRY(consider(c, node->outputs[i]));
+            consider(c, node->outputs[i]);
     return INGOT_OK;
 }
 
@@ -120,17 +115,27 @@ static Status measure(LayerComparison *c) {
     if (room > GROUP_BYTES) room = GROUP_BYTES;
     for (size_t first = 0, end; first < c->count; first = end) {
         TRY(report_progress("comparing layers", first, c->count));
-        size_t bytes = c->bytes[first];
-        for (end = first + 1; end < c->count && bytes + c->bytes[end] <= room; end++)
-            bytes += c->bytes[end];
+        size_t bytes = c->layers[first].bytes;
+        for (end = first + 1; end < c->count && bytes + c->layers[end].bytes <= room; end++)
+            bytes += c->layers[end].bytes;
         TRY(measure_group(c, first, end - first));
     }
     return INGOT_OK;
 }
 
+static json_t *describe(const LayerComparison *c, size_t index, bool grows) {
+    const LayerError *layer = &c->layers[index];
+    json_t *nodes = json_appended(json_array(), text_to_json(node_label(layer->node)));
+    for (const Origin *origin = layer->node->absorbed; origin; origin = origin->next)
+        nodes = json_appended(nodes, text_to_json(origin->name));
+    return json_pack("{so so so so sb}", "name", text_to_json(c->model->values.items[c->ours[index]]->name),
+                     "nodes", nodes, "noise", json_rounded(layer->error), "input_noise",
+                     json_rounded(layer->input_error), "grows", grows);
+}
+
 /* A value that was not measured passes on the error of those that it is made from. */
-static Status find_growth(LayerComparison *c) {
-    double *errors = REGION_NEW(c->region, double, c->model->values.count), worst = 0;
+static Status find_growth(LayerComparison *c, bool all, json_t **list) {
+    double *errors = REGION_NEW(&c->region, double, c->model->values.count), worst = 0;
     TRY_ALLOC(errors);
     size_t next = 0;
     FOR_EACH_NODE (node, c->model) {
@@ -145,20 +150,21 @@ static Status find_growth(LayerComparison *c) {
         }
     }
     double notable = fmax(NOTABLE_SHARE * fmin(worst, 1), ROUNDING);
-    for (LayerError *layer = c->layers; layer < c->layers + c->count; layer++)
-        layer->grows = layer->error > notable && layer->error > GROWTH * layer->input_error;
-    return INGOT_OK;
+    *list = json_array();
+    for (size_t i = 0; i < c->count && (all || json_array_size(*list) < GROWING_LAYERS_SHOWN); i++) {
+        bool grows = c->layers[i].error > fmax(notable, GROWTH * c->layers[i].input_error);
+        if (all || grows) *list = json_appended(*list, describe(c, i, grows));
+    }
+    return *list ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
 }
 
-Status layers_compare(Engine *engine, const Graph *source, const Sample *sample, Region *region,
-                      LayerError **layers, size_t *count) {
-    LayerComparison c = {engine, engine_def(engine)->model, source, sample, region};
+Status layers_compare(Engine *engine, const Graph *source, const Sample *sample, bool all, json_t **layers) {
+    LayerComparison c = {engine, engine_def(engine)->model, source, sample};
     Status status = choose_values(&c);
     if (status == INGOT_OK) status = measure(&c);
-    if (status == INGOT_OK) status = find_growth(&c);
+    if (status == INGOT_OK) status = find_growth(&c, all, layers);
     plan_release(c.plan);
     map_free(&c.source_values);
-    *layers = c.layers;
-    *count = c.count;
+    region_free(&c.region);
     return status;
 }

@@ -20,10 +20,9 @@ static bool fits(const Graph *model, const Value *input, const Tensor *declared)
 static Status order_inputs(const Graph *model, Graph *source) {
     for (size_t i = 0, count = model->inputs.count; i < count; i++) {
         const Value *wanted = model->inputs.items[i];
-        size_t j = i;
-        while (count > 1 && j < count && strcmp(source->inputs.items[j]->name, wanted->name) != 0)
-            j++;
-        if (j == count || !fits(model, wanted, &source->inputs.items[j]->tensor))
+        size_t j = 0;
+        if ((count > 1 && input_find(source, wanted->name, &j) != INGOT_OK) ||
+            !fits(model, wanted, &source->inputs.items[j]->tensor))
             return is_another_model("input", wanted->name);
         Value *found = source->inputs.items[j];
         source->inputs.items[j] = source->inputs.items[i];

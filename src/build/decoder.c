@@ -31,8 +31,7 @@ static Status choose_names(const ClassNameSource *given, const UltralyticsFacts 
     return INGOT_OK;
 }
 
-/* The outputs' types and shapes for the opt shapes or, where they depend on data,
- * as the model declares them. */
+/* The outputs' types and shapes for the opt shapes or, where they depend on data, as they are declared. */
 static Status find_outputs(EngineDef *def, Tensor **outputs) {
     const Graph *model = def->model;
     Tensor *inputs = REGION_NEW(&def->region, Tensor, model->inputs.count);

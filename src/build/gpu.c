@@ -86,15 +86,11 @@ static Status check_against_cpu(const EngineDef *def, Device *device, PlanCache 
 }
 
 /* Kernels differ between a batch of one and larger ones, but hardly among those, so the two ends of a range
- * cover it. The cache keeps the plan. */
+ * cover it. The cache keeps the plan, which does not read the inputs' data. */
 static Status plan_for_batch(const EngineDef *def, Device *device, PlanCache *cache, bool largest,
-                             Region *region) {
-    size_t count = def->model->inputs.count;
-    Tensor *inputs = REGION_NEW(region, Tensor, count);
-    TRY_ALLOC(inputs);
-    for (size_t i = 0; i < count; i++) {
+                             Tensor *inputs) {
+    for (size_t i = 0; i < def->model->inputs.count; i++) {
         const InputSpec *spec = &def->inputs[i];
-        inputs[i] = (Tensor){def->model->inputs.items[i]->tensor.type, spec->opt};
         if (spec->opt.rank > 0 && spec->max.dims[0] != NO_MAXIMUM)
             inputs[i].shape.dims[0] = largest ? spec->max.dims[0] : max64(spec->min.dims[0], 1);
     }
@@ -106,13 +102,13 @@ static Status plan_for_batch(const EngineDef *def, Device *device, PlanCache *ca
     return status;
 }
 
-Status gpu_build_finish(EngineDef *def, Device *device, const Tensor *samples, Region *region) {
+Status gpu_build_finish(EngineDef *def, Device *device, Tensor *samples, Region *region) {
     if (gpu_info(device)->capability) report_warning("%s", CUDA_IS_EXPERIMENTAL);
     PlanCache cache;
     plan_cache_init(&cache, def->model);
     Status status = check_against_cpu(def, device, &cache, samples, region);
     for (int largest = 0; status == INGOT_OK && !cache.has_dynamic_nodes && largest < 2; largest++)
-        status = plan_for_batch(def, device, &cache, largest, region);
+        status = plan_for_batch(def, device, &cache, largest, samples);
     if (status == INGOT_OK) status = gpu_save_kernels(device, &def->device.kernels);
     plan_cache_destroy(&cache);
     return status;

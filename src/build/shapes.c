@@ -283,7 +283,7 @@ Status shapes_resolve(const BuildConfig *config, EngineDef *def, int *guessed) {
     return INGOT_OK;
 }
 
-static Status pick(const BuildConfig *config, const EngineDef *def, size_t input, Region *region,
+Status shapes_pick(const BuildConfig *config, const EngineDef *def, size_t input, Region *region,
                    Shape *shape) {
     ShapeRequest *requests;
     TRY(read_requests(config, def->model, true, region, &requests));
@@ -305,13 +305,6 @@ static Status pick(const BuildConfig *config, const EngineDef *def, size_t input
     return shape_check(shape);
 }
 
-Status shapes_pick(const BuildConfig *config, const EngineDef *def, size_t input, Shape *shape) {
-    Region region = {0};
-    Status status = pick(config, def, input, &region, shape);
-    region_free(&region);
-    return status;
-}
-
 Status shapes_explain(const EngineDef *def, int guessed, Status status) {
     if (guessed < 0 || (status != INGOT_BAD_INPUT && status != INGOT_BAD_FILE && status != INGOT_UNSUPPORTED))
         return status;
@@ -324,10 +317,6 @@ Status shapes_explain(const EngineDef *def, int guessed, Status status) {
 }
 
 /* ---- The outputs' shapes ---- */
-
-static bool is_declared(const GraphOutput *output) {
-    return output->type != INGOT_NO_TYPE && output->shape.rank != UNKNOWN;
-}
 
 Status shapes_declare_outputs(EngineDef *def, bool fix_sizes) {
     Graph *model = def->model;
@@ -343,7 +332,8 @@ Status shapes_declare_outputs(EngineDef *def, bool fix_sizes) {
     TRY(infer_value_info(model, NULL, usual, probed, model->outputs.count));
     for (size_t i = 0; i < model->outputs.count; i++) {
         GraphOutput *output = &model->outputs.items[i];
-        if (is_declared(output) && !(fix_sizes && shape_is_known(&probed[i].shape))) continue;
+        bool is_declared = output->type != INGOT_NO_TYPE && output->shape.rank != UNKNOWN;
+        if (is_declared && !(fix_sizes && shape_is_known(&probed[i].shape))) continue;
         if (output->type == INGOT_NO_TYPE) output->type = probed[i].type;
         output->shape = probed[i].shape;
         if (!output->value->producer) continue;

@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-#include "accuracy/compare.h"
+#include "accuracy/difference.h"
 #include "accuracy/scratch_engine.h"
-#include "backend/schedule.h"
+#include "accuracy/tolerances.h"
 #include "base/arith.h"
 #include "base/os/clock.h"
 #include "base/report.h"
@@ -285,8 +285,7 @@ static Status make_samples(const EngineDef *def, Region *region, Tensor **sample
     return INGOT_OK;
 }
 
-/* Plans the first segment without packing or running anything: enough to find a bad model and
- * use the cache. */
+/* Plans without packing or running anything: enough to find a bad model and to use the cache. */
 static Status plan_only(Tuner *tuner, const Tensor *samples) {
     Plan *plan;
     TRY(plan_create(tuner->device, tuner->def, tuner->def->model, samples, &plan));
@@ -312,12 +311,10 @@ typedef struct BatchTrial {
 
 static Status time_batch(void *context, Plan *plan, Queue *queue, const Tensor *inputs,
                          const Tensor *outputs) {
-    enum {
-        RUNS = 4
-    };
+    const int runs = 4;
     BatchTrial *trial = context;
     double best_ms = INFINITY;
-    for (int run = 0; run < RUNS; run++) {
+    for (int run = 0; run < runs; run++) {
         double start_ms = clock_ms();
         TRY(plan_run(plan, queue, inputs, outputs, NULL));
         best_ms = fmin(best_ms, clock_ms() - start_ms);

@@ -32,7 +32,6 @@ Status step_try_candidate(const StepInPlace *place, const Candidate *candidate, 
 
 /* ---- timing_cache.c ---- */
 
-/* A missing or empty file is an empty cache. Any other file that is not a cache is refused,
- * not overwritten. */
+/* A missing or empty file is an empty cache. Any other that is not a cache is refused, not overwritten. */
 Status timing_cache_read(const char *path, Choices *choices);
 Status timing_cache_write(const char *path, const Choices *choices);

@@ -6,7 +6,7 @@
 
 #include "edit/fp16.h"
 #include "edit/graph_edits.h"
-#include "passes/rewrite/match.h"
+#include "ops/op.h"
 
 static const char key_prefix[] = "ingot.quantization.";
 

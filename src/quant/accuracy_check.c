@@ -4,10 +4,11 @@
 
 #include "accuracy/decode_job.h"
 #include "accuracy/evaluate.h"
+#include "base/arith.h"
 #include "base/os/filesystem.h"
 #include "base/report.h"
 #include "graph/elements.h"
-#include "passes/rewrite/match.h"
+#include "ops/op.h"
 
 #define DEFAULT_MAX_LOSS 1.0  /* points of top-1 or mAP */
 #define DEFAULT_MAX_DRIFT 2.0 /* points */
@@ -76,10 +77,6 @@ static Status read_labels(AccuracyCheck *check) {
 
 /* ---- Which values to compare ---- */
 
-static bool selects(const Node *node) {
-    return NODE_IS_ANY(node, "TopK", "NonMaxSuppression", "NonZero", "ArgMax", "ArgMin", "Compress");
-}
-
 static Status compare_once(AccuracyCheck *check, const Value *value, bool *seen) {
     if (seen[value->id] || !network_is_activation(check->network, value)) return INGOT_OK;
     seen[value->id] = true;
@@ -104,12 +101,13 @@ static Status compare_parts(AccuracyCheck *check, const Value *value, bool *seen
     return INGOT_OK;
 }
 
-/* What follows a selection changes in leaps, in order or in size, so what goes into it is compared instead.
- */
+/* What follows a selection jumps, in order or in size, so what goes into it is compared instead. */
 static Status choose_compared(AccuracyCheck *check, bool *selected, bool *seen) {
     const Network *network = check->network;
     FOR_EACH_NODE (node, network->model) {
-        bool leaps = selects(node) && network->in_tail[node->outputs[0]->id];
+        bool leaps =
+            NODE_IS_ANY(node, "TopK", "NonMaxSuppression", "NonZero", "ArgMax", "ArgMin", "Compress") &&
+            network->in_tail[node->outputs[0]->id];
         for (int i = 0; i < node->input_count; i++)
             leaps |= node_input(node, i) && !value_is_constant(node_input(node, i)) &&
                      selected[node_input(node, i)->id];
@@ -261,11 +259,10 @@ static Status judge_labels(QuantTrial *trial, const Graph *quantized, bool final
     AccuracyResult *result = trial->result;
     TRY(scratch_engine_create(check->def, quantized, NULL, check->threads, &trial->predictor));
     result->sample_count = check->labels.images.count;
-    result->float_score = check->float_score;
     TRY(score(check, trial->predictor, 0, result->sample_count, &result->quantized_score));
     result->measure =
         trial->check->def->decoder.task == INGOT_TASK_CLASSIFY ? MEASURE_TOP1_LOSS : MEASURE_MAP_LOSS;
-    result->estimate = (Estimate){result->float_score - result->quantized_score, NAN, NAN};
+    result->estimate = (Estimate){check->float_score - result->quantized_score, NAN, NAN};
     result->limit = check->config->max_loss ? *check->config->max_loss : DEFAULT_MAX_LOSS;
     result->passed = result->estimate.value <= result->limit + 1e-9;
     return final ? find_loss_interval(trial) : INGOT_OK;

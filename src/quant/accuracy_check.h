@@ -24,7 +24,7 @@ typedef struct AccuracyResult {
 
     double snr_db; /* of the noisiest value that is compared */
     Answers answers;
-    double float_score, quantized_score; /* with labels: top-1 or mAP */
+    double quantized_score; /* with labels: top-1 or mAP */
 } AccuracyResult;
 
 /* A zeroed AccuracyCheck is closed. */

@@ -4,8 +4,7 @@
 #include "ops/op.h"
 #include "quant/steps.h"
 
-/* A value shares a Concat's range, which spares a pass over it, unless that is this much wider than its own.
- */
+/* A value shares a Concat's range, which spares a pass over it, unless that is this many times its own. */
 #define WIDEST_SHARING 2.5f
 
 static bool is_integer_node(const Network *network, const Node *node) {
@@ -80,6 +79,7 @@ static const Value *residual_of(const Network *network, const Node *node) {
 }
 
 static void cover_residuals(const Network *network) {
+    trace_layers(network, false);
     FOR_EACH_NODE (node, network->model) {
         const Value *residual = residual_of(network, node);
         if (residual && annotation_of(network, residual)->from_layer)
@@ -106,8 +106,8 @@ static void widen_around(const Network *network, const QuantLayer *layer) {
     const Value *output = layer->node->outputs[0];
     if (!annotation_of(network, output)->quantized && value_only_reader(output))
         output = value_only_reader(output)->outputs[0];
-    annotation_of(network, network_source(network, layer))->wide = annotation_of(network, output)->wide =
-        true;
+    annotation_of(network, network_source(network, layer))->wide = true;
+    annotation_of(network, output)->wide = true;
 }
 
 void annotations_place(const Network *network) {
@@ -118,10 +118,7 @@ void annotations_place(const Network *network) {
             annotation_of(network, network_source(network, layer))->quantized = true;
     switch (network->policy.coverage) {
     case COVER_CHAINS: cover_chains(network); break;
-    case COVER_LAYER_INPUTS:
-        trace_layers(network, false);
-        cover_residuals(network);
-        break;
+    case COVER_LAYER_INPUTS: cover_residuals(network); break;
     case COVER_EVERYTHING: cover_everything(network); break;
     }
     FOR_EACH_LAYER (layer, network)

@@ -127,8 +127,7 @@ static bool measure_activations(const ChannelGroup *group, float *shares, float 
     return any;
 }
 
-/* How strongly the dense readers weigh each channel, against the rest of their rows. False if there are none.
- */
+/* How strongly the dense readers, if any, weigh each channel against the rest of their rows. */
 static bool measure_weights(const ChannelGroup *group, float *strengths) {
     bool any = false;
     for (size_t i = 0; i < group->readers.count; i++) {

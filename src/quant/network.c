@@ -32,17 +32,10 @@ bool network_is_integer(const Network *network, const QuantLayer *layer) {
     return layer && (layer->reason == NOT_FLOAT || (network->policy.wide_fallback && was_returned(layer)));
 }
 
-double network_returned_share(const Network *network) {
+double network_float_share(const Network *network, bool only_returned) {
     double macs = 0;
     FOR_EACH_LAYER (layer, network)
-        if (was_returned(layer)) macs += layer->macs;
-    return macs > 0 ? macs / network->macs : 0;
-}
-
-double network_float_share(const Network *network) {
-    double macs = 0;
-    FOR_EACH_LAYER (layer, network)
-        if (!network_is_integer(network, layer)) macs += layer->macs;
+        if (only_returned ? was_returned(layer) : !network_is_integer(network, layer)) macs += layer->macs;
     return macs > 0 ? macs / network->macs : 0;
 }
 

@@ -67,11 +67,9 @@ void network_free(Network *network);
 /* Applies --keep-float. */
 Status network_keep_float(Network *network, const Texts *patterns);
 
-/* The share of the arithmetic that was returned to float, on request or for accuracy. */
-double network_returned_share(const Network *network);
-
-/* The share that is float for any reason. */
-double network_float_share(const Network *network);
+/* The share of the arithmetic that is float for any reason, or only that which was returned to float, on
+ * request or for accuracy. */
+double network_float_share(const Network *network, bool only_returned);
 
 /* Of those that are still INT8; NULL if there are none. */
 const QuantLayer *network_noisiest_layer(const Network *network);

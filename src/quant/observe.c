@@ -76,22 +76,13 @@ static Status visit(void *context, const Tensor *inputs) {
     return INGOT_OK;
 }
 
-static bool feeds_moments(const Network *network, const Value *value) {
-    FOR_EACH_USE (use, value) {
-        const QuantLayer *layer = network_layer(network, use->node);
-        if (layer && layer->moments.sums) return true;
-    }
-    return false;
-}
-
 static Status run_pass(CalibrationPass *pass) {
     Network *network = pass->network;
-    for (uint32_t id = 0; id < network->value_count; id++) {
-        const Value *value = network->model->values.items[id];
-        if (network->annotations[id].histogram ||
-            (network_is_activation(network, value) && feeds_moments(network, value)))
-            TRY(LIST_PUSH(&pass->exposed, id));
-    }
+    for (uint32_t id = 0; id < network->value_count; id++)
+        if (network->annotations[id].histogram) TRY(LIST_PUSH(&pass->exposed, id));
+    FOR_EACH_LAYER (layer, network) /* one that absorbs a Pad reads a value without a histogram */
+        if (layer->moments.sums && !annotation_of(network, node_input(layer->node, 0))->histogram)
+            TRY(LIST_PUSH(&pass->exposed, node_input(layer->node, 0)->id));
     int threads = pool_threads(pass->q->pool);
     TRY_ALLOC(pass->tensors = REGION_NEW(&network->region, const Tensor *, network->value_count));
     TRY_ALLOC(pass->scratch = memory_alloc(pass->scratch_floats * (size_t)threads, sizeof(float)));

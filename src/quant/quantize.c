@@ -11,8 +11,7 @@
 
 #define MOST_FLOAT 0.25 /* of the arithmetic */
 
-/* Returning a layer to float costs its arithmetic, and conversions that count as this share of the model's.
- */
+/* Returning a layer to float costs its arithmetic, and this share of the model's for conversions. */
 #define CONVERSION_COST 0.005
 
 bool model_is_quantized(const Graph *model) {
@@ -30,7 +29,7 @@ bool model_is_quantized(const Graph *model) {
 static Status analyze(Quantizer *q, const QuantPolicy *policy) {
     TRY(network_analyze(q->def->model, policy, q->calibration.samples.tensors, &q->network));
     TRY(network_keep_float(&q->network, &q->config->keep_float));
-    double share = network_returned_share(&q->network);
+    double share = network_float_share(&q->network, true);
     if (share > MOST_FLOAT)
         return FAIL(
             INGOT_LIMIT_MISSED,
@@ -80,7 +79,7 @@ static size_t rank_candidates(const Network *network, FallbackCandidate *candida
             candidates[count++] =
                 (FallbackCandidate){layer, layer->noise / (layer->macs / network->macs + CONVERSION_COST)};
     qsort(candidates, count, sizeof(FallbackCandidate), by_gain);
-    double share = network_returned_share(network);
+    double share = network_float_share(network, true);
     for (size_t i = 0; i < count; i++) {
         if (share + candidates[i].layer->macs / network->macs > MOST_FLOAT) continue;
         share += candidates[i].layer->macs / network->macs;
@@ -160,11 +159,11 @@ static Status run_steps(Quantizer *q, const QuantPolicy *policy) {
     TRY(pool_create(threads, &q->pool));
     TRY(calibrate(q));
     TRY(meet_limit(q));
-    if (network_float_share(&q->network) > MOST_FLOAT)
+    if (network_float_share(&q->network, false) > MOST_FLOAT)
         report_warning(
             "%.0f%% of the arithmetic stays in float, mostly in layers that have no integer form or "
             "would be slower in it; expect little gain",
-            100 * network_float_share(&q->network));
+            100 * network_float_share(&q->network, false));
     accuracy_check_warn(&q->check, &q->result);
     if (!(q->def->int8_report = quant_report_create(q))) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
     Graph *float_model = q->def->model;

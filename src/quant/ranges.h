@@ -21,8 +21,7 @@ extern const NameTable range_method_names;
 
 Range histogram_choose_range(const Histogram *histogram, RangeMethod method, Type type);
 
-/* What quantizing does to the values: the two parts of the mean squared error, and the share that is clipped.
- */
+/* The two parts of the mean squared quantization error, and the share of the values that is clipped. */
 typedef struct QuantLoss {
     double rounding, clipping, clipped_share;
 } QuantLoss;

@@ -58,16 +58,16 @@ static json_t *describe_check(const Quantizer *q) {
     ingot_task task = q->def->decoder.task;
     bool classes = task == INGOT_TASK_CLASSIFY, boxes = !classes && task_has_drift(task);
     bool labelled = r->measure == MEASURE_TOP1_LOSS || r->measure == MEASURE_MAP_LOSS;
-    return json_pack(
-        "{ss so s[oo] so sI so so* so* so* so*}", "measure", measures[r->measure], "value",
-        figure(r->estimate.value), "interval", figure(r->estimate.low), figure(r->estimate.high), "limit",
-        figure(r->limit), "sample_count", (json_int_t)r->sample_count, "snr_db", figure(r->snr_db),
-        "same_top1_percent",
-        classes ? figure(100 * (double)r->answers.shared_count / r->answers.drift.count) : NULL,
-        "boxes_over_25", boxes ? describe_boxes(&r->answers, 0) : NULL, "boxes_over_50",
-        boxes ? describe_boxes(&r->answers, 1) : NULL, "accuracy_percent",
-        labelled ? json_pack("{so so}", "float", figure(r->float_score), "int8", figure(r->quantized_score))
-                 : NULL);
+    return json_pack("{ss so s[oo] so sI so so* so* so* so*}", "measure", measures[r->measure], "value",
+                     figure(r->estimate.value), "interval", figure(r->estimate.low), figure(r->estimate.high),
+                     "limit", figure(r->limit), "sample_count", (json_int_t)r->sample_count, "snr_db",
+                     figure(r->snr_db), "same_top1_percent",
+                     classes ? figure(100 * (double)r->answers.shared_count / r->answers.drift.count) : NULL,
+                     "boxes_over_25", boxes ? describe_boxes(&r->answers, 0) : NULL, "boxes_over_50",
+                     boxes ? describe_boxes(&r->answers, 1) : NULL, "accuracy_percent",
+                     labelled ? json_pack("{so so}", "float", figure(q->check.float_score), "int8",
+                                          figure(r->quantized_score))
+                              : NULL);
 }
 
 /* ---- What to try next ---- */
@@ -128,6 +128,7 @@ json_t *quant_report_create(const Quantizer *q) {
         layers = json_appended(layers, describe_layer(q, layer));
     return json_pack("{ss sI so so so so}", "calib_method", name_of(&range_method_names, q->config->method),
                      "sample_count", (json_int_t)calibration_count(&q->calibration, SAMPLES_TO_FIT), "gate",
-                     describe_check(q), "float_percent", figure(100 * network_float_share(&q->network)),
-                     "layers", layers, "advice", advise(q));
+                     describe_check(q), "float_percent",
+                     figure(100 * network_float_share(&q->network, false)), "layers", layers, "advice",
+                     advise(q));
 }

@@ -81,7 +81,7 @@ static Status look_at_inputs(Calibration *calibration, DataStatistics *seen) {
 
 static Status gather_statistics(Calibration *calibration, DataStatistics *seen) {
     Samples *samples = &calibration->samples;
-    *seen = (DataStatistics){REGION_NEW(&samples->region, InputStatistics, calibration->samples.input_count)};
+    *seen = (DataStatistics){REGION_NEW(&samples->region, InputStatistics, samples->input_count)};
     TRY_ALLOC(seen->inputs);
     calibration->origins.count = 0;
     for (const Sample *sample;;) {

@@ -1,15 +1,22 @@
 /* `ingot verify`. Actual outputs come from the engine or from a device's files, and expected ones from the
  * source model or from the training code's files. */
+#include "accuracy/compare.h"
 #include "accuracy/decode_job.h"
+#include "accuracy/layers.h"
 #include "accuracy/reference_model.h"
+#include "accuracy/scratch_engine.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "data/samples/recorded_outputs.h"
 #include "runtime/io/feed.h"
 #include "tools/commands.h"
-#include "tools/verify/verdict.h"
 #include "vendors/common/sidecar.h"
 #include "vision/frame.h"
+
+enum {
+    ENOUGH_SAMPLES = 8, /* for the default drift; one sample near a tie may use up all that they may have */
+    ENOUGH_ANSWERS = 25 /* for the default agreement; among fewer, chance decides */
+};
 
 typedef struct Verification {
     ToolCall *call;
@@ -22,8 +29,7 @@ typedef struct Verification {
     size_t most_samples, sample_count, skipped_count;
     bool on_pictures, device_rounds;
     Comparison comparison;
-    LayerError *layers;
-    size_t layer_count;
+    json_t *layers;
 } Verification;
 
 /* ---- One sample ---- */
@@ -105,10 +111,93 @@ static Status compare_layers(Verification *v, const Tolerances *limits) {
         TRY(samples_next(&v->samples, i == worst.sample, &sample));
         if (!sample) return FAIL(INGOT_IO_ERROR, "the data has changed");
     }
-    return layers_compare(v->engine, v->source, sample, &v->call->region, &v->layers, &v->layer_count);
+    return layers_compare(v->engine, v->source, sample, v->call->options->verify.layers, &v->layers);
+}
+
+/* ---- Limits ---- */
+
+static bool has_float16(const Graph *model) {
+    for (size_t i = 0; i < model->values.count; i++)
+        if (model->values.items[i]->tensor.type == INGOT_FLOAT16) return true;
+    return false;
+}
+
+/* One rounding that falls the other way is a whole step, and later layers amplify it. */
+static bool rounds_activations(const Graph *model) {
+    FOR_EACH_NODE (node, model)
+        if ((node_is(node, "QuantizeLinear") || node_is(node, "DynamicQuantizeLinear")) &&
+            !value_is_constant(node_input(node, 0)))
+            return true;
+    return false;
+}
+
+/* The options, or else the row for the arithmetic that is compared. */
+static Tolerances choose_limits(const Verification *v) {
+    const VerifyConfig *config = &v->call->options->verify;
+    const Answers *answers = &v->comparison.answers;
+    const Graph *model = engine_def(v->engine)->model;
+    Tolerances limits = FP32_TOLERANCES;
+    if (has_float16(model) || engine_has_reduced_precision(v->engine) || config->device_outputs)
+        limits = FP16_TOLERANCES;
+    if (v->on_pictures && config->reference) limits = PICTURE_TOLERANCES;
+    if (v->device_rounds || rounds_activations(model)) limits = INT8_TOLERANCES;
+    if (answers->drift.bottom > 0 && !isnan(limits.max_drift)) {
+        limits.max_drift *= fmax(1, ENOUGH_SAMPLES / answers->drift.count);
+        /* The worst values are then the sizes of boxes that are never reported. */
+        limits.max_error = limits.max_l2 = NO_LIMIT;
+    } else {
+        limits.max_drift = NO_LIMIT;
+    }
+    if (answers->actual_count < ENOUGH_ANSWERS && answers->expected_count < ENOUGH_ANSWERS)
+        limits.min_agreement = NO_LIMIT;
+
+    if (config->min_cosine) limits.min_cosine = *config->min_cosine;
+    if (config->max_error) limits.max_error = *config->max_error;
+    if (config->max_noise) limits.max_l2 = *config->max_noise;
+    if (config->max_drift) limits.max_drift = *config->max_drift;
+    if (config->min_agreement) limits.min_agreement = *config->min_agreement;
+    limits.has_options = true;
+    return limits;
 }
 
 /* ---- The verdict ---- */
+
+static json_t *problem_of(Status verdict) {
+    return verdict == INGOT_OK ? json_null() : json_string(ingot_error_message());
+}
+
+static json_t *outputs_to_json(const Comparison *comparison, const Tolerances *limits) {
+    json_t *outputs = json_array();
+    for (size_t i = 0; i < comparison->model->outputs.count; i++) {
+        const Difference *difference = &comparison->outputs[i];
+        WorstError worst = difference_worst(difference, limits->range_floor);
+        double magnitude = difference_magnitude(difference); /* NaN where there is no cosine either */
+        outputs = json_appended(
+            outputs, json_pack("{so so so so so so so sI so}", "name",
+                               text_to_json(comparison->model->outputs.items[i].name), "shape",
+                               json_shape(&difference->actual_shape), "cosine",
+                               json_rounded(isnan(magnitude) ? NAN : difference->cosine), "error",
+                               json_rounded(worst.share), "magnitude", json_rounded(magnitude), "noise",
+                               json_rounded(difference_relative_l2(difference)), "worst_channel",
+                               worst.channel < 0 ? json_null() : json_integer(worst.channel), "worst_sample",
+                               (json_int_t)(difference->flaw ? difference->flawed_sample : worst.sample),
+                               "problem", problem_of(comparison_judge_output(comparison, i, limits))));
+    }
+    return outputs;
+}
+
+static json_t *answers_to_json(const Comparison *comparison, const Tolerances *limits, ingot_task task) {
+    const Answers *answers = &comparison->answers;
+    const char *of = task == INGOT_TASK_CLASSIFY   ? "classes"
+                     : task == INGOT_TASK_SEMANTIC ? "pixels"
+                                                   : "boxes";
+    double drift = answers->drift.bottom > 0 ? answers_drift_points(answers).value : NAN;
+    return json_pack("{ss so sI sI so so}", "of", of, "percent",
+                     json_rounded(answers_agreement_percent(answers)), "count",
+                     (json_int_t)answers->actual_count, "expected_count", (json_int_t)answers->expected_count,
+                     "drift_points", json_rounded(drift), "problem",
+                     problem_of(comparison_judge_answers(comparison, limits)));
+}
 
 static json_t *describe(const Verification *v, const Tolerances *limits, bool passed) {
     json_t *result = json_pack(
@@ -122,23 +211,16 @@ static json_t *describe(const Verification *v, const Tolerances *limits, bool pa
     ingot_task task = ingot_engine_task(v->engine);
     if (task != INGOT_TASK_NONE)
         result = json_with(result, "agreement", answers_to_json(&v->comparison, limits, task));
-    if (!v->layers) return result;
-    return json_with(result, "layers",
-                     layers_to_json(v->layers, v->layer_count, v->call->options->verify.layers));
+    return v->layers ? json_with(result, "layers", json_incref(v->layers)) : result;
 }
 
 static Status judge(Verification *v) {
-    const VerifyConfig *config = &v->call->options->verify;
-    Tolerances limits =
-        tolerances_choose(config, v->engine, v->on_pictures, v->device_rounds, &v->comparison.answers);
+    Tolerances limits = choose_limits(v);
     bool passed = comparison_judge(&v->comparison, &limits) == INGOT_OK;
-    if (v->source && !v->device_path && (!passed || config->layers)) {
+    if (v->source && !v->device_path && (!passed || v->call->options->verify.layers)) {
         Status status = compare_layers(v, &limits);
         if (status == INGOT_CANCELLED || status == INGOT_OUT_OF_MEMORY) return status;
-        if (status != INGOT_OK) {
-            report_warning("the layers could not be compared: %s", ingot_error_message());
-            v->layers = NULL;
-        }
+        if (status != INGOT_OK) report_warning("the layers could not be compared: %s", ingot_error_message());
     }
     TRY(tool_emit(v->call, describe(v, &limits, passed)));
     Status status = comparison_judge(&v->comparison, &limits);
@@ -153,8 +235,7 @@ static Status judge(Verification *v) {
 
 /* ---- The tool ---- */
 
-/* The sidecar's engine computes what the device should, and was proven equal to the model when
- * it was built. */
+/* The sidecar's engine computes what the device should, and was proven equal to the model in the build. */
 static Status open_sidecar(Verification *v) {
     Sidecar sidecar;
     if (!v->device_path)
@@ -228,6 +309,7 @@ Status verify_tool(ToolCall *call) {
     recorded_close(&v.device);
     recorded_close(&v.reference);
     graph_destroy(v.source);
+    json_decref(v.layers);
     options_free(&v.built);
     ingot_engine_release(v.reference_engine);
     ingot_engine_release(v.engine);
