@@ -64,6 +64,7 @@ static void add_values(Difference *difference, const Tensor *actual, const Tenso
         for (int64_t i = start; i < start + run; i++) {
             double got = real_at(actual, i), wanted = real_at(expected, i), error = fabs(got - wanted);
             if (!isfinite(error)) {
+                difference->expects_non_finite |= !isfinite(wanted);
                 if (got != wanted) note_flaw(difference, FLAW_NOT_FINITE);
                 continue;
             }

@@ -25,6 +25,7 @@ typedef struct Difference {
     size_t sample_count;
     Flaw flaw; /* the first */
     size_t flawed_sample;
+    bool expects_non_finite;
     Shape actual_shape, expected_shape;                  /* of that sample, or else of the last */
     double cosine;                                       /* the lowest of any sample */
     double actual_energy, expected_energy, error_energy; /* sums of squares */

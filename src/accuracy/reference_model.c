@@ -46,16 +46,6 @@ static Status order_outputs(const Graph *model, Graph *source) {
     return INGOT_OK;
 }
 
-static Status order_like(const Graph *model, Graph *source) {
-    if (source->inputs.count != model->inputs.count || source->outputs.count != model->outputs.count)
-        return FAIL(INGOT_BAD_INPUT,
-                    "it has %zu inputs and %zu outputs where the engine has %zu and %zu, so it is not the "
-                    "engine's source",
-                    source->inputs.count, source->outputs.count, model->inputs.count, model->outputs.count);
-    TRY(order_inputs(model, source));
-    return order_outputs(model, source);
-}
-
 /* Where the engine's callers see integers, so must the source's. */
 static Status match_raw_ports(const Engine *engine, Graph *source) {
     for (size_t i = 0; i < source->inputs.count; i++) {
@@ -79,6 +69,14 @@ Status reference_model_read(const Engine *engine, const char *path, const EditCo
     /* The options are the engine's, not the caller's. */
     if (status == INGOT_BAD_OPTION) return FAIL_IN(INGOT_BAD_INPUT, "the engine's edits do not apply");
     TRY(status);
-    TRY_IN(order_like(engine_def(engine)->model, *source), "%s", path);
+    const Graph *model = engine_def(engine)->model, *found = *source;
+    if (found->inputs.count != model->inputs.count || found->outputs.count != model->outputs.count)
+        return FAIL(
+            INGOT_BAD_INPUT,
+            "%s: it has %zu inputs and %zu outputs where the engine has %zu and %zu, so it is not the "
+            "engine's source",
+            path, found->inputs.count, found->outputs.count, model->inputs.count, model->outputs.count);
+    TRY_IN(order_inputs(model, *source), "%s", path);
+    TRY_IN(order_outputs(model, *source), "%s", path);
     return match_raw_ports(engine, *source);
 }

@@ -36,15 +36,9 @@ static bool is_discontinuous(const Graph *model) {
     return false;
 }
 
-static bool is_finite(const Tensor *tensor) {
-    for (int64_t i = 0, count = shape_count(&tensor->shape); i < count; i++)
-        if (!isfinite(tensor_get_real(tensor, i))) return false;
-    return true;
-}
-
-static Status judge(const Device *device, const Comparison *c, size_t index, const Tensor *expected) {
+static Status judge(const Device *device, const Comparison *c, size_t index) {
     const char *output = c->model->outputs.items[index].name;
-    if (!is_finite(expected)) {
+    if (c->outputs[index].expects_non_finite) {
         report_warning("output '%s' is not finite on a sample input, so it was not compared with the CPU's",
                        output);
         return INGOT_OK;
@@ -76,7 +70,7 @@ static Status check_against_cpu(const EngineDef *def, Device *device, PlanCache 
     if (status == INGOT_OK) status = scratch_run_on(device, cache, def, samples, NULL, &actual);
     if (status == INGOT_OK) status = comparison_add(&comparison, actual.items, expected->outputs.items, NULL);
     for (size_t i = 0; status == INGOT_OK && i < actual.count; i++)
-        status = judge(device, &comparison, i, &expected->outputs.items[i]);
+        status = judge(device, &comparison, i);
     tensor_list_free(&actual);
     ingot_result_free(expected);
     if (status != INGOT_BAD_INPUT) return status;

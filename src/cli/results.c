@@ -208,7 +208,7 @@ static void print_layer_errors(const json_t *layers) {
         return;
     }
     Table table = {"lrrll", 2};
-    table_add_titles(&table, "value|noise in|noise out||nodes");
+    table_add_titles(&table, "value|L2 error in|L2 error out||nodes");
     FOR_EACH_ITEM (layer, layers) {
         table_add(&table, "%s", text(layer, "name"));
         add_measure(&table, layer, "input_noise", 2);
@@ -224,7 +224,8 @@ static Phrase limits_phrase(const json_t *result) {
     append(&phrase, "a cosine of %g", number(result, "min_cosine"));
     if (!isnan(number(result, "max_error")))
         append(&phrase, ", an error of %g of a channel's range", number(result, "max_error"));
-    if (!isnan(number(result, "max_noise"))) append(&phrase, ", a noise of %g", number(result, "max_noise"));
+    if (!isnan(number(result, "max_noise")))
+        append(&phrase, ", a relative L2 error of %g", number(result, "max_noise"));
     if (!isnan(number(result, "max_drift"))) append(&phrase, ", a drift of %g", number(result, "max_drift"));
     if (!isnan(number(result, "min_agreement")))
         append(&phrase, ", an agreement of %g%%", number(result, "min_agreement"));

@@ -271,7 +271,7 @@ static Status judge_labels(QuantTrial *trial, const Graph *quantized, bool final
 static Status run_trial(QuantTrial *trial, const Graph *quantized, bool final) {
     const AccuracyCheck *check = trial->check;
     AccuracyResult *result = trial->result;
-    TRY_ALLOC(trial->noises = memory_alloc_zeroed(check->compared.count, sizeof(Ratio)));
+    TRY_ALLOC(trial->noises = REGION_NEW(&check->network->region, Ratio, check->compared.count));
     TRY(scratch_engine_create(check->def, quantized, &check->compared, check->threads, &trial->engine));
     result->sample_count = calibration_count(check->calibration, SAMPLES_HELD_OUT);
     TRY(calibration_each(check->calibration, SAMPLES_HELD_OUT, SIZE_MAX, "checking accuracy", compare_sample,
@@ -289,7 +289,6 @@ Status accuracy_check_run(AccuracyCheck *check, const Graph *quantized, bool fin
     Status status = run_trial(&trial, quantized, final);
     ingot_engine_release(trial.engine);
     ingot_engine_release(trial.predictor);
-    memory_free(trial.noises);
     return status;
 }
 

@@ -68,17 +68,6 @@ static void note_hash(DataStatistics *seen, uint64_t hash) {
     if (seen->distinct < ENOUGH_VARIETY) seen->hashes[seen->distinct++] = hash;
 }
 
-static Status look_at_inputs(Calibration *calibration, DataStatistics *seen) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < calibration->samples.input_count; i++) {
-        const InputReader *reader = &calibration->samples.readers[i];
-        if (!reader->repeats) TRY(look_at_sample(reader, &seen->inputs[i]));
-        hash = hash_bytes(reader->sample.data, tensor_bytes(&reader->sample), hash);
-    }
-    note_hash(seen, hash);
-    return LIST_PUSH(&calibration->origins, calibration->samples.readers[0].file);
-}
-
 static Status gather_statistics(Calibration *calibration, DataStatistics *seen) {
     Samples *samples = &calibration->samples;
     *seen = (DataStatistics){REGION_NEW(&samples->region, InputStatistics, samples->input_count)};
@@ -87,7 +76,14 @@ static Status gather_statistics(Calibration *calibration, DataStatistics *seen) 
     for (const Sample *sample;;) {
         TRY(samples_next(samples, true, &sample));
         if (!sample) break;
-        TRY(look_at_inputs(calibration, seen));
+        uint64_t hash = 0;
+        for (size_t i = 0; i < samples->input_count; i++) {
+            const InputReader *reader = &samples->readers[i];
+            if (!reader->repeats) TRY(look_at_sample(reader, &seen->inputs[i]));
+            hash = hash_bytes(reader->sample.data, tensor_bytes(&reader->sample), hash);
+        }
+        note_hash(seen, hash);
+        TRY(LIST_PUSH(&calibration->origins, samples->readers[0].file));
         TRY(report_progress("checking data", samples->count, samples_expected_count(samples)));
     }
     calibration->count = samples->count;
