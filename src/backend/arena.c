@@ -20,6 +20,10 @@ typedef struct Allocator {
     size_t size;
 } Allocator;
 
+static void allocator_free(Allocator *allocator) {
+    LIST_FREE(&allocator->gaps);
+}
+
 static size_t padded_size(const Buffer *buffer) {
     return (size_t)round_up((int64_t)buffer->bytes, MEMORY_ALIGNMENT);
 }
@@ -92,7 +96,11 @@ static Status end_life(Allocator *allocator, const Buffer *buffer, Lifetime *lif
     return give_back(allocator, buffer);
 }
 
-static Status play(Schedule *schedule, Lifetime *lifetimes, Allocator *allocator) {
+Status arena_plan(Schedule *schedule) {
+    SCOPED(allocator_free) Allocator allocator = {0};
+    SCOPED_POINTER(memory_free)
+    Lifetime *lifetimes = memory_alloc_zeroed(schedule->buffers.count, sizeof(Lifetime));
+    TRY_ALLOC(lifetimes);
     const Step *end =
         schedule->steps.count ? schedule->steps.items + schedule->steps.count : schedule->steps.items;
     Buffer *buffers = schedule->buffers.items, *buffer;
@@ -103,26 +111,16 @@ static Status play(Schedule *schedule, Lifetime *lifetimes, Allocator *allocator
         for (int i = 0; i < step_operand_count(step); i++) {
             if (!(buffer = arena_buffer(schedule, step, i)) || lifetimes[buffer - buffers].begun) continue;
             lifetimes[buffer - buffers].begun = true;
-            TRY(take(allocator, buffer));
+            TRY(take(&allocator, buffer));
         }
         if (done < step) /* a map inside a chain is only used if the chain is not */
-            TRY(end_life(allocator, &buffers[step->inputs[0].buffer], &lifetimes[step->inputs[0].buffer]));
+            TRY(end_life(&allocator, &buffers[step->inputs[0].buffer], &lifetimes[step->inputs[0].buffer]));
         for (; !step->leads_next && done <= step; done++)
             for (int i = 0; i < step_operand_count(done); i++)
                 if ((buffer = arena_buffer(schedule, done, i)) &&
                     --lifetimes[buffer - buffers].uses_left == 0)
-                    TRY(end_life(allocator, buffer, &lifetimes[buffer - buffers]));
+                    TRY(end_life(&allocator, buffer, &lifetimes[buffer - buffers]));
     }
-    return INGOT_OK;
-}
-
-Status arena_plan(Schedule *schedule) {
-    Lifetime *lifetimes = memory_alloc_zeroed(schedule->buffers.count, sizeof(Lifetime));
-    TRY_ALLOC(lifetimes);
-    Allocator allocator = {0};
-    Status status = play(schedule, lifetimes, &allocator);
     schedule->arena_bytes = allocator.size;
-    LIST_FREE(&allocator.gaps);
-    memory_free(lifetimes);
-    return status;
+    return INGOT_OK;
 }

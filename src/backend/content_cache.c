@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/os/thread.h"
+
 void content_cache_init(ContentCache *cache, size_t idle_limit, void (*destroy)(void *, void *),
                         void *owner) {
     *cache = (ContentCache){.idle_limit = idle_limit, .destroy = destroy, .owner = owner};
@@ -31,8 +33,9 @@ static size_t lower_bound(const ContentCache *cache, ContentKey key) {
     return low;
 }
 
-static Status get_locked(ContentCache *cache, ContentKey key, Status (*make)(void *, void **), void *context,
+Status content_cache_get(ContentCache *cache, ContentKey key, Status (*make)(void *, void **), void *context,
                          void **item) {
+    SCOPED_LOCK(&cache->lock);
     TRY(LIST_RESERVE(&cache->entries, cache->entries.count + 1));
     size_t index = lower_bound(cache, key), later = cache->entries.count - index;
     ContentEntry *entry = &cache->entries.items[index];
@@ -48,14 +51,6 @@ static Status get_locked(ContentCache *cache, ContentKey key, Status (*make)(voi
     entry->users++;
     *item = entry->item;
     return INGOT_OK;
-}
-
-Status content_cache_get(ContentCache *cache, ContentKey key, Status (*make)(void *, void **), void *context,
-                         void **item) {
-    pthread_mutex_lock(&cache->lock);
-    Status status = get_locked(cache, key, make, context, item);
-    pthread_mutex_unlock(&cache->lock);
-    return status;
 }
 
 /* Evicts the idle entries that were released no later than `time`. Returns the bytes of the rest. */
@@ -85,16 +80,13 @@ static uint64_t earliest_release(const ContentCache *cache) {
 }
 
 void content_cache_release(ContentCache *cache, ContentKey key) {
-    pthread_mutex_lock(&cache->lock);
+    SCOPED_LOCK(&cache->lock);
     ContentEntry *entry = &cache->entries.items[lower_bound(cache, key)];
     entry->released = ++cache->clock;
     if (--entry->users == 0 && ++cache->idle > cache->idle_limit) evict(cache, earliest_release(cache));
-    pthread_mutex_unlock(&cache->lock);
 }
 
 size_t content_cache_trim(ContentCache *cache) {
-    pthread_mutex_lock(&cache->lock);
-    size_t bytes = evict(cache, cache->clock);
-    pthread_mutex_unlock(&cache->lock);
-    return bytes;
+    SCOPED_LOCK(&cache->lock);
+    return evict(cache, cache->clock);
 }

@@ -256,14 +256,16 @@ static Status place(Planner *planner) {
     return INGOT_OK;
 }
 
+static void planner_free(Planner *planner) {
+    LIST_FREE(&planner->notes);
+    region_free(&planner->region);
+}
+
 Status layout_graph(const Device *device, Graph *graph, ViewList *views) {
-    Planner planner = {device, graph, views};
-    Status status = choose(&planner);
-    if (status == INGOT_OK) status = place(&planner);
-    if (status == INGOT_OK) status = settle(&planner);
-    LIST_FREE(&planner.notes);
-    region_free(&planner.region);
-    return status;
+    SCOPED(planner_free) Planner planner = {device, graph, views};
+    TRY(choose(&planner));
+    TRY(place(&planner));
+    return settle(&planner);
 }
 
 bool layout_needs_step(const Node *node, const ViewList *views) {

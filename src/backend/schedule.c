@@ -56,7 +56,7 @@ static bool feeds_only_next(const Schedule *schedule, const size_t *uses, size_t
 }
 
 static Status mark_chains(const Device *device, Schedule *schedule) {
-    size_t *uses = memory_alloc_zeroed(schedule->buffers.count, sizeof(size_t));
+    SCOPED_POINTER(memory_free) size_t *uses = memory_alloc_zeroed(schedule->buffers.count, sizeof(size_t));
     TRY_ALLOC(uses);
     for (size_t i = 0; i < schedule->steps.count; i++) {
         const Step *step = &schedule->steps.items[i];
@@ -71,17 +71,14 @@ static Status mark_chains(const Device *device, Schedule *schedule) {
         while (--length > 0)
             schedule->steps.items[first++].leads_next = schedule->has_chains = true;
     }
-    memory_free(uses);
     return INGOT_OK;
 }
 
 Status schedule_create(const Device *device, Graph *graph, Schedule *schedule) {
     *schedule = (Schedule){0};
-    ViewList views = {0};
-    Status status = layout_graph(device, graph, &views);
-    if (status == INGOT_OK) status = list_steps(graph, &views, schedule);
-    LIST_FREE(&views);
-    TRY(status);
+    SCOPED(list_free) ViewList views = {0};
+    TRY(layout_graph(device, graph, &views));
+    TRY(list_steps(graph, &views, schedule));
     TRY(list_buffers(graph, schedule));
     if (device->calls->chain_length) TRY(mark_chains(device, schedule));
     return arena_plan(schedule);

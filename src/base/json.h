@@ -26,4 +26,4 @@ const char *json_string_at(const json_t *object, const char *key);
 
 /* Returns from the calling function unless jansson, which sets no message, has `made` what it was asked to.
  */
-#define TRY_JSON(made) TRY((made) ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory"))
+#define TRY_JSON(made) TRY((made) ? INGOT_OK : FAIL_OUT_OF_MEMORY())

@@ -4,8 +4,8 @@
  *   SCOPED_POINTER(graph_destroy) Graph *model = NULL;    a pointer, unless it is NULL
  *   *result = TAKE(model);                                hands the pointer on instead
  *
- * Always initialize such a local, and never longjmp past one. They are released in reverse order. Jansson has
- * its own form, json_auto_t. */
+ * Initialize such a local before anything can return, and never longjmp past one. They are released in
+ * reverse order. Jansson has its own form, json_auto_t, and os/thread.h has one for locks. */
 #pragma once
 
 #include <stddef.h>

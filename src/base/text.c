@@ -15,10 +15,8 @@ enum {
 
 static bool is_utf8(const char *bytes, size_t length) {
     json_error_t error;
-    json_t *string = json_pack_ex(&error, 0, "s%", bytes, length);
-    bool valid = string || json_error_code(&error) != json_error_invalid_utf8;
-    json_decref(string);
-    return valid;
+    json_auto_t *string = json_pack_ex(&error, 0, "s%", bytes, length);
+    return string || json_error_code(&error) != json_error_invalid_utf8;
 }
 
 bool text_is_utf8(const char *text) {
@@ -35,16 +33,15 @@ static size_t character_length(const char *text) {
 json_t *text_to_json(const char *text) {
     json_t *string = json_string(text);
     if (string) return string;
-    char *mended = memory_alloc(strlen(text) + 1, strlen(REPLACEMENT_CHARACTER)), *end = mended;
+    SCOPED_POINTER(memory_free) char *mended = memory_alloc(strlen(text) + 1, strlen(REPLACEMENT_CHARACTER));
     if (!mended) return NULL;
+    char *end = mended;
     while (*text) {
         size_t length = character_length(text);
         end = length ? mempcpy(end, text, length) : stpcpy(end, REPLACEMENT_CHARACTER);
         text += length ? length : 1;
     }
-    string = json_stringn(mended, (size_t)(end - mended));
-    memory_free(mended);
-    return string;
+    return json_stringn(mended, (size_t)(end - mended));
 }
 
 /* ---- Lines and file names ---- */

@@ -87,32 +87,21 @@ static Status copy_source(FILE *stream, void *context) {
     return status;
 }
 
-/* On success the archive owns the source. */
-static Status create_in_memory(zip_source_t **source, zip_t **zip) {
-    *source = zip_source_buffer_create(NULL, 0, 0, NULL);
-    if ((*zip = *source ? zip_open_from_source(*source, ZIP_TRUNCATE, NULL) : NULL)) return INGOT_OK;
-    zip_source_free(*source);
-    return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
-}
+/* The archive is put together in memory, so that file_write alone touches the disk. */
+RELEASES(zip_source_t, zip_source_free)
+RELEASES(zip_t, zip_discard)
 
 /* The archive is put together in memory, so that file_write alone touches the disk. */
 Status archive_write(const char *path, const ArchiveMember *members, size_t count) {
-    zip_source_t *source;
-    zip_t *zip;
-    TRY(create_in_memory(&source, &zip));
-    zip_source_keep(source);
-    Status status = INGOT_OK;
-    for (size_t i = 0; status == INGOT_OK && i < count; i++)
-        status = add_member(zip, &members[i]);
-    if (status == INGOT_OK && zip_close(zip) != 0) status = zip_failure(INGOT_IO_ERROR, zip_get_error(zip));
-    if (status == INGOT_OK) {
-        status = file_write(path, copy_source, source);
-    } else {
-        prefix_message("cannot write %s", path);
-        zip_discard(zip);
-    }
-    zip_source_free(source);
-    return status;
+    SCOPED_POINTER(zip_source_free) zip_source_t *source = zip_source_buffer_create(NULL, 0, 0, NULL);
+    SCOPED_POINTER(zip_discard) zip_t *zip = source ? zip_open_from_source(source, ZIP_TRUNCATE, NULL) : NULL;
+    TRY_FOREIGN_ALLOC(zip);
+    zip_source_keep(source); /* the archive has taken over the first reference */
+    for (size_t i = 0; i < count; i++)
+        TRY_IN(add_member(zip, &members[i]), "cannot write %s", path);
+    if (zip_close(zip) != 0) TRY_IN(zip_failure(INGOT_IO_ERROR, zip_get_error(zip)), "cannot write %s", path);
+    zip = NULL; /* closing has freed it */
+    return file_write(path, copy_source, source);
 }
 
 #else

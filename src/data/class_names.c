@@ -74,20 +74,17 @@ static void python_to_yaml(const char *in, char *out) {
 /* Some exporters print JSON instead, whose surrogate pairs libyaml refuses. */
 static Status parse_python(const char *literal, json_t **json) {
     if ((*json = json_loads(literal, JSON_REJECT_DUPLICATES, NULL))) return INGOT_OK;
-    char *yaml = memory_alloc(strlen(literal) + 1, 2);
+    SCOPED_POINTER(memory_free) char *yaml = memory_alloc(strlen(literal) + 1, 2);
     TRY_ALLOC(yaml);
     python_to_yaml(literal, yaml);
     Status status = yaml_parse(yaml, YAML_AS_TEXT, json);
-    memory_free(yaml);
     return status == INGOT_BAD_FILE ? FAIL_IN(status, "not a Python list or dict of names") : status;
 }
 
 Status names_from_python(const char *literal, Region *region, Names *names) {
-    json_t *json;
+    json_auto_t *json = NULL;
     TRY(parse_python(literal, &json));
-    Status status = names_from_json(json, region, names);
-    json_decref(json);
-    return status;
+    return names_from_json(json, region, names);
 }
 
 /* ---- Files ---- */
@@ -101,15 +98,14 @@ static Status parse_names_file(const char *path, char *text, json_t **json) {
     *json = json_array();
     for (const char *line; (line = text_next_line(&text));)
         if (*line) *json = json_appended(*json, json_string(line));
-    return *json ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    return *json ? INGOT_OK : FAIL_OUT_OF_MEMORY();
 }
 
 Status names_read(const char *path, Region *region, Names *names) {
     char *text;
-    json_t *json;
+    json_auto_t *json = NULL;
     TRY(text_read(path, region, &text));
     TRY_IN(parse_names_file(path, text, &json), "%s", path);
-    Status status = names_from_json(json, region, names);
-    json_decref(json);
-    return status == INGOT_OK ? status : FAIL_IN(status, "%s", path);
+    TRY_IN(names_from_json(json, region, names), "%s", path);
+    return INGOT_OK;
 }

@@ -21,27 +21,20 @@ static void on_row_end(int line_ending, void *context) {
 }
 
 /* libcsv is fed a line at a time, so that it stops at the end of the row, and so that lines are counted. */
-static Status parse_row(struct csv_parser *parser, CsvReader *reader) {
+Status csv_next_row(CsvReader *reader) {
+    SCOPED(csv_free) struct csv_parser parser = {0};
+    csv_init(&parser, CSV_REPALL_NL);
+    csv_set_delim(&parser, (unsigned char)reader->separator);
+    reader->cells.count = 0;
     CsvRow row = {reader};
     for (; !row.ended && *reader->rest; reader->lines_read++) {
         size_t length = strcspn(reader->rest, "\r\n");
         length += strncmp(reader->rest + length, "\r\n", 2) ? reader->rest[length] != '\0' : 2;
-        if (csv_parse(parser, reader->rest, length, on_cell, on_row_end, &row) != length)
-            return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+        TRY_FOREIGN_ALLOC(csv_parse(&parser, reader->rest, length, on_cell, on_row_end, &row) == length);
         reader->rest += length;
     }
-    csv_set_opts(parser, CSV_STRICT | CSV_STRICT_FINI); /* earlier, it would refuse a cell such as 5" nail */
-    if (csv_fini(parser, on_cell, on_row_end, &row) != 0)
+    csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI); /* earlier, it would refuse a cell such as 5" nail */
+    if (csv_fini(&parser, on_cell, on_row_end, &row) != 0)
         return FAIL(INGOT_BAD_FILE, "a quote is never closed");
     return row.status;
-}
-
-Status csv_next_row(CsvReader *reader) {
-    struct csv_parser parser;
-    csv_init(&parser, CSV_REPALL_NL);
-    csv_set_delim(&parser, (unsigned char)reader->separator);
-    reader->cells.count = 0;
-    Status status = parse_row(&parser, reader);
-    csv_free(&parser);
-    return status;
 }

@@ -4,7 +4,7 @@
 #include "base/list.h"
 #include "base/region.h"
 
-/* Set the first three, and free `cells` at the end. */
+/* Set the first three. */
 typedef struct CsvReader {
     const char *rest; /* of the text */
     char separator;
@@ -15,3 +15,7 @@ typedef struct CsvReader {
 
 /* A row is one line, unless a quoted cell holds line breaks. An empty line has no cells. */
 Status csv_next_row(CsvReader *reader);
+
+static inline void csv_reader_free(CsvReader *reader) {
+    LIST_FREE(&reader->cells);
+}

@@ -141,25 +141,19 @@ static char *safe_stem(const char *name, Region *region) {
 }
 
 /* Names that need no change choose first, so that each of them keeps its own. */
-static Status name_files(const Graph *model, Region *region, Map *taken, const char **files) {
+Status result_file_names(const Graph *model, Region *region, const char ***files) {
+    TRY_ALLOC(*files = REGION_NEW(region, const char *, model->outputs.count));
+    SCOPED(map_free) Map taken = {0};
     for (int changed = 0; changed <= 1; changed++)
         for (size_t i = 0; i < model->outputs.count; i++) {
             char *stem = safe_stem(model->outputs.items[i].name, region), *file;
             TRY_ALLOC(stem);
             if ((strcmp(stem, model->outputs.items[i].name) != 0) != changed) continue;
             TRY_ALLOC(file = region_format(region, "%s.raw", stem));
-            for (int number = 2; map_get(taken, file); number++)
+            for (int number = 2; map_get(&taken, file); number++)
                 TRY_ALLOC(file = region_format(region, "%s-%d.raw", stem, number));
-            TRY(map_put(taken, file, file));
-            files[i] = file;
+            TRY(map_put(&taken, file, file));
+            (*files)[i] = file;
         }
     return INGOT_OK;
-}
-
-Status result_file_names(const Graph *model, Region *region, const char ***files) {
-    TRY_ALLOC(*files = REGION_NEW(region, const char *, model->outputs.count));
-    Map taken = {0};
-    Status status = name_files(model, region, &taken, *files);
-    map_free(&taken);
-    return status;
 }

@@ -131,7 +131,10 @@ struct ArrayStream {
 };
 
 /* An archive starts with "PK", and an array never does. */
-static Status open_file(ArrayStream *stream) {
+static Status open_file(const char *path, ArrayStream **opened) {
+    ArrayStream *stream = *opened = memory_alloc_zeroed(1, sizeof(ArrayStream));
+    TRY_ALLOC(stream);
+    stream->path = path;
     struct stat info;
     if (!(stream->file = fopen(stream->path, "rbe")) || fstat(fileno(stream->file), &info) != 0)
         return FAIL(INGOT_IO_ERROR, "%s", strerror(errno));
@@ -140,15 +143,6 @@ static Status open_file(ArrayStream *stream) {
         return ferror(stream->file) ? FAIL(INGOT_IO_ERROR, "%s", strerror(errno)) : INGOT_OK;
     if (!S_ISREG(info.st_mode)) return FAIL(INGOT_IO_ERROR, "a .npz file cannot be read from a pipe");
     return archive_open(stream->path, &stream->archive);
-}
-
-/* Ends the work on a file, and names it if `status` is a failure. */
-static Status close_file(ArrayStream *stream, Status status) {
-    archive_close(stream->archive);
-    if (stream->file) fclose(stream->file);
-    region_free(&stream->region);
-    LIST_FREE(&stream->part);
-    return status == INGOT_OK ? status : FAIL_IN(status, "%s", stream->path);
 }
 
 static Status read_bytes(ArrayStream *stream, void *bytes, size_t size) {
@@ -236,16 +230,14 @@ static Status list_members(Archive *archive, Region *region, Paths *names) {
 Status npy_list(const char *path, Region *region, Paths *names) {
     struct stat info;
     if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) return INGOT_OK; /* it can be opened only once */
-    ArrayStream stream = {path};
-    Status status = open_file(&stream);
-    if (status == INGOT_OK && stream.archive) status = list_members(stream.archive, region, names);
-    return close_file(&stream, status);
+    SCOPED_POINTER(npy_close) ArrayStream *stream = NULL;
+    TRY_IN(open_file(path, &stream), "%s", path);
+    if (stream->archive) TRY_IN(list_members(stream->archive, region, names), "%s", path);
+    return INGOT_OK;
 }
 
 Status npy_open(const char *path, const char *name, ArrayStream **stream, Tensor *whole) {
-    TRY_ALLOC(*stream = memory_alloc_zeroed(1, sizeof(ArrayStream)));
-    (*stream)->path = path;
-    TRY_IN(open_file(*stream), "%s", path);
+    TRY_IN(open_file(path, stream), "%s", path);
     TRY_IN(start_array(*stream, name), "%s", path);
     *whole = (*stream)->header.tensor;
     return INGOT_OK;
@@ -269,7 +261,11 @@ Status npy_next(ArrayStream *stream, Tensor *part) {
 }
 
 void npy_close(ArrayStream *stream) {
-    if (stream) close_file(stream, INGOT_OK);
+    if (!stream) return;
+    archive_close(stream->archive);
+    if (stream->file) fclose(stream->file);
+    region_free(&stream->region);
+    LIST_FREE(&stream->part);
     memory_free(stream);
 }
 
@@ -281,21 +277,16 @@ static Status append_array(ArrayStream *stream, const char *name, Region *region
     return LIST_PUSH(arrays, (NamedTensor){name, tensor});
 }
 
-static Status append_arrays(ArrayStream *stream, Region *region, Paths *names, NamedTensors *arrays) {
-    TRY(open_file(stream));
-    if (!stream->archive) return append_array(stream, NULL, region, arrays);
-    TRY(list_members(stream->archive, region, names));
-    for (size_t i = 0; i < names->count; i++)
-        TRY_IN(append_array(stream, names->items[i], region, arrays), "array '%s'", names->items[i]);
-    return INGOT_OK;
-}
-
 Status npy_read(const char *path, Region *region, NamedTensors *arrays) {
-    ArrayStream stream = {path};
-    Paths names = {0};
-    Status status = append_arrays(&stream, region, &names, arrays);
-    LIST_FREE(&names);
-    return close_file(&stream, status);
+    SCOPED_POINTER(npy_close) ArrayStream *stream = NULL;
+    SCOPED(list_free) Paths names = {0};
+    TRY_IN(open_file(path, &stream), "%s", path);
+    TRY_IN(stream->archive ? list_members(stream->archive, region, &names)
+                           : append_array(stream, NULL, region, arrays),
+           "%s", path);
+    for (size_t i = 0; i < names.count; i++)
+        TRY_IN(append_array(stream, names.items[i], region, arrays), "%s: array '%s'", path, names.items[i]);
+    return INGOT_OK;
 }
 
 /* ---- Writing ---- */
@@ -336,24 +327,18 @@ Status npy_write(const char *path, const Tensor *tensor) {
     return file_write(path, write_array, (void *)tensor);
 }
 
-static Status describe_member(const NamedTensor *array, Region *region, ArchiveMember *member) {
-    NpyHeaderBytes *header = REGION_NEW(region, NpyHeaderBytes, 1);
-    const char *name = region_format(region, "%s.npy", array->name);
-    TRY_ALLOC(header && name);
-    *header = header_of(&array->tensor);
-    *member = (ArchiveMember){name, header->bytes, array->tensor.data, sizeof header->bytes,
-                              tensor_bytes(&array->tensor)};
-    return INGOT_OK;
-}
-
 Status npz_write(const char *path, const NamedTensor *arrays, size_t count) {
-    Region region = {0};
+    SCOPED(region_free) Region region = {0};
     ArchiveMember *members = REGION_NEW(&region, ArchiveMember, count);
-    TRY_ALLOC(members);
-    Status status = INGOT_OK;
-    for (size_t i = 0; status == INGOT_OK && i < count; i++)
-        status = describe_member(&arrays[i], &region, &members[i]);
-    if (status == INGOT_OK) status = archive_write(path, members, count);
-    region_free(&region);
-    return status;
+    NpyHeaderBytes *headers = REGION_NEW(&region, NpyHeaderBytes, count);
+    TRY_ALLOC(members && headers);
+    for (size_t i = 0; i < count; i++) {
+        const Tensor *tensor = &arrays[i].tensor;
+        const char *name = region_format(&region, "%s.npy", arrays[i].name);
+        TRY_ALLOC(name);
+        headers[i] = header_of(tensor);
+        members[i] = (ArchiveMember){name, headers[i].bytes, tensor->data, sizeof headers[i].bytes,
+                                     tensor_bytes(tensor)};
+    }
+    return archive_write(path, members, count);
 }

@@ -9,11 +9,10 @@ enum {
 };
 
 Status raw_read(const char *path, Region *region, Tensor *bytes) {
-    Blob *contents;
+    SCOPED_POINTER(blob_release) Blob *contents = NULL;
     TRY(file_read(path, &contents));
     size_t size = blob_size(contents);
     *bytes = (Tensor){INGOT_UINT8, {1, {(int64_t)size}}, region_copy(region, blob_data(contents), size, 1)};
-    blob_release(contents);
     TRY_ALLOC(bytes->data);
     return INGOT_OK;
 }

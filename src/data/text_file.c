@@ -24,11 +24,9 @@ static Status decode_text(const char *bytes, size_t size, Region *region, char *
 }
 
 Status text_read(const char *path, Region *region, char **text) {
-    Blob *contents;
+    SCOPED_POINTER(blob_release) Blob *contents = NULL;
     TRY(file_read(path, &contents));
-    Status status = decode_text(blob_data(contents), blob_size(contents), region, text);
-    blob_release(contents);
-    TRY_IN(status, "%s", path);
+    TRY_IN(decode_text(blob_data(contents), blob_size(contents), region, text), "%s", path);
     if (strstr(*text, REPLACEMENT_CHARACTER))
         report_warning("%s is not in UTF-8, so some letters will be lost; save it as UTF-8", path);
     return INGOT_OK;
@@ -42,12 +40,11 @@ Status json_parse(const char *text, json_t **json) {
 }
 
 Status json_read(const char *path, json_t **json) {
-    Region region = {0};
+    SCOPED(region_free) Region region = {0};
     char *text;
-    Status status = text_read(path, &region, &text);
-    if (status == INGOT_OK && (status = json_parse(text, json)) != INGOT_OK) prefix_message("%s", path);
-    region_free(&region);
-    return status;
+    TRY(text_read(path, &region, &text));
+    TRY_IN(json_parse(text, json), "%s", path);
+    return INGOT_OK;
 }
 
 static Status write_text(FILE *stream, void *text) {
@@ -58,7 +55,7 @@ static Status write_text(FILE *stream, void *text) {
 Status json_write_file(const char *path, json_t *json, int digits) {
     char *text = json ? json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(digits)) : NULL;
     json_decref(json);
-    Status status = text ? file_write(path, write_text, text) : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    Status status = text ? file_write(path, write_text, text) : FAIL_OUT_OF_MEMORY();
     free(text);
     return status;
 }

@@ -80,14 +80,14 @@ static json_t *node_to_json(YamlTree *tree, int index, int depth) {
 }
 
 static Status start_parser(const char *text, yaml_parser_t *parser) {
-    if (!yaml_parser_initialize(parser)) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    TRY_FOREIGN_ALLOC(yaml_parser_initialize(parser));
     yaml_parser_set_input_string(parser, (const unsigned char *)text, strlen(text));
     return INGOT_OK;
 }
 
 /* libyaml's time grows with the square of the depth. Bad syntax is left for the loader to report. */
 static Status check_depth(const char *text) {
-    yaml_parser_t parser;
+    SCOPED(yaml_parser_delete) yaml_parser_t parser = {0};
     TRY(start_parser(text, &parser));
     int depth = 0;
     for (yaml_event_t event; depth <= MAX_DEPTH && yaml_parser_parse(&parser, &event) && event.type;) {
@@ -95,20 +95,16 @@ static Status check_depth(const char *text) {
         depth -= event.type == YAML_SEQUENCE_END_EVENT || event.type == YAML_MAPPING_END_EVENT;
         yaml_event_delete(&event);
     }
-    yaml_parser_delete(&parser);
     if (depth <= MAX_DEPTH) return INGOT_OK;
     return FAIL(INGOT_BAD_FILE, "it is nested more than %d deep, which is the limit", MAX_DEPTH);
 }
 
 static Status load_document(const char *text, yaml_document_t *document) {
-    yaml_parser_t parser;
+    SCOPED(yaml_parser_delete) yaml_parser_t parser = {0};
     TRY(start_parser(text, &parser));
-    Status status = yaml_parser_load(&parser, document)
-                        ? INGOT_OK
-                        : FAIL(INGOT_BAD_FILE, "line %zu is not YAML: %s", parser.problem_mark.line + 1,
-                               parser.problem ? parser.problem : "out of memory");
-    yaml_parser_delete(&parser);
-    return status;
+    if (yaml_parser_load(&parser, document)) return INGOT_OK;
+    return FAIL(INGOT_BAD_FILE, "line %zu is not YAML: %s", parser.problem_mark.line + 1,
+                parser.problem ? parser.problem : "out of memory");
 }
 
 Status yaml_parse(const char *text, YamlScalars scalars, json_t **value) {
@@ -118,17 +114,15 @@ Status yaml_parse(const char *text, YamlScalars scalars, json_t **value) {
     *value = node_to_json(&tree, 1, 0); /* libyaml numbers the nodes from 1, the root */
     yaml_document_delete(&tree.document);
     TRY(tree.status);
-    return *value ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    return *value ? INGOT_OK : FAIL_OUT_OF_MEMORY();
 }
 
 Status yaml_read(const char *path, YamlScalars scalars, json_t **value) {
-    Region region = {0};
+    SCOPED(region_free) Region region = {0};
     char *text;
-    Status status = text_read(path, &region, &text);
-    if (status == INGOT_OK && (status = yaml_parse(text, scalars, value)) != INGOT_OK)
-        prefix_message("%s", path);
-    region_free(&region);
-    return status;
+    TRY(text_read(path, &region, &text));
+    TRY_IN(yaml_parse(text, scalars, value), "%s", path);
+    return INGOT_OK;
 }
 
 /* ---- Writing. Each add_ function gives the new node's number, or 0 if memory runs out. ---- */
@@ -173,20 +167,15 @@ static int add_value(yaml_document_t *document, json_t *value) {
 
 /* file_write reports a failure of the stream itself, with the system's reason. */
 static Status emit_document(FILE *stream, void *value) {
-    yaml_document_t document = {0};
-    yaml_emitter_t emitter;
-    bool written = yaml_emitter_initialize(&emitter) &&
-                   yaml_document_initialize(&document, NULL, NULL, NULL, true, true) &&
-                   add_value(&document, value);
-    if (written) {
-        yaml_emitter_set_output_file(&emitter, stream);
-        yaml_emitter_set_unicode(&emitter, true);
-        yaml_emitter_set_width(&emitter, -1);
-        written = yaml_emitter_dump(&emitter, &document); /* which empties the document */
-    }
-    yaml_document_delete(&document);
-    yaml_emitter_delete(&emitter);
-    return written || ferror(stream) ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    SCOPED(yaml_emitter_delete) yaml_emitter_t emitter = {0};
+    SCOPED(yaml_document_delete) yaml_document_t document = {0};
+    TRY_FOREIGN_ALLOC(yaml_emitter_initialize(&emitter));
+    TRY_FOREIGN_ALLOC(yaml_document_initialize(&document, NULL, NULL, NULL, true, true));
+    TRY_FOREIGN_ALLOC(add_value(&document, value));
+    yaml_emitter_set_output_file(&emitter, stream);
+    yaml_emitter_set_unicode(&emitter, true);
+    yaml_emitter_set_width(&emitter, -1);
+    return yaml_emitter_dump(&emitter, &document) || ferror(stream) ? INGOT_OK : FAIL_OUT_OF_MEMORY();
 }
 
 Status yaml_write(const char *path, json_t *value) {

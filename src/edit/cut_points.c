@@ -176,25 +176,16 @@ static void forget_inner_types(Graph *model) {
             node->outputs[i]->tensor = (Tensor){.shape.rank = UNKNOWN};
 }
 
-static Status cut_between(const EditConfig *config, Graph *model, Values *starts, Values *ends,
-                          Region *region) {
-    TRY(find_points(config, model, region, starts, ends));
-    if (starts->count) TRY(declare_starts(model, starts, region));
-    TRY(edit_cut(model, starts, ends));
+Status cut_at_points(const EditConfig *config, Graph *model) {
+    SCOPED(list_free) Values starts = {0}, ends = {0};
+    SCOPED(region_free) Region region = {0};
+    TRY(find_points(config, model, &region, &starts, &ends));
+    if (starts.count) TRY(declare_starts(model, &starts, &region));
+    TRY(edit_cut(model, &starts, &ends));
     forget_inner_types(model);
-    for (size_t i = 0; i < ends->count; i++) {
+    for (size_t i = 0; i < ends.count; i++) {
         model->outputs.items[i].type = INGOT_NO_TYPE;
         model->outputs.items[i].shape.rank = UNKNOWN;
     }
     return onnx_check_operators(model);
-}
-
-Status cut_at_points(const EditConfig *config, Graph *model) {
-    Values starts = {0}, ends = {0};
-    Region region = {0};
-    Status status = cut_between(config, model, &starts, &ends, &region);
-    region_free(&region);
-    LIST_FREE(&starts);
-    LIST_FREE(&ends);
-    return status;
 }

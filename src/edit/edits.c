@@ -104,8 +104,8 @@ Status edits_read_model(const char *path, const EditConfig *config, const InputC
                         Edits *edits) {
     *edits = (Edits){0};
     TRY(cuts(config) ? onnx_read_for_cutting(path, model) : onnx_read(path, model));
-    Status status = edit(config, inputs, *model, edits);
-    return status == INGOT_OK || status == INGOT_CANCELLED ? status : FAIL_IN(status, "%s", path);
+    TRY_IN(edit(config, inputs, *model, edits), "%s", path);
+    return INGOT_OK;
 }
 
 void edits_free(Edits *edits) {

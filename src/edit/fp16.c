@@ -20,13 +20,12 @@ Status graph_add_cast(Graph *model, Node *position, Value *value, Type type, Nod
 /* Other graphs may share the old data. */
 static Status retype_constant(Value *value, Type type) {
     Tensor tensor = {type, value->tensor.shape};
-    Blob *blob = blob_create(tensor_bytes(&tensor));
+    SCOPED_POINTER(blob_release) Blob *blob = blob_create(tensor_bytes(&tensor));
     TRY_ALLOC(blob);
     tensor.data = blob_data(blob);
     for (int64_t i = 0, count = shape_count(&tensor.shape); i < count; i++)
         set_real_at(&tensor, i, real_at(&value->tensor, i));
     value_set_constant(value, &tensor, blob);
-    blob_release(blob);
     return INGOT_OK;
 }
 

@@ -24,21 +24,19 @@ static const char *entry_for(const Graph *model, const char *name) {
 
 ingot_quantization raw_port_quantization(const Graph *model, const char *name, Type type) {
     const char *text = type_is_float(type) ? NULL : entry_for(model, name);
-    json_t *entry = text ? json_loads(text, 0, NULL) : NULL;
+    json_auto_t *entry = text ? json_loads(text, 0, NULL) : NULL;
     double scale;
     int zero_point;
     bool is_valid = json_unpack(entry, "{sF si}", "scale", &scale, "zero_point", &zero_point) == 0 &&
                     (float)scale > 0 && isfinite((float)scale);
-    json_decref(entry);
     return is_valid ? (ingot_quantization){(float)scale, zero_point} : (ingot_quantization){0};
 }
 
 static Status record(Graph *model, const char *name, const QuantParams *params) {
     char text[128] = "";
-    json_t *entry = json_pack("{sf si}", "scale", (double)params->scale, "zero_point", params->zero_point);
-    size_t length = entry ? json_dumpb(entry, text, sizeof text - 1, JSON_REAL_PRECISION(9)) : 0;
-    json_decref(entry);
-    if (length == 0) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    json_auto_t *entry =
+        json_pack("{sf si}", "scale", (double)params->scale, "zero_point", params->zero_point);
+    TRY_FOREIGN_ALLOC(entry && json_dumpb(entry, text, sizeof text - 1, JSON_REAL_PRECISION(9)));
     const char *key = region_format(&model->region, "%s%s", key_prefix, name);
     TRY_ALLOC(key);
     for (size_t i = 0; i < model->metadata.count; i++)
@@ -91,18 +89,16 @@ Status raw_find_input(const Graph *model, size_t index, QuantParams *params) {
     if (!type_is_float(input->tensor.type))
         return FAIL(INGOT_BAD_OPTION, "it is %s already", ingot_type_name(input->tensor.type));
     *params = (QuantParams){0};
-    bool *seen = memory_alloc_zeroed(model->values.count, sizeof(bool));
+    SCOPED_POINTER(memory_free) bool *seen = memory_alloc_zeroed(model->values.count, sizeof(bool));
     TRY_ALLOC(seen);
-    Values pending = {0};
-    Status status = LIST_PUSH(&pending, input);
-    while (status == INGOT_OK && pending.count > 0) {
+    SCOPED(list_free) Values pending = {0};
+    TRY(LIST_PUSH(&pending, input));
+    while (pending.count > 0) {
         const Value *value = pending.items[--pending.count];
-        if (!seen[value->id]) status = follow_readers(value, &pending, params);
+        if (!seen[value->id]) TRY(follow_readers(value, &pending, params));
         seen[value->id] = true;
     }
-    LIST_FREE(&pending);
-    memory_free(seen);
-    return status == INGOT_OK && !params->type ? FAIL(INGOT_BAD_OPTION, "nothing quantizes it") : status;
+    return params->type ? INGOT_OK : FAIL(INGOT_BAD_OPTION, "nothing quantizes it");
 }
 
 Status raw_find_output(const Graph *model, size_t index, QuantParams *params) {

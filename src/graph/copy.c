@@ -49,7 +49,11 @@ static Status copy_body(Graph *graph, Node *position, const Graph *source, Value
     return INGOT_OK;
 }
 
-static Status copy_interface(Graph *graph, const Graph *source, Value *const *copies) {
+Status graph_copy(const Graph *source, Graph **copy) {
+    SCOPED_POINTER(graph_destroy) Graph *graph = graph_create();
+    SCOPED_POINTER(memory_free) Value **copies = memory_alloc_zeroed(source->values.count, sizeof(Value *));
+    TRY_ALLOC(graph && copies);
+    TRY(copy_body(graph, NULL, source, copies));
     graph->later_opset = source->later_opset;
     for (size_t i = 0; i < source->inputs.count; i++)
         TRY(LIST_PUSH(&graph->inputs, copies[source->inputs.items[i]->id]));
@@ -61,31 +65,18 @@ static Status copy_interface(Graph *graph, const Graph *source, Value *const *co
     }
     for (size_t i = 0; i < source->metadata.count; i++)
         TRY(graph_set_metadata(graph, source->metadata.items[i].key, source->metadata.items[i].value));
+    *copy = TAKE(graph);
     return INGOT_OK;
-}
-
-Status graph_copy(const Graph *source, Graph **copy) {
-    Graph *graph = graph_create();
-    Value **copies = memory_alloc_zeroed(source->values.count, sizeof(Value *));
-    Status status = graph && copies ? copy_body(graph, NULL, source, copies) : INGOT_OUT_OF_MEMORY;
-    if (status == INGOT_OK) status = copy_interface(graph, source, copies);
-    memory_free(copies);
-    if (status == INGOT_OK)
-        *copy = graph;
-    else
-        graph_destroy(graph);
-    return status;
 }
 
 Status graph_inline(Graph *graph, Node *position, const Graph *body, Value *const *arguments,
                     Value **results) {
-    Value **copies = memory_alloc_zeroed(body->values.count, sizeof(Value *));
+    SCOPED_POINTER(memory_free) Value **copies = memory_alloc_zeroed(body->values.count, sizeof(Value *));
     TRY_ALLOC(copies);
     for (size_t i = 0; i < body->inputs.count; i++)
         copies[body->inputs.items[i]->id] = arguments[i];
-    Status status = copy_body(graph, position, body, copies);
-    for (size_t i = 0; status == INGOT_OK && i < body->outputs.count; i++)
+    TRY(copy_body(graph, position, body, copies));
+    for (size_t i = 0; i < body->outputs.count; i++)
         results[i] = copies[body->outputs.items[i].value->id];
-    memory_free(copies);
-    return status;
+    return INGOT_OK;
 }

@@ -89,7 +89,7 @@ static void push_failure(SourceReader *reader, Status status) {
 
 /* Moves out the oldest item, if there is one. */
 static bool take(SourceReader *reader, QueuedPicture *item, bool *ended) {
-    pthread_mutex_lock(&reader->lock);
+    SCOPED_LOCK(&reader->lock);
     bool found = reader->count > 0;
     *ended = !found && reader->finished;
     if (found) {
@@ -97,7 +97,6 @@ static bool take(SourceReader *reader, QueuedPicture *item, bool *ended) {
         remove_item(reader, 0);
         pthread_cond_broadcast(&reader->changed);
     }
-    pthread_mutex_unlock(&reader->lock);
     return found;
 }
 
@@ -115,7 +114,9 @@ static bool wants_more(const SourceReader *reader, const Playback *playback) {
     return !reader->stop && (!reader->options.max_frames || playback->frames < reader->options.max_frames);
 }
 
-static Status play(SourceReader *reader, Video *video, Playback *playback) {
+static Status play(SourceReader *reader, const VideoRequest *request, Playback *playback) {
+    SCOPED_POINTER(video_close) Video *video = NULL;
+    TRY(video_open(request, &video));
     double offset_ms = 0;
     for (int64_t first = playback->frames; wants_more(reader, playback);) {
         QueuedPicture item = {0};
@@ -136,20 +137,11 @@ static Status play(SourceReader *reader, Video *video, Playback *playback) {
     return INGOT_OK;
 }
 
-static Status connect_and_play(SourceReader *reader, const VideoRequest *request, Playback *playback) {
-    Video *video;
-    TRY(video_open(request, &video));
-    Status status = play(reader, video, playback);
-    video_close(video);
-    return status;
-}
-
 static void pause_before(SourceReader *reader, int attempt) {
     double deadline_ms = clock_ms() + fmin(ldexp(FIRST_PAUSE_MS, attempt - 1), LONGEST_PAUSE_MS);
-    pthread_mutex_lock(&reader->lock);
+    SCOPED_LOCK(&reader->lock);
     while (!reader->stop && clock_ms() < deadline_ms)
         condition_wait_until(&reader->changed, &reader->lock, deadline_ms);
-    pthread_mutex_unlock(&reader->lock);
 }
 
 /* Only a source that has given a frame is tried again, so that a mistyped URL fails at once. */
@@ -158,7 +150,7 @@ static Status read_video(SourceReader *reader, size_t source, const VideoRequest
     Playback playback = {source};
     for (int attempt = 0; !reader->stop;) {
         int64_t before = playback.frames;
-        Status status = connect_and_play(reader, request, &playback);
+        Status status = play(reader, request, &playback);
         if (status == INGOT_OK) break;
         if (playback.frames > before) attempt = 0;
         if (!playback.live || attempt == reader->options.reconnects) return FAIL_IN(status, "%s", title);
@@ -172,8 +164,9 @@ static Status read_video(SourceReader *reader, size_t source, const VideoRequest
     return INGOT_OK;
 }
 
-static Status read_source(SourceReader *reader, size_t source, Region *region) {
-    const char *path = reader->sources->items[source], *title = source_title(path, region);
+static Status read_source(SourceReader *reader, size_t source) {
+    SCOPED(region_free) Region region = {0};
+    const char *path = reader->sources->items[source], *title = source_title(path, &region);
     TRY_ALLOC(title);
     const SourceReaderOptions *options = &reader->options;
     SourceKind kind = options->images_only ? SOURCE_IMAGE : source_kind(path);
@@ -190,10 +183,8 @@ static Status read_source(SourceReader *reader, size_t source, Region *region) {
 static void *read_sources(void *context) {
     SourceReader *reader = context;
     for (size_t i = 0; i < reader->sources->count && !reader->stop; i++) {
-        Region region = {0};
-        Status status = read_source(reader, i, &region);
+        Status status = read_source(reader, i);
         if (status != INGOT_OK) push_failure(reader, status);
-        region_free(&region);
     }
     pthread_mutex_lock(&reader->lock);
     reader->finished = true;

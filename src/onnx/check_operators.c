@@ -87,14 +87,16 @@ static Status report(const Refusals *refusals) {
         refusals->nodes, refusals->nodes == 1 ? " is" : "s are", list, refusals->nodes == 1 ? "it" : "them");
 }
 
+static void refusals_free(Refusals *refusals) {
+    LIST_FREE(&refusals->groups);
+    map_free(&refusals->index);
+    region_free(&refusals->region);
+}
+
 Status onnx_check_operators(const Graph *graph) {
-    Refusals refusals = {0};
-    Status status = check_graph(&refusals, graph);
-    if (status == INGOT_OK && refusals.nodes) status = report(&refusals);
-    LIST_FREE(&refusals.groups);
-    map_free(&refusals.index);
-    region_free(&refusals.region);
-    return status;
+    SCOPED(refusals_free) Refusals refusals = {0};
+    TRY(check_graph(&refusals, graph));
+    return refusals.nodes ? report(&refusals) : INGOT_OK;
 }
 
 bool onnx_supports(const Node *node) {

@@ -61,24 +61,20 @@ static Status read_strings(OnnxReader *reader, Bytes proto, Attribute *attribute
 }
 
 static Status add_tensor(OnnxScope *scope, Bytes proto, Node *node, Attribute attribute) {
-    Value holder = {0};
-    Status status = read_tensor(scope->reader, wire_bytes(proto, ATTR_TENSOR), &holder);
+    SCOPED(value_release_if_unused) Value holder = {0};
+    TRY(read_tensor(scope->reader, wire_bytes(proto, ATTR_TENSOR), &holder));
     attribute.tensor = &holder.tensor;
-    if (status == INGOT_OK) status = attribute_set(scope->graph, node, &attribute);
-    blob_release(holder.blob);
-    return status;
+    return attribute_set(scope->graph, node, &attribute);
 }
 
 static Status add_subgraph(OnnxScope *scope, Bytes proto, Node *node, Attribute attribute, Closure *closure) {
-    OnnxScope inner = *scope;
-    inner.values = (Map){0};
-    inner.outer = scope;
-    inner.closure = closure;
-    TRY_ALLOC(attribute.graph = inner.graph = graph_create());
-    Status status = read_graph(&inner, wire_bytes(proto, ATTR_GRAPH));
-    if (status == INGOT_OK) status = attribute_set(scope->graph, node, &attribute);
-    graph_destroy(inner.graph);
-    return status;
+    SCOPED_POINTER(graph_destroy) Graph *subgraph = graph_create();
+    TRY_ALLOC(attribute.graph = subgraph);
+    SCOPED(scope_end)
+    OnnxScope inner = {scope->reader,   subgraph,      .outer = scope, closure,
+                       scope->bindings, scope->prefix, scope->opset};
+    TRY(read_graph(&inner, wire_bytes(proto, ATTR_GRAPH)));
+    return attribute_set(scope->graph, node, &attribute);
 }
 
 static Status add_attribute(OnnxScope *scope, Bytes written, const char *name, Node *node, Closure *closure) {
@@ -100,20 +96,6 @@ static Status add_attribute(OnnxScope *scope, Bytes written, const char *name, N
     return attribute_set(scope->graph, node, &attribute);
 }
 
-static Status add_attributes(OnnxScope *scope, Bytes proto, Node *node, Closure *closure) {
-    if (wire_count(proto, NODE_ATTRIBUTE) > MAX_ATTRIBUTES)
-        return FAIL(INGOT_UNSUPPORTED, "it has more than %d attributes, which is the limit", MAX_ATTRIBUTES);
-    FOR_EACH_FIELD (attribute, proto, NODE_ATTRIBUTE) {
-        const char *name = reader_text(scope->reader, wire_bytes(attribute, ATTR_NAME));
-        TRY_ALLOC(name);
-        if (attribute_find(node, name)) return FAIL(INGOT_BAD_FILE, "it has the attribute '%s' twice", name);
-        Status status = add_attribute(scope, attribute, name, node, closure);
-        if (status != INGOT_OK)
-            return scope->reader->node_is_named ? status : FAIL_IN(status, "attribute '%s'", name);
-    }
-    return INGOT_OK;
-}
-
 /* Every subgraph from `first_subgraph` on takes all that any of them captured, and the node passes it. */
 static Status pass_captures(Graph *graph, Node *node, const Closure *closure, size_t first_subgraph) {
     for (size_t i = first_subgraph; i < graph->subgraphs.count; i++)
@@ -124,14 +106,25 @@ static Status pass_captures(Graph *graph, Node *node, const Closure *closure, si
     return INGOT_OK;
 }
 
+static void closure_free(Closure *closure) {
+    LIST_FREE(&closure->values);
+    map_free(&closure->positions);
+}
+
 Status read_attributes(OnnxScope *scope, Bytes proto, Node *node) {
-    Closure closure = {0};
+    if (wire_count(proto, NODE_ATTRIBUTE) > MAX_ATTRIBUTES)
+        return FAIL(INGOT_UNSUPPORTED, "it has more than %d attributes, which is the limit", MAX_ATTRIBUTES);
+    SCOPED(closure_free) Closure closure = {0};
     size_t first_subgraph = scope->graph->subgraphs.count;
-    Status status = add_attributes(scope, proto, node, &closure);
-    if (status == INGOT_OK) status = pass_captures(scope->graph, node, &closure, first_subgraph);
-    LIST_FREE(&closure.values);
-    map_free(&closure.positions);
-    return status;
+    FOR_EACH_FIELD (attribute, proto, NODE_ATTRIBUTE) {
+        const char *name = reader_text(scope->reader, wire_bytes(attribute, ATTR_NAME));
+        TRY_ALLOC(name);
+        if (attribute_find(node, name)) return FAIL(INGOT_BAD_FILE, "it has the attribute '%s' twice", name);
+        Status status = add_attribute(scope, attribute, name, node, &closure);
+        if (status != INGOT_OK)
+            return scope->reader->node_is_named ? status : FAIL_IN(status, "attribute '%s'", name);
+    }
+    return pass_captures(scope->graph, node, &closure, first_subgraph);
 }
 
 static Status read_constant(OnnxReader *reader, Bytes proto, Value *value) {

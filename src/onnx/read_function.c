@@ -100,25 +100,16 @@ static Status bind_outputs(OnnxScope *scope, Bytes function, const Node *call, u
     return INGOT_OK;
 }
 
-static Status expand(OnnxScope *scope, Bytes function, Node *call) {
-    uint32_t first_local = (uint32_t)scope->graph->values.count;
-    TRY(bind_inputs(scope, function, call));
-    graph_remove_node(scope->graph, call);
-    TRY(read_nodes(scope, function, FUNCTION_NODE));
-    return bind_outputs(scope, function, call, first_local);
-}
-
 Status inline_function(OnnxScope *caller, Bytes proto, Bytes function, Node *call) {
-    OnnxReader *reader = caller->reader;
-    Map bindings = {0};
-    OnnxScope scope = {.reader = reader,
-                       .graph = caller->graph,
-                       .bindings = &bindings,
+    SCOPED(map_free) Map bindings = {0};
+    SCOPED(scope_end)
+    OnnxScope scope = {caller->reader, caller->graph, .bindings = &bindings,
                        .opset = read_opset(function, FUNCTION_OPSET, caller->opset)};
-    TRY_ALLOC(scope.prefix = region_format(&reader->region, "%.200s/", node_label(call)));
-    Status status = bind_attributes(caller, proto, function, &bindings);
-    if (status == INGOT_OK) status = expand(&scope, function, call);
-    map_free(&bindings);
-    map_free(&scope.values);
-    return status;
+    TRY_ALLOC(scope.prefix = region_format(&scope.reader->region, "%.200s/", node_label(call)));
+    TRY(bind_attributes(caller, proto, function, &bindings));
+    uint32_t first_local = (uint32_t)scope.graph->values.count;
+    TRY(bind_inputs(&scope, function, call));
+    graph_remove_node(scope.graph, call);
+    TRY(read_nodes(&scope, function, FUNCTION_NODE));
+    return bind_outputs(&scope, function, call, first_local);
 }

@@ -123,7 +123,7 @@ static Status read_inner_type(OnnxScope *scope, Bytes info) {
     return status == INGOT_OUT_OF_MEMORY ? status : INGOT_OK;
 }
 
-static Status read_parts(OnnxScope *scope, Bytes proto) {
+Status read_graph(OnnxScope *scope, Bytes proto) {
     TRY(read_initializers(scope, proto));
     FOR_EACH_FIELD (input, proto, GRAPH_INPUT)
         TRY(read_input(scope, input));
@@ -134,10 +134,4 @@ static Status read_parts(OnnxScope *scope, Bytes proto) {
     FOR_EACH_FIELD (output, proto, GRAPH_OUTPUT)
         TRY(read_output(scope, output));
     return sort_nodes(scope->graph);
-}
-
-Status read_graph(OnnxScope *scope, Bytes proto) {
-    Status status = read_parts(scope, proto);
-    map_free(&scope->values);
-    return status;
 }

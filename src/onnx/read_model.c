@@ -38,7 +38,15 @@ static Status read_metadata(OnnxReader *reader, Bytes model) {
     return INGOT_OK;
 }
 
-static Status read_model(OnnxReader *reader, Bytes model) {
+static void reader_free(OnnxReader *reader) {
+    graph_destroy(reader->graph);
+    LIST_FREE(&reader->casts);
+    map_free(&reader->functions);
+    side_files_free(reader);
+    region_free(&reader->region);
+}
+
+static Status read_model(OnnxReader *reader, Bytes model, Graph **graph) {
     TRY(check_is_model(model));
     int64_t ir_version = wire_integer(model, MODEL_IR_VERSION, 0);
     int64_t opset = read_opset(model, MODEL_OPSET, ir_version == 1 || ir_version == 2 ? 1 : 0);
@@ -51,33 +59,22 @@ static Status read_model(OnnxReader *reader, Bytes model) {
     TRY_ALLOC(reader->graph = graph_create());
     TRY(index_functions(reader, model));
     TRY(check_inlined_size(reader, wire_bytes(model, MODEL_GRAPH)));
-    OnnxScope scope = {.reader = reader, .graph = reader->graph, .prefix = "", .opset = opset};
+    SCOPED(scope_end) OnnxScope scope = {reader, reader->graph, .prefix = "", .opset = opset};
     TRY(read_graph(&scope, wire_bytes(model, MODEL_GRAPH)));
     if (reader->graph->outputs.count == 0) return FAIL(INGOT_BAD_FILE, "the model has no outputs");
     upgrade_finish(reader);
     if (!reader->for_cutting) TRY(onnx_check_operators(reader->graph));
-    return read_metadata(reader, model);
-}
-
-static Status run_reader(OnnxReader *reader, Bytes model, Graph **graph) {
-    Status status = read_model(reader, model);
-    if (status == INGOT_OK)
-        *graph = reader->graph;
-    else
-        graph_destroy(reader->graph);
-    LIST_FREE(&reader->casts);
-    map_free(&reader->functions);
-    side_files_free(reader);
-    region_free(&reader->region);
-    return status;
+    TRY(read_metadata(reader, model));
+    *graph = TAKE(reader->graph);
+    return INGOT_OK;
 }
 
 static Status read_file(const char *path, bool for_cutting, Graph **graph) {
-    OnnxReader reader = {.path = path, .for_cutting = for_cutting};
-    TRY(file_read(path, &reader.blob));
-    Status status = run_reader(&reader, (Bytes){blob_data(reader.blob), blob_size(reader.blob)}, graph);
-    blob_release(reader.blob);
-    return status == INGOT_OK ? status : FAIL_IN(status, "%s", path);
+    SCOPED_POINTER(blob_release) Blob *file = NULL;
+    TRY(file_read(path, &file));
+    SCOPED(reader_free) OnnxReader reader = {.blob = file, .path = path, .for_cutting = for_cutting};
+    TRY_IN(read_model(&reader, (Bytes){blob_data(file), blob_size(file)}, graph), "%s", path);
+    return INGOT_OK;
 }
 
 Status onnx_read(const char *path, Graph **graph) {
@@ -90,6 +87,6 @@ Status onnx_read_for_cutting(const char *path, Graph **graph) {
 
 Status onnx_decode(Blob *blob, const void *model, size_t model_size, const void *weights, size_t weights_size,
                    Graph **graph) {
-    OnnxReader reader = {.blob = blob, .weights = {weights, weights_size}};
-    return run_reader(&reader, (Bytes){model, model_size}, graph);
+    SCOPED(reader_free) OnnxReader reader = {.blob = blob, .weights = {weights, weights_size}};
+    return read_model(&reader, (Bytes){model, model_size}, graph);
 }

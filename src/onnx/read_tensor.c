@@ -38,11 +38,10 @@ static Status read_dims(Bytes proto, uint32_t number, Shape *shape) {
 }
 
 Status constant_allocate(Value *value, Tensor tensor) {
-    Blob *blob = blob_create(tensor_bytes(&tensor));
+    SCOPED_POINTER(blob_release) Blob *blob = blob_create(tensor_bytes(&tensor));
     TRY_ALLOC(blob);
     tensor.data = blob_data(blob);
     value_set_constant(value, &tensor, blob);
-    blob_release(blob);
     return INGOT_OK;
 }
 
@@ -132,19 +131,12 @@ static Status scatter(const Tensor *elements, const Tensor *indices, const Tenso
     return INGOT_OK;
 }
 
-static Status densify(OnnxReader *reader, Bytes proto, Value *elements, Value *indices, Value *value) {
-    TRY(read_tensor(reader, wire_bytes(proto, SPARSE_VALUES), elements));
-    TRY(read_tensor(reader, wire_bytes(proto, SPARSE_INDICES), indices));
-    Tensor dense = {.type = elements->tensor.type};
+Status read_sparse_tensor(OnnxReader *reader, Bytes proto, Value *value) {
+    SCOPED(value_release_if_unused) Value elements = {0}, indices = {0};
+    TRY(read_tensor(reader, wire_bytes(proto, SPARSE_VALUES), &elements));
+    TRY(read_tensor(reader, wire_bytes(proto, SPARSE_INDICES), &indices));
+    Tensor dense = {.type = elements.tensor.type};
     TRY(read_dims(proto, SPARSE_DIMS, &dense.shape));
     TRY(constant_allocate(value, dense));
-    return scatter(&elements->tensor, &indices->tensor, &value->tensor);
-}
-
-Status read_sparse_tensor(OnnxReader *reader, Bytes proto, Value *value) {
-    Value elements = {0}, indices = {0};
-    Status status = densify(reader, proto, &elements, &indices, value);
-    blob_release(elements.blob);
-    blob_release(indices.blob);
-    return status;
+    return scatter(&elements.tensor, &indices.tensor, &value->tensor);
 }

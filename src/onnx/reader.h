@@ -56,6 +56,10 @@ typedef struct OnnxScope {
     int64_t opset;
 } OnnxScope;
 
+static inline void scope_end(OnnxScope *scope) {
+    map_free(&scope->values);
+}
+
 static inline const char *reader_text(OnnxReader *reader, Bytes bytes) {
     return region_string(&reader->region, (const char *)bytes.start, bytes.size);
 }

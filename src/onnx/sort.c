@@ -43,12 +43,10 @@ static Status place(Graph *graph, Node *root, uint8_t *states, SortFrame *path) 
 }
 
 Status sort_nodes(Graph *graph) {
-    uint8_t *states = memory_alloc_zeroed(graph->values.count, 1);
-    SortFrame *path = memory_alloc(graph->node_count, sizeof(SortFrame));
-    Status status = states && path ? INGOT_OK : INGOT_OUT_OF_MEMORY;
-    while (status == INGOT_OK && graph->first && *state_of(states, graph->first) != PLACED)
-        status = place(graph, graph->first, states, path);
-    memory_free(path);
-    memory_free(states);
-    return status;
+    SCOPED_POINTER(memory_free) uint8_t *states = memory_alloc_zeroed(graph->values.count, 1);
+    SCOPED_POINTER(memory_free) SortFrame *path = memory_alloc(graph->node_count, sizeof(SortFrame));
+    TRY_ALLOC(states && path);
+    while (graph->first && *state_of(states, graph->first) != PLACED)
+        TRY(place(graph, graph->first, states, path));
+    return INGOT_OK;
 }

@@ -272,16 +272,14 @@ static Status write_graph(OnnxWriter *writer, uint32_t number, const Graph *grap
 
 /* Of entries with the same key, the last counts. */
 static Status write_metadata(WireWriter *wire, const Graph *graph) {
-    Map last = {0};
-    Status status = INGOT_OK;
-    for (size_t i = 0; status == INGOT_OK && i < graph->metadata.count; i++)
-        status = map_put(&last, graph->metadata.items[i].key, &graph->metadata.items[i]);
-    for (size_t i = 0; status == INGOT_OK && i < graph->metadata.count; i++) {
+    SCOPED(map_free) Map last = {0};
+    for (size_t i = 0; i < graph->metadata.count; i++)
+        TRY(map_put(&last, graph->metadata.items[i].key, &graph->metadata.items[i]));
+    for (size_t i = 0; i < graph->metadata.count; i++) {
         const Metadata *entry = &graph->metadata.items[i];
         if (map_get(&last, entry->key) == entry) write_entry(wire, MODEL_METADATA, entry->key, entry->value);
     }
-    map_free(&last);
-    return status;
+    return INGOT_OK;
 }
 
 /* The first that has the opset, since older tools refuse a later one. */
@@ -289,13 +287,26 @@ static int first_ir_version(int opset) {
     return 6 + (opset >= 12) + (opset >= 15) + (opset >= 19) + (opset >= 21) + (opset >= 23) + (opset >= 24);
 }
 
+Status onnx_encode(const Graph *graph, const char *weights_location, OnnxEncoding *encoding) {
+    return onnx_encode_at(graph, (int)max64(graph->later_opset, ONNX_OPSET), weights_location, encoding);
+}
+
+static void writer_end(OnnxWriter *writer) {
+    writer->encoding->model = writer->wire.bytes;
+    map_free(&writer->value_names);
+    map_free(&writer->node_names);
+    region_free(&writer->region);
+}
+
 /* The opset goes after the metadata, so that a file that is cut off anywhere is refused. */
-static Status write_model(OnnxWriter *writer, const Graph *graph, int opset) {
-    WireWriter *wire = &writer->wire;
+Status onnx_encode_at(const Graph *graph, int opset, const char *weights_location, OnnxEncoding *encoding) {
+    *encoding = (OnnxEncoding){0};
+    SCOPED(writer_end) OnnxWriter writer = {.weights_location = weights_location, .encoding = encoding};
+    WireWriter *wire = &writer.wire;
     wire_put_integer(wire, MODEL_IR_VERSION, first_ir_version(opset));
     wire_put_text(wire, MODEL_PRODUCER_NAME, "ingot");
     wire_put_text(wire, MODEL_PRODUCER_VERSION, INGOT_VERSION);
-    TRY(write_graph(writer, MODEL_GRAPH, graph, NULL));
+    TRY(write_graph(&writer, MODEL_GRAPH, graph, NULL));
     TRY(write_metadata(wire, graph));
     size_t begin = wire_begin(wire, MODEL_OPSET);
     wire_put_text(wire, OPSET_DOMAIN, "");
@@ -304,21 +315,6 @@ static Status write_model(OnnxWriter *writer, const Graph *graph, int opset) {
     if (wire->status == INGOT_OK && wire->bytes.count > INT32_MAX)
         return FAIL(INGOT_UNSUPPORTED, "the model is past ONNX's limit of 2 GiB for one file");
     return wire->status;
-}
-
-Status onnx_encode(const Graph *graph, const char *weights_location, OnnxEncoding *encoding) {
-    return onnx_encode_at(graph, (int)max64(graph->later_opset, ONNX_OPSET), weights_location, encoding);
-}
-
-Status onnx_encode_at(const Graph *graph, int opset, const char *weights_location, OnnxEncoding *encoding) {
-    *encoding = (OnnxEncoding){0};
-    OnnxWriter writer = {.weights_location = weights_location, .encoding = encoding};
-    Status status = write_model(&writer, graph, opset);
-    encoding->model = writer.wire.bytes;
-    map_free(&writer.value_names);
-    map_free(&writer.node_names);
-    region_free(&writer.region);
-    return status;
 }
 
 void onnx_encoding_free(OnnxEncoding *encoding) {

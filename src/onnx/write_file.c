@@ -56,22 +56,6 @@ static Status write_weights(FILE *stream, void *context) {
     return INGOT_OK;
 }
 
-/* Encoding with a side file copies no weights, so it is a cheap way to learn the size. */
-static Status write_files(const Graph *graph, const char *path, uint64_t largest_file, OnnxFile *file,
-                          OnnxEncoding *encoding) {
-    TRY(onnx_encode_at(graph, file->opset, path_name(file->side_file), encoding));
-    if (encoding->model.count + encoding->weights_size > largest_file) {
-        TRY(file_write(file->side_file, write_weights, encoding));
-    } else {
-        file->side_file = NULL;
-        onnx_encoding_free(encoding);
-        TRY(onnx_encode_at(graph, file->opset, NULL, encoding));
-        TRY(check_cancelled());
-    }
-    file->bytes = encoding->model.count + encoding->weights_size;
-    return file_write_bytes(path, encoding->model.items, encoding->model.count);
-}
-
 Status onnx_write(const Graph *graph, const char *path, uint64_t largest_file, Region *region,
                   OnnxFile *file) {
     OpsetNeeds needs = {(int)max64(graph->later_opset, OLDEST_OPSET)};
@@ -81,8 +65,17 @@ Status onnx_write(const Graph *graph, const char *path, uint64_t largest_file, R
                        needs.opset);
     *file = (OnnxFile){needs.opset, region_format(region, "%s.data", path)};
     TRY_ALLOC(file->side_file);
-    OnnxEncoding encoding;
-    Status status = write_files(graph, path, largest_file, file, &encoding);
-    onnx_encoding_free(&encoding);
-    return status;
+    /* Encoding with a side file copies no weights, so it is a cheap way to learn the size. */
+    SCOPED(onnx_encoding_free) OnnxEncoding encoding = {0};
+    TRY(onnx_encode_at(graph, file->opset, path_name(file->side_file), &encoding));
+    if (encoding.model.count + encoding.weights_size > largest_file) {
+        TRY(file_write(file->side_file, write_weights, &encoding));
+    } else {
+        file->side_file = NULL;
+        onnx_encoding_free(&encoding);
+        TRY(onnx_encode_at(graph, file->opset, NULL, &encoding));
+        TRY(check_cancelled());
+    }
+    file->bytes = encoding.model.count + encoding.weights_size;
+    return file_write_bytes(path, encoding.model.items, encoding.model.count);
 }

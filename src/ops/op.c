@@ -110,17 +110,15 @@ static Status infer_in(Region *region, Node *node, OpCall *call) {
 }
 
 Status node_infer(Node *node) {
-    Region region = {0};
-    OpCall call;
-    Status status = infer_in(&region, node, &call);
-    region_free(&region);
-    return status;
+    SCOPED(region_free) Region region = {0};
+    return infer_in(&region, node, &(OpCall){0});
 }
 
-static Status evaluate(Region *region, Node *node) {
+static Status evaluate(Node *node) {
+    SCOPED(region_free) Region region = {0};
     const Op *op = op_find(node->op);
     OpCall call;
-    TRY(infer_in(region, node, &call));
+    TRY(infer_in(&region, node, &call));
     if ((op->flags & OP_RESHAPES) && node->output_count == 1) { /* weights stay in memory once */
         call.outputs[0].data = call.inputs[0].data;
         value_set_constant(node->outputs[0], &call.outputs[0], node_input(node, 0)->blob);
@@ -132,16 +130,13 @@ static Status evaluate(Region *region, Node *node) {
         if (!output->blob) return FAIL_IN(INGOT_OUT_OF_MEMORY, "node '%s' (%s)", node_label(node), node->op);
         output->tensor.data = call.outputs[i].data = blob_data(output->blob);
     }
-    TRY_ALLOC(call.scratch = memory_alloc(1, call.scratch_bytes));
-    Status status = op_run(op, &call);
-    memory_free(call.scratch);
-    return status;
+    SCOPED_POINTER(memory_free) void *scratch = memory_alloc(1, call.scratch_bytes);
+    TRY_ALLOC(call.scratch = scratch);
+    return op_run(op, &call);
 }
 
 Status node_fold(Graph *graph, Node *node) {
-    Region region = {0};
-    Status status = evaluate(&region, node);
-    region_free(&region);
-    if (status == INGOT_OK) graph_remove_node(graph, node);
-    return status;
+    TRY(evaluate(node));
+    graph_remove_node(graph, node);
+    return INGOT_OK;
 }

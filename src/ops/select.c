@@ -298,10 +298,9 @@ static Status infer_suppression(OpCall *call) {
     Suppression nms;
     TRY(read_suppression(call, &nms));
     call->scratch_bytes = (size_t)nms.count * (sizeof(Ranked) + sizeof(NmsBox));
-    void *scratch = memory_alloc(1, call->scratch_bytes);
+    SCOPED_POINTER(memory_free) void *scratch = memory_alloc(1, call->scratch_bytes);
     TRY_ALLOC(scratch);
     call->outputs[0] = (Tensor){INGOT_INT64, {2, {suppress(&nms, scratch, NULL, 0), 3}}};
-    memory_free(scratch);
     return INGOT_OK;
 }
 

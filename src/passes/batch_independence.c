@@ -14,7 +14,7 @@ typedef struct Prover {
     Graph *sample; /* its values have the ids of the whole's */
     int64_t count;
     int *axes; /* by id, for values that are not constant */
-    Region region;
+    Region *region;
     bool holds;
 } Prover;
 
@@ -127,7 +127,7 @@ static Status check_untouched(Prover *p, const Node *original, int axis) {
     if (node_is(original, "Slice")) {
         OpCall call;
         SliceGeometry slice;
-        TRY(op_call_from_node(&p->region, original, &call));
+        TRY(op_call_from_node(p->region, original, &call));
         TRY(slice_geometry(&call, &slice));
         p->holds = slice.starts[axis] == 0 && slice.steps[axis] == 1;
     }
@@ -153,7 +153,7 @@ static Status axis_after_transpose(const Node *node, int rank, int *axis) {
 static Status axis_after_reduction(Prover *p, const Node *original, int *axis) {
     OpCall call;
     bool reduced[MAX_RANK];
-    TRY(op_call_from_node(&p->region, original, &call));
+    TRY(op_call_from_node(p->region, original, &call));
     TRY(reduce_axes(&call, reduced));
     int dropped = 0;
     for (int i = 0; call.outputs[0].shape.rank < call.inputs[0].shape.rank && i < *axis; i++)
@@ -201,37 +201,32 @@ static Status divide_node(Prover *p, Node *node, const Node *original) {
     return status == INGOT_OUT_OF_MEMORY ? status : INGOT_OK;
 }
 
-static Status prove(Prover *p) {
-    TRY_ALLOC(p->axes = REGION_NEW(&p->region, int, p->whole->values.count));
-    TRY(graph_copy(p->whole, &p->sample));
-    for (size_t i = 0; i < p->sample->inputs.count; i++)
-        p->sample->inputs.items[i]->tensor.shape.dims[0] = 1;
-    const Node *original = p->whole->first;
-    for (Node *node = p->sample->first; node && p->holds; node = node->next, original = original->next)
-        TRY(divide_node(p, node, original));
-    for (size_t i = 0; i < p->sample->outputs.count; i++) {
-        const Value *output = p->sample->outputs.items[i].value;
-        p->holds &= !value_is_constant(output) && p->axes[output->id] == 0;
-    }
-    graph_remove_dead(p->sample);
-    return INGOT_OK;
-}
-
 Status graph_for_one_sample(const Graph *graph, Graph **sample, int64_t *count) {
     *sample = NULL;
-    Prover p = {graph, .holds = graph->inputs.count > 0};
+    SCOPED(region_free) Region region = {0};
+    Prover p = {graph, .region = &region, .holds = graph->inputs.count > 0};
     for (size_t i = 0; i < graph->inputs.count; i++) {
         const Shape *shape = &graph->inputs.items[i]->tensor.shape;
         if (i == 0) p.count = shape->dims[0];
         p.holds &= shape->rank > 0 && shape->dims[0] == p.count && p.count > 1;
     }
-    Status status = p.holds ? prove(&p) : INGOT_OK;
-    region_free(&p.region);
-    if (status == INGOT_OK && p.holds) {
-        *sample = p.sample;
-        *count = p.count;
-    } else {
-        graph_destroy(p.sample);
+    if (!p.holds) return INGOT_OK;
+    SCOPED_POINTER(graph_destroy) Graph *copy = NULL;
+    TRY_ALLOC(p.axes = REGION_NEW(&region, int, graph->values.count));
+    TRY(graph_copy(graph, &copy));
+    p.sample = copy;
+    for (size_t i = 0; i < copy->inputs.count; i++)
+        copy->inputs.items[i]->tensor.shape.dims[0] = 1;
+    const Node *original = graph->first;
+    for (Node *node = copy->first; node && p.holds; node = node->next, original = original->next)
+        TRY(divide_node(&p, node, original));
+    if (!p.holds) return INGOT_OK;
+    for (size_t i = 0; i < copy->outputs.count; i++) {
+        const Value *output = copy->outputs.items[i].value;
+        if (value_is_constant(output) || p.axes[output->id] != 0) return INGOT_OK;
     }
-    return status;
+    graph_remove_dead(copy);
+    *sample = TAKE(copy);
+    *count = p.count;
+    return INGOT_OK;
 }

@@ -105,30 +105,19 @@ static Status make_up_inputs(Region *region, const Graph *segment, Tensor **inpu
     return INGOT_OK;
 }
 
-static bool is_fatal(Status status) {
-    return status == INGOT_OUT_OF_MEMORY || status == INGOT_CANCELLED;
-}
-
 /* Fails unless the first segment suits the inputs. */
 static Status follow_segments(ShapeInference *s, Type *types) {
-    Region region = {0};
-    Graph *segment = NULL, *rest = NULL;
+    SCOPED(region_free) Region region = {0};
+    SCOPED_POINTER(graph_destroy) Graph *rest = NULL;
     Tensor *inputs = s->inputs;
-    Status status = specialize(s->part, inputs, &segment, &rest), later = INGOT_OK;
-    for (bool is_first = true; status == INGOT_OK && later == INGOT_OK; is_first = false) {
+    for (bool is_first = true; is_first || rest; is_first = false) {
+        SCOPED_POINTER(graph_destroy) Graph *graph = TAKE(rest), *segment = NULL;
+        Status status = specialize(is_first ? s->part : graph, inputs, &segment, &rest);
+        if (status != INGOT_OK) return is_first || status_is_fatal(status) ? status : INGOT_OK;
         read_segment(s, rest ? rest : segment, is_first, types);
-        if (!rest) break;
-        Graph *next = rest;
-        later = make_up_inputs(&region, segment, &inputs);
-        graph_destroy(segment);
-        segment = rest = NULL;
-        if (later == INGOT_OK) later = specialize(next, inputs, &segment, &rest);
-        graph_destroy(next);
+        if (rest) TRY(make_up_inputs(&region, segment, &inputs));
     }
-    graph_destroy(segment);
-    graph_destroy(rest);
-    region_free(&region);
-    return is_fatal(later) ? later : status;
+    return INGOT_OK;
 }
 
 static void merge(ShapeInference *s, const Tensor *found, int64_t batch, ValueInfo *info) {
@@ -152,7 +141,7 @@ static Status run_trial(ShapeInference *s) {
         if (s->part->inputs.items[i] == s->batched) batch = s->inputs[i].shape.dims[0];
     }
     Status status = follow_segments(s, types);
-    if (status != INGOT_OK) return is_fatal(status) ? status : INGOT_OK;
+    if (status != INGOT_OK) return status_is_fatal(status) ? status : INGOT_OK;
     TRY(restore_fp16(s, types));
     for (size_t i = 0; i < s->part->outputs.count; i++)
         merge(s, &s->found[i], batch, s->infos[i]);
@@ -199,42 +188,38 @@ static Status hide_inputs(Graph *part) {
     return INGOT_OK;
 }
 
-static Status infer(ShapeInference *s, bool (*supported)(const Node *), const Shape *usual, ValueInfo *infos,
-                    size_t count) {
-    TRY_ALLOC(s->infos = REGION_NEW(&s->region, ValueInfo *, count));
-    TRY_ALLOC(s->inputs = REGION_NEW(&s->region, Tensor, s->part->inputs.count));
-    TRY(choose_outputs(s, supported, infos, count));
-    TRY(hide_inputs(s->part));
-    bool any_free = false;
-    for (size_t i = 0; i < s->part->inputs.count; i++) {
-        const Value *input = s->part->inputs.items[i];
-        if (!value_is_used(input)) continue;
-        any_free |= !shape_is_known(&input->tensor.shape);
-        if (!s->batched && input->dim_names[0]) s->batched = input;
-    }
-    if (usual) set_inputs(s, NULL, usual);
-    if (usual) TRY(run_trial(s));
-    for (size_t i = 0; i < (any_free ? COUNT_OF(trials) : 1); i++)
-        if (set_inputs(s, &trials[i], usual)) TRY(run_trial(s));
-
-    /* One trial cannot tell which sizes follow the free ones. */
-    for (size_t i = 0; any_free && s->successes < 2 && i < count; i++)
-        for (int axis = 0; axis < infos[i].shape.rank; axis++)
-            infos[i].shape.dims[axis] = UNKNOWN;
-    return INGOT_OK;
+static void inference_free(ShapeInference *s) {
+    graph_destroy(s->part);
+    region_free(&s->region);
 }
 
 Status infer_value_info(const Graph *model, bool (*supported)(const Node *node), const Shape *usual,
                         ValueInfo *infos, size_t count) {
-    ShapeInference inference = {0};
-    TRY(graph_copy(model, &inference.part));
-    Status status = infer(&inference, supported, usual, infos, count);
-    /* The name must outlive the copy. */
-    for (size_t i = 0; status == INGOT_OK && i < count; i++) {
-        bool is_free = infos[i].batch_name && infos[i].shape.dims[0] == UNKNOWN && inference.successes > 1;
-        infos[i].batch_name = is_free ? model->values.items[inference.batched->id]->dim_names[0] : NULL;
+    SCOPED(inference_free) ShapeInference s = {0};
+    TRY(graph_copy(model, &s.part));
+    TRY_ALLOC(s.infos = REGION_NEW(&s.region, ValueInfo *, count));
+    TRY_ALLOC(s.inputs = REGION_NEW(&s.region, Tensor, s.part->inputs.count));
+    TRY(choose_outputs(&s, supported, infos, count));
+    TRY(hide_inputs(s.part));
+    bool any_free = false;
+    for (size_t i = 0; i < s.part->inputs.count; i++) {
+        const Value *input = s.part->inputs.items[i];
+        if (!value_is_used(input)) continue;
+        any_free |= !shape_is_known(&input->tensor.shape);
+        if (!s.batched && input->dim_names[0]) s.batched = input;
     }
-    graph_destroy(inference.part);
-    region_free(&inference.region);
-    return status;
+    if (usual) set_inputs(&s, NULL, usual);
+    if (usual) TRY(run_trial(&s));
+    for (size_t i = 0; i < (any_free ? COUNT_OF(trials) : 1); i++)
+        if (set_inputs(&s, &trials[i], usual)) TRY(run_trial(&s));
+
+    for (size_t i = 0; i < count; i++) {
+        /* One trial cannot tell which sizes follow the free ones. */
+        for (int axis = 0; any_free && s.successes < 2 && axis < infos[i].shape.rank; axis++)
+            infos[i].shape.dims[axis] = UNKNOWN;
+        /* The name must outlive the copy. */
+        bool is_free = infos[i].batch_name && infos[i].shape.dims[0] == UNKNOWN && s.successes > 1;
+        infos[i].batch_name = is_free ? model->values.items[s.batched->id]->dim_names[0] : NULL;
+    }
+    return INGOT_OK;
 }

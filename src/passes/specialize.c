@@ -61,8 +61,12 @@ static Status add_to_key(ShapeKey *key, const Tensor *tensor) {
     return INGOT_OK;
 }
 
-static Status add_dynamic_nodes_to_key(Region *region, const Graph *graph, const Tensor *inputs,
-                                       ShapeKey *key) {
+Status specialize_key(const Graph *graph, bool has_dynamic_nodes, const Tensor *inputs, ShapeKey *key) {
+    key->count = 0;
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        TRY(add_to_key(key, &inputs[i]));
+    if (!has_dynamic_nodes) return INGOT_OK;
+    SCOPED(region_free) Region region = {0};
     FOR_EACH_NODE (node, graph) {
         if (!is_dynamic(node)) continue;
         if (node_is(node, "If")) {
@@ -72,23 +76,12 @@ static Status add_dynamic_nodes_to_key(Region *region, const Graph *graph, const
             continue;
         }
         OpCall call;
-        TRY(infer_dynamic(region, graph, inputs, node, &call));
+        TRY(infer_dynamic(&region, graph, inputs, node, &call));
         TRY(LIST_PUSH(key, (int64_t)call.scratch_bytes));
         for (int i = 0; i < node->output_count; i++)
             TRY(add_to_key(key, &call.outputs[i]));
     }
     return INGOT_OK;
-}
-
-Status specialize_key(const Graph *graph, bool has_dynamic_nodes, const Tensor *inputs, ShapeKey *key) {
-    key->count = 0;
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        TRY(add_to_key(key, &inputs[i]));
-    if (!has_dynamic_nodes) return INGOT_OK;
-    Region region = {0};
-    Status status = add_dynamic_nodes_to_key(&region, graph, inputs, key);
-    region_free(&region);
-    return status;
 }
 
 /* ---- Shapes and constants ---- */
@@ -230,32 +223,16 @@ static Status specialize_node(Specializer *s, Node *node) {
     return INGOT_OK;
 }
 
-static Status specialize_nodes(Specializer *s) {
-    Graph *graph = s->graph;
-    s->original_values = graph->values.count;
-    TRY_ALLOC(s->dynamic = REGION_NEW(&s->region, bool, s->original_values));
-    FOR_EACH_NODE (node, graph)
-        s->dynamic[node->outputs[0]->id] = is_dynamic(node);
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        graph->inputs.items[i]->tensor = (Tensor){s->inputs[i].type, s->inputs[i].shape, NULL};
-    TRY(check_constants_fit(s));
-    FOR_EACH_NODE (node, graph) {
-        TRY(check_cancelled());
-        TRY(specialize_node(s, node));
-    }
-    if (!s->has_rest) TRY(narrow_outputs(graph));
-    graph_remove_dead(graph);
-    return INGOT_OK;
-}
-
 /* ---- Cutting off the rest ---- */
 
 static bool is_known(const Value *value) {
     return value->tensor.shape.rank != UNKNOWN;
 }
 
-/* `rest` starts as a copy of `segment`. */
-static Status divide(Graph *segment, Graph *rest) {
+/* Moves what is not yet known out of `segment`, into a new graph. */
+static Status divide(Graph *segment, Graph **divided) {
+    SCOPED_POINTER(graph_destroy) Graph *rest = NULL;
+    TRY(graph_copy(segment, &rest));
     FOR_EACH_NODE (node, rest)
         if (is_known(node->outputs[0])) graph_remove_node(rest, node);
     graph_clear_outputs(segment);
@@ -268,24 +245,34 @@ static Status divide(Graph *segment, Graph *rest) {
     }
     graph_remove_dead(segment);
     graph_remove_dead(rest);
+    *divided = TAKE(rest);
     return INGOT_OK;
 }
 
+static void specializer_free(Specializer *s) {
+    graph_destroy(s->graph);
+    LIST_FREE(&s->widened);
+    region_free(&s->region);
+}
+
 Status specialize(const Graph *graph, const Tensor *inputs, Graph **segment, Graph **rest) {
-    Specializer s = {.inputs = inputs};
     *segment = *rest = NULL;
+    SCOPED(specializer_free) Specializer s = {.inputs = inputs};
     TRY(graph_copy(graph, &s.graph));
-    Status status = specialize_nodes(&s);
-    if (status == INGOT_OK && s.has_rest) status = graph_copy(s.graph, rest);
-    if (status == INGOT_OK && s.has_rest) status = divide(s.graph, *rest);
-    LIST_FREE(&s.widened);
-    region_free(&s.region);
-    if (status == INGOT_OK) {
-        *segment = s.graph;
-    } else {
-        graph_destroy(s.graph);
-        graph_destroy(*rest);
-        *rest = NULL;
+    s.original_values = s.graph->values.count;
+    TRY_ALLOC(s.dynamic = REGION_NEW(&s.region, bool, s.original_values));
+    FOR_EACH_NODE (node, s.graph)
+        s.dynamic[node->outputs[0]->id] = is_dynamic(node);
+    for (size_t i = 0; i < s.graph->inputs.count; i++)
+        s.graph->inputs.items[i]->tensor = (Tensor){inputs[i].type, inputs[i].shape, NULL};
+    TRY(check_constants_fit(&s));
+    FOR_EACH_NODE (node, s.graph) {
+        TRY(check_cancelled());
+        TRY(specialize_node(&s, node));
     }
-    return status;
+    if (!s.has_rest) TRY(narrow_outputs(s.graph));
+    graph_remove_dead(s.graph);
+    if (s.has_rest) TRY(divide(s.graph, rest));
+    *segment = TAKE(s.graph);
+    return INGOT_OK;
 }

@@ -13,26 +13,15 @@ static Status read_request(const Engine *engine, const ingot_request *given, ing
 
 /* Moves a prepared job to the dispatcher. On failure, its region is still the caller's. */
 static Status hand_over(Dispatcher *dispatcher, InferenceJob *job, ingot_callback done, void *context) {
-    InferenceJob *moved = memory_alloc(1, sizeof(InferenceJob));
+    SCOPED_POINTER(memory_free) InferenceJob *moved = memory_alloc(1, sizeof(InferenceJob));
     TRY_ALLOC(moved);
     *moved = *job;
     moved->done = done;
     moved->context = context;
-    Status status = dispatcher_submit(dispatcher, moved);
-    if (status == INGOT_OK)
-        job->region = (Region){0};
-    else
-        memory_free(moved);
-    return status;
-}
-
-static Status join_a_batch(Dispatcher *dispatcher, InferenceJob *job, ingot_result **result) {
-    ingot_future *future = future_create();
-    TRY_ALLOC(future);
-    Status status = hand_over(dispatcher, job, future_complete, future);
-    if (status == INGOT_OK) return ingot_future_take(future, result);
-    future_destroy(future);
-    return status;
+    TRY(dispatcher_submit(dispatcher, moved));
+    moved = NULL; /* the dispatcher frees it */
+    job->region = (Region){0};
+    return INGOT_OK;
 }
 
 ingot_status ingot_call(ingot_engine *engine, const ingot_request *request, ingot_result **result) {
@@ -41,13 +30,13 @@ ingot_status ingot_call(ingot_engine *engine, const ingot_request *request, ingo
     ingot_request whole;
     TRY(read_request(engine, request, &whole));
     Dispatcher *dispatcher = engine_dispatcher(engine);
-    InferenceJob job;
-    Status status = job_prepare(&job, engine_model(engine), &whole, false);
-    if (status == INGOT_OK)
-        status = dispatcher_batches(dispatcher, &job) ? join_a_batch(dispatcher, &job, result)
-                                                      : dispatcher_call(dispatcher, &job, result);
-    region_free(&job.region);
-    return status;
+    SCOPED(job_unprepare) InferenceJob job;
+    TRY(job_prepare(&job, engine_model(engine), &whole, false));
+    if (!dispatcher_batches(dispatcher, &job)) return dispatcher_call(dispatcher, &job, result);
+    SCOPED_POINTER(future_destroy) ingot_future *future = future_create();
+    TRY_ALLOC(future);
+    TRY(hand_over(dispatcher, &job, future_complete, future));
+    return ingot_future_take(TAKE(future), result);
 }
 
 ingot_status ingot_run(ingot_engine *engine, const ingot_tensor *inputs, size_t input_count,
@@ -71,21 +60,18 @@ ingot_status ingot_submit(ingot_engine *engine, const ingot_request *request, in
     if (!done) return FAIL(INGOT_BAD_OPTION, "ingot_submit needs a callback; or use ingot_submit_future");
     ingot_request whole;
     TRY(read_request(engine, request, &whole));
-    InferenceJob job;
-    Status status = job_prepare(&job, engine_model(engine), &whole, true);
+    SCOPED(job_unprepare) InferenceJob job;
+    TRY(job_prepare(&job, engine_model(engine), &whole, true));
     job.bounded = true;
-    if (status == INGOT_OK) status = hand_over(engine_dispatcher(engine), &job, done, context);
-    region_free(&job.region);
-    return status;
+    return hand_over(engine_dispatcher(engine), &job, done, context);
 }
 
 ingot_status ingot_submit_future(ingot_engine *engine, const ingot_request *request, ingot_future **future) {
     if (!future) return FAIL(INGOT_BAD_OPTION, "ingot_submit_future needs a place for the future");
-    TRY_ALLOC(*future = future_create());
-    Status status = ingot_submit(engine, request, future_complete, *future);
-    if (status != INGOT_OK) {
-        future_destroy(*future);
-        *future = NULL;
-    }
-    return status;
+    *future = NULL;
+    SCOPED_POINTER(future_destroy) ingot_future *made = future_create();
+    TRY_ALLOC(made);
+    TRY(ingot_submit(engine, request, future_complete, made));
+    *future = TAKE(made);
+    return INGOT_OK;
 }

@@ -84,19 +84,9 @@ static Status take_sidecar_scales(ModelDescription *description, DecodeJob *job)
     return INGOT_OK;
 }
 
-static Status describe_job(const char *model, ModelDescription *description,
-                           const ingot_predict_options *options, DecodeJob *job) {
-    TRY(read_description(model, description));
-    if (description->ports && !job->quantization) TRY(take_sidecar_scales(description, job));
-    for (size_t i = 0; i < job->output_count; i++)
-        TRY_IN(check_output(&job->outputs[i], job->quantization ? &job->quantization[i] : NULL), "output %zu",
-               i);
-    job->decoder = &description->decoder;
-    job->placement = place_frame(&description->recipe, job->placement.y.frame, job->placement.x.frame,
-                                 description->input_height, description->input_width);
-    job->placement = placement_trim(&description->recipe, job->placement);
-    TRY(decoder_fit(&description->decoder, job));
-    return decode_resolve_options(job->decoder, options, &job->options);
+static void description_free(ModelDescription *description) {
+    json_decref(description->json);
+    region_free(&description->region);
 }
 
 ingot_status ingot_decode(const char *model, const ingot_tensor *outputs,
@@ -108,22 +98,24 @@ ingot_status ingot_decode(const char *model, const ingot_tensor *outputs,
                     "ingot_decode needs a model's description, outputs and a place for the result");
     TRY(frame_check_size(frame_height, frame_width));
     double start = clock_ms();
-    ingot_result *made = memory_alloc_zeroed(1, sizeof *made);
-    TRY_ALLOC(made);
-    ModelDescription description = {0};
-    DecodeJob job = {.outputs = outputs,
+    SCOPED(description_free) ModelDescription description = {0};
+    TRY(read_description(model, &description));
+    DecodeJob job = {.decoder = &description.decoder,
+                     .outputs = outputs,
                      .quantization = quantization,
-                     .output_count = output_count,
-                     .placement = {.y.frame = frame_height, .x.frame = frame_width}};
-    Status status = describe_job(model, &description, options, &job);
-    if (status == INGOT_OK) status = decode(&job, &made->decoded);
-    json_decref(description.json);
-    region_free(&description.region);
-    if (status != INGOT_OK) {
-        ingot_result_free(made);
-        return status;
-    }
+                     .output_count = output_count};
+    if (description.ports && !quantization) TRY(take_sidecar_scales(&description, &job));
+    for (size_t i = 0; i < output_count; i++)
+        TRY_IN(check_output(&outputs[i], job.quantization ? &job.quantization[i] : NULL), "output %zu", i);
+    job.placement = place_frame(&description.recipe, frame_height, frame_width, description.input_height,
+                                description.input_width);
+    job.placement = placement_trim(&description.recipe, job.placement);
+    TRY(decoder_fit(&description.decoder, &job));
+    TRY(decode_resolve_options(job.decoder, options, &job.options));
+    SCOPED_POINTER(ingot_result_free) ingot_result *made = NULL;
+    TRY(result_create(NULL, 0, &made));
+    TRY(decode(&job, &made->decoded));
     made->latency_ms = clock_ms() - start;
-    *result = made;
+    *result = TAKE(made);
     return INGOT_OK;
 }

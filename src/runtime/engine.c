@@ -41,29 +41,20 @@ static Status read_options(const ingot_load_options *given, ingot_load_options *
     return INGOT_OK;
 }
 
-static Status start(Engine *engine, const ingot_load_options *given) {
+Status engine_create(EngineDef *def, const ingot_load_options *given, Engine **created) {
+    SCOPED_POINTER(ingot_engine_release) Engine *engine = memory_alloc_zeroed(1, sizeof(Engine));
+    if (!engine) engine_def_destroy(def);
+    TRY_ALLOC(engine);
+    engine->references = 1;
+    model_init(&engine->model, def);
     ingot_load_options options;
     TRY(read_options(given, &options));
     engine->threads = options.threads;
     engine->stream_count = options.streams;
     TRY(model_load(&engine->model, options.device));
-    return dispatcher_create(&engine->model, &options, &engine->dispatcher);
-}
-
-Status engine_create(EngineDef *def, const ingot_load_options *options, Engine **created) {
-    Engine *engine = memory_alloc_zeroed(1, sizeof(Engine));
-    if (!engine) {
-        engine_def_destroy(def);
-        return INGOT_OUT_OF_MEMORY;
-    }
-    engine->references = 1;
-    model_init(&engine->model, def);
-    Status status = start(engine, options);
-    if (status == INGOT_OK)
-        *created = engine;
-    else
-        ingot_engine_release(engine);
-    return status;
+    TRY(dispatcher_create(&engine->model, &options, &engine->dispatcher));
+    *created = TAKE(engine);
+    return INGOT_OK;
 }
 
 ingot_status ingot_engine_load(const char *path, const ingot_load_options *options, ingot_engine **engine) {
@@ -204,15 +195,12 @@ bool engine_has_reduced_precision(const Engine *engine) {
 }
 
 Status engine_observe(Engine *engine, const Tensor *inputs, const Observer *observer) {
-    InferenceJob job;
     ingot_request request = {sizeof request, inputs, .input_count = engine->model.ports.input_count};
-    ingot_result *result = NULL;
-    Status status = job_prepare(&job, &engine->model, &request, false);
+    SCOPED(job_unprepare) InferenceJob job;
+    TRY(job_prepare(&job, &engine->model, &request, false));
     job.observer = observer;
-    if (status == INGOT_OK) status = dispatcher_call(engine->dispatcher, &job, &result);
-    ingot_result_free(result);
-    region_free(&job.region);
-    return status;
+    SCOPED_POINTER(ingot_result_free) ingot_result *result = NULL;
+    return dispatcher_call(engine->dispatcher, &job, &result);
 }
 
 Status engine_first_plan(Engine *engine, const Tensor *inputs, Plan **plan) {
@@ -220,11 +208,9 @@ Status engine_first_plan(Engine *engine, const Tensor *inputs, Plan **plan) {
     *plan = NULL;
     TRY(model_check_process(model));
     TRY(ports_check_given(&model->ports, model->def, inputs, model->ports.input_count, false));
-    Region region = {0};
+    SCOPED(region_free) Region region = {0};
     Feed *feeds;
     Tensor *made;
-    Status status = feeds_from_tensors(model->def, inputs, &region, &feeds, &made);
-    if (status == INGOT_OK) status = model_first_plan(model, made, plan);
-    region_free(&region);
-    return status;
+    TRY(feeds_from_tensors(model->def, inputs, &region, &feeds, &made));
+    return model_first_plan(model, made, plan);
 }

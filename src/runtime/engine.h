@@ -10,8 +10,8 @@ typedef ingot_engine Engine;
 typedef struct Dispatcher Dispatcher;
 RELEASES(Engine, ingot_engine_release)
 
-/* Takes over `def`, even on failure, and plans for the opt shapes. `options` may be NULL. */
-Status engine_create(EngineDef *def, const ingot_load_options *options, Engine **created);
+/* Takes over `def`, even on failure, and plans for the opt shapes. The options may be NULL. */
+Status engine_create(EngineDef *def, const ingot_load_options *given, Engine **created);
 
 /* Bounds the process's memory, unless `bytes` is 0, until the engine is freed. Call it at most once. */
 void engine_bound_memory(Engine *engine, size_t bytes);

@@ -84,12 +84,10 @@ Status engine_profile(Engine *engine, const Tensor *inputs, int runs, Profile *p
     if (runs > 0)
         return engine_observe(engine, inputs,
                               &(Observer){time_segment, &(Profiler){profile, (size_t)runs, threads}});
-    Plan *plan;
+    SCOPED_POINTER(plan_release) Plan *plan = NULL;
     TRY(engine_first_plan(engine, inputs, &plan));
     profile->partial = !plan || plan->rest;
-    Status status = plan ? add_layers(profile, plan, threads) : INGOT_OK;
-    plan_release(plan);
-    return status;
+    return plan ? add_layers(profile, plan, threads) : INGOT_OK;
 }
 
 void profile_free(Profile *profile) {

@@ -26,6 +26,7 @@ static void destroy(Device *device) {
     device_release(device);
     memory_free(device);
 }
+RELEASES(Device, destroy)
 
 static void choose_layout(const Device *device, const Node *node, const View *inputs, Access *wanted) {
     (void)device;
@@ -107,12 +108,9 @@ Status cpu_device_create(Isa isa, Device **device) {
     cpu->isa = isa;
     device_init(&cpu->device, &calls);
     snprintf(cpu->device.name, sizeof cpu->device.name, "%s, %s", machine()->cpu_name, isa_name(isa));
-    Status status = INGOT_OK;
-    for (size_t i = 0; status == INGOT_OK && i < COUNT_OF(methods); i++)
-        status = add_tactics(cpu, methods[i]);
-    if (status == INGOT_OK)
-        *device = &cpu->device;
-    else
-        destroy(&cpu->device);
-    return status;
+    SCOPED_POINTER(destroy) Device *made = &cpu->device;
+    for (size_t i = 0; i < COUNT_OF(methods); i++)
+        TRY(add_tactics(cpu, methods[i]));
+    *device = TAKE(made);
+    return INGOT_OK;
 }

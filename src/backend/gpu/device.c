@@ -142,6 +142,7 @@ static void destroy(Device *device) {
     LIST_FREE(&gpu->warnings);
     memory_free(gpu);
 }
+RELEASES(Device, destroy)
 
 /* It is not measured, so layers get no share of it. */
 static double peak_gflops(const Device *device, bool quantized) {
@@ -206,12 +207,10 @@ Status gpu_device_create(Driver *driver, const DeviceSettings *settings, Device 
     content_cache_init(&gpu->constants, 0, destroy_constant, driver);
     pthread_mutex_init(&gpu->upload_lock, NULL);
     pthread_mutex_init(&gpu->warning_lock, NULL);
-    Status status = start(gpu);
-    if (status == INGOT_OK)
-        *device = &gpu->device;
-    else
-        destroy(&gpu->device);
-    return status;
+    SCOPED_POINTER(destroy) Device *made = &gpu->device;
+    TRY(start(gpu));
+    *device = TAKE(made);
+    return INGOT_OK;
 }
 
 Status gpu_device_open(const DeviceSettings *settings, Device **device) {

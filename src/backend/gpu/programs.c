@@ -5,6 +5,7 @@
 #include "base/arith.h"
 #include "base/hash.h"
 #include "base/os/machine.h"
+#include "base/os/thread.h"
 #include "base/report.h"
 
 enum {
@@ -47,43 +48,33 @@ static Status append_record(KernelSection *output, uint64_t key, Blob *binary) {
     return INGOT_OK;
 }
 
-static Status append_kernels(const GpuDevice *gpu, KernelSection *output) {
-    TRY(LIST_RESERVE(output, 1));
-    for (size_t i = 0; i < gpu->programs.entries.count; i++) {
-        const ContentEntry *entry = &gpu->programs.entries.items[i];
-        Blob *binary;
-        if (entry->users == 0) continue;
-        TRY(report_progress("saving kernels", i, gpu->programs.entries.count));
-        TRY(gpu->driver->calls->save(((Program *)entry->item)->kernel, &binary));
-        Status status = append_record(output, entry->key.hash, binary);
-        blob_release(binary);
-        TRY(status);
-    }
-    return report_progress("saving kernels", gpu->programs.entries.count, gpu->programs.entries.count);
-}
-
 Status programs_save(GpuDevice *gpu, Blob **kernels) {
-    KernelSection output = {0};
-    pthread_mutex_lock(&gpu->programs.lock);
-    Status status = append_kernels(gpu, &output);
-    pthread_mutex_unlock(&gpu->programs.lock);
-    if (status == INGOT_OK && !(*kernels = blob_create(output.count))) status = INGOT_OUT_OF_MEMORY;
-    if (status == INGOT_OK) memcpy(blob_data(*kernels), output.items, output.count);
-    LIST_FREE(&output);
-    return status;
+    SCOPED_LOCK(&gpu->programs.lock);
+    SCOPED(list_free) KernelSection output = {0};
+    size_t count = gpu->programs.entries.count;
+    TRY(LIST_RESERVE(&output, 1));
+    for (size_t i = 0; i < count; i++) {
+        const ContentEntry *entry = &gpu->programs.entries.items[i];
+        if (entry->users == 0) continue;
+        TRY(report_progress("saving kernels", i, count));
+        SCOPED_POINTER(blob_release) Blob *binary = NULL;
+        TRY(gpu->driver->calls->save(((Program *)entry->item)->kernel, &binary));
+        TRY(append_record(&output, entry->key.hash, binary));
+    }
+    TRY(report_progress("saving kernels", count, count));
+    TRY_ALLOC(*kernels = blob_create(output.count));
+    memcpy(blob_data(*kernels), output.items, output.count);
+    return INGOT_OK;
 }
 
 /* ---- Requesting ---- */
 
 static Status make_program(void *request, void **item) {
     const Program *wanted = request;
-    size_t bytes = wanted->key.bytes;
-    char *source = memory_alloc(1, bytes);
-    TRY_ALLOC(source);
-    Program *program = memory_alloc(1, sizeof(Program));
-    if (!program) memory_free(source);
-    TRY_ALLOC(*item = program);
-    *program = (Program){wanted->key, wanted->name, memcpy(source, wanted->source, bytes)};
+    SCOPED_POINTER(memory_free) char *source = memory_alloc(1, wanted->key.bytes);
+    TRY_ALLOC(source && (*item = memory_alloc(1, sizeof(Program))));
+    memcpy(source, wanted->source, wanted->key.bytes);
+    *(Program *)*item = (Program){wanted->key, wanted->name, TAKE(source)};
     return INGOT_OK;
 }
 
@@ -125,49 +116,33 @@ static Status compile(const GpuDevice *gpu, Program *program) {
 
 typedef struct Backlog {
     const GpuDevice *gpu;
-    LIST(Program *) programs;
-    size_t done;
+    Program **programs;
 } Backlog;
 
 static void compile_task(void *context, int64_t task, int thread) {
     (void)thread;
     const Backlog *backlog = context;
-    compile(backlog->gpu, backlog->programs.items[backlog->done + (size_t)task]);
+    compile(backlog->gpu, backlog->programs[task]);
 }
 
 /* A message belongs to its thread, so what has failed is tried again on the caller's. */
-static Status work_off(Backlog *backlog, Pool *pool) {
-    while (backlog->done < backlog->programs.count) {
-        int64_t tasks = min64((int64_t)(backlog->programs.count - backlog->done),
-                              (int64_t)pool_threads(pool) * TASKS_PER_THREAD);
+Status programs_compile(GpuDevice *gpu) {
+    SCOPED_LOCK(&gpu->programs.lock);
+    SCOPED(list_free) LIST(Program *) programs = {0};
+    for (size_t i = 0; i < gpu->programs.entries.count; i++) {
+        const ContentEntry *entry = &gpu->programs.entries.items[i];
+        if (entry->users > 0 && !((Program *)entry->item)->kernel) TRY(LIST_PUSH(&programs, entry->item));
+    }
+    SCOPED_POINTER(pool_destroy) Pool *pool = NULL;
+    int64_t threads = min64(min64((int64_t)programs.count, machine_granted_cores()), POOL_MAX_THREADS);
+    if (threads > 1) TRY(pool_create((int)threads, &pool));
+    for (size_t done = 0; done < programs.count;) {
+        int64_t tasks =
+            min64((int64_t)(programs.count - done), (int64_t)pool_threads(pool) * TASKS_PER_THREAD);
         TRY(check_cancelled());
-        pool_run(pool, compile_task, backlog, tasks);
+        pool_run(pool, compile_task, &(Backlog){gpu, programs.items + done}, tasks);
         for (; tasks > 0; tasks--)
-            TRY(compile(backlog->gpu, backlog->programs.items[backlog->done++]));
+            TRY(compile(gpu, programs.items[done++]));
     }
     return INGOT_OK;
-}
-
-static Status compile_locked(const ContentCache *cache, Backlog *backlog) {
-    for (size_t i = 0; i < cache->entries.count; i++) {
-        Program *program = cache->entries.items[i].item;
-        if (cache->entries.items[i].users > 0 && !program->kernel)
-            TRY(LIST_PUSH(&backlog->programs, program));
-    }
-    Pool *pool = NULL;
-    int64_t threads =
-        min64(min64((int64_t)backlog->programs.count, machine_granted_cores()), POOL_MAX_THREADS);
-    if (threads > 1) TRY(pool_create((int)threads, &pool));
-    Status status = work_off(backlog, pool);
-    pool_destroy(pool);
-    return status;
-}
-
-Status programs_compile(GpuDevice *gpu) {
-    Backlog backlog = {gpu};
-    pthread_mutex_lock(&gpu->programs.lock);
-    Status status = compile_locked(&gpu->programs, &backlog);
-    pthread_mutex_unlock(&gpu->programs.lock);
-    LIST_FREE(&backlog.programs);
-    return status;
 }

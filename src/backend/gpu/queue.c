@@ -53,15 +53,12 @@ typedef struct GpuQueue {
 Status gpu_queue_create(const Device *device, Pool *pool, Queue **created) {
     (void)pool;
     GpuDevice *gpu = (GpuDevice *)device;
-    GpuQueue *queue = memory_alloc_zeroed(1, sizeof(GpuQueue));
+    SCOPED_POINTER(memory_free) GpuQueue *queue = memory_alloc_zeroed(1, sizeof(GpuQueue));
     TRY_ALLOC(queue);
     *queue = (GpuQueue){gpu, gpu->driver->calls};
-    Status status = queue->calls->stream_create(gpu->driver, &queue->stream);
-    if (status == INGOT_OK)
-        *created = (Queue *)queue;
-    else
-        memory_free(queue);
-    return status;
+    TRY(queue->calls->stream_create(gpu->driver, &queue->stream));
+    *created = (Queue *)TAKE(queue);
+    return INGOT_OK;
 }
 
 static void free_block(const GpuQueue *queue, DeviceBuffer *block) {
@@ -335,14 +332,11 @@ static Status transfer(const GpuQueue *queue, const View *view, void *dense, boo
     }
     size_t bytes = (size_t)((highest - lowest + 1) * size);
     Address address = address_in_schedule(queue, (OperandPlace){view->buffer, (size_t)(lowest * size)});
-    char *copy = memory_alloc(1, bytes);
+    SCOPED_POINTER(memory_free) char *copy = memory_alloc(1, bytes);
     TRY_ALLOC(copy);
-    Status status = drain(queue, queue->calls->download(queue->stream, copy, address, bytes));
-    if (status == INGOT_OK) view_transfer(view, copy + (view->offset - lowest) * size, dense, to_dense);
-    if (status == INGOT_OK && !to_dense)
-        status = drain(queue, queue->calls->upload(queue->stream, address, copy, bytes));
-    memory_free(copy);
-    return status;
+    TRY(drain(queue, queue->calls->download(queue->stream, copy, address, bytes)));
+    view_transfer(view, copy + (view->offset - lowest) * size, dense, to_dense);
+    return to_dense ? INGOT_OK : drain(queue, queue->calls->upload(queue->stream, address, copy, bytes));
 }
 
 Status gpu_queue_read(Queue *queue, const View *view, void *host) {

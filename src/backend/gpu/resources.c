@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/os/thread.h"
 #include "base/report.h"
 
 typedef struct Upload {
@@ -39,11 +40,10 @@ Status gpu_get_constant(GpuDevice *gpu, const void *data, size_t bytes, GpuConst
 
 void gpu_warn_once(GpuDevice *gpu, const char *message) {
     uint64_t hash = hash_bytes(message, strlen(message), 0);
-    pthread_mutex_lock(&gpu->warning_lock);
+    SCOPED_LOCK(&gpu->warning_lock);
     bool is_new = true;
     for (size_t i = 0; i < gpu->warnings.count; i++)
         is_new &= gpu->warnings.items[i] != hash;
     if (is_new) report_warning("%s", message);
     if (is_new) (void)LIST_PUSH(&gpu->warnings, hash); /* at worst it is given again */
-    pthread_mutex_unlock(&gpu->warning_lock);
 }

@@ -96,8 +96,8 @@ static int set_attributes(posix_spawnattr_t *attributes) {
 
 /* This and the next give an errno. */
 static int spawn(Child *child, const char *path, const Environment *environment, const int writers[2]) {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
+    SCOPED(posix_spawn_file_actions_destroy) posix_spawn_file_actions_t actions;
+    SCOPED(posix_spawnattr_destroy) posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
     int error = set_attributes(&attributes);
@@ -107,12 +107,9 @@ static int spawn(Child *child, const char *path, const Environment *environment,
     if (!error && child->spec->folder)
         error = posix_spawn_file_actions_addchdir_np(&actions, child->spec->folder);
     child->start_ms = clock_ms();
-    if (!error)
-        error = posix_spawn(&child->id, path, &actions, &attributes, (char *const *)child->spec->argv,
-                            (char *const *)environment->items);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
+    if (error) return error;
+    return posix_spawn(&child->id, path, &actions, &attributes, (char *const *)child->spec->argv,
+                       (char *const *)environment->items);
 }
 
 static int spawn_with_pipes(Child *child, const Environment *environment) {
@@ -148,16 +145,15 @@ static void tie_to_this_process(Child *child) {
 }
 
 static Status start(Child *child) {
-    Environment environment = {0};
-    Status status = merge_environment(child->spec->env, &environment);
-    int error = status == INGOT_OK ? spawn_with_pipes(child, &environment) : 0;
-    LIST_FREE(&environment);
+    SCOPED(list_free) Environment environment = {0};
+    TRY(merge_environment(child->spec->env, &environment));
+    int error = spawn_with_pipes(child, &environment);
     if (error) return FAIL(INGOT_IO_ERROR, "cannot start %s: %s", child->spec->argv[0], strerror(error));
-    if (status == INGOT_OK) tie_to_this_process(child);
+    tie_to_this_process(child);
 #ifdef SYS_pidfd_open
-    if (status == INGOT_OK) child->channels[ENDING].fd = (int)syscall(SYS_pidfd_open, child->id, 0);
+    child->channels[ENDING].fd = (int)syscall(SYS_pidfd_open, child->id, 0);
 #endif
-    return status;
+    return INGOT_OK;
 }
 
 /* ---- Following ---- */
@@ -249,16 +245,20 @@ static void follow(Child *child) {
         }
 }
 
+static void close_descriptors(const Child *child) {
+    for (int i = 0; i < CHANNEL_COUNT; i++)
+        if (child->channels[i].fd >= 0) close(child->channels[i].fd);
+    for (int i = 0; i < 2; i++)
+        if (child->lifeline[i] >= 0) close(child->lifeline[i]);
+}
+
 Status child_run(const ChildSpec *spec, ChildEnd *end) {
     *end = (ChildEnd){0};
+    SCOPED(close_descriptors)
     Child child = {spec, end, .channels = {{-1, POLLIN}, {-1, POLLIN}, {-1, POLLIN}}, .lifeline = {-1, -1}};
-    Status status = start(&child);
-    if (status == INGOT_OK) follow(&child);
-    for (int i = 0; i < CHANNEL_COUNT; i++)
-        if (child.channels[i].fd >= 0) close(child.channels[i].fd);
-    for (int i = 0; i < 2; i++)
-        if (child.lifeline[i] >= 0) close(child.lifeline[i]);
-    return status == INGOT_OK ? check_cancelled() : status;
+    TRY(start(&child));
+    follow(&child);
+    return check_cancelled();
 }
 
 ChildFate child_fate(const ChildEnd *end) {

@@ -18,48 +18,36 @@ static Status system_failure(const char *action, const char *path) {
 }
 
 static Status read_sized(FILE *stream, const char *path, size_t size, Blob **contents) {
-    Blob *blob = blob_create(size);
+    SCOPED_POINTER(blob_release) Blob *blob = blob_create(size);
     if (!blob) return FAIL_IN(INGOT_OUT_OF_MEMORY, "%s", path);
-    if (fread(blob_data(blob), 1, size, stream) != size) {
-        Status status = ferror(stream) ? system_failure("read", path)
-                                       : FAIL(INGOT_IO_ERROR, "%s shrank while it was being read", path);
-        blob_release(blob);
-        return status;
-    }
-    *contents = blob;
+    if (fread(blob_data(blob), 1, size, stream) != size)
+        return ferror(stream) ? system_failure("read", path)
+                              : FAIL(INGOT_IO_ERROR, "%s shrank while it was being read", path);
+    *contents = TAKE(blob);
     return INGOT_OK;
 }
 
 static Status read_to_end(FILE *stream, const char *path, Blob **contents) {
-    LIST(char) bytes = {0};
-    Status status = INGOT_OK;
-    while (status == INGOT_OK && !feof(stream)) {
-        status = LIST_RESERVE(&bytes, bytes.count + BUFSIZ);
-        if (status != INGOT_OK) break;
+    SCOPED(list_free) LIST(char) bytes = {0};
+    while (!feof(stream)) {
+        TRY_IN(LIST_RESERVE(&bytes, bytes.count + BUFSIZ), "%s", path);
         bytes.count += fread(bytes.items + bytes.count, 1, BUFSIZ, stream);
-        if (ferror(stream)) status = system_failure("read", path);
+        if (ferror(stream)) return system_failure("read", path);
     }
-    if (status == INGOT_OK && !(*contents = blob_create(bytes.count))) status = INGOT_OUT_OF_MEMORY;
-    if (status == INGOT_OK && bytes.count) memcpy(blob_data(*contents), bytes.items, bytes.count);
-    LIST_FREE(&bytes);
-    return status == INGOT_OUT_OF_MEMORY ? FAIL_IN(status, "%s", path) : status;
+    if (!(*contents = blob_create(bytes.count))) return FAIL_IN(INGOT_OUT_OF_MEMORY, "%s", path);
+    if (bytes.count) memcpy(blob_data(*contents), bytes.items, bytes.count);
+    return INGOT_OK;
 }
 
 Status file_read(const char *path, Blob **contents) {
-    FILE *stream = fopen(path, "rbe");
-    if (!stream) return system_failure("read", path);
+    SCOPED_POINTER(fclose) FILE *stream = fopen(path, "rbe");
     struct stat info;
-    Status status;
-    if (fstat(fileno(stream), &info) != 0)
-        status = system_failure("read", path);
-    else if (S_ISREG(info.st_mode) && info.st_size > 0)
-        status = read_sized(stream, path, (size_t)info.st_size, contents);
-    else if (S_ISCHR(info.st_mode) || S_ISBLK(info.st_mode))
-        status = FAIL(INGOT_IO_ERROR, "cannot read %s: it is a device, not a file", path);
-    else
-        status = read_to_end(stream, path, contents);
-    fclose(stream);
-    return status;
+    if (!stream || fstat(fileno(stream), &info) != 0) return system_failure("read", path);
+    if (S_ISREG(info.st_mode) && info.st_size > 0)
+        return read_sized(stream, path, (size_t)info.st_size, contents);
+    if (S_ISCHR(info.st_mode) || S_ISBLK(info.st_mode))
+        return FAIL(INGOT_IO_ERROR, "cannot read %s: it is a device, not a file", path);
+    return read_to_end(stream, path, contents);
 }
 
 Status file_begin(const char *path, PendingFile *file) {

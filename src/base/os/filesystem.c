@@ -63,15 +63,18 @@ Status path_check_writable(const char *path) {
     return access(".", W_OK | X_OK) == 0 ? INGOT_OK : cannot_write(path, errno);
 }
 
-/* Those that are folders if `wanted` is NULL. */
-static Status read_entries(DIR *stream, const char *folder, bool (*wanted)(const char *), Region *region,
-                           Paths *paths) {
+static int compare_paths(const void *a, const void *b) {
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+RELEASES(DIR, closedir)
+
+/* Lists the folders instead if `wanted` is NULL. */
+Status path_list_folder(const char *folder, bool (*wanted)(const char *path), Region *region, Paths *paths) {
+    SCOPED_POINTER(closedir) DIR *stream = opendir(folder);
     const char *separator = *path_name(folder) ? "/" : "";
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(stream);
-        if (!entry)
-            return errno ? FAIL(INGOT_IO_ERROR, "cannot list %s: %s", folder, strerror(errno)) : INGOT_OK;
+    size_t first = paths->count;
+    for (const struct dirent *entry; stream && (errno = 0, entry = readdir(stream));) {
         if (entry->d_name[0] == '.' || (wanted && !wanted(entry->d_name))) continue;
         const char *path = region_format(region, "%s%s%s", folder, separator, entry->d_name);
         TRY_ALLOC(path);
@@ -80,21 +83,10 @@ static Status read_entries(DIR *stream, const char *folder, bool (*wanted)(const
         if (wanted ? stat(path, &info) != 0 || S_ISREG(info.st_mode) : path_is_folder(path))
             TRY(LIST_PUSH(paths, path));
     }
-}
-
-static int compare_paths(const void *a, const void *b) {
-    return strverscmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-Status path_list_folder(const char *folder, bool (*wanted)(const char *path), Region *region, Paths *paths) {
-    DIR *stream = opendir(folder);
-    if (!stream) return FAIL(INGOT_IO_ERROR, "cannot list %s: %s", folder, strerror(errno));
-    size_t first = paths->count;
-    Status status = read_entries(stream, folder, wanted, region, paths);
-    closedir(stream);
+    if (!stream || errno) return FAIL(INGOT_IO_ERROR, "cannot list %s: %s", folder, strerror(errno));
     if (paths->count > first)
         qsort((void *)(paths->items + first), paths->count - first, sizeof *paths->items, compare_paths);
-    return status;
+    return INGOT_OK;
 }
 
 typedef struct Ancestry {
@@ -107,12 +99,11 @@ static Status list_below(const Ancestry *place, bool (*wanted)(const char *), Re
     for (const Ancestry *above = place->parent; above; above = above->parent)
         if (path_same_file(above->folder, place->folder)) return INGOT_OK;
     TRY(path_list_folder(place->folder, wanted, region, paths));
-    Paths folders = {0};
-    Status status = path_list_folder(place->folder, NULL, region, &folders);
-    for (size_t i = 0; status == INGOT_OK && i < folders.count; i++)
-        status = list_below(&(Ancestry){folders.items[i], place}, wanted, region, paths);
-    LIST_FREE(&folders);
-    return status;
+    SCOPED(list_free) Paths folders = {0};
+    TRY(path_list_folder(place->folder, NULL, region, &folders));
+    for (size_t i = 0; i < folders.count; i++)
+        TRY(list_below(&(Ancestry){folders.items[i], place}, wanted, region, paths));
+    return INGOT_OK;
 }
 
 Status path_list_tree(const char *folder, bool (*wanted)(const char *path), Region *region, Paths *paths) {

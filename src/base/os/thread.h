@@ -1,7 +1,9 @@
-/* The library's own threads, and waiting with a deadline. */
+/* The library's own threads, scoped locks, and waiting with a deadline. */
 #pragma once
 
 #include <pthread.h>
+
+#include "base/scoped.h"
 
 /* Starts a thread that takes no signals: those stay with the application's. Returns an errno value, or 0. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
@@ -9,3 +11,13 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 /* A condition that can be waited on until a time of clock_ms. */
 void condition_init(pthread_cond_t *condition);
 void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, double deadline_ms);
+
+static inline pthread_mutex_t *mutex_locked(pthread_mutex_t *mutex) {
+    pthread_mutex_lock(mutex);
+    return mutex;
+}
+RELEASES(pthread_mutex_t, pthread_mutex_unlock)
+
+/* Locks the mutex until the scope ends. */
+#define SCOPED_LOCK(mutex)                                                                                   \
+    SCOPED_POINTER(pthread_mutex_unlock) __attribute__((unused)) pthread_mutex_t *held_ = mutex_locked(mutex)

@@ -138,25 +138,19 @@ static Status read_row(LabelReader *reader, const TableHeading *heading, CsvRead
 }
 
 /* Under a heading of just image and class, the rows may take any form that a list's do. */
-static Status read_list_or_table(LabelReader *reader, char *text, CsvReader *csv) {
-    TableHeading heading = {0};
-    TRY(find_heading(csv, &heading));
-    if (!heading.line || (heading.column_count == 2 && heading.class_column == 1))
-        return read_pairs(reader, text, heading.line);
-    while (*csv->rest) {
-        size_t line = csv->lines_read + 1;
-        TRY_IN(read_row(reader, &heading, csv), "%s, line %zu", reader->path, line);
-    }
-    return INGOT_OK;
-}
-
 Status read_class_list(LabelReader *reader) {
     char *text;
     TRY(text_read(reader->path, &reader->labels->region, &text));
-    CsvReader csv = {text, .region = &reader->labels->region};
-    Status status = read_list_or_table(reader, text, &csv);
-    LIST_FREE(&csv.cells);
-    return status;
+    SCOPED(csv_reader_free) CsvReader csv = {text, .region = &reader->labels->region};
+    TableHeading heading = {0};
+    TRY(find_heading(&csv, &heading));
+    if (!heading.line || (heading.column_count == 2 && heading.class_column == 1))
+        return read_pairs(reader, text, heading.line);
+    while (*csv.rest) {
+        size_t line = csv.lines_read + 1;
+        TRY_IN(read_row(reader, &heading, &csv), "%s, line %zu", reader->path, line);
+    }
+    return INGOT_OK;
 }
 
 /* ---- Folders ---- */

@@ -154,24 +154,22 @@ static Status read_root(CocoReader *coco, const json_t *root) {
     return gather_by_image(coco);
 }
 
-static Status read_document(CocoReader *coco, const char *text, json_t **root) {
-    if (text[strspn(text, " \t\r\n")] != '{')
-        return FAIL(INGOT_BAD_FILE,
-                    "the labels of objects are a COCO JSON file or a folder of YOLO text files, "
-                    "and this is neither");
-    TRY(json_parse(text, root));
-    return read_root(coco, *root);
+static void coco_free(CocoReader *coco) {
+    map_free(&coco->images_by_id);
+    region_free(&coco->scratch);
 }
 
 Status read_coco_labels(LabelReader *reader) {
-    CocoReader coco = {reader};
+    SCOPED(coco_free) CocoReader coco = {reader};
     char *text;
-    json_t *root = NULL;
-    Status status = text_read(reader->path, &coco.scratch, &text);
-    if (status == INGOT_OK && (status = read_document(&coco, text, &root)) != INGOT_OK)
-        prefix_message("%s", reader->path);
-    json_decref(root);
-    map_free(&coco.images_by_id);
-    region_free(&coco.scratch);
-    return status;
+    TRY(text_read(reader->path, &coco.scratch, &text));
+    if (text[strspn(text, " \t\r\n")] != '{')
+        return FAIL(INGOT_BAD_FILE,
+                    "%s: the labels of objects are a COCO JSON file or a folder of YOLO text files, "
+                    "and this is neither",
+                    reader->path);
+    json_auto_t *root = NULL;
+    TRY_IN(json_parse(text, &root), "%s", reader->path);
+    TRY_IN(read_root(&coco, root), "%s", reader->path);
+    return INGOT_OK;
 }

@@ -41,13 +41,15 @@ void note_unmatched(LabelReader *reader, const char *name) {
         report_warning("%s has labels, but no image in %s", name, reader->folder);
 }
 
-static Status index_images(LabelReader *reader, const Paths *paths) {
+static Status index_images(LabelReader *reader) {
     Region *region = &reader->labels->region;
-    if (paths->count == 0)
+    SCOPED(list_free) Paths paths = {0};
+    TRY(path_list_tree(reader->folder, image_has_extension, region, &paths));
+    if (paths.count == 0)
         return FAIL(INGOT_BAD_INPUT, "there are no images (%s) in %s", image_formats().text, reader->folder);
-    TRY_ALLOC(reader->images = REGION_NEW(region, FoundImage, paths->count));
-    for (; reader->image_count < paths->count; reader->image_count++) {
-        const char *path = paths->items[reader->image_count];
+    TRY_ALLOC(reader->images = REGION_NEW(region, FoundImage, paths.count));
+    for (; reader->image_count < paths.count; reader->image_count++) {
+        const char *path = paths.items[reader->image_count];
         FoundImage *image = &reader->images[reader->image_count];
         *image = (FoundImage){path, path_within(path, reader->folder)};
         TRY(map_put(&reader->images_by_name, image->name, image));
@@ -169,21 +171,21 @@ static Status account_for_rest(LabelReader *reader) {
     return INGOT_OK;
 }
 
+static void reader_free(LabelReader *reader) {
+    map_free(&reader->images_by_name);
+    map_free(&reader->classes_by_name);
+}
+
 Status labels_read(const char *folder, const char *path, const Decoder *decoder, Labels *labels) {
+    SCOPED(reader_free)
     LabelReader reader = {.folder = folder, .path = path, .decoder = decoder, .labels = labels};
     if (decoder->class_count <= 0)
         report_warning(
             "the engine has no --names, so the labels' class numbers cannot be checked against it");
-    Paths paths = {0};
-    Status status = path_list_tree(folder, image_has_extension, &labels->region, &paths);
-    if (status == INGOT_OK) status = index_images(&reader, &paths);
-    if (status == INGOT_OK) status = index_classes(&reader);
-    if (status == INGOT_OK) status = read_format(&reader);
-    if (status == INGOT_OK) status = account_for_rest(&reader);
-    LIST_FREE(&paths);
-    map_free(&reader.images_by_name);
-    map_free(&reader.classes_by_name);
-    return status;
+    TRY(index_images(&reader));
+    TRY(index_classes(&reader));
+    TRY(read_format(&reader));
+    return account_for_rest(&reader);
 }
 
 void labels_free(Labels *labels) {

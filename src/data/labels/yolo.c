@@ -13,8 +13,7 @@
 
 typedef struct YoloReader {
     LabelReader *reader;
-    Paths files;
-    Map unclaimed, by_stem; /* the files */
+    Map unclaimed, by_stem; /* the label files */
     LIST(double) numbers;
     LIST(LabelledBox) boxes;
 } YoloReader;
@@ -62,15 +61,13 @@ static Status read_object(YoloReader *yolo, const char *line) {
 }
 
 static Status read_objects(YoloReader *yolo, const char *path) {
-    Region text = {0};
+    SCOPED(region_free) Region text = {0};
     char *rest, *line;
-    Status status = text_read(path, &text, &rest);
+    TRY(text_read(path, &text, &rest));
     yolo->boxes.count = 0;
-    for (size_t number = 1; status == INGOT_OK && (line = text_next_line(&rest)); number++)
-        if (*line && (status = read_object(yolo, line)) != INGOT_OK)
-            prefix_message("%s, line %zu", path, number);
-    region_free(&text);
-    return status;
+    for (size_t number = 1; (line = text_next_line(&rest)); number++)
+        if (*line) TRY_IN(read_object(yolo, line), "%s, line %zu", path, number);
+    return INGOT_OK;
 }
 
 static const char *without_extension(Region *region, const char *name) {
@@ -96,32 +93,29 @@ static bool is_text_file(const char *path) {
     return text_has_extension(path, ".txt");
 }
 
-static Status read_files(YoloReader *yolo) {
-    LabelReader *reader = yolo->reader;
-    TRY(path_list_tree(reader->path, is_text_file, &reader->labels->region, &yolo->files));
-    for (size_t i = 0; i < yolo->files.count; i++) {
-        const char *path = yolo->files.items[i];
-        const char *stem = without_extension(&reader->labels->region, path_within(path, reader->path));
-        TRY_ALLOC(stem);
-        TRY(map_put(&yolo->by_stem, stem, (void *)path));
-        /* Labelling programs keep the class names beside the labels. */
-        if (strcmp(path_name(path), "classes.txt") != 0) TRY(map_put(&yolo->unclaimed, path, (void *)path));
-    }
-    for (size_t i = 0; i < reader->image_count; i++)
-        TRY(label_from_file(yolo, &reader->images[i]));
-    for (size_t i = 0; i < yolo->files.count; i++)
-        if (map_get(&yolo->unclaimed, yolo->files.items[i])) note_unmatched(reader, yolo->files.items[i]);
-    return INGOT_OK;
+static void yolo_free(YoloReader *yolo) {
+    LIST_FREE(&yolo->numbers);
+    LIST_FREE(&yolo->boxes);
+    map_free(&yolo->unclaimed);
+    map_free(&yolo->by_stem);
 }
 
 Status read_yolo_labels(LabelReader *reader) {
-    YoloReader yolo = {reader};
+    SCOPED(yolo_free) YoloReader yolo = {reader};
+    SCOPED(list_free) Paths files = {0};
     reader->labels->relative = true;
-    Status status = read_files(&yolo);
-    LIST_FREE(&yolo.files);
-    LIST_FREE(&yolo.numbers);
-    LIST_FREE(&yolo.boxes);
-    map_free(&yolo.unclaimed);
-    map_free(&yolo.by_stem);
-    return status;
+    TRY(path_list_tree(reader->path, is_text_file, &reader->labels->region, &files));
+    for (size_t i = 0; i < files.count; i++) {
+        const char *path = files.items[i];
+        const char *stem = without_extension(&reader->labels->region, path_within(path, reader->path));
+        TRY_ALLOC(stem);
+        TRY(map_put(&yolo.by_stem, stem, (void *)path));
+        /* Labelling programs keep the class names beside the labels. */
+        if (strcmp(path_name(path), "classes.txt") != 0) TRY(map_put(&yolo.unclaimed, path, (void *)path));
+    }
+    for (size_t i = 0; i < reader->image_count; i++)
+        TRY(label_from_file(&yolo, &reader->images[i]));
+    for (size_t i = 0; i < files.count; i++)
+        if (map_get(&yolo.unclaimed, files.items[i])) note_unmatched(reader, files.items[i]);
+    return INGOT_OK;
 }

@@ -102,7 +102,7 @@ static void rasterize(PangoLayout *layout, int height, int pitch, uint8_t *cover
 Status font_paint(Font *font, Image *image, const char *text, int size, Rectangle area, Color color) {
     int64_t width = area.right - area.left, height = area.bottom - area.top, pitch = round_up(width, 4);
     if (width <= 0 || height <= 0) return INGOT_OK;
-    uint8_t *coverage = memory_alloc_zeroed((size_t)height, (size_t)pitch);
+    SCOPED_POINTER(memory_free) uint8_t *coverage = memory_alloc_zeroed((size_t)height, (size_t)pitch);
     TRY_ALLOC(coverage);
     lay_out(font, text, size, (int)width);
     rasterize(font->layout, (int)height, (int)pitch, coverage);
@@ -110,7 +110,6 @@ Status font_paint(Font *font, Image *image, const char *text, int size, Rectangl
         for (int64_t x = 0; x < width; x++)
             if (coverage[y * pitch + x])
                 paint_pixel(image, area.left + x, area.top + y, color, (float)coverage[y * pitch + x] / 255);
-    memory_free(coverage);
     return INGOT_OK;
 }
 

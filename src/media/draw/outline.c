@@ -66,31 +66,27 @@ static Status splice_loop(ContourTracer *tracer, size_t first) {
     return LIST_PUSH(&tracer->ring, departure);
 }
 
-/* Every loop, around a part or a hole, runs along the top of some pixel. */
-static Status trace(ContourTracer *tracer, Polygon *polygon) {
-    const ingot_mask *mask = tracer->mask;
-    for (int64_t y = 0; y < mask->height; y++)
-        for (int64_t x = 0; x < mask->width; x++) {
-            if (!is_on(mask, x, y) || is_on(mask, x, y - 1) || tracer->followed[y * mask->width + x])
-                continue;
-            size_t first = tracer->ring.count;
-            TRY(follow_loop(tracer, x, y));
-            if (first)
-                TRY(splice_loop(tracer, first));
-            else
-                tracer->ring.items[tracer->ring.count - 1].next = 0;
-        }
-    for (size_t i = 0, at = 0; i < tracer->ring.count; i++, at = tracer->ring.items[at].next)
-        TRY(LIST_PUSH(polygon, tracer->ring.items[at].at));
-    return INGOT_OK;
+static void tracer_free(ContourTracer *tracer) {
+    memory_free(tracer->followed);
+    LIST_FREE(&tracer->ring);
 }
 
+/* Every loop, around a part or a hole, runs along the top of some pixel. */
 Status mask_outline(const ingot_mask *mask, Polygon *polygon) {
-    ContourTracer tracer = {mask,
-                            memory_alloc_zeroed((size_t)mask->height * (size_t)mask->width, sizeof(bool))};
-    TRY_ALLOC(tracer.followed);
-    Status status = trace(&tracer, polygon);
-    memory_free(tracer.followed);
-    LIST_FREE(&tracer.ring);
-    return status;
+    SCOPED(tracer_free) ContourTracer tracer = {mask};
+    TRY_ALLOC(tracer.followed =
+                  memory_alloc_zeroed((size_t)mask->height * (size_t)mask->width, sizeof(bool)));
+    for (int64_t y = 0; y < mask->height; y++)
+        for (int64_t x = 0; x < mask->width; x++) {
+            if (!is_on(mask, x, y) || is_on(mask, x, y - 1) || tracer.followed[y * mask->width + x]) continue;
+            size_t first = tracer.ring.count;
+            TRY(follow_loop(&tracer, x, y));
+            if (first)
+                TRY(splice_loop(&tracer, first));
+            else
+                tracer.ring.items[tracer.ring.count - 1].next = 0;
+        }
+    for (size_t i = 0, at = 0; i < tracer.ring.count; i++, at = tracer.ring.items[at].next)
+        TRY(LIST_PUSH(polygon, tracer.ring.items[at].at));
+    return INGOT_OK;
 }

@@ -38,15 +38,11 @@ Status ffmpeg_load(void);
 /* Sets the message for one of FFmpeg's negative codes, and gives `status` unless memory ran out. */
 Status ffmpeg_failure(int code, Status status);
 
-/* For calls that fail with a negative code, and for those that give NULL when memory runs out. */
+/* For calls that fail with a negative code. */
 #define TRY_FFMPEG(call, status)                                                                             \
     do {                                                                                                     \
         int code_ = (call);                                                                                  \
         if (code_ < 0) return ffmpeg_failure(code_, status);                                                 \
-    } while (0)
-#define TRY_FFMPEG_ALLOC(pointer)                                                                            \
-    do {                                                                                                     \
-        if (!(pointer)) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");                                   \
     } while (0)
 
 /* Converts between two frames that have buffers, going by the format, size, matrix and range of each.

@@ -30,46 +30,45 @@ static void round_to_8_bits(const AVFrame *frame, Image *image) {
     }
 }
 
-static Status decode(BitmapDecoder *decoder, const uint8_t *bytes, size_t size, Image *image) {
-    TRY_FFMPEG_ALLOC(decoder->context && decoder->packet && decoder->frame);
-    decoder->context->max_pixels = min64(FRAME_MAX_PIXELS, (int64_t)size * MOST_PIXELS_PER_BYTE);
-    decoder->context->err_recognition = AV_EF_EXPLODE;
-    TRY_FFMPEG(ffmpeg.avcodec_open2(decoder->context, NULL, NULL), INGOT_UNSUPPORTED);
-    TRY_FFMPEG(ffmpeg.av_new_packet(decoder->packet, (int)min64((int64_t)size, INT32_MAX)),
-               INGOT_UNSUPPORTED);
-    memcpy(decoder->packet->data, bytes, size);
-    /* Viewers ignore the size in a BMP's header, so some writers leave it out. FFmpeg does not. */
-    if (*bytes == 'B' && size > 6) memcpy(decoder->packet->data + 2, &(uint32_t){(uint32_t)size}, 4);
-    if (ffmpeg.avcodec_send_packet(decoder->context, decoder->packet) < 0 ||
-        ffmpeg.avcodec_receive_frame(decoder->context, decoder->frame) < 0)
-        return FAIL(INGOT_BAD_FILE, "it is cut short or damaged, or past the limit of %d megapixels",
-                    FRAME_MAX_PIXELS / 1000000);
-    TRY(image_create(decoder->frame->height, decoder->frame->width, image));
-    if (decoder->frame->format == AV_PIX_FMT_GRAY16 || decoder->frame->format == AV_PIX_FMT_RGB48) {
-        round_to_8_bits(decoder->frame, image);
-        return INGOT_OK;
-    }
-    decoder->frame->color_range = AVCOL_RANGE_JPEG;
-    AVFrame rgb = {.data = {image->pixels},
-                   .linesize = {3 * image->width},
-                   .width = image->width,
-                   .height = image->height,
-                   .format = AV_PIX_FMT_RGB24};
-    return ffmpeg_convert(&decoder->scaler, decoder->frame, &rgb);
+static void decoder_free(BitmapDecoder *decoder) {
+    ffmpeg.sws_freeContext(decoder->scaler);
+    ffmpeg.av_frame_free(&decoder->frame);
+    ffmpeg.av_packet_free(&decoder->packet);
+    ffmpeg.avcodec_free_context(&decoder->context);
 }
 
 static Status read_bitmap(const uint8_t *bytes, size_t size, StoredImage *stored) {
     TRY(ffmpeg_load());
     /* The decoder of PPM takes its kin too. */
     const AVCodec *codec = ffmpeg.avcodec_find_decoder(*bytes == 'B' ? AV_CODEC_ID_BMP : AV_CODEC_ID_PPM);
+    SCOPED(decoder_free)
     BitmapDecoder decoder = {ffmpeg.avcodec_alloc_context3(codec), ffmpeg.av_packet_alloc(),
                              ffmpeg.av_frame_alloc()};
-    Status status = decode(&decoder, bytes, size, &stored->image);
-    ffmpeg.sws_freeContext(decoder.scaler);
-    ffmpeg.av_frame_free(&decoder.frame);
-    ffmpeg.av_packet_free(&decoder.packet);
-    ffmpeg.avcodec_free_context(&decoder.context);
-    return status;
+    TRY_FOREIGN_ALLOC(decoder.context && decoder.packet && decoder.frame);
+    decoder.context->max_pixels = min64(FRAME_MAX_PIXELS, (int64_t)size * MOST_PIXELS_PER_BYTE);
+    decoder.context->err_recognition = AV_EF_EXPLODE;
+    TRY_FFMPEG(ffmpeg.avcodec_open2(decoder.context, NULL, NULL), INGOT_UNSUPPORTED);
+    TRY_FFMPEG(ffmpeg.av_new_packet(decoder.packet, (int)min64((int64_t)size, INT32_MAX)), INGOT_UNSUPPORTED);
+    memcpy(decoder.packet->data, bytes, size);
+    /* Viewers ignore the size in a BMP's header, so some writers leave it out. FFmpeg does not. */
+    if (*bytes == 'B' && size > 6) memcpy(decoder.packet->data + 2, &(uint32_t){(uint32_t)size}, 4);
+    if (ffmpeg.avcodec_send_packet(decoder.context, decoder.packet) < 0 ||
+        ffmpeg.avcodec_receive_frame(decoder.context, decoder.frame) < 0)
+        return FAIL(INGOT_BAD_FILE, "it is cut short or damaged, or past the limit of %d megapixels",
+                    FRAME_MAX_PIXELS / 1000000);
+    Image *image = &stored->image;
+    TRY(image_create(decoder.frame->height, decoder.frame->width, image));
+    if (decoder.frame->format == AV_PIX_FMT_GRAY16 || decoder.frame->format == AV_PIX_FMT_RGB48) {
+        round_to_8_bits(decoder.frame, image);
+        return INGOT_OK;
+    }
+    decoder.frame->color_range = AVCOL_RANGE_JPEG;
+    AVFrame rgb = {.data = {image->pixels},
+                   .linesize = {3 * image->width},
+                   .width = image->width,
+                   .height = image->height,
+                   .format = AV_PIX_FMT_RGB24};
+    return ffmpeg_convert(&decoder.scaler, decoder.frame, &rgb);
 }
 
 const ImageCodec bmp_codec = {"BMP", "libavformat-dev and libswscale-dev", read_bitmap},

@@ -126,14 +126,18 @@ static const ImageSignature *find_signature(const uint8_t *bytes, size_t size) {
 
 bool image_has_signature(const char *path) {
     uint8_t start[32];
-    FILE *stream = fopen(path, "rbe");
+    SCOPED_POINTER(fclose) FILE *stream = fopen(path, "rbe");
     if (!stream) return false;
     const ImageSignature *signature = find_signature(start, fread(start, 1, sizeof start, stream));
-    fclose(stream);
     return signature && !signature->is_video;
 }
 
-static Status read_stored(const uint8_t *bytes, size_t size, StoredImage *stored) {
+static void stored_free(StoredImage *stored) {
+    image_free(&stored->image);
+}
+
+Status image_decode(const uint8_t *bytes, size_t size, Image *image) {
+    *image = (Image){0};
     if (size == 0) return FAIL(INGOT_BAD_FILE, "the file is empty");
     const ImageSignature *signature = find_signature(bytes, size);
     if (!signature)
@@ -142,26 +146,19 @@ static Status read_stored(const uint8_t *bytes, size_t size, StoredImage *stored
         return FAIL(INGOT_UNSUPPORTED, "this is %s; the images that Ingot reads are %s", signature->name,
                     image_formats().text);
     TRY(codec_check_support(signature->codec));
-    TRY_IN(signature->codec->read(bytes, size, stored), "cannot read this %s file", signature->name);
+    SCOPED(stored_free) StoredImage stored = {0};
+    TRY_IN(signature->codec->read(bytes, size, &stored), "cannot read this %s file", signature->name);
+    TRY(image_turn_upright(&stored.image, stored.orientation));
+    *image = (Image){stored.image.height, stored.image.width, TAKE(stored.image.pixels)};
     return INGOT_OK;
-}
-
-Status image_decode(const uint8_t *bytes, size_t size, Image *image) {
-    StoredImage stored = {0};
-    Status status = read_stored(bytes, size, &stored);
-    if (status == INGOT_OK) status = image_turn_upright(&stored.image, stored.orientation);
-    if (status != INGOT_OK) image_free(&stored.image);
-    *image = stored.image;
-    return status;
 }
 
 Status image_read(const char *path, Image *image) {
     *image = (Image){0};
-    Blob *contents;
+    SCOPED_POINTER(blob_release) Blob *contents = NULL;
     TRY(file_read(path, &contents));
-    Status status = image_decode(blob_data(contents), blob_size(contents), image);
-    blob_release(contents);
-    return status == INGOT_OK ? status : FAIL_IN(status, "%s", path);
+    TRY_IN(image_decode(blob_data(contents), blob_size(contents), image), "%s", path);
+    return INGOT_OK;
 }
 
 bool image_has_extension(const char *path) {

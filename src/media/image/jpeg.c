@@ -135,10 +135,9 @@ static Status try_compress(j_compress_ptr codec, const Image *image, FILE *strea
 
 static Status write_jpeg(FILE *stream, const Image *image) {
     JpegErrors errors;
+    SCOPED(jpeg_destroy_compress)
     struct jpeg_compress_struct codec = {.err = catch_errors(&errors, INGOT_IO_ERROR)};
-    Status status = try_compress(&codec, image, stream);
-    jpeg_destroy_compress(&codec);
-    return status;
+    return try_compress(&codec, image, stream);
 }
 
 #endif

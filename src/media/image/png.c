@@ -66,7 +66,7 @@ static Status read_png(const uint8_t *bytes, size_t size, StoredImage *stored) {
     png_infop info = png_create_info_struct(png);
     PngInput input = {bytes, size};
     png_set_read_fn(png, &input, take_bytes);
-    Status status = info ? try_decompress(png, info, stored) : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    Status status = info ? try_decompress(png, info, stored) : FAIL_OUT_OF_MEMORY();
     png_destroy_read_struct(&png, &info, NULL);
     return status;
 }
@@ -94,7 +94,7 @@ static Status write_png(FILE *stream, const Image *image) {
     png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, escape, ignore_warning);
     png_infop info = png_create_info_struct(png);
     png_init_io(png, stream);
-    Status status = info ? try_compress(png, info, image) : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    Status status = info ? try_compress(png, info, image) : FAIL_OUT_OF_MEMORY();
     png_destroy_write_struct(&png, &info);
     return status;
 }

@@ -71,44 +71,37 @@ static void ignore_alpha(TIFF *tiff) {
         TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &multiplied);
 }
 
-static Status read_pixels(TIFFRGBAImage *reader, const TiffInput *source, StoredImage *stored) {
-    TRY(image_create(reader->height, reader->width, &stored->image));
-    size_t count = (size_t)reader->height * reader->width;
-    uint32_t *packed = memory_alloc_zeroed(count, sizeof(uint32_t));
-    TRY_ALLOC(packed);
-    stored->orientation = reader->req_orientation = reader->orientation; /* libtiff can only mirror */
-    bool succeeded = TIFFRGBAImageGet(reader, packed, reader->width, reader->height);
-    for (size_t i = 0; succeeded && i < count; i++)
-        for (int c = 0; c < 3; c++)
-            stored->image.pixels[3 * i + c] = (uint8_t)(packed[i] >> 8 * c);
-    memory_free(packed);
-    return succeeded ? INGOT_OK : fail_damaged(source);
-}
-
 static Status read_first_page(TIFF *tiff, const TiffInput *source, StoredImage *stored) {
     char reason[1024] = "";
-    TIFFRGBAImage reader;
     ignore_alpha(tiff);
+    SCOPED(TIFFRGBAImageEnd) TIFFRGBAImage reader = {0};
     if (!TIFFRGBAImageBegin(&reader, tiff, 1, reason)) return FAIL(INGOT_UNSUPPORTED, "%s", reason);
-    Status status = read_pixels(&reader, source, stored);
-    TIFFRGBAImageEnd(&reader);
-    return status;
+    TRY(image_create(reader.height, reader.width, &stored->image));
+    size_t count = (size_t)reader.height * reader.width;
+    SCOPED_POINTER(memory_free) uint32_t *packed = memory_alloc_zeroed(count, sizeof(uint32_t));
+    TRY_ALLOC(packed);
+    stored->orientation = reader.req_orientation = reader.orientation; /* libtiff can only mirror */
+    if (!TIFFRGBAImageGet(&reader, packed, reader.width, reader.height)) return fail_damaged(source);
+    for (size_t i = 0; i < count; i++)
+        for (int c = 0; c < 3; c++)
+            stored->image.pixels[3 * i + c] = (uint8_t)(packed[i] >> 8 * c);
+    return INGOT_OK;
 }
+
+RELEASES(TIFF, TIFFClose)
 
 static Status read_tiff(const uint8_t *bytes, size_t size, StoredImage *stored) {
     TiffInput source = {.bytes = bytes, .size = size};
     TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
-    if (!options) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    TRY_FOREIGN_ALLOC(options);
     TIFFOpenOptionsSetErrorHandlerExtR(options, on_message, &source);
     TIFFOpenOptionsSetWarningHandlerExtR(options, on_message, NULL);
     TIFFOpenOptionsSetMaxSingleMemAlloc(options, (tmsize_t)8 * FRAME_MAX_PIXELS);
+    SCOPED_POINTER(TIFFClose)
     TIFF *tiff = TIFFClientOpenExt("image", "rm", &source, source_read, source_write, source_seek,
                                    source_close, source_size, NULL, NULL, options);
     TIFFOpenOptionsFree(options);
-    if (!tiff) return fail_damaged(&source);
-    Status status = read_first_page(tiff, &source, stored);
-    TIFFClose(tiff);
-    return status;
+    return tiff ? read_first_page(tiff, &source, stored) : fail_damaged(&source);
 }
 
 #endif

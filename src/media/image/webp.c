@@ -22,17 +22,17 @@ static Status read_first_frame(const WebPDemuxer *file, Image *image) {
     return decoded ? INGOT_OK : FAIL(INGOT_BAD_FILE, "its picture is damaged");
 }
 
+RELEASES(WebPDemuxer, WebPDemuxDelete)
+
 static Status read_webp(const uint8_t *bytes, size_t size, StoredImage *stored) {
-    WebPDemuxer *file = WebPDemux(&(WebPData){bytes, size});
+    SCOPED_POINTER(WebPDemuxDelete) WebPDemuxer *file = WebPDemux(&(WebPData){bytes, size});
     if (!file) return FAIL(INGOT_BAD_FILE, "it is cut short or damaged");
     WebPChunkIterator exif;
     if (WebPDemuxGetChunk(file, "EXIF", 1, &exif)) {
         stored->orientation = exif_orientation(exif.chunk.bytes, exif.chunk.size);
         WebPDemuxReleaseChunkIterator(&exif);
     }
-    Status status = read_first_frame(file, &stored->image);
-    WebPDemuxDelete(file);
-    return status;
+    return read_first_frame(file, &stored->image);
 }
 
 #endif

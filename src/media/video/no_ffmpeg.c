@@ -13,8 +13,8 @@ Status video_check_support(void) {
 #endif
 }
 
-Status video_open(const VideoRequest *request, Video **video) {
-    (void)request, *video = NULL;
+Status video_open(const VideoRequest *request, Video **opened) {
+    (void)request, *opened = NULL;
     return video_check_support();
 }
 

@@ -46,9 +46,15 @@ static bool borrow_planes(const AVFrame *decoded, ingot_frame *frame) {
     return true;
 }
 
+static void free_frame(AVFrame **frame) {
+    ffmpeg.av_frame_free(frame);
+}
+
 /* swscale may write past the end of a row, so it gets a padded frame of FFmpeg's own. */
-static Status convert_through(struct SwsContext **scaler, const AVFrame *decoded, AVFrame *rgb,
-                              Image *image) {
+static Status convert_to_rgb(struct SwsContext **scaler, const AVFrame *decoded, Image *image) {
+    *image = (Image){0};
+    SCOPED(free_frame) AVFrame *rgb = ffmpeg.av_frame_alloc();
+    TRY_FOREIGN_ALLOC(rgb);
     rgb->format = AV_PIX_FMT_RGB24;
     rgb->color_range = AVCOL_RANGE_JPEG;
     rgb->height = decoded->height;
@@ -60,15 +66,6 @@ static Status convert_through(struct SwsContext **scaler, const AVFrame *decoded
     for (size_t y = 0; y < (size_t)image->height; y++)
         memcpy(image->pixels + y * row_bytes, rgb->data[0] + y * (size_t)rgb->linesize[0], row_bytes);
     return INGOT_OK;
-}
-
-static Status convert_to_rgb(struct SwsContext **scaler, const AVFrame *decoded, Image *image) {
-    *image = (Image){0};
-    AVFrame *rgb = ffmpeg.av_frame_alloc();
-    TRY_FFMPEG_ALLOC(rgb);
-    Status status = convert_through(scaler, decoded, rgb, image);
-    ffmpeg.av_frame_free(&rgb);
-    return status;
 }
 
 Status picture_from_decoded(Picture *picture, ingot_color usual, int orientation,

@@ -125,25 +125,13 @@ static Status open_decoder(Video *video) {
     if (index < 0)
         return should_give_up(video) ? read_failure(video, index) : FAIL(INGOT_BAD_FILE, "it holds no video");
     video->stream = video->container->streams[index];
-    TRY_FFMPEG_ALLOC(video->packet = ffmpeg.av_packet_alloc());
-    TRY_FFMPEG_ALLOC(video->decoder = ffmpeg.avcodec_alloc_context3(codec));
+    TRY_FOREIGN_ALLOC(video->packet = ffmpeg.av_packet_alloc());
+    TRY_FOREIGN_ALLOC(video->decoder = ffmpeg.avcodec_alloc_context3(codec));
     TRY_FFMPEG(ffmpeg.avcodec_parameters_to_context(video->decoder, video->stream->codecpar), INGOT_BAD_FILE);
     video->decoder->pkt_timebase = video->stream->time_base;
     video->decoder->max_pixels = FRAME_MAX_PIXELS;
     video->decoder->thread_count = 1; /* the cores are the engine's, and more threads hide damage */
     TRY_FFMPEG(ffmpeg.avcodec_open2(video->decoder, codec, NULL), INGOT_BAD_FILE);
-    return INGOT_OK;
-}
-
-static Status start(Video *video) {
-    TRY(open_container(video));
-    TRY(open_decoder(video));
-    AVFormatContext *container = video->container;
-    bool has_end = container->duration > 0 || (container->pb && ffmpeg.avio_size(container->pb) > 0);
-    video->live = video->request.is_url && !has_end;
-    video->orientation = orientation_of(display_matrix(video->stream));
-    AVRational rate = ffmpeg.av_guess_frame_rate(container, video->stream, NULL);
-    video->rate = rate.num > 0 && rate.den > 0 ? av_q2d(rate) : USUAL_RATE;
     return INGOT_OK;
 }
 
@@ -159,19 +147,23 @@ Status video_check_support(void) {
     return ffmpeg_load();
 }
 
-Status video_open(const VideoRequest *request, Video **video) {
-    *video = NULL;
+Status video_open(const VideoRequest *request, Video **opened) {
+    *opened = NULL;
     if (request->is_url) TRY(check_scheme(request->source));
     TRY(ffmpeg_load());
-    Video *made = memory_alloc_zeroed(1, sizeof *made);
-    TRY_ALLOC(made);
-    made->request = *request;
-    Status status = start(made);
-    if (status == INGOT_OK)
-        *video = made;
-    else
-        video_close(made);
-    return status;
+    SCOPED_POINTER(video_close) Video *video = memory_alloc_zeroed(1, sizeof(Video));
+    TRY_ALLOC(video);
+    video->request = *request;
+    TRY(open_container(video));
+    TRY(open_decoder(video));
+    AVFormatContext *container = video->container;
+    bool has_end = container->duration > 0 || (container->pb && ffmpeg.avio_size(container->pb) > 0);
+    video->live = request->is_url && !has_end;
+    video->orientation = orientation_of(display_matrix(video->stream));
+    AVRational rate = ffmpeg.av_guess_frame_rate(container, video->stream, NULL);
+    video->rate = rate.num > 0 && rate.den > 0 ? av_q2d(rate) : USUAL_RATE;
+    *opened = TAKE(video);
+    return INGOT_OK;
 }
 
 void video_close(Video *video) {
@@ -263,7 +255,7 @@ Status video_read(Video *video, Picture *picture) {
                          .count = max64(video->stream->nb_frames, 0),
                          .rate = video->rate};
     AVFrame *frame = picture->decoded = ffmpeg.av_frame_alloc();
-    TRY_FFMPEG_ALLOC(frame);
+    TRY_FOREIGN_ALLOC(frame);
     bool found;
     Status status = decode_next(video, frame, &found);
     if (status == INGOT_OK && found) {

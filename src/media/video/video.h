@@ -18,7 +18,7 @@ typedef struct VideoRequest {
 
 typedef struct Video Video;
 
-Status video_open(const VideoRequest *request, Video **video);
+Status video_open(const VideoRequest *request, Video **opened);
 
 /* Fills all of the picture but its source and number; after the last, its frame has no pixels.
  * Damaged frames are mended or left out. A file then fails at its end, as does one that is cut short. */
@@ -26,3 +26,4 @@ Status video_read(Video *video, Picture *picture);
 
 /* NULL is ignored. */
 void video_close(Video *video);
+RELEASES(Video, video_close)

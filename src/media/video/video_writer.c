@@ -29,7 +29,7 @@ static Status open_encoder(VideoWriter *writer, const Picture *first) {
     const AVCodec *codec = h264 ? h264 : ffmpeg.avcodec_find_encoder_by_name("mpeg4");
     if (!codec) return FAIL(INGOT_UNSUPPORTED, "this FFmpeg has neither the libx264 nor the mpeg4 encoder");
     AVCodecContext *encoder = writer->encoder = ffmpeg.avcodec_alloc_context3(codec);
-    TRY_FFMPEG_ALLOC(encoder);
+    TRY_FOREIGN_ALLOC(encoder);
     writer->frame_ticks = llround(TICKS_PER_SECOND / fmin(fmax(first->rate, 0.01), 1000));
     encoder->height = (int)round_up(first->frame.height, 2);
     encoder->width = (int)round_up(first->frame.width, 2);
@@ -58,7 +58,7 @@ static Status open_container(VideoWriter *writer, bool fragmented) {
     TRY_FFMPEG(ffmpeg.avformat_alloc_output_context2(&writer->container, NULL, "mp4", NULL),
                INGOT_UNSUPPORTED);
     AVStream *stream = ffmpeg.avformat_new_stream(writer->container, NULL);
-    TRY_FFMPEG_ALLOC(stream);
+    TRY_FOREIGN_ALLOC(stream);
     stream->time_base = writer->encoder->time_base;
     TRY_FFMPEG(ffmpeg.avcodec_parameters_from_context(stream->codecpar, writer->encoder), INGOT_UNSUPPORTED);
     TRY_FFMPEG(ffmpeg.avio_open(&writer->container->pb, url, AVIO_FLAG_WRITE), INGOT_IO_ERROR);
@@ -74,9 +74,9 @@ static Status open_container(VideoWriter *writer, bool fragmented) {
 static Status start(VideoWriter *writer, const Picture *first) {
     TRY(open_encoder(writer, first));
     TRY(open_container(writer, first->kind == SOURCE_LIVE));
-    TRY_FFMPEG_ALLOC(writer->packet = ffmpeg.av_packet_alloc());
+    TRY_FOREIGN_ALLOC(writer->packet = ffmpeg.av_packet_alloc());
     AVFrame *frame = writer->frame = ffmpeg.av_frame_alloc();
-    TRY_FFMPEG_ALLOC(frame);
+    TRY_FOREIGN_ALLOC(frame);
     frame->format = writer->encoder->pix_fmt;
     frame->colorspace = writer->encoder->colorspace;
     frame->color_range = writer->encoder->color_range;

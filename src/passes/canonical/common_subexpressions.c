@@ -69,14 +69,16 @@ static uint64_t hash_work(const Node *node) {
     return hash;
 }
 
-static Status merge_with_seen(Graph *graph, Region *keys, Map *seen) {
+Status merge_duplicates(Graph *graph) {
+    SCOPED(region_free) Region keys = {0};
+    SCOPED(map_free) Map seen = {0};
     FOR_EACH_NODE (node, graph) {
         if (node->output_count != 1 || node_is(node, "Dropout") || !node_can_infer(node)) continue;
-        const char *key = region_format(keys, "%" PRIx64, hash_work(node));
+        const char *key = region_format(&keys, "%" PRIx64, hash_work(node));
         TRY_ALLOC(key);
-        Node *earlier = map_get(seen, key);
+        Node *earlier = map_get(&seen, key);
         if (!earlier || !same_work(earlier, node)) {
-            TRY(map_put(seen, key, node));
+            TRY(map_put(&seen, key, node));
             continue;
         }
         TRY(node_absorb(graph, earlier, node));
@@ -84,13 +86,4 @@ static Status merge_with_seen(Graph *graph, Region *keys, Map *seen) {
         graph_remove_node(graph, node);
     }
     return INGOT_OK;
-}
-
-Status merge_duplicates(Graph *graph) {
-    Region keys = {0};
-    Map seen = {0};
-    Status status = merge_with_seen(graph, &keys, &seen);
-    map_free(&seen);
-    region_free(&keys);
-    return status;
 }

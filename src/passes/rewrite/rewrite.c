@@ -85,7 +85,7 @@ static void inherit(Rewrite *rewrite, Node *node) {
 
 /* Frees weights as soon as a rule has superseded them, which keeps the peak near one copy of the model. */
 void retire_node(Rewrite *rewrite, Node *node) {
-    LIST(Node *) pending = {0};
+    SCOPED(list_free) LIST(Node *) pending = {0};
     while (node && rewrite->status == INGOT_OK) {
         inherit(rewrite, node);
         for (int i = 0; i < node->input_count; i++) {
@@ -99,7 +99,6 @@ void retire_node(Rewrite *rewrite, Node *node) {
         graph_remove_node(rewrite->graph, node);
         node = pending.count ? pending.items[--pending.count] : NULL;
     }
-    LIST_FREE(&pending);
 }
 
 void replace_node(Rewrite *rewrite, Node *node, Value *value) {

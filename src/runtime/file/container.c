@@ -113,13 +113,11 @@ static Status write_file(FILE *stream, void *context) {
 
 Status engine_file_write(const char *path, const Section *sections, size_t count) {
     if (count > MAX_SECTIONS) return FAIL(INGOT_INTERNAL_ERROR, "%s: too many sections", path);
-    EngineFileWriter *writer = memory_alloc_zeroed(1, sizeof(EngineFileWriter));
+    SCOPED_POINTER(memory_free) EngineFileWriter *writer = memory_alloc_zeroed(1, sizeof(EngineFileWriter));
     TRY_ALLOC(writer);
     writer->sections = sections;
     lay_out(writer, count);
-    Status status = file_write(path, write_file, writer);
-    memory_free(writer);
-    return status;
+    return file_write(path, write_file, writer);
 }
 
 /* ---- Reading ---- */

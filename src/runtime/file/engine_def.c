@@ -61,17 +61,19 @@ static Status dump_json(Region *region, json_t *json, OnnxWeight *piece) {
     bool is_dumped = text && json_dumpb(json, text, size, flags) == size;
     json_decref(json);
     *piece = (OnnxWeight){text, size};
-    return is_dumped ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    return is_dumped ? INGOT_OK : FAIL_OUT_OF_MEMORY();
 }
 
-static Status write_sections(const EngineDef *def, const char *path, OnnxEncoding *encoding, Region *region) {
+Status engine_def_write(const EngineDef *def, const char *path) {
+    SCOPED(onnx_encoding_free) OnnxEncoding encoding = {0};
+    SCOPED(region_free) Region region = {0};
     OnnxWeight pieces[SECTION_COUNT] = {0};
-    TRY_IN(onnx_encode(def->model, section_names[SECTION_WEIGHTS], encoding), "%s", path);
-    pieces[SECTION_MODEL] = (OnnxWeight){encoding->model.items, encoding->model.count};
-    TRY(dump_json(region, settings_to_json(def), &pieces[SECTION_SETTINGS]));
-    TRY(dump_json(region, choices_to_json(&def->choices), &pieces[SECTION_CHOICES]));
-    TRY(dump_json(region, def->config ? json_incref(def->config) : json_object(), &pieces[SECTION_CONFIG]));
-    TRY(dump_json(region, def->int8_report ? json_incref(def->int8_report) : json_object(),
+    TRY_IN(onnx_encode(def->model, section_names[SECTION_WEIGHTS], &encoding), "%s", path);
+    pieces[SECTION_MODEL] = (OnnxWeight){encoding.model.items, encoding.model.count};
+    TRY(dump_json(&region, settings_to_json(def), &pieces[SECTION_SETTINGS]));
+    TRY(dump_json(&region, choices_to_json(&def->choices), &pieces[SECTION_CHOICES]));
+    TRY(dump_json(&region, def->config ? json_incref(def->config) : json_object(), &pieces[SECTION_CONFIG]));
+    TRY(dump_json(&region, def->int8_report ? json_incref(def->int8_report) : json_object(),
                   &pieces[SECTION_INT8]));
     Blob *kernels = def->device.kernels;
     if (kernels) pieces[SECTION_KERNELS] = (OnnxWeight){blob_data(kernels), blob_size(kernels)};
@@ -79,18 +81,9 @@ static Status write_sections(const EngineDef *def, const char *path, OnnxEncodin
     Section sections[SECTION_COUNT];
     for (int i = 0; i < SECTION_COUNT; i++)
         sections[i] = (Section){section_names[i], i < FIRST_OPTIONAL, &pieces[i], 1};
-    sections[SECTION_WEIGHTS].pieces = encoding->weights.items;
-    sections[SECTION_WEIGHTS].piece_count = encoding->weights.count;
+    sections[SECTION_WEIGHTS].pieces = encoding.weights.items;
+    sections[SECTION_WEIGHTS].piece_count = encoding.weights.count;
     return engine_file_write(path, sections, kernels ? SECTION_COUNT : SECTION_KERNELS);
-}
-
-Status engine_def_write(const EngineDef *def, const char *path) {
-    OnnxEncoding encoding;
-    Region region = {0};
-    Status status = write_sections(def, path, &encoding, &region);
-    region_free(&region);
-    onnx_encoding_free(&encoding);
-    return status;
 }
 
 /* ---- Reading ---- */
@@ -103,15 +96,13 @@ static Status take_object(json_t *object, json_t **member) {
 
 static Status read_json_section(EngineDef *def, int section, Bytes text) {
     json_error_t error;
-    json_t *json = json_loadb((const char *)text.start, text.size, JSON_REJECT_DUPLICATES, &error);
-    if (!json && json_error_code(&error) == json_error_out_of_memory)
-        return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    json_auto_t *json = json_loadb((const char *)text.start, text.size, JSON_REJECT_DUPLICATES, &error);
+    if (!json && json_error_code(&error) == json_error_out_of_memory) return FAIL_OUT_OF_MEMORY();
     if (!json) return FAIL(INGOT_BAD_FILE, "%s", error.text);
     Status status = section == SECTION_SETTINGS ? settings_from_json(def, json)
                     : section == SECTION_CHOICES
                         ? choices_from_json(&def->choices, json)
                         : take_object(json, section == SECTION_INT8 ? &def->int8_report : &def->config);
-    json_decref(json);
     return status == INGOT_OK || status == INGOT_OUT_OF_MEMORY ? status : INGOT_BAD_FILE;
 }
 
@@ -132,30 +123,23 @@ static Status read_sections(EngineDef *def, Blob *file) {
         TRY_ALLOC(def->device.kernels = blob_create(kernels.size));
         memcpy(blob_data(def->device.kernels), kernels.start, kernels.size);
     }
-    if (!def->config && !(def->config = json_object())) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    if (!def->config) TRY_FOREIGN_ALLOC(def->config = json_object());
     return INGOT_OK;
 }
 
 Status engine_def_read(const char *path, EngineDef **def) {
-    Blob *file;
+    SCOPED_POINTER(blob_release) Blob *file = NULL;
     TRY(file_read(path, &file));
-    EngineDef *read = engine_def_create();
-    Status status = read ? read_sections(read, file) : INGOT_OUT_OF_MEMORY;
-    blob_release(file);
-    if (status != INGOT_OK) {
-        engine_def_destroy(read);
-        return FAIL_IN(status, "%s", path);
-    }
-    *def = read;
+    SCOPED_POINTER(engine_def_destroy) EngineDef *read = engine_def_create();
+    TRY_IN(read ? read_sections(read, file) : INGOT_OUT_OF_MEMORY, "%s", path);
+    *def = TAKE(read);
     return INGOT_OK;
 }
 
 bool file_starts_as_engine(const char *path) {
     struct stat info;
-    FILE *stream = stat(path, &info) == 0 && S_ISREG(info.st_mode) ? fopen(path, "rbe") : NULL;
-    if (!stream) return false;
+    if (stat(path, &info) != 0 || !S_ISREG(info.st_mode)) return false;
+    SCOPED_POINTER(fclose) FILE *stream = fopen(path, "rbe");
     uint8_t head[sizeof ENGINE_MAGIC];
-    size_t size = fread(head, 1, sizeof head, stream);
-    fclose(stream);
-    return identify_engine((Bytes){head, size});
+    return stream && identify_engine((Bytes){head, fread(head, 1, sizeof head, stream)});
 }

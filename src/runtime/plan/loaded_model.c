@@ -7,10 +7,8 @@
 Status model_first_plan(LoadedModel *model, const Tensor *inputs, Plan **plan) {
     *plan = NULL;
     if (model->plans.has_dynamic_nodes) return INGOT_OK;
-    ShapeKey key = {0};
-    Status status = plan_cache_get(&model->plans, model->device, model->def, inputs, &key, plan);
-    LIST_FREE(&key);
-    return status;
+    SCOPED(list_free) ShapeKey key = {0};
+    return plan_cache_get(&model->plans, model->device, model->def, inputs, &key, plan);
 }
 
 /* Packs the weights now rather than in the first call. A guessed size may not suit the model, which only
@@ -21,13 +19,11 @@ static Status plan_for_opt_shapes(LoadedModel *model) {
     TRY_ALLOC(inputs);
     for (size_t i = 0; i < ports->input_count; i++)
         inputs[i] = (Tensor){ports->inputs[i].type, ports->inputs[i].opt_shape};
-    Plan *plan;
+    SCOPED_POINTER(plan_release) Plan *plan = NULL;
     Status status = model_first_plan(model, inputs, &plan);
     for (size_t i = 0; plan && !plan->rest && i < ports->output_count; i++)
         ports_refine_output(ports, i, plan_output(plan, i));
-    plan_release(plan);
-    bool matters = ports_are_fixed(ports) || status == INGOT_OUT_OF_MEMORY || status == INGOT_CANCELLED;
-    return matters ? status : INGOT_OK;
+    return ports_are_fixed(ports) || status_is_fatal(status) ? status : INGOT_OK;
 }
 
 Status model_load(LoadedModel *model, const char *device) {

@@ -29,41 +29,32 @@ static Status consider_per_sample(Plan *plan, const EngineDef *def) {
     if (!tactics_allow(def->policy.filter, TACTIC_ITEMWISE)) return INGOT_OK;
     if (!forced && plan->device->is_gpu) return INGOT_OK;
     if (!forced && choice && strcmp(choice->tactic, TACTIC_ITEMWISE) != 0) return INGOT_OK;
-    Graph *sample;
+    SCOPED_POINTER(graph_destroy) Graph *sample = NULL;
     int64_t count;
     TRY(graph_for_one_sample(plan->graph, &sample, &count));
     if (sample && (forced || choice || per_sample_looks_faster(sample, count))) {
         graph_destroy(plan->graph);
-        plan->graph = sample;
+        plan->graph = TAKE(sample);
         plan->runs = count;
-    } else {
-        graph_destroy(sample);
     }
     return INGOT_OK;
 }
 
-static Status lower(Plan *plan, const EngineDef *def, const Graph *graph, const Tensor *inputs) {
-    TRY(specialize(graph, inputs, &plan->graph, &plan->rest));
-    if (plan->rest) plan_cache_init(&plan->next, plan->rest);
-    if (!def->unoptimized) TRY(passes_optimize(plan->graph));
-    TRY(consider_per_sample(plan, def));
-    if (plan->device->calls->lower) TRY(plan->device->calls->lower(plan->device, plan->graph));
-    return schedule_create(plan->device, plan->graph, &plan->schedule);
-}
-
 Status plan_create(Device *device, const EngineDef *def, const Graph *graph, const Tensor *inputs,
                    Plan **created) {
-    Plan *plan = memory_alloc_zeroed(1, sizeof(Plan));
+    SCOPED_POINTER(plan_release) Plan *plan = memory_alloc_zeroed(1, sizeof(Plan));
     TRY_ALLOC(plan);
     plan->references = 1;
     plan->runs = 1;
     plan->device = device;
-    Status status = lower(plan, def, graph, inputs);
-    if (status == INGOT_OK)
-        *created = plan;
-    else
-        plan_release(plan);
-    return status;
+    TRY(specialize(graph, inputs, &plan->graph, &plan->rest));
+    if (plan->rest) plan_cache_init(&plan->next, plan->rest);
+    if (!def->unoptimized) TRY(passes_optimize(plan->graph));
+    TRY(consider_per_sample(plan, def));
+    if (device->calls->lower) TRY(device->calls->lower(device, plan->graph));
+    TRY(schedule_create(device, plan->graph, &plan->schedule));
+    *created = TAKE(plan);
+    return INGOT_OK;
 }
 
 void plan_release(Plan *plan) {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/os/thread.h"
 #include "runtime/plan/plan.h"
 
 void plan_cache_init(PlanCache *cache, const Graph *graph) {
@@ -29,10 +30,9 @@ static void move_to_front(PlanCache *cache, int slot, Plan *plan) {
 
 static Plan *find_plan(PlanCache *cache, const ShapeKey *key) {
     Plan *found = NULL;
-    pthread_mutex_lock(&cache->lock);
+    SCOPED_LOCK(&cache->lock);
     for (int i = 0; !found && i < PLAN_CACHE_SIZE && cache->plans[i]; i++)
         if (has_key(cache->plans[i], key)) move_to_front(cache, i, found = cache->plans[i]);
-    pthread_mutex_unlock(&cache->lock);
     return found;
 }
 
@@ -42,20 +42,16 @@ Status plan_cache_get(PlanCache *cache, Device *device, const EngineDef *def, co
                       ShapeKey *key, Plan **result) {
     TRY(specialize_key(cache->graph, cache->has_dynamic_nodes, inputs, key));
     if ((*result = find_plan(cache, key))) return INGOT_OK;
-    Plan *plan;
+    SCOPED_POINTER(plan_release) Plan *plan = NULL;
     TRY(plan_create(device, def, cache->graph, inputs, &plan));
-    Status status = plan_prepare(plan, def);
-    for (size_t i = 0; status == INGOT_OK && i < key->count; i++)
-        status = LIST_PUSH(&plan->key, key->items[i]);
-    if (status != INGOT_OK) {
-        plan_release(plan);
-        return status;
-    }
+    TRY(plan_prepare(plan, def));
+    for (size_t i = 0; i < key->count; i++)
+        TRY(LIST_PUSH(&plan->key, key->items[i]));
     pthread_mutex_lock(&cache->lock);
     Plan *evicted = cache->plans[PLAN_CACHE_SIZE - 1];
     move_to_front(cache, PLAN_CACHE_SIZE - 1, plan);
     pthread_mutex_unlock(&cache->lock);
     plan_release(evicted);
-    *result = plan;
+    *result = TAKE(plan);
     return INGOT_OK;
 }

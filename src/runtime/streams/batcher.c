@@ -4,6 +4,7 @@
 
 #include "base/arith.h"
 #include "base/hash.h"
+#include "base/os/thread.h"
 #include "base/report.h"
 #include "passes/batch_independence.h"
 #include "passes/pipeline.h"
@@ -19,16 +20,13 @@ enum {
 static Status samples_are_independent(const Graph *model, const Tensor *shapes, bool *independent) {
     *independent = false;
     if (graph_has_dynamic_nodes(model)) return INGOT_OK;
-    Graph *whole = NULL, *rest = NULL, *sample = NULL;
-    int64_t count;
-    Status status = specialize(model, shapes, &whole, &rest);
-    if (status == INGOT_OK && !rest) status = passes_optimize(whole);
-    if (status == INGOT_OK && !rest) status = graph_for_one_sample(whole, &sample, &count);
+    SCOPED_POINTER(graph_destroy) Graph *whole = NULL, *rest = NULL, *sample = NULL;
+    TRY(specialize(model, shapes, &whole, &rest));
+    if (rest) return INGOT_OK;
+    TRY(passes_optimize(whole));
+    TRY(graph_for_one_sample(whole, &sample, &(int64_t){0}));
     *independent = sample != NULL;
-    graph_destroy(sample);
-    graph_destroy(rest);
-    graph_destroy(whole);
-    return status;
+    return INGOT_OK;
 }
 
 static int64_t smallest_batch(const Ports *ports) {
@@ -45,38 +43,28 @@ static bool starts_with(const Tensor *whole, int64_t batch, const Tensor *part, 
 }
 
 /* Independent samples may still be computed with the batch's size. A trial run on made-up data shows that. */
-static Status is_batch_invariant(LoadedModel *model, Stream *stream, const Tensor *shapes, Region *region,
-                                 bool *invariant) {
+static Status is_batch_invariant(LoadedModel *model, Stream *stream, const Tensor *shapes, bool *invariant) {
     size_t count = model->ports.input_count;
     int64_t batch = shapes[0].shape.dims[0], fewest = smallest_batch(&model->ports);
-    if ((*invariant = batch == fewest)) return INGOT_OK;
-    Tensor *samples = region_copy(region, shapes, count, sizeof(Tensor));
+    *invariant = true;
+    if (batch == fewest) return INGOT_OK;
+    SCOPED(region_free) Region region = {0};
+    Tensor *samples = region_copy(&region, shapes, count, sizeof(Tensor));
     TRY_ALLOC(samples);
     for (size_t i = 0; i < count; i++) {
-        TRY_ALLOC(samples[i].data = region_alloc(region, 1, tensor_bytes(&samples[i])));
+        TRY_ALLOC(samples[i].data = region_alloc(&region, 1, tensor_bytes(&samples[i])));
         tensor_fill_sample(&samples[i], i + 1);
         for (int64_t j = 0; !type_is_float(samples[i].type) && j < shape_count(&samples[i].shape); j++)
             tensor_set_integer(&samples[i], j, 1 + j % 101); /* zeros would hide a factor */
     }
-    TensorList together = {0}, alone = {0};
-    Status status = stream_run(stream, &model->plans, model->def, samples, NULL, &together);
+    SCOPED(tensor_list_free) TensorList together = {0}, alone = {0};
+    TRY(stream_run(stream, &model->plans, model->def, samples, NULL, &together));
     for (size_t i = 0; i < count; i++)
         samples[i].shape.dims[0] = fewest;
-    if (status == INGOT_OK) status = stream_run(stream, &model->plans, model->def, samples, NULL, &alone);
-    *invariant = status == INGOT_OK;
+    TRY(stream_run(stream, &model->plans, model->def, samples, NULL, &alone));
     for (size_t i = 0; *invariant && i < together.count; i++)
         *invariant = starts_with(&together.items[i], batch, &alone.items[i], fewest);
-    tensor_list_free(&together);
-    tensor_list_free(&alone);
-    return status;
-}
-
-static Status prove_batchable(LoadedModel *model, Stream *stream, const Tensor *shapes, bool *allowed) {
-    TRY(samples_are_independent(model->def->model, shapes, allowed));
-    Region region = {0};
-    Status status = *allowed ? is_batch_invariant(model, stream, shapes, &region, allowed) : INGOT_OK;
-    region_free(&region);
-    return status;
+    return INGOT_OK;
 }
 
 static uint64_t hash_shapes(const Tensor *tensors, size_t count) {
@@ -88,10 +76,9 @@ static uint64_t hash_shapes(const Tensor *tensors, size_t count) {
 
 static bool find_verdict(Batcher *batcher, uint64_t shapes, bool *allowed) {
     bool found = false;
-    pthread_mutex_lock(&batcher->lock);
+    SCOPED_LOCK(&batcher->lock);
     for (size_t i = 0; !found && i < batcher->verdict_count && i < BATCHER_VERDICTS; i++)
         if ((found = batcher->verdicts[i].shapes == shapes)) *allowed = batcher->verdicts[i].allowed;
-    pthread_mutex_unlock(&batcher->lock);
     return found;
 }
 
@@ -99,7 +86,8 @@ static Status may_batch(Batcher *batcher, LoadedModel *model, Stream *stream, co
                         bool *allowed) {
     uint64_t hash = hash_shapes(shapes, model->ports.input_count);
     if (find_verdict(batcher, hash, allowed)) return INGOT_OK;
-    TRY(prove_batchable(model, stream, shapes, allowed));
+    TRY(samples_are_independent(model->def->model, shapes, allowed));
+    if (*allowed) TRY(is_batch_invariant(model, stream, shapes, allowed));
     pthread_mutex_lock(&batcher->lock);
     size_t slot = batcher->verdict_count++ % BATCHER_VERDICTS;
     batcher->verdicts[slot].shapes = hash;
@@ -133,17 +121,14 @@ static int64_t largest_batch(const Ports *ports) {
 static Status try_opt_shapes(Batcher *batcher, LoadedModel *model, Stream *stream, int64_t batch,
                              bool *allowed) {
     const Ports *ports = &model->ports;
-    Tensor *shapes = memory_alloc(ports->input_count, sizeof(Tensor));
+    SCOPED_POINTER(memory_free) Tensor *shapes = memory_alloc(ports->input_count, sizeof(Tensor));
     TRY_ALLOC(shapes);
-    Status status = INGOT_OK;
-    for (size_t i = 0; status == INGOT_OK && i < ports->input_count; i++) {
+    for (size_t i = 0; i < ports->input_count; i++) {
         shapes[i] = (Tensor){ports->inputs[i].type, ports->inputs[i].opt_shape};
         shapes[i].shape.dims[0] = batch;
-        status = shape_check(&shapes[i].shape);
+        TRY(shape_check(&shapes[i].shape));
     }
-    if (status == INGOT_OK) status = may_batch(batcher, model, stream, shapes, allowed);
-    memory_free(shapes);
-    return status;
+    return may_batch(batcher, model, stream, shapes, allowed);
 }
 
 Status batcher_start(Batcher *batcher, LoadedModel *model, Stream *stream,
@@ -160,7 +145,7 @@ Status batcher_start(Batcher *batcher, LoadedModel *model, Stream *stream,
     Status status =
         try_opt_shapes(batcher, model, stream, max64(wanted, smallest_batch(&model->ports)), &allowed);
     /* Otherwise a guessed size does not suit the model, and the first real batch is judged instead. */
-    if (status == INGOT_OUT_OF_MEMORY || status == INGOT_CANCELLED) return status;
+    if (status_is_fatal(status)) return status;
     if (status == INGOT_OK && !allowed) return INGOT_OK;
     batcher->max_batch = (int)wanted;
     batcher->wait_ms = options->batch_wait_ms;

@@ -89,18 +89,16 @@ static StreamSlot *occupy_slot(Dispatcher *d, InferenceJob *jobs) {
 
 static void release_slot(Dispatcher *d, StreamSlot *slot) {
     pool_rest(slot->stream->pool);
-    pthread_mutex_lock(&d->lock);
+    SCOPED_LOCK(&d->lock);
     slot->busy = false;
     d->running--;
     wake(d);
-    pthread_mutex_unlock(&d->lock);
 }
 
 /* After this, only a worker may touch the dispatcher: it may be gone. */
 static void count_finished(Dispatcher *d) {
-    pthread_mutex_lock(&d->lock);
+    SCOPED_LOCK(&d->lock);
     if (--d->unfinished == 0) pthread_cond_broadcast(&d->idle);
-    pthread_mutex_unlock(&d->lock);
 }
 
 /* Decodes and counts the result of a run that gave `status`, or frees it. `leads` is true once in a batch. */
@@ -116,11 +114,10 @@ static Status finish_job(Dispatcher *d, StreamSlot *slot, InferenceJob *job, boo
     double ended_ms = clock_ms();
     (*result)->latency_ms = ended_ms - job->made_ms;
     (*result)->stream_id = (int)(slot - d->slots);
-    pthread_mutex_lock(&d->lock);
+    SCOPED_LOCK(&d->lock);
     slot->statistics.inferences += leads;
     slot->statistics.frames += (uint64_t)job->frames;
     statistics_add_call(&slot->statistics, job->made_ms, job->started_ms, ended_ms);
-    pthread_mutex_unlock(&d->lock);
     return INGOT_OK;
 }
 
@@ -130,7 +127,7 @@ static void deliver(Dispatcher *d, InferenceJob *job, Status status, ingot_resul
     calling = d;
     job->done(job->context, status, result);
     calling = outer;
-    region_free(&job->region);
+    job_unprepare(job);
     memory_free(job);
     count_finished(d);
 }
@@ -212,7 +209,7 @@ static JobBatch remove_batch(Dispatcher *d, int count) {
 /* Waits for jobs and a stream. NULL once the engine is closed and the queue is empty. */
 static StreamSlot *take_work(Dispatcher *d, JobBatch *batch) {
     StreamSlot *slot = NULL;
-    pthread_mutex_lock(&d->lock);
+    SCOPED_LOCK(&d->lock);
     while (!slot && (d->front || !d->closed)) {
         bool can_start = d->front && !d->front->turn && d->running < d->max_running;
         int count = can_start ? ready_count(d) : 0;
@@ -225,13 +222,12 @@ static StreamSlot *take_work(Dispatcher *d, JobBatch *batch) {
             pthread_cond_wait(&d->work, &d->lock);
         }
     }
-    pthread_mutex_unlock(&d->lock);
     return slot;
 }
 
 /* Keeps the first job. The others go back to the head of the queue, to run alone. */
 static void split_batch(Dispatcher *d, JobBatch *batch) {
-    pthread_mutex_lock(&d->lock);
+    SCOPED_LOCK(&d->lock);
     InferenceJob **link = &d->front;
     for (InferenceJob *job; (job = batch->jobs->next); link = &job->next) {
         batch->jobs->next = job->next;
@@ -240,7 +236,6 @@ static void split_batch(Dispatcher *d, JobBatch *batch) {
     }
     batch->count = 1;
     wake(d);
-    pthread_mutex_unlock(&d->lock);
 }
 
 static void serve(Dispatcher *d, StreamSlot *slot, JobBatch *batch) {
@@ -287,8 +282,9 @@ static InferenceJob *remove_oldest(Dispatcher *d) {
     return remove_at(d, link);
 }
 
-/* With the lock held. A callback never waits for room, since its thread may be the one to make some. */
+/* A callback never waits for room, since its thread may be the one to make some. */
 static Status admit(Dispatcher *d, InferenceJob *job, InferenceJob **dropped) {
+    SCOPED_LOCK(&d->lock);
     bool blocks = job->bounded && d->when_full == INGOT_FULL_BLOCK && !dispatcher_is_calling(d);
     while (blocks && is_full(d) && !d->closed)
         pthread_cond_wait(&d->room, &d->lock);
@@ -310,9 +306,7 @@ static Status admit(Dispatcher *d, InferenceJob *job, InferenceJob **dropped) {
 Status dispatcher_submit(Dispatcher *dispatcher, InferenceJob *job) {
     InferenceJob *dropped = NULL;
     job->batchable = batcher_takes(&dispatcher->batcher, job);
-    pthread_mutex_lock(&dispatcher->lock);
     Status status = admit(dispatcher, job, &dropped);
-    pthread_mutex_unlock(&dispatcher->lock);
     if (dropped)
         deliver(dispatcher, dropped,
                 FAIL(INGOT_QUEUE_FULL, "the queue was full, so this call was dropped for a newer one"), NULL);
@@ -410,18 +404,16 @@ void dispatcher_destroy(Dispatcher *dispatcher) {
 /* ---- Statistics ---- */
 
 void dispatcher_statistics(Dispatcher *dispatcher, int stream, Statistics *statistics) {
-    pthread_mutex_lock(&dispatcher->lock);
+    SCOPED_LOCK(&dispatcher->lock);
     *statistics = (Statistics){.dropped = stream == INGOT_ALL_STREAMS ? dispatcher->dropped : 0};
     for (int i = 0; i < dispatcher->slot_count; i++)
         if (stream == INGOT_ALL_STREAMS || stream == i)
             statistics_merge(statistics, &dispatcher->slots[i].statistics);
-    pthread_mutex_unlock(&dispatcher->lock);
 }
 
 void dispatcher_reset_statistics(Dispatcher *dispatcher) {
-    pthread_mutex_lock(&dispatcher->lock);
+    SCOPED_LOCK(&dispatcher->lock);
     dispatcher->dropped = 0;
     for (int i = 0; i < dispatcher->slot_count; i++)
         dispatcher->slots[i].statistics = (Statistics){0};
-    pthread_mutex_unlock(&dispatcher->lock);
 }

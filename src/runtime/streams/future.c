@@ -37,24 +37,21 @@ void future_destroy(ingot_future *future) {
 
 void future_complete(void *future, Status status, ingot_result *result) {
     ingot_future *f = future;
-    pthread_mutex_lock(&f->lock);
+    SCOPED_LOCK(&f->lock);
     f->status = status;
     f->result = result;
     if (status != INGOT_OK) snprintf(f->message, sizeof f->message, "%s", ingot_error_message());
     f->has_ended = true;
     pthread_cond_broadcast(&f->ended);
-    pthread_mutex_unlock(&f->lock);
 }
 
 int ingot_future_wait(ingot_future *future, double timeout_ms) {
     if (!future || future->process != getpid()) return 1; /* taking it fails at once */
     double deadline_ms = clock_ms() + timeout_ms;
-    pthread_mutex_lock(&future->lock);
+    SCOPED_LOCK(&future->lock);
     while (!future->has_ended && clock_ms() < deadline_ms)
         condition_wait_until(&future->ended, &future->lock, deadline_ms);
-    bool has_ended = future->has_ended;
-    pthread_mutex_unlock(&future->lock);
-    return has_ended;
+    return future->has_ended;
 }
 
 ingot_status ingot_future_take(ingot_future *future, ingot_result **result) {

@@ -25,9 +25,12 @@ typedef struct InferenceJob {
     bool batchable, cancelled;
 } InferenceJob;
 
-/* Checks the request. Unless `copies`, the job keeps pointing into it. Free the job's region whether or not
- * this succeeds. */
+/* Checks the request. Unless `copies`, the job keeps pointing into it. Unprepare it even on failure. */
 Status job_prepare(InferenceJob *job, LoadedModel *model, const ingot_request *request, bool copies);
+
+static inline void job_unprepare(InferenceJob *job) {
+    region_free(&job->region);
+}
 
 /* Assembles the inputs and runs the model. The result has no predictions yet. Free it even on failure. */
 Status job_run(InferenceJob *job, Stream *stream, ingot_result **result);

@@ -1,16 +1,13 @@
 #include "runtime/streams/stream.h"
 
 Status stream_create(Device *device, int threads, Stream **created) {
-    Stream *stream = memory_alloc_zeroed(1, sizeof(Stream));
+    SCOPED_POINTER(stream_destroy) Stream *stream = memory_alloc_zeroed(1, sizeof(Stream));
     TRY_ALLOC(stream);
     stream->device = device;
-    Status status = pool_create(threads, &stream->pool);
-    if (status == INGOT_OK) status = device->calls->queue_create(device, stream->pool, &stream->queue);
-    if (status == INGOT_OK)
-        *created = stream;
-    else
-        stream_destroy(stream);
-    return status;
+    TRY(pool_create(threads, &stream->pool));
+    TRY(device->calls->queue_create(device, stream->pool, &stream->queue));
+    *created = TAKE(stream);
+    return INGOT_OK;
 }
 
 void stream_destroy(Stream *stream) {

@@ -134,13 +134,11 @@ static Status add_object(const Gatherer *gatherer, json_t *object, bool is_confi
 }
 
 static Status add_json_text(const Gatherer *gatherer, const char *text, bool is_config) {
-    json_t *object;
+    json_auto_t *object = NULL;
     Status status = text_parse_json(text, &object);
     if (status == INGOT_BAD_FILE && !is_config) return FAIL_IN(INGOT_BAD_OPTION, "the options");
     TRY(status);
-    status = add_object(gatherer, object, is_config);
-    json_decref(object);
-    return status;
+    return add_object(gatherer, object, is_config);
 }
 
 /* ---- All sources ---- */

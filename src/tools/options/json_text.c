@@ -68,23 +68,16 @@ static bool restore_stray_bytes(json_t *json, char *scratch) {
     return json_string_setn_nocheck(json, scratch, length) == 0;
 }
 
-static Status parse_hidden(char *hidden, json_t **json) {
+Status text_parse_json(const char *text, json_t **json) {
+    SCOPED_POINTER(memory_free) char *hidden = memory_alloc(strlen(text) + 1, sizeof "\\u0000ff");
+    TRY_ALLOC(hidden);
+    TRY(hide_stray_bytes(text, hidden));
     json_error_t error;
-    *json = json_loads(hidden, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
-    if (!*json)
+    json_auto_t *parsed = json_loads(hidden, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
+    if (!parsed)
         return FAIL(INGOT_BAD_FILE, "not valid JSON at line %d, column %d: %s", error.line, error.column,
                     error.text);
-    if (restore_stray_bytes(*json, hidden)) return INGOT_OK;
-    json_decref(*json);
-    *json = NULL;
-    return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
-}
-
-Status text_parse_json(const char *text, json_t **json) {
-    char *hidden = memory_alloc(strlen(text) + 1, sizeof "\\u0000ff");
-    TRY_ALLOC(hidden);
-    Status status = hide_stray_bytes(text, hidden);
-    if (status == INGOT_OK) status = parse_hidden(hidden, json);
-    memory_free(hidden);
-    return status;
+    TRY_FOREIGN_ALLOC(restore_stray_bytes(parsed, hidden));
+    *json = TAKE(parsed);
+    return INGOT_OK;
 }

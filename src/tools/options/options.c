@@ -135,7 +135,7 @@ static Status store_all(Tool tool, const Spelling *spellings, Options *options) 
     }
     options->build.quant.calib.flag = "--calib";
     options->vendor.used_files = options->used_files;
-    return *record ? check_suits_target(tool, options) : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    return *record ? check_suits_target(tool, options) : FAIL_OUT_OF_MEMORY();
 }
 
 Status options_parse(Tool tool, const OptionSource *source, Options *options) {

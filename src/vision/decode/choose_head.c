@@ -125,7 +125,7 @@ Status decoder_choose_head(Decoder *decoder, const Tensor *outputs, size_t outpu
         decoder->class_count = (int)min64(expected_classes(decoder), MAX_CLASSES);
         return INGOT_OK;
     }
-    Tensor *shapes = memory_alloc(output_count, sizeof(Tensor));
+    SCOPED_POINTER(memory_free) Tensor *shapes = memory_alloc(output_count, sizeof(Tensor));
     TRY_ALLOC(shapes);
     for (size_t i = 0; i < output_count; i++) {
         shapes[i] = (Tensor){.type = outputs[i].type, .shape = outputs[i].shape};
@@ -134,7 +134,5 @@ Status decoder_choose_head(Decoder *decoder, const Tensor *outputs, size_t outpu
     DecodeJob job = {.decoder = decoder, .outputs = shapes, .output_count = output_count};
     job.placement.y.input = clamp64(input_height, 1, INT32_MAX);
     job.placement.x.input = clamp64(input_width, 1, INT32_MAX);
-    Status status = decoder_fit(decoder, &job);
-    memory_free(shapes);
-    return status;
+    return decoder_fit(decoder, &job);
 }

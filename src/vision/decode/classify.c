@@ -47,11 +47,15 @@ static void to_probabilities(Proposal *classes, size_t count) {
         classes[i].score = (float)(classes[i].score / sum);
 }
 
-static Status report_best(const DecodeJob *job, const OutputMatrix *scores, Proposal *classes,
-                          Decoded *decoded) {
+Status decode_classes(const DecodeJob *job, Decoded *decoded) {
+    OutputMatrix scores;
+    if (!find_scores(job, &scores) || shape_count(&scores.tensor->shape) == 0)
+        return fail_to_fit(job, INGOT_BAD_INPUT);
+    SCOPED_POINTER(memory_free) Proposal *classes = memory_alloc((size_t)scores.columns, sizeof(Proposal));
+    TRY_ALLOC(classes);
     size_t count = 0;
-    for (int32_t c = 0; c < scores->columns; c++) {
-        float score = matrix_at(scores, 0, c);
+    for (int32_t c = 0; c < scores.columns; c++) {
+        float score = matrix_at(&scores, 0, c);
         if (isfinite(score)) classes[count++] = (Proposal){.score = score, .class_id = c};
     }
     sort_proposals(classes, count);
@@ -62,15 +66,4 @@ static Status report_best(const DecodeJob *job, const OutputMatrix *scores, Prop
                       (ingot_prediction){.class_id = classes[i].class_id, .score = classes[i].score}));
     }
     return INGOT_OK;
-}
-
-Status decode_classes(const DecodeJob *job, Decoded *decoded) {
-    OutputMatrix scores;
-    if (!find_scores(job, &scores) || shape_count(&scores.tensor->shape) == 0)
-        return fail_to_fit(job, INGOT_BAD_INPUT);
-    Proposal *classes = memory_alloc((size_t)scores.columns, sizeof(Proposal));
-    TRY_ALLOC(classes);
-    Status status = report_best(job, &scores, classes, decoded);
-    memory_free(classes);
-    return status;
 }

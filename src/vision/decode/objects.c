@@ -117,29 +117,25 @@ static Status run_nms(ObjectDecoding *objects) {
     return INGOT_OK;
 }
 
-static Status find_and_report(ObjectDecoding *objects) {
-    const DecodeJob *job = objects->job;
-    if (!find_object_head(job, &objects->head)) return fail_to_fit(job, INGOT_BAD_INPUT);
-    if (job->decoder->head == HEAD_YOLOX && objects->head.encoding == BOX_CENTRE &&
+static void objects_free(ObjectDecoding *objects) {
+    LIST_FREE(&objects->proposals);
+    LIST_FREE(&objects->suppressors);
+    mask_maker_free(&objects->masks);
+}
+
+Status decode_objects(const DecodeJob *job, Decoded *decoded) {
+    SCOPED(objects_free)
+    ObjectDecoding objects = {job, decoded, .rotated = job->decoder->task == INGOT_TASK_OBB,
+                              .rotated_distance = distance_for_overlap(job->options.iou)};
+    if (!find_object_head(job, &objects.head)) return fail_to_fit(job, INGOT_BAD_INPUT);
+    if (job->decoder->head == HEAD_YOLOX && objects.head.encoding == BOX_CENTRE &&
         job->decoder->name_count == 0)
         return FAIL(INGOT_BAD_OPTION,
                     "the outputs do not tell whether their fifth column is an objectness or the "
                     "first class; build the engine with --names");
-    TRY(gather_proposals(job, &objects->head, &objects->proposals));
-    sort_proposals(objects->proposals.items, objects->proposals.count);
+    TRY(gather_proposals(job, &objects.head, &objects.proposals));
+    sort_proposals(objects.proposals.items, objects.proposals.count);
     if (job->decoder->task == INGOT_TASK_SEGMENT)
-        TRY(mask_maker_init(&objects->masks, &objects->head.prototypes, &job->placement));
-    return run_nms(objects);
-}
-
-Status decode_objects(const DecodeJob *job, Decoded *decoded) {
-    ObjectDecoding objects = {.job = job,
-                              .decoded = decoded,
-                              .rotated = job->decoder->task == INGOT_TASK_OBB,
-                              .rotated_distance = distance_for_overlap(job->options.iou)};
-    Status status = find_and_report(&objects);
-    LIST_FREE(&objects.proposals);
-    LIST_FREE(&objects.suppressors);
-    mask_maker_free(&objects.masks);
-    return status;
+        TRY(mask_maker_init(&objects.masks, &objects.head.prototypes, &job->placement));
+    return run_nms(&objects);
 }

@@ -17,12 +17,9 @@ typedef struct SemanticDecoding {
     OutputMap grid;
     int64_t height, width; /* of the frame */
     uint16_t *map;
-    UpsampleTaps *rows, *columns;
     float *line;      /* [class][cell] the scores along one row of the frame */
     int32_t *winners; /* [cell] the best class there */
-    float *best;      /* [cell] its score */
     ClassExtent *extents;
-    Proposal *order;
 } SemanticDecoding;
 
 /* ---- Finding the output ---- */
@@ -144,18 +141,21 @@ static uint16_t class_at(const SemanticDecoding *s, const UpsampleTaps *column) 
 }
 
 static Status resize_scores(SemanticDecoding *s) {
-    TRY_ALLOC(s->rows = upsample_taps_create(&s->job->placement.y, s->grid.height, 1));
-    TRY_ALLOC(s->columns = upsample_taps_create(&s->job->placement.x, s->grid.width, 1));
+    const Placement *placement = &s->job->placement;
+    SCOPED_POINTER(memory_free)
+    UpsampleTaps *rows = upsample_taps_create(&placement->y, s->grid.height, 1),
+                 *columns = upsample_taps_create(&placement->x, s->grid.width, 1);
+    SCOPED_POINTER(memory_free) float *best = memory_alloc((size_t)s->grid.width, sizeof(float));
+    TRY_ALLOC(rows && columns && best);
     TRY_ALLOC(s->line = memory_alloc((size_t)(class_count(s) * s->grid.width), sizeof(float)));
-    TRY_ALLOC(s->best = memory_alloc((size_t)s->grid.width, sizeof(float)));
     float threshold = s->grid.matrix.columns == 1 ? binary_threshold(&s->grid) : 0;
     for (int64_t x = 0; x < s->grid.width; x++)
         s->line[x] = threshold;
     for (int64_t y = 0; y < s->height; y++) {
-        score_line(s, &s->rows[y]);
-        find_argmax(s, s->winners, s->best);
+        score_line(s, &rows[y]);
+        find_argmax(s, s->winners, best);
         for (int64_t x = 0; x < s->width; x++)
-            s->map[y * s->width + x] = class_at(s, &s->columns[x]);
+            s->map[y * s->width + x] = class_at(s, &columns[x]);
     }
     return INGOT_OK;
 }
@@ -217,35 +217,34 @@ static Status report_classes(SemanticDecoding *s, Decoded *decoded) {
     for (int64_t i = 0; i < s->height * s->width; i++)
         classes = s->map[i] != INGOT_NO_CLASS && s->map[i] >= classes ? s->map[i] + 1 : classes;
     TRY_ALLOC(s->extents = memory_alloc_zeroed((size_t)classes, sizeof(ClassExtent)));
-    TRY_ALLOC(s->order = memory_alloc((size_t)classes, sizeof(Proposal)));
+    SCOPED_POINTER(memory_free) Proposal *order = memory_alloc((size_t)classes, sizeof(Proposal));
+    TRY_ALLOC(order);
     for (int32_t y = 0; y < s->height; y++)
         measure_row(s, y);
     for (int32_t c = 0; c < classes; c++)
-        s->order[c] =
-            (Proposal){(float)((double)s->extents[c].count / (double)(s->height * s->width)), c, 0, 0};
-    sort_proposals(s->order, (size_t)classes);
-    for (int32_t i = 0; i < classes && i < s->job->options.max_detections && s->order[i].score > 0; i++)
-        TRY(report_class(s, &s->order[i], decoded));
+        order[c] = (Proposal){(float)((double)s->extents[c].count / (double)(s->height * s->width)), c, 0, 0};
+    sort_proposals(order, (size_t)classes);
+    for (int32_t i = 0; i < classes && i < s->job->options.max_detections && order[i].score > 0; i++)
+        TRY(report_class(s, &order[i], decoded));
     return INGOT_OK;
 }
 
-static Status map_and_report(SemanticDecoding *s, Decoded *decoded) {
-    TRY_ALLOC(s->map = REGION_NEW(&decoded->region, uint16_t, (size_t)(s->height * s->width)));
-    TRY_ALLOC(s->winners = memory_alloc((size_t)s->grid.width, sizeof(int32_t)));
-    decoded->class_map = (Tensor){INGOT_UINT16, {2, {s->height, s->width}}, s->map};
-    if (holds_classes(s))
-        resize_classes(s);
-    else
-        TRY(resize_scores(s));
-    return report_classes(s, decoded);
+static void semantic_free(SemanticDecoding *s) {
+    memory_free(s->line);
+    memory_free(s->winners);
+    memory_free(s->extents);
 }
 
 Status decode_pixels(const DecodeJob *job, Decoded *decoded) {
-    SemanticDecoding s = {.job = job, .height = job->placement.y.frame, .width = job->placement.x.frame};
+    SCOPED(semantic_free)
+    SemanticDecoding s = {job, .height = job->placement.y.frame, .width = job->placement.x.frame};
     if (!find_pixel_scores(job, &s.grid)) return fail_to_fit(job, INGOT_BAD_INPUT);
-    Status status = map_and_report(&s, decoded);
-    void *blocks[] = {s.rows, s.columns, s.line, s.winners, s.best, s.extents, s.order};
-    for (size_t i = 0; i < COUNT_OF(blocks); i++)
-        memory_free(blocks[i]);
-    return status;
+    TRY_ALLOC(s.map = REGION_NEW(&decoded->region, uint16_t, (size_t)(s.height * s.width)));
+    TRY_ALLOC(s.winners = memory_alloc((size_t)s.grid.width, sizeof(int32_t)));
+    decoded->class_map = (Tensor){INGOT_UINT16, {2, {s.height, s.width}}, s.map};
+    if (holds_classes(&s))
+        resize_classes(&s);
+    else
+        TRY(resize_scores(&s));
+    return report_classes(&s, decoded);
 }

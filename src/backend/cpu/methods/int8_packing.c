@@ -190,6 +190,7 @@ static void transform_taps(const int16_t *taps, int16_t *out, int64_t apart) {
 Status winograd16_pack(const Step *step, const Conv2d *conv, int64_t width, void *packed) {
     int64_t lanes = KERNELS(gemm_kernels, step->tactic)->lanes, inputs = conv->in_channels,
             position = int16_steps(inputs) * width;
+    SCOPED_POINTER(memory_free)
     int16_t *filters = memory_alloc((size_t)(9 * inputs * width), sizeof(int16_t));
     TRY_ALLOC(filters);
     float *panel = packed;
@@ -205,6 +206,5 @@ Status winograd16_pack(const Step *step, const Conv2d *conv, int64_t width, void
                 transform_taps(filters + 9 * (inputs * i + k), pairs + (k / 2 * width + i) * 2 + k % 2,
                                2 * position);
     }
-    memory_free(filters);
     return INGOT_OK;
 }

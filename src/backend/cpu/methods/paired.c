@@ -98,6 +98,7 @@ static void rescale(PairedPanel s, const float *restrict input_scales, float *re
 
 Status paired_finish_packing(const Panels *panels, void *packed) {
     int64_t length = panels->taps * panels->depth, count = panels_count(panels);
+    SCOPED_POINTER(memory_free)
     float *row_sizes = memory_alloc_zeroed(
         (size_t)(length * PARTIAL_SUMS + (length + 3) * panels->tile->columns), sizeof(float));
     TRY_ALLOC(row_sizes);
@@ -110,6 +111,5 @@ Status paired_finish_packing(const Panels *panels, void *packed) {
     for (int64_t panel = 0; panel < count; panel++)
         rescale(scaling_of(panels, packed, panel, column_work), input_scales,
                 column_work + panels->tile->columns);
-    memory_free(row_sizes);
     return INGOT_OK;
 }

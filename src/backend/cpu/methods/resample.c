@@ -170,13 +170,10 @@ static Status find_resize(Region *region, const Node *node, ResizeTaps taps[2], 
 /* 0 if the node is not for this method. */
 static int64_t count_resize_taps(const Node *node) {
     if (!node_is(node, "Resize")) return 0;
-    Region region = {0};
+    SCOPED(region_free) Region region = {0};
     ResizeTaps taps[2];
     bool found;
-    int64_t count =
-        find_resize(&region, node, taps, &found) == INGOT_OK && found ? taps[0].taps * taps[1].taps : 0;
-    region_free(&region);
-    return count;
+    return find_resize(&region, node, taps, &found) == INGOT_OK && found ? taps[0].taps * taps[1].taps : 0;
 }
 
 static bool resize_lay_out(const Node *node, const View *inputs, Access *wanted) {

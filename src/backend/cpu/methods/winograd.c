@@ -147,12 +147,11 @@ static Status pack(const Step *step, void *packed) {
     if (w->conv.quantized) return winograd16_pack(step, &w->conv, w->panels.tile->columns, packed);
     int64_t floats = w->position_floats;
     for (int64_t panel = 0; panel < panels_count(&w->panels); panel++) {
-        float *taps = memory_alloc_zeroed(9 * (size_t)floats, sizeof(float));
+        SCOPED_POINTER(memory_free) float *taps = memory_alloc_zeroed(9 * (size_t)floats, sizeof(float));
         TRY_ALLOC(taps);
         conv_pack_panel(step, &w->conv, &w->panels, panel, taps);
         w->kernels->transform_weights(taps, floats, (float *)packed + panel * w->filter_positions * floats,
                                       floats);
-        memory_free(taps);
     }
     return INGOT_OK;
 }

@@ -94,6 +94,7 @@ static void close_driver(Driver *driver) {
     if (cuda->context) cu.cuDevicePrimaryCtxRelease(cuda->device);
     memory_free(cuda);
 }
+RELEASES(Driver, close_driver)
 
 /* ---- Memory ---- */
 
@@ -161,11 +162,9 @@ static Status check_compiler(void) {
 /* NVRTC is loaded only here, so an engine that has all its kernels runs with the driver alone. */
 static Status compile(Driver *driver, const char *name, const char *source, GpuKernel **kernel) {
     TRY(load_compiler(driver->info.capability));
-    Compiled compiled;
-    Status status = cuda_compile(name, source, driver->info.capability, false, &compiled);
-    if (status == INGOT_OK) status = load_image(driver, name, blob_retain(compiled.image), kernel);
-    compiled_release(&compiled);
-    return status;
+    SCOPED(compiled_release) Compiled compiled = {0};
+    TRY(cuda_compile(name, source, driver->info.capability, false, &compiled));
+    return load_image(driver, name, TAKE(compiled.image), kernel);
 }
 
 static Status load(Driver *driver, const char *name, const void *binary, size_t bytes, GpuKernel **kernel) {
@@ -203,26 +202,19 @@ static const DriverCalls calls = {close_driver,
                                   cuda_measure_delegation,
                                   cuda_delegate};
 
-static Status connect_device(Cuda *cuda, int index) {
+static Status open_driver(int index, Driver **driver) {
     static const char action[] = "to open the device";
+    Cuda *cuda = memory_alloc_zeroed(1, sizeof(Cuda));
+    TRY_ALLOC(cuda);
+    SCOPED_POINTER(close_driver) Driver *made = &cuda->driver;
+    made->calls = &calls;
     CUcontext context;
-    TRY(describe(index, &cuda->driver.info));
+    TRY(describe(index, &made->info));
     TRY(cuda_check(cu.cuDeviceGet(&cuda->device, index), action));
     TRY(cuda_check(cu.cuDevicePrimaryCtxRetain(&context, cuda->device), action));
     cuda->context = context;
+    *driver = TAKE(made);
     return INGOT_OK;
-}
-
-static Status open_driver(int index, Driver **driver) {
-    Cuda *cuda = memory_alloc_zeroed(1, sizeof(Cuda));
-    TRY_ALLOC(cuda);
-    cuda->driver.calls = &calls;
-    Status status = connect_device(cuda, index);
-    if (status == INGOT_OK)
-        *driver = &cuda->driver;
-    else
-        close_driver(&cuda->driver);
-    return status;
 }
 
 const DriverKind cuda_driver = {"cuda", count_devices, describe, open_driver, check_compiler};

@@ -74,6 +74,7 @@ extern const CudaDelegate cudnn_delegate, cublaslt_delegate;
 /* For DriverCalls. */
 Status cuda_stream_create(Driver *driver, GpuStream **created);
 void cuda_stream_destroy(GpuStream *handle);
+RELEASES(GpuStream, cuda_stream_destroy)
 Status cuda_upload(GpuStream *handle, Address to, const void *from, size_t bytes);
 Status cuda_download(GpuStream *handle, void *to, Address from, size_t bytes);
 Status cuda_launch(GpuStream *handle, const KernelCall *call);

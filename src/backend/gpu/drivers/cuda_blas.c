@@ -114,33 +114,30 @@ static Status choose(void *handle, const Delegation *d, const void *bias, size_t
     return check(found ? all->choice.state : CUBLAS_STATUS_NOT_SUPPORTED);
 }
 
-static Status release(const CublasDescriptors *all, Status status) {
+static void release(const CublasDescriptors *all) {
     const cublasLtMatrixLayout_t layouts[] = {all->weights, all->in, all->residual, all->out};
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
         if (layouts[i]) lt.cublasLtMatrixLayoutDestroy(layouts[i]);
     if (all->gemm) lt.cublasLtMatmulDescDestroy(all->gemm);
     if (all->preference) lt.cublasLtMatmulPreferenceDestroy(all->preference);
-    return status;
 }
 
 /* The choice looks only at the alignment of the bias, and a null one is as aligned as a real one. */
 static Status measure(void *handle, Delegation *d) {
-    CublasDescriptors all = {0};
-    Status status = choose(handle, d, NULL, OFFERED_BYTES, &all);
+    SCOPED(release) CublasDescriptors all = {0};
+    TRY(choose(handle, d, NULL, OFFERED_BYTES, &all));
     d->workspace_bytes = all.choice.workspaceSize;
-    return release(&all, status);
+    return INGOT_OK;
 }
 
 static Status run(void *handle, CUstream stream, const Delegation *d, void *const *data) {
     const float one = 1, residual_share = d->has_residual ? 1 : 0;
-    CublasDescriptors all = {0};
-    Status status = choose(handle, d, data[DELEGATED_BIAS], d->workspace_bytes, &all);
-    if (status == INGOT_OK)
-        status = check(lt.cublasLtMatmul(
-            handle, all.gemm, &one, data[DELEGATED_WEIGHTS], all.weights, data[DELEGATED_IN], all.in,
-            &residual_share, data[DELEGATED_RESIDUAL], all.residual, data[DELEGATED_OUT], all.out,
-            &all.choice.algo, data[DELEGATED_WORKSPACE], d->workspace_bytes, stream));
-    return release(&all, status);
+    SCOPED(release) CublasDescriptors all = {0};
+    TRY(choose(handle, d, data[DELEGATED_BIAS], d->workspace_bytes, &all));
+    return check(lt.cublasLtMatmul(handle, all.gemm, &one, data[DELEGATED_WEIGHTS], all.weights,
+                                   data[DELEGATED_IN], all.in, &residual_share, data[DELEGATED_RESIDUAL],
+                                   all.residual, data[DELEGATED_OUT], all.out, &all.choice.algo,
+                                   data[DELEGATED_WORKSPACE], d->workspace_bytes, stream));
 }
 
 const CudaDelegate cublaslt_delegate = {

@@ -99,23 +99,20 @@ static Status describe(const Delegation *d, CudnnDescriptors *all) {
         CUDNN_NOT_PROPAGATE_NAN, 0));
 }
 
-static Status release(const CudnnDescriptors *all, Status status) {
+static void release(const CudnnDescriptors *all) {
     if (all->in) dnn.cudnnDestroyTensorDescriptor(all->in);
     if (all->out) dnn.cudnnDestroyTensorDescriptor(all->out);
     if (all->bias) dnn.cudnnDestroyTensorDescriptor(all->bias);
     if (all->weights) dnn.cudnnDestroyFilterDescriptor(all->weights);
     if (all->convolution) dnn.cudnnDestroyConvolutionDescriptor(all->convolution);
     if (all->activation) dnn.cudnnDestroyActivationDescriptor(all->activation);
-    return status;
 }
 
 static Status measure(void *handle, Delegation *d) {
-    CudnnDescriptors all = {0};
-    Status status = describe(d, &all);
-    if (status == INGOT_OK)
-        status = check(dnn.cudnnGetConvolutionForwardWorkspaceSize(
-            handle, all.in, all.weights, all.convolution, all.out, ALGORITHM, &d->workspace_bytes));
-    return release(&all, status);
+    SCOPED(release) CudnnDescriptors all = {0};
+    TRY(describe(d, &all));
+    return check(dnn.cudnnGetConvolutionForwardWorkspaceSize(handle, all.in, all.weights, all.convolution,
+                                                             all.out, ALGORITHM, &d->workspace_bytes));
 }
 
 static cudnnStatus_t convolve(void *handle, const Delegation *d, const CudnnDescriptors *all,
@@ -134,11 +131,10 @@ static cudnnStatus_t convolve(void *handle, const Delegation *d, const CudnnDesc
 }
 
 static Status run(void *handle, CUstream stream, const Delegation *d, void *const *data) {
-    CudnnDescriptors all = {0};
-    Status status = describe(d, &all);
-    if (status == INGOT_OK) status = check(dnn.cudnnSetStream(handle, stream));
-    if (status == INGOT_OK) status = check(convolve(handle, d, &all, data));
-    return release(&all, status);
+    SCOPED(release) CudnnDescriptors all = {0};
+    TRY(describe(d, &all));
+    TRY(check(dnn.cudnnSetStream(handle, stream)));
+    return check(convolve(handle, d, &all, data));
 }
 
 const CudaDelegate cudnn_delegate = {"cuDNN", "it", load, open_handle, close_handle, measure, run};

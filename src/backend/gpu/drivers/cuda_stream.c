@@ -59,12 +59,10 @@ Status cuda_stream_create(Driver *driver, GpuStream **created) {
     CudaStream *stream = memory_alloc_zeroed(1, sizeof(CudaStream));
     TRY_ALLOC(stream);
     stream->cuda = (Cuda *)driver;
-    Status status = IN_CONTEXT(stream->cuda, create_handles(stream));
-    if (status == INGOT_OK)
-        *created = (GpuStream *)stream;
-    else
-        cuda_stream_destroy((GpuStream *)stream);
-    return status;
+    SCOPED_POINTER(cuda_stream_destroy) GpuStream *made = (GpuStream *)stream;
+    TRY(IN_CONTEXT(stream->cuda, create_handles(stream)));
+    *created = TAKE(made);
+    return INGOT_OK;
 }
 
 void cuda_stream_destroy(GpuStream *handle) {

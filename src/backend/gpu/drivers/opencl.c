@@ -131,6 +131,7 @@ static void close_driver(Driver *driver) {
     if (opencl->context) cl.clReleaseContext(opencl->context);
     memory_free(opencl);
 }
+RELEASES(Driver, close_driver)
 
 /* ---- Memory ---- */
 
@@ -164,12 +165,11 @@ static void unload(Driver *driver, GpuKernel *handle) {
 static Status explain_build(const OpenCl *opencl, cl_program program, const char *name) {
     size_t bytes = 0;
     cl.clGetProgramBuildInfo(program, opencl->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
-    char *log = memory_alloc_zeroed(1, bytes + 1);
+    SCOPED_POINTER(memory_free) char *log = memory_alloc_zeroed(1, bytes + 1);
     TRY_ALLOC(log);
     cl.clGetProgramBuildInfo(program, opencl->device, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
-    set_message("OpenCL could not compile the kernel '%s' for %s:\n%s", name, opencl->driver.info.name, log);
-    memory_free(log);
-    return INGOT_UNSUPPORTED;
+    return FAIL(INGOT_UNSUPPORTED, "OpenCL could not compile the kernel '%s' for %s:\n%s", name,
+                opencl->driver.info.name, log);
 }
 
 /* Takes over the program. */
@@ -213,27 +213,25 @@ static Status save(GpuKernel *handle, Blob **binary) {
     size_t bytes;
     TRY(check(cl.clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL),
               "to measure a kernel"));
-    TRY_ALLOC(*binary = blob_create(bytes));
-    void *start = blob_data(*binary);
-    Status status = check(cl.clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof start, &start, NULL),
-                          "to give a compiled kernel");
-    if (status != INGOT_OK) blob_release(*binary);
-    return status;
+    SCOPED_POINTER(blob_release) Blob *blob = blob_create(bytes);
+    TRY_ALLOC(blob);
+    void *start = blob_data(blob);
+    TRY(check(cl.clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof start, &start, NULL),
+              "to give a compiled kernel"));
+    *binary = TAKE(blob);
+    return INGOT_OK;
 }
 
 /* ---- Streams ---- */
 
 static Status stream_create(Driver *driver, GpuStream **created) {
     const OpenCl *opencl = (OpenCl *)driver;
-    OpenClStream *stream = memory_alloc_zeroed(1, sizeof(OpenClStream));
+    SCOPED_POINTER(memory_free) OpenClStream *stream = memory_alloc_zeroed(1, sizeof(OpenClStream));
     TRY_ALLOC(stream);
     cl_int code;
     stream->queue =
         cl.clCreateCommandQueue(opencl->context, opencl->device, CL_QUEUE_PROFILING_ENABLE, &code);
-    if (code == CL_SUCCESS)
-        *created = (GpuStream *)stream;
-    else
-        memory_free(stream);
+    if (code == CL_SUCCESS) *created = (GpuStream *)TAKE(stream);
     return check(code, "to make a queue");
 }
 
@@ -318,12 +316,16 @@ static const DriverCalls calls = {close_driver, allocate, free_memory,   compile
                                   save,         unload,   stream_create, stream_destroy, upload,
                                   download,     launch,   finish,        mark,           interval};
 
-/* Quantizing divides, and a quotient on a tie must round as the CPU's does. */
-static Status connect_device(OpenCl *opencl, int index) {
+static Status open_driver(int index, Driver **driver) {
+    OpenCl *opencl = memory_alloc_zeroed(1, sizeof(OpenCl));
+    TRY_ALLOC(opencl);
+    *opencl = (OpenCl){{&calls}, devices[index]};
+    SCOPED_POINTER(close_driver) Driver *made = &opencl->driver;
     cl_device_fp_config arithmetic;
-    TRY(describe(index, &opencl->driver.info));
+    TRY(describe(index, &made->info));
     TRY(ASK(opencl->device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, opencl->largest_buffer));
     TRY(ASK(opencl->device, CL_DEVICE_SINGLE_FP_CONFIG, arithmetic));
+    /* Quantizing divides, and a quotient on a tie must round as the CPU's does. */
     opencl->options = arithmetic & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
                           ? "-w -cl-denorms-are-zero -cl-fp32-correctly-rounded-divide-sqrt"
                           : "-w -cl-denorms-are-zero";
@@ -333,19 +335,8 @@ static Status connect_device(OpenCl *opencl, int index) {
     const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
     cl_int code;
     opencl->context = cl.clCreateContext(properties, 1, &opencl->device, NULL, NULL, &code);
+    if (code == CL_SUCCESS) *driver = TAKE(made);
     return check(code, "to open the device");
-}
-
-static Status open_driver(int index, Driver **driver) {
-    OpenCl *opencl = memory_alloc_zeroed(1, sizeof(OpenCl));
-    TRY_ALLOC(opencl);
-    *opencl = (OpenCl){{&calls}, devices[index]};
-    Status status = connect_device(opencl, index);
-    if (status == INGOT_OK)
-        *driver = &opencl->driver;
-    else
-        close_driver(&opencl->driver);
-    return status;
 }
 
 const DriverKind opencl_driver = {"opencl", count_devices, describe, open_driver};

@@ -133,13 +133,12 @@ const GpuMethod gpu_pooling_method = {GPU_METHOD("pooling"), lay_out_pooling, NU
 /* Quantized values can be picked, but not blended. */
 static bool lay_out_resize(const Node *node, const View *inputs, Access *wanted) {
     if (!is_image_op(node, "Resize") || !type_fits_float(inputs[0].type)) return false;
-    Region region = {0};
+    SCOPED(region_free) Region region = {0};
     ResizeTaps taps[2];
     bool found;
-    found = resize_image_taps(&region, node, taps, &found) == INGOT_OK && found &&
-            taps[0].taps <= (holds_floats(node_input(node, 0)) ? MAX_RESIZE_TAPS : 1) / taps[1].taps;
-    region_free(&region);
-    return found && lay_out_freely(node, wanted);
+    return resize_image_taps(&region, node, taps, &found) == INGOT_OK && found &&
+           taps[0].taps <= (holds_floats(node_input(node, 0)) ? MAX_RESIZE_TAPS : 1) / taps[1].taps &&
+           lay_out_freely(node, wanted);
 }
 
 static void specify_resize(Spec *spec) {

@@ -13,15 +13,13 @@ static Status run_node(Region *region, const Node *node, const Tensor *inputs, T
     const Op *op = op_find(node->op);
     OpCall call = {node, inputs, outputs, node->scratch_bytes};
     if (node_can_infer(node)) TRY(op_infer(op, &call));
-    TRY_ALLOC(call.scratch = memory_alloc(1, call.scratch_bytes));
-    Status status = INGOT_OK;
-    for (int i = 0; status == INGOT_OK && i < node->output_count; i++) {
+    SCOPED_POINTER(memory_free) void *scratch = memory_alloc(1, call.scratch_bytes);
+    TRY_ALLOC(call.scratch = scratch);
+    for (int i = 0; i < node->output_count; i++) {
         const Tensor *declared = &node->outputs[i]->tensor;
-        status = tensor_create(region, reference_type(node, declared->type), &declared->shape, &outputs[i]);
+        TRY(tensor_create(region, reference_type(node, declared->type), &declared->shape, &outputs[i]));
     }
-    if (status == INGOT_OK) status = op_run(op, &call);
-    memory_free(call.scratch);
-    return status;
+    return op_run(op, &call);
 }
 
 static Status run_body(Region *region, const Graph *body, const Tensor *inputs, Tensor *output) {
@@ -44,40 +42,34 @@ static Status run_body(Region *region, const Graph *body, const Tensor *inputs, 
     return INGOT_OK;
 }
 
-static Status run_step(Region *region, const Step *step, Queue *queue) {
-    const Node *node = step->node;
-    Tensor *inputs = REGION_NEW(region, Tensor, (size_t)node->input_count + (size_t)node->output_count);
-    TRY_ALLOC(inputs);
-    Tensor *outputs = inputs + node->input_count;
-    for (int i = 0; i < node->input_count; i++) {
-        if (!step_input(step, i)) continue;
-        TRY(tensor_create(region, step->inputs[i].type, &step->inputs[i].shape, &inputs[i]));
-        TRY(gpu_queue_read(queue, &step->inputs[i], inputs[i].data));
-        TRY(tensor_cast(region, reference_type(node, inputs[i].type), &inputs[i]));
-    }
-    if (node_is(node, COPY_OP))
-        outputs[0] = inputs[0];
-    else if (node_is(node, FUSED_ELEMENTWISE))
-        TRY(run_body(region, attribute_graph(node, "body"), inputs, outputs));
-    else
-        TRY(run_node(region, node, inputs, outputs));
-    for (int i = 0; i < node->output_count; i++) {
-        TRY(tensor_cast(region, step->outputs[i].type, &outputs[i]));
-        TRY(gpu_queue_write(queue, &step->outputs[i], outputs[i].data));
-    }
-    return INGOT_OK;
-}
-
 static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     (void)tactic, (void)step, (void)cost;
     return true;
 }
 
 static Status enqueue(const Step *step, Queue *queue) {
-    Region region = {0};
-    Status status = run_step(&region, step, queue);
-    region_free(&region);
-    return status;
+    SCOPED(region_free) Region region = {0};
+    const Node *node = step->node;
+    Tensor *inputs = REGION_NEW(&region, Tensor, (size_t)node->input_count + (size_t)node->output_count);
+    TRY_ALLOC(inputs);
+    Tensor *outputs = inputs + node->input_count;
+    for (int i = 0; i < node->input_count; i++) {
+        if (!step_input(step, i)) continue;
+        TRY(tensor_create(&region, step->inputs[i].type, &step->inputs[i].shape, &inputs[i]));
+        TRY(gpu_queue_read(queue, &step->inputs[i], inputs[i].data));
+        TRY(tensor_cast(&region, reference_type(node, inputs[i].type), &inputs[i]));
+    }
+    if (node_is(node, COPY_OP))
+        outputs[0] = inputs[0];
+    else if (node_is(node, FUSED_ELEMENTWISE))
+        TRY(run_body(&region, attribute_graph(node, "body"), inputs, outputs));
+    else
+        TRY(run_node(&region, node, inputs, outputs));
+    for (int i = 0; i < node->output_count; i++) {
+        TRY(tensor_cast(&region, step->outputs[i].type, &outputs[i]));
+        TRY(gpu_queue_write(queue, &step->outputs[i], outputs[i].data));
+    }
+    return INGOT_OK;
 }
 
 const Method gpu_reference_method = {"cpu", applies, NULL, enqueue, .is_reference = true};

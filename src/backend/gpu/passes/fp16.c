@@ -107,6 +107,7 @@ static void find_needs(const Graph *graph, AliasGroup *groups) {
 }
 
 Status convert_to_fp16(Graph *graph) {
+    SCOPED_POINTER(memory_free)
     AliasGroup *groups = memory_alloc_zeroed(graph->values.count, sizeof(AliasGroup));
     TRY_ALLOC(groups);
     for (uint32_t id = 0; id < graph->values.count; id++)
@@ -125,6 +126,5 @@ Status convert_to_fp16(Graph *graph) {
         Type *type = &node->outputs[0]->tensor.type;
         if (*type == INGOT_FLOAT32 && !group->is_unbounded && !group->needs_precision) *type = INGOT_FLOAT16;
     }
-    memory_free(groups);
     return INGOT_OK;
 }

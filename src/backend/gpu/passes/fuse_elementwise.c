@@ -81,7 +81,9 @@ static Status copy_link(const ElementwiseChain *chain, int index, Graph *body, V
     return attribute_copy_all(body, copy, link);
 }
 
-static Status fill_body(const ElementwiseChain *chain, Graph *body) {
+static Status set_body(Graph *graph, Node *node, const ElementwiseChain *chain) {
+    SCOPED_POINTER(graph_destroy) Graph *body = graph_create();
+    TRY_ALLOC(body);
     for (int i = 0; i < chain->input_count; i++) {
         Value *input = graph_add_value(body, "");
         TRY_ALLOC(input);
@@ -91,17 +93,8 @@ static Status fill_body(const ElementwiseChain *chain, Graph *body) {
     Value *results[MAX_LINKS] = {0};
     for (int i = chain->link_count - 1; i >= 0; i--)
         TRY(copy_link(chain, i, body, results));
-    return graph_add_output(body, "", results[0]);
-}
-
-static Status set_body(Graph *graph, Node *node, const ElementwiseChain *chain) {
-    Graph *body = graph_create();
-    TRY_ALLOC(body);
-    Status status = fill_body(chain, body);
-    if (status == INGOT_OK)
-        status = attribute_set(graph, node, &(Attribute){"body", ATTRIBUTE_GRAPH, 1, .graph = body});
-    graph_destroy(body);
-    return status;
+    TRY(graph_add_output(body, "", results[0]));
+    return attribute_set(graph, node, &(Attribute){"body", ATTRIBUTE_GRAPH, 1, .graph = body});
 }
 
 static Status replace_chain(Graph *graph, const ElementwiseChain *chain) {
