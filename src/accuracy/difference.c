@@ -56,7 +56,7 @@ static void note_flaw(Difference *difference, Flaw flaw) {
 
 static void add_values(Difference *difference, const Tensor *actual, const Tensor *expected) {
     const Shape *shape = &expected->shape;
-    int64_t count = shape_count(shape), channels = (int64_t)difference->channel_count;
+    int64_t count = shape_count(shape), channels = max64((int64_t)difference->channel_count, 1);
     int64_t run = channels > 1 ? shape_product(shape, difference->axis + 1, shape->rank) : count;
     double product = 0, actual_energy = 0, expected_energy = 0;
     for (int64_t start = 0; start < count; start += run) {

@@ -254,6 +254,20 @@ def test_scaled_outputs_fail_though_their_cosine_is_one(command, model, tensors,
     assert [result["outputs"][0][key] for key in ["cosine", "magnitude"]] == pytest.approx([1, 0.5], abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("limit", "problem"),
+    [
+        (["--max-error", 0.01], "of a channel's range, where the limit is 0.01 (--max-error)"),
+        (["--max-error", 100, "--max-noise", 0.4], "L2 error of 0.5, where the limit is 0.4 (--max-noise)"),
+    ],
+)
+def test_a_mismatch_names_its_measure_limit_and_option(command, model, tensors, tmp_path, limit, problem):
+    halved = [{name: array / 2 for name, array in run.items()} for run in outputs_of(model)]
+    outputs = save_results(tmp_path / "out", halved)
+    result = verify(command, model, "--data", tensors, "--outputs", outputs, *limit, status=3)
+    assert problem in result["outputs"][0]["problem"]
+
+
 @pytest.mark.parametrize("option", ["--outputs", "--reference"])
 @pytest.mark.parametrize(
     ("spoil", "problem"),
