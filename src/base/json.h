@@ -24,6 +24,10 @@ double json_figure(const json_t *object, const char *key);
 /* A member that is a string; otherwise NULL. */
 const char *json_string_at(const json_t *object, const char *key);
 
-/* Returns from the calling function unless jansson, which sets no message, has `made` what it was asked to.
- */
-#define TRY_JSON(made) TRY((made) ? INGOT_OK : FAIL_OUT_OF_MEMORY())
+/* Declares `item` for each of an array's, and its place as `item_index`. */
+#define FOR_EACH_ITEM(item, array)                                                                           \
+    for (size_t item##_index = 0, once_##item = 1; once_##item; once_##item = 0)                             \
+        for (json_t * item; (item = json_array_get(array, item##_index)); item##_index++)
+
+/* Returns from the calling function unless jansson, which sets no message, has `made` it. */
+#define TRY_JSON(made) TRY((made) ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory"))

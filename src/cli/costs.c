@@ -1,6 +1,5 @@
 /* The results of `bench` and `measure`. */
 #include <math.h>
-#include <stdint.h>
 #include <string.h>
 
 #include "cli/results.h"

@@ -136,10 +136,12 @@ Status tensor_change_layout(Region *region, Layout layout, Tensor *tensor) {
     TRY(tensor_create(region, given.type, &tensor->shape, tensor));
     int64_t rows = shape_product(&given.shape, first, first + moved),
             columns = shape_product(&given.shape, first + moved, first + 3), i = 0;
+    size_t size = ingot_type_size(given.type);
     for (int64_t start = 0, count = shape_count(&given.shape); start < count; start += rows * columns)
         for (int64_t row = 0; row < rows; row++)
             for (int64_t column = 0; column < columns; column++)
-                tensor_set_real(tensor, start + column * rows + row, tensor_get_real(&given, i++));
+                memcpy((char *)tensor->data + (size_t)(start + column * rows + row) * size,
+                       (char *)given.data + (size_t)i++ * size, size);
     return INGOT_OK;
 }
 

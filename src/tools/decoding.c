@@ -1,14 +1,14 @@
-#include "tools/decoding.h"
-
+/* The options that say how outputs become predictions. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "tools/tool.h"
 
-typedef LIST(int32_t) Classes;
+typedef LIST(int32_t) ClassIds;
 
 /* Appends the classes that `text` stands for: a number, or all that have this name. */
-static Status add_class(const Decoder *decoder, const char *text, Classes *classes) {
+static Status add_class(const Decoder *decoder, const char *text, ClassIds *classes) {
     if (*text && !text[strspn(text, "0123456789")]) {
         long number = strtol(text, NULL, 10),
              count = decoder->class_count > 0 ? decoder->class_count : INT32_MAX;
@@ -30,7 +30,7 @@ static Status add_class(const Decoder *decoder, const char *text, Classes *class
                 text);
 }
 
-static Status add_classes(const Decoder *decoder, const char *list, Region *region, Classes *classes) {
+static Status add_classes(const Decoder *decoder, const char *list, Region *region, ClassIds *classes) {
     Status status = add_class(decoder, list, classes); /* a name may hold commas */
     if (status != INGOT_BAD_OPTION || !strchr(list, ',')) return status;
     char *rest = region_format(region, "%s", list);
@@ -40,25 +40,19 @@ static Status add_classes(const Decoder *decoder, const char *list, Region *regi
     return classes->count ? INGOT_OK : status;
 }
 
-static Status read_classes(ToolCall *call, const Decoder *decoder, Classes *classes,
-                           ingot_predict_options *decoding) {
-    for (size_t i = 0; i < call->options->decoding.classes.count; i++)
-        TRY(add_classes(decoder, call->options->decoding.classes.items[i], &call->region, classes));
-    if (classes->count == 0) return INGOT_OK;
-    TRY_ALLOC(decoding->classes =
-                  region_copy(&call->region, classes->items, classes->count, sizeof(int32_t)));
-    decoding->class_count = classes->count;
-    return INGOT_OK;
-}
-
 Status decoding_from_options(ToolCall *call, const Engine *engine, ingot_predict_options *decoding) {
     const DecodingConfig *config = &call->options->decoding;
     decoding->confidence = (float)config->confidence;
     decoding->iou = (float)config->iou;
     decoding->max_detections = config->max_detections;
     if (config->top_k) decoding->top_k = config->top_k; /* only `run` has that option */
-    Classes classes = {0};
-    Status status = read_classes(call, &engine_def(engine)->decoder, &classes, decoding);
+    ClassIds classes = {0};
+    Status status = INGOT_OK;
+    for (size_t i = 0; status == INGOT_OK && i < config->classes.count; i++)
+        status = add_classes(&engine_def(engine)->decoder, config->classes.items[i], &call->region, &classes);
+    decoding->class_count = classes.count;
+    if (classes.count)
+        decoding->classes = region_copy(&call->region, classes.items, classes.count, sizeof(int32_t));
     LIST_FREE(&classes);
-    return status;
+    return decoding->class_count && !decoding->classes ? INGOT_OUT_OF_MEMORY : status;
 }

@@ -1,26 +1,19 @@
 #include "tools/describe.h"
 
+#include "base/os/machine.h"
 #include "base/text.h"
 #include "edit/raw_ports.h"
 #include "runtime/io/ports.h"
-#include "tools/tool.h"
-
-json_t *describe_quantization(json_t *port, ingot_quantization quantization) {
-    if (quantization.scale == 0) return port;
-    return json_with(
-        port, "quantization",
-        json_pack("{sf si}", "scale", (double)quantization.scale, "zero_point", quantization.zero_point));
-}
 
 static json_t *describe_input(const Graph *model, const Value *input, const InputSpec *spec) {
     ingot_port port = ports_given(input, spec);
-    json_t *object = json_pack("{so ss so so so so so}", "name", text_to_json(port.name), "type",
-                               ingot_type_name(port.type), "shape", json_shape(&port.shape), "min_shape",
-                               json_shape(&port.min_shape), "opt_shape", json_shape(&port.opt_shape),
-                               "max_shape", json_shape(&port.max_shape), "recipe",
-                               spec->has_recipe ? recipe_to_json(&spec->recipe) : json_null());
+    json_t *object = json_port(port.name, port.type, &port.shape);
+    object = json_with(object, "min_shape", json_shape(&port.min_shape));
+    object = json_with(object, "opt_shape", json_shape(&port.opt_shape));
+    object = json_with(object, "max_shape", json_shape(&port.max_shape));
+    object = json_with(object, "recipe", spec->has_recipe ? recipe_to_json(&spec->recipe) : json_null());
     if (!spec->takes_frames)
-        return describe_quantization(object, raw_port_quantization(model, port.name, port.type));
+        return json_with_quantization(object, raw_port_quantization(model, port.name, port.type));
     object = json_with(object, "pixel_format", json_string(name_of(&pixel_format_names, spec->pixel_format)));
     return json_with(object, "model_shape", json_shape(&spec->opt));
 }
@@ -39,9 +32,7 @@ static const char *precision_name(Type type) {
 }
 
 static json_t *describe_layer(const LayerProfile *layer) {
-    json_t *nodes = json_array();
-    for (size_t i = 0; i < layer->node_count; i++)
-        nodes = json_appended(nodes, text_to_json(layer->nodes[i]));
+    json_t *nodes = json_texts(&(Texts){(const char **)layer->nodes, layer->node_count});
     return json_pack("{so so so so ss so so sb so so}", "name", text_to_json(layer->name), "op",
                      text_to_json(layer->op), "detail", text_to_json(layer->detail), "nodes", nodes,
                      "precision", precision_name(layer->type), "shape", json_shape(&layer->shape), "tactic",
@@ -82,4 +73,26 @@ json_t *json_with_roofline(json_t *result, const Roofline *roofline) {
     result = json_with(result, "peak_gflop_per_s", json_rounded(roofline->gflops));
     result = json_with(result, "peak_int8_gop_per_s", json_rounded(roofline->integer_gops));
     return json_with(result, "bandwidth_gb_per_s", json_rounded(roofline->gb_per_s));
+}
+
+json_t *json_with_usage(json_t *result, Usage usage, double frames) {
+    int cores = machine_granted_cores();
+    double cpu_ms = usage.user_ms + usage.system_ms;
+    const struct {
+        const char *key;
+        double value;
+    } figures[] = {{"fps", frames * 1e3 / usage.wall_ms},
+                   {"wall_ms", usage.wall_ms},
+                   {"user_ms", usage.user_ms},
+                   {"system_ms", usage.system_ms},
+                   {"wall_ms_per_frame", usage.wall_ms / frames},
+                   {"user_ms_per_frame", usage.user_ms / frames},
+                   {"system_ms_per_frame", usage.system_ms / frames},
+                   {"cpu_ms_per_frame", cpu_ms / frames},
+                   {"cores_used", cpu_ms / usage.wall_ms},
+                   {"machine_percent", 100 * cpu_ms / usage.wall_ms / cores},
+                   {NULL}};
+    for (size_t i = 0; figures[i].key; i++)
+        result = json_with(result, figures[i].key, json_rounded(figures[i].value));
+    return json_with(result, "cores", json_integer(cores));
 }

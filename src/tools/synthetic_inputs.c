@@ -1,8 +1,8 @@
-#include "tools/synthetic_inputs.h"
-
+/* Made-up inputs, for timing an engine and listing its layers. */
 #include "build/front.h"
 #include "build/shapes.h"
 #include "runtime/io/ports.h"
+#include "tools/tool.h"
 
 /* Turns the model's shape into that of the frames for it. */
 static Status pick_frames(const InputConfigs *configs, const Value *input, InputSpec spec, Shape *shape) {
@@ -15,26 +15,15 @@ static Status pick_frames(const InputConfigs *configs, const Value *input, Input
     return shape_check(shape);
 }
 
-Status input_fill_sample(Tensor *input, uint64_t seed, Region *region) {
-    /* A region aligns less than a caller's buffers usually are, which would show in the timings. */
-    char *block = region_alloc(region, tensor_bytes(input) + MEMORY_ALIGNMENT, 1);
-    TRY_ALLOC(block);
-    input->data = block + -(uintptr_t)block % MEMORY_ALIGNMENT;
-    tensor_fill_sample(input, seed);
-    return INGOT_OK;
-}
-
-Status inputs_from_shapes(ToolCall *call, const BuildConfig *config, const Engine *engine, bool filled,
-                          Tensor **inputs) {
+Status inputs_from_shapes(const BuildConfig *config, const Engine *engine, Region *region, Tensor **inputs) {
     const EngineDef *def = engine_def(engine);
-    TRY_ALLOC(*inputs = REGION_NEW(&call->region, Tensor, def->model->inputs.count));
+    TRY_ALLOC(*inputs = REGION_NEW(region, Tensor, def->model->inputs.count));
     for (size_t i = 0; i < def->model->inputs.count; i++) {
         Tensor *input = &(*inputs)[i];
         input->type = ingot_engine_input(engine, i)->type;
         TRY(shapes_pick(config, def, i, &call->region, &input->shape));
         if (def->inputs[i].takes_frames)
             TRY(pick_frames(&config->inputs, def->model->inputs.items[i], def->inputs[i], &input->shape));
-        if (filled) TRY(input_fill_sample(input, i + 1, &call->region));
     }
     return INGOT_OK;
 }

@@ -24,9 +24,9 @@ Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *mon
     if (monitor) TRY(sized_read(&call.monitor, sizeof call.monitor, monitor, least_size, "INGOT_MONITOR"));
 
     /* Numbers are read and written with a point, whatever locale the program has chosen. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
-    locale_t previous_locale = uselocale(plain);
+    locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!c_locale) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    locale_t previous_locale = uselocale(c_locale);
     const ingot_monitor *previous_monitor = report_to(&call.monitor);
 
     Status status = options_parse(tool, source, &options);
@@ -36,11 +36,11 @@ Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *mon
     region_free(&call.region);
     report_to(previous_monitor);
     uselocale(previous_locale);
-    freelocale(plain);
+    freelocale(c_locale);
     return status;
 }
 
-/* ---- Opening ---- */
+/* ---- OpenRequest ---- */
 
 /* By its first bytes or else its name, so that a damaged engine is reported as one. */
 bool is_engine_file(const char *path) {
@@ -86,15 +86,15 @@ Status tool_open_arrays(const Engine *engine, const char *path, Paths arrays, Sa
     return status;
 }
 
-typedef struct Opening {
+typedef struct OpenRequest {
     const char *path;
     Engine **engine;
-} Opening;
+} OpenRequest;
 
 static Status open_engine(ToolCall *call) {
-    const Opening *opening = call->context;
-    TRY(tool_open(call->options, opening->path, 0, opening->engine));
-    engine_bound_memory(*opening->engine, call->options->max_memory);
+    const OpenRequest *request = call->context;
+    TRY(tool_open(call->options, request->path, 0, request->engine));
+    engine_bound_memory(*request->engine, call->options->max_memory);
     return INGOT_OK;
 }
 
@@ -102,7 +102,7 @@ ingot_status ingot_engine_open(const char *path, const char *options, ingot_engi
     if (!path || !engine)
         return FAIL(INGOT_BAD_OPTION, "ingot_engine_open needs a path, and a place for the engine");
     *engine = NULL;
-    return tool_call(TOOL_OPEN, &(OptionSource){options}, NULL, open_engine, &(Opening){path, engine});
+    return tool_call(TOOL_OPEN, &(OptionSource){options}, NULL, open_engine, &(OpenRequest){path, engine});
 }
 
 /* ---- Results ---- */

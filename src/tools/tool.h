@@ -1,4 +1,4 @@
-/* What all tools share: one call's state, opening engines, and results as JSON. */
+/* What the commands share: one call's state, opening engines and their inputs, and emitting results. */
 #pragma once
 
 #include "base/json.h"
@@ -38,3 +38,14 @@ Status tool_open_arrays(const Engine *engine, const char *path, Paths arrays, Sa
 
 /* Hands `result` to the monitor and releases it. NULL means that memory ran out while it was made. */
 Status tool_emit(ToolCall *call, json_t *result);
+
+/* ---- decoding.c ---- */
+
+/* Sets the members for --conf, --iou, --max-det, --top-k and --classes. The classes lie in the call's region.
+ */
+Status decoding_from_options(ToolCall *call, const Engine *engine, ingot_predict_options *decoding);
+
+/* ---- synthetic_inputs.c ---- */
+
+/* A tensor for each input, without data, in the shapes that `config` picks. They lie in `region`. */
+Status inputs_from_shapes(const BuildConfig *config, const Engine *engine, Region *region, Tensor **inputs);

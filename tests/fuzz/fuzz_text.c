@@ -93,7 +93,7 @@ static Status parse_baseline(ToolCall *call) {
     json_t *result = status == INGOT_OK ? json_deep_copy(json_array_get(baseline.results, 0)) : NULL;
     if (result) status = baseline_compare(&baseline, result);
     json_decref(result);
-    baseline_free(&baseline);
+    json_decref(baseline.results);
     return status;
 }
 

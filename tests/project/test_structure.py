@@ -53,8 +53,9 @@ vendors/hailo vendors/horizon vendors/qnn vendors/tensorrt
 vendors
 tools/options
 tools
-tools/bench/report
 tools/bench tools/doctor tools/eval tools/export tools/inspect tools/measure tools/run tools/verify
+tools/bench/report
+tools/bench/bench
 tools/build
 cli
 """

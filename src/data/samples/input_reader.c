@@ -6,6 +6,7 @@
 
 #include "base/arith.h"
 #include "base/report.h"
+#include "edit/edits.h"
 #include "vision/frame.h"
 #include "vision/preprocess/preprocess.h"
 
@@ -64,8 +65,8 @@ static Status next_picture(InputReader *reader, int64_t index, bool wanted, bool
     if (!(*found = picture)) return INGOT_OK;
     reader->file = reader->files.items[picture->source];
     if (source_kind(reader->file) == SOURCE_LIVE) {
-        region_free(&reader->title);
-        TRY_ALLOC(reader->file = source_title(reader->file, &reader->title));
+        region_free(&reader->item_region);
+        TRY_ALLOC(reader->file = source_title(reader->file, &reader->item_region));
     }
     reader->is_live = picture->kind == SOURCE_LIVE;
     reader->known_left =
@@ -87,59 +88,42 @@ static void close_array(InputReader *reader) {
     reader->next_item = reader->layout.items = 0;
 }
 
-static Shape item_shape(const ArrayLayout *layout) {
-    const int64_t *dims = layout->item.shape.dims;
-    if (!layout->transposed) return layout->item.shape;
-    return layout->to_last ? (Shape){3, {dims[1], dims[2], dims[0]}}
-                           : (Shape){3, {dims[2], dims[0], dims[1]}};
-}
-
 /* Floats may be rounded, but must stay finite; integers must keep their values. */
-static Status convert_element(const InputReader *reader, int64_t index, const Tensor *to, int64_t place) {
-    const Tensor *from = &reader->layout.item;
-    double value = tensor_get_real(from, index);
-    if (!type_is_float(to->type) && reader->form == AS_MODEL_TAKES && reader->spec->has_recipe)
-        value = rint(value);
-    if (type_is_float(from->type))
-        tensor_set_real(to, place, value);
-    else
-        tensor_set_integer(to, place, tensor_get_integer(from, index));
-    double stored = tensor_get_real(to, place);
-    if (type_is_float(to->type) ? isfinite(stored) || !isfinite(value) : stored == value) return INGOT_OK;
-    return FAIL(INGOT_BAD_INPUT, "%s holds %g, which does not fit in %s for input '%s'", reader->file, value,
-                ingot_type_name(to->type), reader->input->name);
-}
-
-/* Moving the channels to the other end transposes a matrix. */
-static Status convert_item(const InputReader *reader, const Tensor *to) {
-    const ArrayLayout *layout = &reader->layout;
-    const Shape *shape = &layout->item.shape;
-    if (!layout->transposed && layout->item.type == to->type) {
-        memcpy(to->data, layout->item.data, tensor_bytes(to));
+static Status convert_item(const InputReader *reader, const Tensor *from, const Tensor *to) {
+    if (from->type == to->type) {
+        memcpy(to->data, from->data, tensor_bytes(to));
         return INGOT_OK;
     }
-    int64_t rows = layout->transposed ? shape_product(shape, 0, layout->to_last ? 1 : 2) : 1;
-    for (int64_t row = 0, index = 0, count = shape_count(shape); row < rows; row++)
-        for (int64_t place = row; place < count; place += rows)
-            TRY(convert_element(reader, index++, to, place));
+    bool rounds = !type_is_float(to->type) && reader->form == AS_MODEL_TAKES && reader->spec->has_recipe;
+    for (int64_t i = 0, count = shape_count(&from->shape); i < count; i++) {
+        double value = rounds ? rint(tensor_get_real(from, i)) : tensor_get_real(from, i);
+        if (type_is_float(from->type))
+            tensor_set_real(to, i, value);
+        else
+            tensor_set_integer(to, i, tensor_get_integer(from, i));
+        double stored = tensor_get_real(to, i);
+        if (type_is_float(to->type) ? isfinite(value) && !isfinite(stored) : stored != value)
+            return FAIL(INGOT_BAD_INPUT, "%s holds %g, which does not fit in %s for input '%s'", reader->file,
+                        value, ingot_type_name(to->type), reader->input->name);
+    }
     return INGOT_OK;
 }
 
 static Status take_item(InputReader *reader, int64_t index, bool wanted) {
     const ArrayLayout *layout = &reader->layout;
-    Tensor place = {INGOT_UINT8, item_shape(layout)};
+    Tensor item = layout->item, place;
+    region_free(&reader->item_region);
+    if (layout->transposed)
+        TRY(tensor_change_layout(&reader->item_region, layout->to_last ? LAYOUT_NHWC : LAYOUT_NCHW, &item));
     if (!layout->is_frame || input_reader_keeps_frames(reader)) {
         reader->prepared = true;
-        Shape shape = place.shape;
-        TRY(place_item(reader, &shape, index, &place));
-        return wanted ? convert_item(reader, &place) : INGOT_OK;
+        TRY(place_item(reader, &item.shape, index, &place));
+        return wanted ? convert_item(reader, &item, &place) : INGOT_OK;
     }
-    TRY(LIST_RESERVE(&reader->frame_bytes, tensor_bytes(&place) + 1));
-    place.data = reader->frame_bytes.items;
-    if (wanted) TRY(convert_item(reader, &place));
+    TRY(tensor_create(&reader->item_region, INGOT_UINT8, &item.shape, &place));
+    if (wanted) TRY(convert_item(reader, &item, &place));
     ingot_frame frame;
-    int64_t count;
-    TRY(frames_of_shape(layout->format, &place.shape, &frame, &count));
+    TRY(frames_of_shape(layout->format, &place.shape, &frame, &(int64_t){0}));
     frame.planes[0] = place.data;
     return take_frame(reader, &frame, index, wanted);
 }
@@ -185,9 +169,8 @@ Status input_reader_read_all(InputReader *reader) {
         return FAIL(INGOT_BAD_OPTION, "input '%s' is given twice: in %s and %s", reader->input->name,
                     reader->files.items[0], reader->files.items[1]);
     TRY(input_reader_open_array(reader));
-    Shape item = item_shape(&reader->layout);
-    if (reader->layout.batch == 0 || shape_count(&item) == 0)
-        return place_item(reader, &item, 0, &(Tensor){0});
+    const Shape *item = &reader->layout.item.shape;
+    if (reader->layout.batch == 0 || shape_count(item) == 0) return place_item(reader, item, 0, &(Tensor){0});
     for (int64_t index = 0; index < reader->layout.batch; index++)
         TRY(read_item(reader, index, true));
     return INGOT_OK;
@@ -203,9 +186,8 @@ void input_reader_rewind(InputReader *reader) {
 
 void input_reader_free(InputReader *reader) {
     input_reader_rewind(reader);
-    region_free(&reader->title);
+    region_free(&reader->item_region);
     LIST_FREE(&reader->files);
     LIST_FREE(&reader->sample_bytes);
-    LIST_FREE(&reader->frame_bytes);
     LIST_FREE(&reader->scratch);
 }

@@ -64,8 +64,8 @@ typedef struct InputReader {
     ArrayLayout layout;
     int64_t next_item;
     unsigned notes_given;
-    Region title; /* of a live source */
-    LIST(char) sample_bytes, frame_bytes, scratch;
+    Region item_region; /* for what is made of the latest item, or the title of a live source */
+    LIST(char) sample_bytes, scratch;
 } InputReader;
 
 /* Reads the next sample; unless it is `wanted`, its elements may be left out.

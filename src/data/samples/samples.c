@@ -1,7 +1,5 @@
 #include "data/samples/samples.h"
 
-#include <string.h>
-
 /* Only for parts that are single pictures, and follow each other in the whole. */
 static Status find_parts(Samples *samples, const Splits *splits, const Split *split) {
     if (split->axis != 0 && split->axis != 1) return INGOT_OK;

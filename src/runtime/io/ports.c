@@ -199,3 +199,9 @@ json_t *json_port(const char *name, Type type, const Shape *shape) {
     return json_pack("{so ss so}", "name", text_to_json(name), "type", ingot_type_name(type), "shape",
                      json_shape(shape));
 }
+
+json_t *json_with_quantization(json_t *port, ingot_quantization quantization) {
+    if (quantization.scale == 0) return port;
+    json_t *params = json_pack("{sf si}", "scale", quantization.scale, "zero_point", quantization.zero_point);
+    return json_with(port, "quantization", params);
+}

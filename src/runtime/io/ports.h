@@ -43,3 +43,4 @@ Status ports_check_given(const Ports *ports, const EngineDef *def, const Tensor 
 /* Ports in results: null stands for an unknown or unbounded size, or rank. NULL if memory runs out. */
 json_t *json_shape(const Shape *shape);
 json_t *json_port(const char *name, Type type, const Shape *shape);
+json_t *json_with_quantization(json_t *port, ingot_quantization quantization); /* if it has one */

@@ -6,9 +6,9 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "data/text_file.h"
+#include "tools/bench/trial.h"
 
 enum {
-
     DEVIATIONS = 2,    /* of the two runs' noise together */
     VAGUE_PERCENT = 25 /* an allowance above this lets real regressions through */
 };
@@ -20,23 +20,19 @@ static double median_latency(const json_t *result) {
 }
 
 static bool is_result(const json_t *json) {
-    return json_is_string(json_object_get(json, "engine")) &&
-           json_is_array(json_object_get(json, "streams")) && json_figure(json, "fps") > 0 &&
-           median_latency(json) > 0;
+    return json_string_at(json, "engine") && json_is_array(json_object_get(json, "streams")) &&
+           json_figure(json, "fps") > 0 && median_latency(json) > 0;
 }
 
 /* One value after another, as the command prints them or as jq does; or a list, as Python would save them. */
 static Status parse_results(const char *text, json_t *results) {
     while (*(text += strspn(text, " \t\r\n"))) {
         json_error_t error;
-        json_t *json = json_loads(text, JSON_DISABLE_EOF_CHECK, &error);
+        json_auto_t *json = json_loads(text, JSON_DISABLE_EOF_CHECK, &error);
         if (!json)
             return FAIL(INGOT_BAD_FILE, "result %zu is not JSON (%s)", json_array_size(results) + 1,
                         error.text);
-        int failed =
-            json_is_array(json) ? json_array_extend(results, json) : json_array_append(results, json);
-        json_decref(json);
-        if (failed) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+        TRY_JSON((json_is_array(json) ? json_array_extend : json_array_append)(results, json) == 0);
         text += error.position;
     }
     for (size_t i = 0; i < json_array_size(results); i++)
@@ -46,29 +42,23 @@ static Status parse_results(const char *text, json_t *results) {
 }
 
 Status baseline_read(ToolCall *call, Baseline *baseline) {
-    baseline->path = call->options->bench.baseline;
-    baseline->one_engine = call->options->bench.engines.count == 1;
-    baseline->tolerance = call->options->bench.max_slowdown_percent / 100;
-    if (!baseline->path)
+    baseline->config = &call->options->bench;
+    const char *path = baseline->config->baseline;
+    if (!path)
         return options_first_with(call->options, NEEDS_BASELINE)
                    ? FAIL(INGOT_BAD_OPTION, "--max-slowdown needs --baseline")
                    : INGOT_OK;
     char *text;
-    TRY(text_read(baseline->path, &call->region, &text));
-    if (!(baseline->results = json_array())) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
-    TRY_IN(parse_results(text, baseline->results), "%s is not what `ingot bench --json` prints",
-           baseline->path);
+    TRY(text_read(path, &call->region, &text));
+    TRY_JSON(baseline->results = json_array());
+    TRY_IN(parse_results(text, baseline->results), "%s is not what `ingot bench --json` prints", path);
     return INGOT_OK;
-}
-
-void baseline_free(Baseline *baseline) {
-    json_decref(baseline->results);
 }
 
 /* ---- Finding the counterpart ---- */
 
 static const char *engine_of(const json_t *result) {
-    return json_string_value(json_object_get(result, "engine"));
+    return json_string_at(result, "engine");
 }
 
 /* Other tools may write 2 as 2.0. */
@@ -88,16 +78,15 @@ static bool same_setting(const json_t *a, const json_t *b) {
     static const char *const keys[] = {"threads", "batch", "input_shapes", "source_size", "camera_fps", NULL};
     for (const char *const *key = keys; *key; key++)
         if (!same_member(a, b, *key)) return false;
-    return json_array_size(json_object_get(a, "streams")) == json_array_size(json_object_get(b, "streams"));
+    return result_stream_count(a) == result_stream_count(b);
 }
 
 /* In the same setting: the same path, or else the same file name, or else the only engine of each run. */
 static const json_t *counterpart(const Baseline *baseline, const json_t *result) {
     const json_t *results = baseline->results;
     const json_t *by_path = NULL, *by_name = NULL, *any = NULL;
-    bool one_engine = baseline->one_engine;
-    for (size_t i = 0; i < json_array_size(results); i++) {
-        const json_t *old = json_array_get(results, i);
+    bool one_engine = baseline->config->engines.count == 1;
+    FOR_EACH_ITEM (old, results) {
         one_engine &= same_member(old, json_array_get(results, 0), "engine");
         if (!same_setting(old, result)) continue;
         any = old;
@@ -122,18 +111,18 @@ static double slowdown(const json_t *old, const json_t *result) {
 }
 
 Status baseline_compare(Baseline *baseline, json_t *result) {
-    if (!baseline->path) return INGOT_OK;
+    if (!baseline->results) return INGOT_OK;
     const json_t *old = counterpart(baseline, result);
     if (!old) {
-        report_warning("%s has nothing to compare with %s at threads %.0f, streams %zu and batch %.0f",
-                       baseline->path, engine_of(result), json_figure(result, "threads"),
-                       json_array_size(json_object_get(result, "streams")), json_figure(result, "batch"));
+        report_warning("%s has nothing to compare with %s at threads %.0f, streams %d and batch %.0f",
+                       baseline->config->baseline, engine_of(result), json_figure(result, "threads"),
+                       result_stream_count(result), json_figure(result, "batch"));
         return INGOT_OK;
     }
     if (!same_member(old, result, "device"))
-        report_warning("%s was measured on another device", baseline->path);
+        report_warning("%s was measured on another device", baseline->config->baseline);
     double slower = slowdown(old, result), noise = DEVIATIONS * hypot(noise_of(old), noise_of(result));
-    double allowed = fmax(baseline->tolerance, noise);
+    double allowed = fmax(baseline->config->max_slowdown_percent / 100, noise);
     if (slower <= allowed && 100 * noise > VAGUE_PERCENT)
         report_warning(
             "the timings are so noisy that a slowdown of %.0f%% would pass; use a quieter machine or "
@@ -146,17 +135,17 @@ Status baseline_compare(Baseline *baseline, json_t *result) {
         "p50_ms", json_rounded(median_latency(old)), "cpu_ms_per_frame",
         json_rounded(json_figure(old, "cpu_ms_per_frame")), "slowdown_percent", json_rounded(100 * slower),
         "allowed_percent", json_rounded(100 * allowed), "regressed", slower > allowed);
-    return json_object_set_new(result, "baseline", comparison) ? FAIL(INGOT_OUT_OF_MEMORY, "out of memory")
-                                                               : INGOT_OK;
+    TRY_JSON(json_object_set_new(result, "baseline", comparison) == 0);
+    return INGOT_OK;
 }
 
 Status baseline_verdict(const Baseline *baseline) {
-    if (baseline->path && baseline->compared == 0)
+    if (baseline->results && baseline->compared == 0)
         return FAIL(INGOT_BAD_FILE,
                     "%s has no result for these engines, shapes and settings, so nothing was "
                     "compared; run with the options that made it",
-                    baseline->path);
+                    baseline->config->baseline);
     if (baseline->regressed == 0) return INGOT_OK;
-    return FAIL(INGOT_LIMIT_MISSED, "slower than %s beyond the noise, in %zu of %zu compared", baseline->path,
-                baseline->regressed, baseline->compared);
+    return FAIL(INGOT_LIMIT_MISSED, "slower than %s beyond the noise, in %zu of %zu compared",
+                baseline->config->baseline, baseline->regressed, baseline->compared);
 }

@@ -3,18 +3,14 @@
 
 #include "tools/tool.h"
 
-/* Zeroed, it compares nothing. */
 typedef struct Baseline {
-    const char *path;
-    json_t *results;
-    double tolerance; /* the slowdown that is allowed where there is no noise */
-    bool one_engine;  /* is timed now */
+    const BenchConfig *config;
+    json_t *results; /* NULL without --baseline */
     size_t compared, regressed;
 } Baseline;
 
-/* Reads --baseline, if it is given. Free the baseline whether or not this succeeds. */
+/* Reads --baseline, if it is given. Release its results whether or not this succeeds. */
 Status baseline_read(ToolCall *call, Baseline *baseline);
-void baseline_free(Baseline *baseline);
 
 /* Adds "baseline" to a result that has a counterpart, and warns of one that has none. */
 Status baseline_compare(Baseline *baseline, json_t *result);

@@ -25,19 +25,9 @@ typedef struct BenchSession {
 /* One engine's settings. Only the best keeps its details. */
 typedef struct Sweep {
     const char *path;
-    size_t first; /* of its results */
-    BenchSetting best_setting;
-    BenchTrial *best;
+    size_t first;    /* of its results */
+    BenchTrial best; /* empty at first */
 } Sweep;
-
-static Status append(json_t *array, json_t *item) {
-    return json_array_append_new(array, item) == 0 ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
-}
-
-static void trial_destroy(BenchTrial *trial) {
-    if (trial) trial_free(trial);
-    memory_free(trial);
-}
 
 /* ---- Sweeping ---- */
 
@@ -51,21 +41,22 @@ static bool is_better(const json_t *a, const json_t *b) {
                    : json_figure(a, "fps") > json_figure(b, "fps");
 }
 
-static Status try_setting(BenchSession *session, Sweep *sweep, BenchSetting setting) {
-    BenchTrial *trial = memory_alloc_zeroed(1, sizeof *trial);
-    TRY_ALLOC(trial);
-    Status status = trial_run(session->call, sweep->path, setting, trial);
-    if (status == INGOT_OK) status = baseline_compare(&session->baseline, trial->result);
-    if (status == INGOT_OK) status = append(session->results, json_incref(trial->result));
-    if (status == INGOT_OK) trace_add(&session->trace, trial);
-    if (status != INGOT_OK || (sweep->best && !is_better(trial->result, sweep->best->result))) {
-        trial_destroy(trial);
-        return status;
-    }
-    trial_destroy(sweep->best);
-    sweep->best = trial;
-    sweep->best_setting = setting;
+static Status run_and_record(BenchSession *session, const char *path, BenchSetting setting,
+                             BenchTrial *trial) {
+    TRY(trial_run(session->call, path, setting, trial));
+    TRY(baseline_compare(&session->baseline, trial->result));
+    TRY_JSON(json_array_append(session->results, trial->result) == 0);
+    trace_add(&session->trace, trial);
     return INGOT_OK;
+}
+
+static Status try_setting(BenchSession *session, Sweep *sweep, BenchSetting setting) {
+    BenchTrial trial = {0};
+    Status status = run_and_record(session, sweep->path, setting, &trial);
+    bool is_best = status == INGOT_OK && (!sweep->best.result || is_better(trial.result, sweep->best.result));
+    trial_free(is_best ? &sweep->best : &trial);
+    if (is_best) sweep->best = trial;
+    return status;
 }
 
 /* A 0 gives the default. */
@@ -90,7 +81,7 @@ static Status try_settings(BenchSession *session, Sweep *sweep) {
 static Status emit_sweep(BenchSession *session, const Sweep *sweep, bool complete) {
     for (size_t i = sweep->first; i < json_array_size(session->results); i++) {
         json_t *result = json_array_get(session->results, i);
-        bool best = complete && sweep->best && result == sweep->best->result;
+        bool best = complete && result == sweep->best.result;
         TRY(tool_emit(session->call, json_with(json_incref(result), "best", json_boolean(best))));
     }
     return INGOT_OK;
@@ -98,47 +89,45 @@ static Status emit_sweep(BenchSession *session, const Sweep *sweep, bool complet
 
 /* ---- The report's chart of streams ---- */
 
-static int stream_count(const json_t *result) {
-    return (int)json_array_size(json_object_get(result, "streams"));
-}
-
-static Status add_aside(const BenchSession *session, const Sweep *sweep, int streams, json_t *scaling) {
-    BenchSetting setting = {sweep->best_setting.threads, streams, sweep->best_setting.batch, .aside = true};
-    BenchTrial *trial = memory_alloc_zeroed(1, sizeof *trial);
-    TRY_ALLOC(trial);
-    Status status = trial_run(session->call, sweep->path, setting, trial);
-    if (status == INGOT_OK) status = append(scaling, json_incref(trial->result));
-    trial_destroy(trial);
-    return status;
+static Status time_streams(const BenchSession *session, const Sweep *sweep, int streams, json_t *scaling) {
+    BenchSetting setting = {sweep->best.setting.threads, streams, sweep->best.setting.batch,
+                            .for_scaling = true};
+    BenchTrial trial = {0};
+    Status status = trial_run(session->call, sweep->path, setting, &trial);
+    json_auto_t *result = json_incref(trial.result);
+    trial_free(&trial);
+    TRY(status);
+    TRY_JSON(json_array_append(scaling, result) == 0);
+    return INGOT_OK;
 }
 
 /* The results at the best's threads and batch. If the user swept no streams, their powers of two are timed
  * now. */
 static Status collect_scaling(const BenchSession *session, const Sweep *sweep, json_t *scaling) {
     const Options *options = session->call->options;
-    const json_t *best = sweep->best->result;
+    const json_t *best = sweep->best.result;
     bool paced = options->bench.fps > 0;
     int threads = (int)json_figure(best, "threads");
     for (size_t i = sweep->first; !paced && i < json_array_size(session->results); i++) {
         json_t *result = json_array_get(session->results, i);
         if (json_figure(result, "threads") == threads &&
             json_figure(result, "batch") == json_figure(best, "batch"))
-            TRY(append(scaling, json_incref(result)));
+            TRY_JSON(json_array_append(scaling, result) == 0);
     }
     if (json_array_size(scaling) > 1) return INGOT_OK;
     for (int power = 1; power < 2 * threads; power *= 2) {
         int streams = (int)min64(power, threads);
-        if (paced || streams != stream_count(best)) TRY(add_aside(session, sweep, streams, scaling));
+        if (paced || streams != result_stream_count(best))
+            TRY(time_streams(session, sweep, streams, scaling));
     }
     return INGOT_OK;
 }
 
 static Status add_section(const BenchSession *session, const Sweep *sweep) {
-    json_t *scaling = json_array();
-    Status status = collect_scaling(session, sweep, scaling);
-    if (status == INGOT_OK) status = append(session->sections, report_section(sweep->best, scaling));
-    json_decref(scaling);
-    return status;
+    json_auto_t *scaling = json_array();
+    TRY(collect_scaling(session, sweep, scaling));
+    TRY_JSON(json_array_append_new(session->sections, report_section(&sweep->best, scaling)) == 0);
+    return INGOT_OK;
 }
 
 /* ---- The session ---- */
@@ -148,7 +137,7 @@ static Status bench_engine(BenchSession *session, const char *path) {
     Status status = try_settings(session, &sweep), emitted = emit_sweep(session, &sweep, status == INGOT_OK);
     if (status == INGOT_OK) status = emitted;
     if (status == INGOT_OK && session->call->options->bench.report) status = add_section(session, &sweep);
-    trial_destroy(sweep.best);
+    trial_free(&sweep.best);
     return status;
 }
 
@@ -185,7 +174,7 @@ static Status check_options(const Options *options) {
 
 static Status run_session(BenchSession *session) {
     const Options *options = session->call->options;
-    if (!session->results || !session->sections) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    TRY_JSON(session->results && session->sections);
     TRY(check_options(options));
     TRY(baseline_read(session->call, &session->baseline));
     if (options->bench.trace) TRY(trace_begin(options->bench.trace, &session->trace));
@@ -216,7 +205,7 @@ Status bench_tool(ToolCall *call) {
     BenchSession session = {call, .results = json_array(), .sections = json_array()};
     Status status = trace_finish(&session.trace, run_session(&session));
     if (status == INGOT_OK) status = baseline_verdict(&session.baseline);
-    baseline_free(&session.baseline);
+    json_decref(session.baseline.results);
     json_decref(session.results);
     json_decref(session.sections);
     return status;

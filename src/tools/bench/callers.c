@@ -11,8 +11,7 @@
 
 enum {
     PROGRESS_STEPS = 100,
-    FEWEST_SLICES = 3,
-    NAP_MS = 100
+    FEWEST_SLICES = 3
 };
 
 const char *const frame_stage_names[] = {"preprocess", "inference", "decode"};
@@ -24,137 +23,127 @@ typedef struct LoadGenerator {
     double start_ms;
     atomic_llong claimed;
     atomic_bool failed;
+    Status status; /* of the first failure */
+    char message[MESSAGE_CAPACITY];
     pthread_mutex_t lock; /* of the timings */
     Timings *timings;
 } LoadGenerator;
 
 typedef struct Caller {
-    LoadGenerator *shared;
+    LoadGenerator *generator;
     int index; /* 0 is the tool's own thread, which alone has a monitor */
     pthread_t thread;
-    Status status;
-    char message[MESSAGE_CAPACITY];
 } Caller;
 
 /* ---- One call ---- */
 
-static void count_call(LoadGenerator *shared, const CallRecord *call, double share) {
-    Timings *timings = shared->timings;
+static void count_call(LoadGenerator *generator, const CallRecord *call, double share) {
+    Timings *timings = generator->timings;
     int slice = (int)fmin(share * RUN_SLICES, RUN_SLICES - 1);
-    pthread_mutex_lock(&shared->lock);
+    pthread_mutex_lock(&generator->lock);
     Statistics *stream = &timings->streams[call->stream_id];
     statistics_add_call(stream, call->due_ms, call->started_ms, call->ended_ms);
     stream->inferences++;
-    stream->frames += (uint64_t)shared->workload->batch;
-    for (int i = 0; shared->workload->frames && i < FRAME_STAGE_COUNT; i++)
+    stream->frames += (uint64_t)generator->workload->batch;
+    for (int i = 0; generator->workload->frames && i < FRAME_STAGE_COUNT; i++)
         latency_add(&timings->stages[i], call->stage_ms[i]);
     timings->slices[slice].sum_ms += call->ended_ms - call->started_ms;
     timings->slices[slice].count++;
-    timings->last_start_ms = fmax(timings->last_start_ms, call->started_ms - shared->start_ms);
+    timings->last_start_ms = fmax(timings->last_start_ms, call->started_ms - generator->start_ms);
     if (timings->calls.count < timings->calls.capacity) timings->calls.items[timings->calls.count++] = *call;
-    pthread_mutex_unlock(&shared->lock);
+    pthread_mutex_unlock(&generator->lock);
 }
 
 static Status call_once(const Caller *caller, size_t number, double due_ms, double share) {
-    LoadGenerator *shared = caller->shared;
+    LoadGenerator *generator = caller->generator;
     ingot_result *result;
     double made_ms = clock_ms();
-    TRY(workload_call(shared->workload, shared->engine, number, &result));
-    CallRecord call = {shared->load->period_ms > 0 ? due_ms : made_ms,
+    TRY(workload_call(generator->workload, generator->engine, number, &result));
+    CallRecord call = {generator->load->period_ms > 0 ? due_ms : made_ms,
                        result->started_ms,
                        clock_ms(),
                        {result->preprocess_ms, result->inference_ms, result->decode_ms},
                        result->stream_id,
                        caller->index};
     ingot_result_free(result);
-    count_call(shared, &call, share);
+    count_call(generator, &call, share);
     return INGOT_OK;
 }
 
 /* ---- One thread ---- */
 
-static Status wait_until(const LoadGenerator *shared, double deadline_ms) {
-    for (double now_ms; !shared->failed && (now_ms = clock_ms()) < deadline_ms;)
-        TRY(sleep_until(fmin(deadline_ms, now_ms + NAP_MS)));
-    return INGOT_OK;
-}
-
-static Status follow_progress(const LoadGenerator *shared, double share, size_t *reported) {
+static Status follow_progress(const LoadGenerator *generator, double share, size_t *reported) {
     size_t step = (size_t)(fmin(share, 1) * PROGRESS_STEPS);
     if (step == *reported) return check_cancelled();
-    if (shared->load->records) TRY(timings_note_memory(shared->timings));
-    return report_progress(shared->load->stage, *reported = step, PROGRESS_STEPS);
+    if (generator->load->records) TRY(timings_note_memory(generator->timings));
+    return report_progress(generator->load->stage, *reported = step, PROGRESS_STEPS);
 }
 
 /* A paced call is due by its number alone, so one that comes late does not put off the next. */
 static Status call_until_done(const Caller *caller) {
-    LoadGenerator *shared = caller->shared;
-    const LoadSpec *load = shared->load;
+    LoadGenerator *generator = caller->generator;
+    const LoadSpec *load = generator->load;
     size_t reported = SIZE_MAX;
-    for (bool first = true; !shared->failed; first = false) {
-        long long number = shared->claimed++;
+    for (bool first = true; !generator->failed; first = false) {
+        long long number = generator->claimed++;
         double due_after_ms = (double)number * load->period_ms;
-        double elapsed_ms = fmax(clock_ms() - shared->start_ms, due_after_ms);
+        double elapsed_ms = fmax(clock_ms() - generator->start_ms, due_after_ms);
         double share = fmax((double)number / (double)load->calls, elapsed_ms / load->duration_ms);
         if (share >= 1 && number > 0 && !(load->each_calls && first)) break;
-        if (caller->index == 0) TRY(follow_progress(shared, share, &reported));
-        TRY(wait_until(shared, shared->start_ms + due_after_ms));
-        if (!shared->failed) TRY(call_once(caller, (size_t)number, shared->start_ms + due_after_ms, share));
+        if (caller->index == 0) TRY(follow_progress(generator, share, &reported));
+        TRY(sleep_until(generator->start_ms + due_after_ms, &generator->failed));
+        if (!generator->failed)
+            TRY(call_once(caller, (size_t)number, generator->start_ms + due_after_ms, share));
     }
     /* A paced run lasts to the end of its last frame's period; otherwise it would seem to
      * outrun its camera. */
-    return caller->index == 0 ? wait_until(shared, shared->start_ms + (double)load->calls * load->period_ms)
-                              : INGOT_OK;
+    double end_ms = generator->start_ms + (double)load->calls * load->period_ms;
+    return caller->index == 0 ? sleep_until(end_ms, &generator->failed) : INGOT_OK;
+}
+
+static void note_failure(LoadGenerator *generator, Status status) {
+    if (status == INGOT_OK || atomic_exchange(&generator->failed, true)) return;
+    generator->status = status;
+    snprintf(generator->message, sizeof generator->message, "%s", ingot_error_message());
 }
 
 static void *run_caller(void *context) {
-    Caller *caller = context;
-    caller->status = call_until_done(caller);
-    if (caller->status != INGOT_OK) {
-        caller->shared->failed = true;
-        snprintf(caller->message, sizeof caller->message, "%s", ingot_error_message());
-    }
+    const Caller *caller = context;
+    note_failure(caller->generator, call_until_done(caller));
     return NULL;
 }
 
 /* ---- All threads ---- */
 
-static Status run_all(Caller *callers, int count, LoadGenerator *shared) {
+static Status run_all(Caller *callers, int count, LoadGenerator *generator) {
     int started = 1, error = 0;
     for (int i = 0; i < count; i++)
-        callers[i] = (Caller){shared, i};
+        callers[i] = (Caller){generator, i};
     while (started < count &&
            !(error = pthread_create(&callers[started].thread, NULL, run_caller, &callers[started])))
         started++;
-    if (error) shared->failed = true;
+    if (error)
+        note_failure(generator,
+                     FAIL(INGOT_IO_ERROR, "cannot start a thread for each stream: %s", strerror(error)));
     run_caller(&callers[0]);
     for (int i = 1; i < started; i++)
         pthread_join(callers[i].thread, NULL);
-    if (error) return FAIL(INGOT_IO_ERROR, "cannot start a thread for each stream: %s", strerror(error));
-    for (int i = 0; i < count; i++)
-        if (callers[i].status != INGOT_OK) return FAIL(callers[i].status, "%s", callers[i].message);
-    return INGOT_OK;
-}
-
-static Status clear(Timings *timings, int streams, bool records) {
-    memory_free(timings->streams);
-    TRY_ALLOC(timings->streams = memory_alloc_zeroed((size_t)streams, sizeof(Statistics)));
-    memset(timings->stages, 0, sizeof timings->stages);
-    memset(timings->slices, 0, sizeof timings->slices);
-    timings->last_start_ms = 0;
-    timings->calls.count = 0;
-    return records ? LIST_RESERVE(&timings->calls, MOST_RECORDED_CALLS) : INGOT_OK;
+    return generator->failed ? FAIL(generator->status, "%s", generator->message) : INGOT_OK;
 }
 
 Status callers_run(Engine *engine, const Workload *workload, const LoadSpec *load, Timings *timings) {
     int count = ingot_engine_stream_count(engine);
-    TRY(clear(timings, count, load->records));
+    memory_free(timings->streams);
+    *timings = (Timings){.streams = memory_alloc_zeroed((size_t)count, sizeof(Statistics)),
+                         .memory = timings->memory};
+    TRY_ALLOC(timings->streams);
+    if (load->records) TRY(LIST_RESERVE(&timings->calls, MOST_RECORDED_CALLS));
     Caller *callers = memory_alloc_zeroed((size_t)count, sizeof *callers);
     TRY_ALLOC(callers);
     Usage start = usage_now();
-    LoadGenerator shared = {
+    LoadGenerator generator = {
         engine, workload, load, start.wall_ms, .lock = PTHREAD_MUTEX_INITIALIZER, .timings = timings};
-    Status status = run_all(callers, count, &shared);
+    Status status = run_all(callers, count, &generator);
     timings->usage = usage_since(start);
     memory_free(callers);
     return status == INGOT_OK && load->records ? timings_note_memory(timings) : status;

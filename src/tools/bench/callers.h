@@ -1,9 +1,9 @@
 /* Puts an engine under load: a thread for each stream calls it, back to back or at a camera's pace. */
 #pragma once
 
+#include "base/os/usage.h"
 #include "runtime/streams/statistics.h"
 #include "tools/bench/workload.h"
-#include "tools/usage.h"
 
 enum {
     RUN_SLICES = 10,
@@ -52,7 +52,8 @@ typedef struct Timings {
     LIST(MemoryRecord) memory;
 } Timings;
 
-/* Makes at least one call. It replaces the timings, apart from the memory, to which it adds. */
+/* Makes at least one call. It replaces the timings of a load without records, apart from the memory, to which
+ * it adds. */
 Status callers_run(Engine *engine, const Workload *workload, const LoadSpec *load, Timings *timings);
 
 Status timings_note_memory(Timings *timings);

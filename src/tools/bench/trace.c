@@ -46,15 +46,14 @@ static void write_name(Trace *trace, int track, json_t *name) {
 }
 
 static void write_names(Trace *trace, const json_t *result) {
-    size_t streams = json_array_size(json_object_get(result, "streams"));
+    int streams = result_stream_count(result);
     write_name(trace, 0,
-               json_sprintf("%s: threads %.0f, streams %zu, batch %.0f",
-                            json_string_value(json_object_get(result, "engine")),
+               json_sprintf("%s: threads %.0f, streams %d, batch %.0f", json_string_at(result, "engine"),
                             json_figure(result, "threads"), streams, json_figure(result, "batch")));
     write_name(trace, PHASES_TRACK, json_string("phases"));
     write_name(trace, LAYERS_TRACK, json_string("layers: medians, end to end"));
-    for (size_t i = 0; i < streams; i++)
-        write_name(trace, FIRST_CALLER_TRACK + (int)i, json_sprintf("caller %zu", i));
+    for (int i = 0; i < streams; i++)
+        write_name(trace, FIRST_CALLER_TRACK + i, json_sprintf("caller %d", i));
 }
 
 /* Tracks are callers rather than streams, since a call is decoded after it has given up its stream. */
@@ -72,10 +71,9 @@ static void write_call(Trace *trace, const CallRecord *call, bool has_stages) {
 }
 
 static void write_layers(Trace *trace, const json_t *layers, double from_ms) {
-    for (size_t i = 0; i < json_array_size(layers); i++) {
-        json_t *layer = json_array_get(layers, i);
+    FOR_EACH_ITEM (layer, layers) {
         double to_ms = from_ms + json_figure(layer, "time_ms");
-        json_t *event = span(trace, json_string_value(json_object_get(layer, "name")), from_ms, to_ms);
+        json_t *event = span(trace, json_string_at(layer, "name"), from_ms, to_ms);
         write_event(trace, LAYERS_TRACK, json_with(event, "args", json_incref(layer)));
         from_ms = to_ms;
     }

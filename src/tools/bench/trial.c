@@ -10,7 +10,7 @@
 enum {
     DEFAULT_SECONDS = 3,
     FEWEST_PACED_CALLS = 10,
-    ASIDE_SECONDS = 1,
+    SCALING_SECONDS = 1,
     DEFAULT_WARMUP_CALLS = 10,
     DEFAULT_WARMUP_MS = 1000,
     BATCH_WAIT_MS = 1000,
@@ -28,7 +28,7 @@ enum {
 typedef struct TrialSubject {
     ToolCall call; /* with the setting's own options and region */
     const char *path;
-    bool aside, detailed;
+    bool detailed;
     Engine *engine;
     Workload workload;
 } TrialSubject;
@@ -112,13 +112,13 @@ static Status time_layers(const TrialSubject *subject, BenchTrial *trial) {
     Roofline roofline;
     Status status = engine_profile(subject->engine, subject->workload.tensors, runs, &profile);
     if (status == INGOT_OK) status = roofline_measure(subject->engine, &profile, &roofline);
-    if (status == INGOT_OK) {
-        trial->profile = json_with_memory(json_with_roofline(json_object(), &roofline), &profile);
-        trial->profile = json_with(trial->profile, "layers", describe_layers(&profile, &roofline));
-        if (!trial->profile) status = FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
-    }
+    if (status == INGOT_OK)
+        trial->profile = json_with(json_with_memory(json_with_roofline(json_object(), &roofline), &profile),
+                                   "layers", describe_layers(&profile, &roofline));
     profile_free(&profile);
-    return status;
+    TRY(status);
+    TRY_JSON(trial->profile);
+    return INGOT_OK;
 }
 
 static Status warm_up(const TrialSubject *subject, Timings *timings) {
@@ -130,7 +130,7 @@ static Status warm_up(const TrialSubject *subject, Timings *timings) {
     return given && *given == 0 ? INGOT_OK : callers_run(subject->engine, &subject->workload, &load, timings);
 }
 
-static LoadSpec timed_load(const TrialSubject *subject) {
+static LoadSpec timed_load(const TrialSubject *subject, bool is_brief) {
     const BenchConfig *config = &subject->call.options->bench;
     int iterations = config->iterations;
     double period_ms = config->fps ? 1e3 * (double)subject->workload.batch / config->fps : 0;
@@ -138,20 +138,19 @@ static LoadSpec timed_load(const TrialSubject *subject) {
     double seconds = config->seconds ? config->seconds : iterations ? INFINITY : usual_seconds;
     double calls_due = period_ms > 0 ? fmax(1, ceil(1e3 * seconds / period_ms - 1e-6)) : INFINITY;
     double calls = fmin(iterations ? iterations : 0x1p62, calls_due);
-    return (LoadSpec){"timing", (int64_t)calls,
-                      1e3 * (subject->aside ? fmin(seconds, ASIDE_SECONDS) : seconds), period_ms,
-                      .records = subject->detailed};
+    return (LoadSpec){"timing", (int64_t)calls, 1e3 * (is_brief ? fmin(seconds, SCALING_SECONDS) : seconds),
+                      period_ms, .records = subject->detailed};
 }
 
 static Status time_calls(const TrialSubject *subject, BenchTrial *trial) {
     TRY(warm_up(subject, &trial->timings));
-    LoadSpec load = timed_load(subject);
+    LoadSpec load = timed_load(subject, trial->setting.for_scaling);
     trial->timing_ms = clock_ms();
     TRY(callers_run(subject->engine, &subject->workload, &load, &trial->timings));
     for (int i = 0; i < ingot_engine_stream_count(subject->engine); i++)
         statistics_merge(&trial->all, &trial->timings.streams[i]);
-    trial->result = describe_trial(subject, trial);
-    return trial->result ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    TRY_JSON(trial->result = describe_trial(subject, trial));
+    return INGOT_OK;
 }
 
 static Status load_and_time(TrialSubject *subject, const FrameSize *source_size, BenchTrial *trial) {
@@ -169,10 +168,9 @@ static Status load_and_time(TrialSubject *subject, const FrameSize *source_size,
     TRY_IN(workload_create(&subject->call, subject->path, subject->engine, source_size, &subject->workload),
            "%s", subject->path);
     TRY_IN(time_calls(subject, trial), "%s", subject->path);
-    bool shows_layers = options->bench.layers && !subject->aside;
+    bool shows_layers = options->bench.layers && !trial->setting.for_scaling;
     if (shows_layers || subject->detailed) TRY_IN(time_layers(subject, trial), "%s", subject->path);
-    if (shows_layers && json_object_update(trial->result, trial->profile) != 0)
-        return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    if (shows_layers) TRY_JSON(json_object_update(trial->result, trial->profile) == 0);
     return INGOT_OK;
 }
 
@@ -180,7 +178,7 @@ static Status load_and_time(TrialSubject *subject, const FrameSize *source_size,
 static Options options_for_setting(Options options, BenchSetting setting, const BatchRange *batch) {
     options.build.threads = setting.threads;
     options.build.streams = setting.streams;
-    if (setting.aside) options.bench.fps = 0;
+    if (setting.for_scaling) options.bench.fps = 0;
     if (!workload_has_frames(&options)) {
         if (setting.batch) options.build.batch = batch;
         return options;
@@ -188,16 +186,16 @@ static Options options_for_setting(Options options, BenchSetting setting, const 
     /* A call submits all of its frames at once, so a batch never leaves before it is full. */
     if (setting.batch)
         options.queue = (QueueConfig){INT32_MAX, setting.batch, .batch_wait_ms = BATCH_WAIT_MS};
-    options.build.inputs.shared.source_size =
-        NULL; /* it sizes the sample frames, and is nothing to the engine */
+    options.build.inputs.shared.source_size = NULL; /* it sizes the sample frames, not the engine */
     return options;
 }
 
 Status trial_run(const ToolCall *call, const char *path, BenchSetting setting, BenchTrial *trial) {
     BatchRange batch = {UNKNOWN, setting.batch, UNKNOWN};
     const Options options = options_for_setting(*call->options, setting, &batch);
-    bool detailed = !setting.aside && (options.bench.report || options.bench.trace);
-    TrialSubject subject = {{&options}, path, setting.aside, detailed};
+    bool detailed = !setting.for_scaling && (options.bench.report || options.bench.trace);
+    TrialSubject subject = {{&options}, path, detailed};
+    trial->setting = setting;
     Status status = load_and_time(&subject, call->options->build.inputs.shared.source_size, trial);
     samples_close(&subject.workload.arrays);
     ingot_engine_release(subject.engine);

@@ -1,13 +1,10 @@
 #include "tools/bench/workload.h"
 
 #include <pthread.h>
-#include <string.h>
 
 #include "base/arith.h"
 #include "media/source.h"
 #include "runtime/streams/job.h"
-#include "tools/decoding.h"
-#include "tools/synthetic_inputs.h"
 #include "vision/frame.h"
 
 enum {
@@ -25,6 +22,17 @@ static bool has_pictures(const Options *options) {
 
 bool workload_has_frames(const Options *options) {
     return options->bench.stages || has_pictures(options);
+}
+
+/* A region aligns less than a caller's buffers usually are, which would show in the timings. */
+static Status fill_samples(Tensor *tensors, size_t count, Region *region) {
+    for (size_t i = 0; i < count; i++) {
+        char *block = region_alloc(region, tensor_bytes(&tensors[i]) + MEMORY_ALIGNMENT, 1);
+        TRY_ALLOC(block);
+        tensors[i].data = block + -(uintptr_t)block % MEMORY_ALIGNMENT;
+        tensor_fill_sample(&tensors[i], i + 1);
+    }
+    return INGOT_OK;
 }
 
 /* ---- Frames ---- */
@@ -80,8 +88,8 @@ static Status make_picture(ToolCall *call, const Engine *engine, const FrameSize
     TRY(frame_check_size(frame.height, frame.width));
     TRY(frame_check_tensor_size(frame.format, frame.height, frame.width));
     Tensor pixels = {INGOT_UINT8, frame_shape(frame.format, false, 1, frame.height, frame.width)};
-    TRY_ALLOC(frame.planes[0] = pixels.data = region_alloc(&call->region, tensor_bytes(&pixels), 1));
-    tensor_fill_sample(&pixels, 1);
+    TRY(fill_samples(&pixels, 1, &call->region));
+    frame.planes[0] = pixels.data;
     add_picture(workload, engine, &frame);
     return INGOT_OK;
 }
@@ -91,7 +99,7 @@ static Status make_tensors_like_frames(ToolCall *call, const Engine *engine, Wor
     BatchRange batch = {UNKNOWN, call->options->queue.max_batch, UNKNOWN};
     BuildConfig sizes = call->options->build;
     if (batch.opt) sizes.batch = &batch;
-    TRY(inputs_from_shapes(call, &sizes, engine, false, &workload->tensors));
+    TRY(inputs_from_shapes(&sizes, engine, &call->region, &workload->tensors));
     for (size_t i = 0; i < ingot_engine_input_count(engine); i++) {
         const InputSpec *spec = &engine_def(engine)->inputs[i];
         Tensor *tensor = &workload->tensors[i];
@@ -99,9 +107,8 @@ static Status make_tensors_like_frames(ToolCall *call, const Engine *engine, Wor
             TRY(feed_place(spec, frame->height, frame->width, &(Placement){0}, &tensor->shape));
             if (batch.opt && tensor->shape.rank == 4) tensor->shape.dims[0] = workload->batch;
         }
-        TRY(input_fill_sample(tensor, i + 1, &call->region));
     }
-    return INGOT_OK;
+    return fill_samples(workload->tensors, ingot_engine_input_count(engine), &call->region);
 }
 
 static Status create_frames(ToolCall *call, const Engine *engine, const FrameSize *source_size,
@@ -141,7 +148,8 @@ Status workload_create(ToolCall *call, const char *path, Engine *engine, const F
         TRY(samples_read_call(&workload->arrays, NULL));
         workload->tensors = workload->arrays.tensors;
     } else {
-        TRY(inputs_from_shapes(call, &call->options->build, engine, true, &workload->tensors));
+        TRY(inputs_from_shapes(&call->options->build, engine, &call->region, &workload->tensors));
+        TRY(fill_samples(workload->tensors, ingot_engine_input_count(engine), &call->region));
     }
     return count_frames(engine, workload);
 }

@@ -32,9 +32,8 @@ static Status export_model(ToolCall *call, const char *neighbour, const char **m
     FrameSize size = options->build.image_size ? *options->build.image_size : (FrameSize){0};
     TRY(ultralytics_export(options->vendor.toolchain.python, *model, size.height, size.width, neighbour,
                            &call->region, model));
-    return json_object_set_new(record, "model", text_to_json(*model)) == 0
-               ? INGOT_OK
-               : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    TRY_JSON(json_object_set_new(record, "model", text_to_json(*model)) == 0);
+    return INGOT_OK;
 }
 
 static json_t *describe_build(const char *model, const char *output, const EngineDef *def,
@@ -82,9 +81,7 @@ static Status build_engine(ToolCall *call, const BuildConfig *config) {
 Status build_tool(ToolCall *call) {
     if (!call->options->model) return FAIL(INGOT_BAD_OPTION, "name the model to build");
     BuildConfig config = call->options->build;
-    if (!(config.record = json_copy(config.record))) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
-    Status status =
-        call->options->vendor.target ? build_for_target(call, &config) : build_engine(call, &config);
-    json_decref(config.record);
-    return status;
+    json_auto_t *record = json_copy(config.record);
+    TRY_JSON(config.record = record);
+    return call->options->vendor.target ? build_for_target(call, &config) : build_engine(call, &config);
 }

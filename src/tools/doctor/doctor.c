@@ -1,15 +1,14 @@
-#include <string.h>
-
-#include "base/arith.h"
+/* `ingot doctor`: what this machine and this build have, and what to install. */
+#include "backend/gpu/gpu.h"
 #include "base/os/machine.h"
 #include "base/text.h"
+#include "build/gpu.h"
 #include "build/python.h"
 #include "data/archive.h"
 #include "media/draw/font.h"
 #include "media/image/codecs.h"
 #include "media/video/video.h"
 #include "tools/commands.h"
-#include "tools/doctor/gpus.h"
 #include "vendors/pipeline.h"
 
 /* Versions come from the packages' records, since importing PyTorch takes seconds. */
@@ -36,36 +35,60 @@ static Status find_versions(const char *python, json_t **versions) {
     return status == INGOT_CANCELLED ? status : INGOT_OK;
 }
 
-static const char *version_of(const json_t *versions, const char *name) {
-    return json_string_value(json_object_get(versions, name));
+static void advise(json_t **advice, const char *text) {
+    *advice = json_appended(*advice, text_to_json(text));
 }
 
 static json_t *describe_advice(const json_t *versions) {
     json_t *advice = json_array();
-    if (!version_of(versions, "python"))
-        advice = json_appended(
-            advice, json_string("To build from .pt files, install Python 3, or name one with --python"));
-    if (!version_of(versions, "ultralytics") || !version_of(versions, "pytorch"))
-        advice = json_appended(advice, json_string("To build from .pt files: pip install ultralytics"));
+    if (!json_string_at(versions, "python"))
+        advise(&advice, "To build from .pt files, install Python 3, or name one with --python");
+    if (!json_string_at(versions, "ultralytics") || !json_string_at(versions, "pytorch"))
+        advise(&advice, "To build from .pt files: pip install ultralytics");
     for (const ImageCodec *const *codec = image_codecs; *codec; codec++)
-        if (codec_check_support(*codec) != INGOT_OK)
-            advice = json_appended(advice, text_to_json(ingot_error_message()));
+        if (codec_check_support(*codec) != INGOT_OK) advise(&advice, ingot_error_message());
     if (archive_check_support() != INGOT_OK)
-        advice =
-            json_appended(advice, json_string("For .npz files, install libzip-dev, then build Ingot again"));
-    if (video_check_support() != INGOT_OK)
-        advice = json_appended(advice, text_to_json(ingot_error_message()));
+        advise(&advice, "For .npz files, install libzip-dev, then build Ingot again");
+    if (video_check_support() != INGOT_OK) advise(&advice, ingot_error_message());
     Font *font;
     if (font_open(&font) != INGOT_OK)
         advice =
             json_appended(advice, json_sprintf("Drawings have no labels, because %s", ingot_error_message()));
     font_close(font);
     if (machine()->has_isa[ISA_NEON])
-        advice = json_appended(
-            advice,
-            json_string(
-                "Ingot has been tested on Arm only under emulation; check your engines with `ingot verify`"));
+        advise(&advice,
+               "Ingot has been tested on Arm only under emulation; check your engines with `ingot verify`");
     return advice;
+}
+
+static Status add_gpus(const DriverKind *kind, json_t **gpus) {
+    int count;
+    TRY(kind->count(&count));
+    for (int index = 0; index < count; index++) {
+        GpuInfo info;
+        TRY(kind->describe(index, &info));
+        *gpus = json_appended(
+            *gpus, json_pack("{so so so so}", "device", json_sprintf("%s:%d", kind->name, index), "name",
+                             text_to_json(info.name), "memory_mb", json_mib((double)info.memory_bytes),
+                             "driver", text_to_json(info.driver)));
+    }
+    return kind->check_compiler ? kind->check_compiler() : INGOT_OK;
+}
+
+static void advise_on_driver(json_t **advice, const DriverKind *kind, const char *text) {
+    char line[MESSAGE_CAPACITY];
+    snprintf(line, sizeof line, "For --device %s: %s", kind->name, text);
+    advise(advice, line);
+}
+
+static json_t *describe_gpus(json_t **advice) {
+    json_t *gpus = json_array();
+    const DriverKind *kind;
+    for (size_t i = 0; (kind = gpu_driver_at(i)); i++) {
+        if (add_gpus(kind, &gpus) != INGOT_OK) advise_on_driver(advice, kind, ingot_error_message());
+        if (kind == &cuda_driver) advise_on_driver(advice, kind, CUDA_IS_EXPERIMENTAL);
+    }
+    return gpus;
 }
 
 static json_t *describe_instruction_sets(void) {
@@ -85,21 +108,18 @@ static json_t *describe_codecs(void) {
 Status doctor_tool(ToolCall *call) {
     Isa isa;
     TRY(isa_select(&isa));
-    json_t *versions;
-    TRY(find_versions(call->options->vendor.toolchain.python, &versions));
-    json_t *result =
-        json_pack("{ss so so ss si so so sb ss? ss? ss? so}", "version", ingot_version(), "cpu",
+    const ToolchainConfig *toolchain = &call->options->vendor.toolchain;
+    json_auto_t *versions = NULL, *tools = NULL;
+    TRY(find_versions(toolchain->python, &versions));
+    TRY(targets_list_tools(toolchain, &tools));
+    json_t *advice = describe_advice(versions), *gpus = describe_gpus(&advice);
+    return tool_emit(
+        call,
+        json_pack("{ss so so ss si so so sb ss? ss? ss? so so sO}", "version", ingot_version(), "cpu",
                   text_to_json(machine()->cpu_name), "instruction_sets", describe_instruction_sets(),
                   "instruction_set", isa_name(isa), "cores", machine_granted_cores(), "memory_mb",
                   json_mib((double)machine()->memory_bytes), "image_formats", describe_codecs(), "video",
-                  video_check_support() == INGOT_OK, "python", version_of(versions, "python"), "pytorch",
-                  version_of(versions, "pytorch"), "ultralytics", version_of(versions, "ultralytics"),
-                  "advice", describe_advice(versions));
-    json_decref(versions);
-    json_t *tools;
-    Status status = targets_list_tools(&call->options->vendor.toolchain, &tools);
-    result = json_with(doctor_with_gpus(result), "vendor_tools", tools);
-    if (status == INGOT_OK) return tool_emit(call, result);
-    json_decref(result);
-    return status;
+                  video_check_support() == INGOT_OK, "python", json_string_at(versions, "python"), "pytorch",
+                  json_string_at(versions, "pytorch"), "ultralytics", json_string_at(versions, "ultralytics"),
+                  "advice", advice, "gpus", gpus, "vendor_tools", tools));
 }

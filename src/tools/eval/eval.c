@@ -2,7 +2,6 @@
 #include "accuracy/evaluate.h"
 #include "base/text.h"
 #include "tools/commands.h"
-#include "tools/decoding.h"
 
 static json_t *describe(const char *path, ingot_task task, const Labels *labels, const Accuracy *accuracy) {
     json_t *result = json_pack(

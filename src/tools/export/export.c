@@ -77,22 +77,16 @@ static Status finish_model(const Options *options, EngineDef *def) {
     return shapes_declare_outputs(def, true);
 }
 
-static json_t *describe_tensor(const char *name, Type type, const Shape *shape) {
-    return json_pack("{so ss so}", "name", text_to_json(name), "type", ingot_type_name(type), "shape",
-                     json_shape(shape));
-}
-
 static json_t *describe_export(const char *source, const char *output, const Graph *model,
                                const OnnxFile *file) {
     json_t *inputs = json_array(), *outputs = json_array();
     for (size_t i = 0; i < model->inputs.count; i++) {
         const Value *input = model->inputs.items[i];
-        inputs =
-            json_appended(inputs, describe_tensor(input->name, input->tensor.type, &input->tensor.shape));
+        inputs = json_appended(inputs, json_port(input->name, input->tensor.type, &input->tensor.shape));
     }
     for (size_t i = 0; i < model->outputs.count; i++) {
         const GraphOutput *declared = &model->outputs.items[i];
-        outputs = json_appended(outputs, describe_tensor(declared->name, declared->type, &declared->shape));
+        outputs = json_appended(outputs, json_port(declared->name, declared->type, &declared->shape));
     }
     return json_pack("{so so so so si so so}", "model", text_to_json(output), "engine", text_to_json(source),
                      "side_file", file->side_file ? text_to_json(file->side_file) : json_null(), "size_mb",

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "tools/commands.h"
 #include "tools/describe.h"
-#include "tools/synthetic_inputs.h"
 #include "vendors/pipeline.h"
 #include "vendors/tensorrt/plan.h"
 
@@ -11,32 +10,22 @@ static json_t *describe_outputs(const Engine *engine) {
     json_t *outputs = json_array();
     for (size_t i = 0; i < ingot_engine_output_count(engine); i++) {
         const ingot_port *port = ingot_engine_output(engine, i);
-        outputs = json_appended(
-            outputs,
-            describe_quantization(json_pack("{so ss so}", "name", text_to_json(port->name), "type",
-                                            ingot_type_name(port->type), "shape", json_shape(&port->shape)),
-                                  port->quantization));
+        json_t *output = json_port(port->name, port->type, &port->shape);
+        outputs = json_appended(outputs, json_with_quantization(output, port->quantization));
     }
     return outputs;
 }
 
-static json_t *describe_names(const Decoder *decoder) {
-    json_t *names = json_array();
-    for (size_t i = 0; i < decoder->name_count; i++)
-        names = json_appended(names, text_to_json(decoder->names[i]));
-    return names;
-}
-
 static json_t *describe_cost(const Profile *profile, json_t *result) {
     double flops = 0;
-    json_int_t plain = 0;
+    json_int_t reference_count = 0;
     for (size_t i = 0; i < profile->layers.count; i++) {
         flops += profile->layers.items[i].flops;
-        plain += profile->layers.items[i].is_reference;
+        reference_count += profile->layers.items[i].is_reference;
     }
     result = json_with(result, "layers", describe_layers(profile, NULL));
     result = json_with(result, "layers_complete", json_boolean(!profile->partial));
-    result = json_with(result, "plain_layer_count", json_integer(plain));
+    result = json_with(result, "plain_layer_count", json_integer(reference_count));
     result = json_with(result, "gflop", json_rounded(flops * 1e-9));
     return json_with_memory(result, profile);
 }
@@ -63,7 +52,8 @@ static json_t *describe_engine(const char *path, const Engine *engine) {
                      text_to_json(engine_device_name(engine)), "inputs", describe_inputs(def), "outputs",
                      describe_outputs(engine), "task", name_of(&task_names, (int)decoder->task), "head",
                      decoder->task == INGOT_TASK_NONE ? NULL : name_of(&head_names, (int)decoder->head),
-                     "names", describe_names(decoder), "tuned_threads",
+                     "names", json_texts(&(Texts){(const char **)decoder->names, decoder->name_count}),
+                     "tuned_threads",
                      def->choices.list.count ? json_integer(def->tuned_threads) : json_null(), "config",
                      config, "int8", def->int8_report);
 }
@@ -81,7 +71,7 @@ static Status emit_profile(ToolCall *call, const char *path, const Engine *engin
 
 static Status inspect_engine(ToolCall *call, const char *path, Engine *engine) {
     Tensor *inputs;
-    TRY_IN(inputs_from_shapes(call, &call->options->build, engine, false, &inputs), "%s", path);
+    TRY_IN(inputs_from_shapes(&call->options->build, engine, &call->region, &inputs), "%s", path);
     Profile profile = {0};
     Status status = engine_profile(engine, inputs, 0, &profile);
     if (status == INGOT_OK) {

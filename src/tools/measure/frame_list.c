@@ -1,7 +1,6 @@
 #include "tools/measure/frame_list.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -93,20 +92,12 @@ void frame_list_free(FrameList *list) {
     LIST_FREE(&list->frames);
 }
 
-Status frame_list_write(const FrameList *list, int frames, char path[PATH_MAX]) {
-    const char *folder = getenv("TMPDIR");
-    snprintf(path, PATH_MAX, "%s/ingot-inputs-XXXXXX.txt", folder && *folder == '/' ? folder : "/tmp");
-    int descriptor = mkstemps(path, strlen(".txt"));
-    if (descriptor < 0)
-        return FAIL(INGOT_IO_ERROR, "cannot create %s: %s; set TMPDIR", path, strerror(errno));
-    close(descriptor);
+Status frame_list_write(const FrameList *list, int frames, const char *path) {
     PendingFile file = {0};
-    Status status = file_begin(path, &file);
-    for (size_t i = 0; status == INGOT_OK && i < list->heading.count; i++)
+    TRY(file_begin(path, &file));
+    for (size_t i = 0; i < list->heading.count; i++)
         fprintf(file.stream, "%s\n", list->heading.items[i]);
-    for (size_t i = 0; status == INGOT_OK && i < (size_t)frames; i++)
+    for (size_t i = 0; i < (size_t)frames; i++)
         fprintf(file.stream, "%s\n", list->frames.items[i % list->frames.count]);
-    status = file_finish(&file, status);
-    if (status != INGOT_OK) unlink(path);
-    return status;
+    return file_finish(&file, INGOT_OK);
 }

@@ -2,8 +2,6 @@
  * lines as there are to be frames. */
 #pragma once
 
-#include <limits.h>
-
 #include "base/path.h"
 
 /* A zeroed FrameList is empty. */
@@ -15,6 +13,4 @@ typedef struct FrameList {
 /* Every file must exist. Text lies in `region`. Free the list whether or not this succeeds. */
 Status frame_list_read(const char *path, Region *region, FrameList *list);
 void frame_list_free(FrameList *list);
-
-/* Writes a temporary file, which the caller removes if this succeeds. */
-Status frame_list_write(const FrameList *list, int frames, char path[PATH_MAX]);
+Status frame_list_write(const FrameList *list, int frames, const char *path);

@@ -1,19 +1,17 @@
 /* `ingot measure`: what any program costs for each frame. */
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/os/clock.h"
+#include "base/os/filesystem.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "tools/commands.h"
-#include "tools/measure/family.h"
+#include "tools/describe.h"
 #include "tools/measure/frame_list.h"
 #include "tools/measure/scenario.h"
-#include "tools/usage.h"
 
 enum {
-
     STDERR_LINES = 20,
     BRIEF_RUNS = 3
 };
@@ -51,21 +49,18 @@ static const char *fill_marks(Region *region, const char *word, const char *list
 
 static Status run_with_list(ToolCall *call, const MeasuredCommand *command, const char *list, int frames,
                             ProgramRun *run) {
-    size_t count = 0;
-    while (command->argv[count])
-        count++;
-    const char **argv = REGION_NEW(&call->region, const char *, count + 1);
+    const char **argv = REGION_NEW(&call->region, const char *, command->argv.count + 1);
     TRY_ALLOC(argv);
-    for (size_t i = 0; i < count; i++)
-        TRY_ALLOC(argv[i] = fill_marks(&call->region, command->argv[i], list, frames));
+    for (size_t i = 0; i < command->argv.count; i++)
+        TRY_ALLOC(argv[i] = fill_marks(&call->region, command->argv.items[i], list, frames));
 
-    ProcessTree family = {0};
+    ProcessTree tree = {0};
     ChildSpec spec = {argv, command->env, .timeout_s = call->options->measure.timeout_s,
-                      .watch = family_watch, .context = &family};
+                      .watch = process_tree_watch, .context = &tree};
     double busy_ms = machine_busy_ms();
     Status status = child_run(&spec, &run->end);
     run->machine_ms = machine_busy_ms() - busy_ms;
-    run->peak_bytes = family_peak_bytes(&family, &run->end);
+    run->peak_bytes = process_tree_peak_bytes(&tree, &run->end);
     run->started = status == INGOT_OK;
     if (status == INGOT_IO_ERROR)
         snprintf(run->failure, sizeof run->failure, "%s", ingot_error_message());
@@ -76,11 +71,15 @@ static Status run_with_list(ToolCall *call, const MeasuredCommand *command, cons
 
 static Status run_command(const MeasureSession *session, const MeasuredCommand *command, int frames,
                           ProgramRun *run) {
-    char list[PATH_MAX] = "";
     *run = (ProgramRun){0};
-    if (command_mentions(command, INPUT_LIST_MARK)) TRY(frame_list_write(&session->list, frames, list));
-    Status status = run_with_list(session->call, command, list, frames, run);
-    if (*list) unlink(list);
+    if (!command_mentions(command, INPUT_LIST_MARK))
+        return run_with_list(session->call, command, "", frames, run);
+    char folder[PATH_MAX], list[PATH_MAX + NAME_MAX];
+    TRY(path_make_temporary_folder(folder));
+    snprintf(list, sizeof list, "%s/inputs.txt", folder);
+    Status status = frame_list_write(&session->list, frames, list);
+    if (status == INGOT_OK) status = run_with_list(session->call, command, list, frames, run);
+    path_remove_tree(folder);
     return status;
 }
 
@@ -104,12 +103,9 @@ static const char *last_lines(const char *text) {
 }
 
 static json_t *describe_command(const MeasuredCommand *command, const ProgramRun *run) {
-    json_t *argv = json_array();
-    for (const char **word = command->argv; *word; word++)
-        argv = json_appended(argv, text_to_json(*word));
     return json_pack("{so so so si so}", "name", text_to_json(command->name), "note",
-                     command->note ? text_to_json(command->note) : json_null(), "argv", argv, "frames",
-                     command->frames, "exit_status",
+                     command->note ? text_to_json(command->note) : json_null(), "argv",
+                     json_texts(&command->argv), "frames", command->frames, "exit_status",
                      run->started && !run->end.timed_out ? json_integer(run->end.exit_status) : json_null());
 }
 
@@ -189,19 +185,19 @@ static Status settle(MeasureSession *session, const Scenario *scenario) {
     const char *list = session->call->options->input_list;
     bool list_is_used = false;
     for (size_t i = 0; i < scenario->count; i++)
-        list_is_used |= command_mentions(&scenario->commands[i], INPUT_LIST_MARK);
+        list_is_used |= command_mentions(&scenario->items[i], INPUT_LIST_MARK);
     if (list && !list_is_used)
         return FAIL(INGOT_BAD_OPTION, "put " INPUT_LIST_MARK " in the command, where it takes the list");
     if (list) TRY(frame_list_read(list, &session->call->region, &session->list));
     for (size_t i = 0; i < scenario->count; i++)
-        TRY_IN(settle_command(session, &scenario->commands[i]), "%s", scenario->commands[i].name);
+        TRY_IN(settle_command(session, &scenario->items[i]), "%s", scenario->items[i].name);
     return INGOT_OK;
 }
 
 static Status watch_idle_machine(MeasureSession *session) {
     double seconds = session->call->options->measure.idle_seconds;
     double start_ms = clock_ms(), busy_ms = machine_busy_ms();
-    TRY(sleep_until(start_ms + 1e3 * seconds));
+    TRY(sleep_until(start_ms + 1e3 * seconds, &(atomic_bool){false}));
     session->idle_cores = seconds > 0 ? (machine_busy_ms() - busy_ms) / (clock_ms() - start_ms) : NAN;
     return INGOT_OK;
 }
@@ -211,11 +207,11 @@ static Status measure_all(MeasureSession *session, const Scenario *scenario) {
     TRY(watch_idle_machine(session));
     for (size_t i = 0; i < scenario->count; i++) {
         TRY(report_progress("measuring", i, scenario->count));
-        TRY(measure_command(session, &scenario->commands[i]));
+        TRY(measure_command(session, &scenario->items[i]));
     }
     if (session->failures == 0) return INGOT_OK;
     return scenario->count == 1
-               ? FAIL(INGOT_IO_ERROR, "%s failed, so it has no figures", scenario->commands[0].name)
+               ? FAIL(INGOT_IO_ERROR, "%s failed, so it has no figures", scenario->items[0].name)
                : FAIL(INGOT_IO_ERROR, "%zu of %zu commands failed", session->failures, scenario->count);
 }
 

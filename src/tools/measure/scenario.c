@@ -5,18 +5,15 @@
 
 #include "data/text_file.h"
 
-/* With room for `extra` more and a NULL. */
-static const char **copy_texts(const Texts *texts, size_t extra, Region *region) {
-    const char **items = REGION_NEW(region, const char *, texts->count + extra + 1);
-    for (size_t i = 0; items && i < texts->count; i++)
-        items[i] = texts->items[i];
-    return items;
-}
-
-static Status check_settings(const char *const *settings) {
-    for (; *settings; settings++)
-        if (**settings == '=' || !strchr(*settings, '='))
-            return FAIL(INGOT_BAD_OPTION, "--env takes NAME=VALUE, not '%s'", *settings);
+/* The settings of --env, with room for `extra` more and a NULL. */
+static Status copy_environment(ToolCall *call, size_t extra, const char ***env) {
+    const Texts *settings = &call->options->measure.environment;
+    TRY_ALLOC(*env = REGION_NEW(&call->region, const char *, settings->count + extra + 1));
+    for (size_t i = 0; i < settings->count; i++) {
+        const char *setting = (*env)[i] = settings->items[i];
+        if (*setting == '=' || !strchr(setting, '='))
+            return FAIL(INGOT_BAD_OPTION, "--env takes NAME=VALUE, not '%s'", setting);
+    }
     return INGOT_OK;
 }
 
@@ -37,9 +34,10 @@ static Status read_argv(const json_t *argv, Region *region, MeasuredCommand *com
     if (count == 0)
         return FAIL(INGOT_BAD_FILE, "\"argv\" must list the program and each of its arguments, such as "
                                     "[\"runner\", \"--fast\"]; no shell splits them");
-    TRY_ALLOC(command->argv = REGION_NEW(region, const char *, count + 1));
+    command->argv = (Texts){REGION_NEW(region, const char *, count), count};
+    TRY_ALLOC(command->argv.items);
     for (size_t i = 0; i < count; i++)
-        TRY(read_word(json_array_get(argv, i), "each item of \"argv\"", region, &command->argv[i]));
+        TRY(read_word(json_array_get(argv, i), "each item of \"argv\"", region, &command->argv.items[i]));
     return INGOT_OK;
 }
 
@@ -47,8 +45,7 @@ static Status read_argv(const json_t *argv, Region *region, MeasuredCommand *com
 static Status read_env(ToolCall *call, json_t *env, MeasuredCommand *command) {
     if (env && !json_is_object(env))
         return FAIL(INGOT_BAD_FILE, "\"env\" must be an object, such as {\"OMP_NUM_THREADS\": 2}");
-    TRY_ALLOC(command->env =
-                  copy_texts(&call->options->measure.environment, json_object_size(env), &call->region));
+    TRY(copy_environment(call, json_object_size(env), &command->env));
     const char **next = command->env + call->options->measure.environment.count, *name, *word;
     json_t *value;
     json_object_foreach(env, name, value) {
@@ -70,16 +67,13 @@ static Status read_frames(const json_t *json, int *frames) {
 }
 
 static Status check_keys(json_t *entry) {
-    static const char *const known[] = {"name", "note", "argv", "env", "frames", NULL};
+    Texts known = {(const char *[]){"name", "note", "argv", "env", "frames"}, 5};
     const char *key;
     json_t *value;
     json_object_foreach(entry, key, value) {
-        const char *const *match = known;
-        while (*match && strcmp(*match, key) != 0)
-            match++;
-        if (!*match)
-            return FAIL(INGOT_BAD_FILE, "unknown key \"%s\"; a command has name, note, argv, env and frames",
-                        key);
+        if (texts_find(&known, key)) continue;
+        return FAIL(INGOT_BAD_FILE, "unknown key \"%s\"; a command has name, note, argv, env and frames",
+                    key);
     }
     return INGOT_OK;
 }
@@ -96,7 +90,7 @@ static Status read_command(ToolCall *call, json_t *entry, MeasuredCommand *comma
     TRY(check_keys(entry));
     TRY(read_argv(member(entry, "argv"), region, command));
     TRY(read_env(call, member(entry, "env"), command));
-    command->name = path_name(command->argv[0]);
+    command->name = path_name(command->argv.items[0]);
     command->frames = call->options->measure.frames;
     if (member(entry, "name")) TRY(read_word(member(entry, "name"), "\"name\"", region, &command->name));
     if (member(entry, "note")) TRY(read_word(member(entry, "note"), "\"note\"", region, &command->note));
@@ -109,39 +103,35 @@ static Status read_commands(ToolCall *call, json_t *json, Scenario *scenario) {
         return FAIL(INGOT_BAD_FILE,
                     "a scenario is a list of commands, such as "
                     "[{\"name\": \"npu\", \"argv\": [\"runner\", \"--fast\"], \"frames\": 100}]");
-    TRY_ALLOC(scenario->commands = REGION_NEW(&call->region, MeasuredCommand, json_array_size(list)));
+    TRY_ALLOC(scenario->items = REGION_NEW(&call->region, MeasuredCommand, json_array_size(list)));
     for (size_t i = 0; i < json_array_size(list); i++, scenario->count++)
-        TRY_IN(read_command(call, json_array_get(list, i), &scenario->commands[i]), "command %zu", i + 1);
+        TRY_IN(read_command(call, json_array_get(list, i), &scenario->items[i]), "command %zu", i + 1);
     return INGOT_OK;
-}
-
-static Status read_file(ToolCall *call, const char *path, Scenario *scenario) {
-    json_t *json;
-    TRY(json_read(path, &json));
-    Status status = read_commands(call, json, scenario);
-    json_decref(json);
-    return status == INGOT_OK ? status : FAIL_IN(status, "%s", path);
 }
 
 Status scenario_read(ToolCall *call, Scenario *scenario) {
     *scenario = (Scenario){0};
-    const char *path = call->options->measure.scenario;
-    MeasuredCommand own = {.frames = call->options->measure.frames};
-    TRY_ALLOC(own.argv = copy_texts(&call->options->measure.command, 0, &call->region));
-    TRY_ALLOC(own.env = copy_texts(&call->options->measure.environment, 0, &call->region));
-    TRY(check_settings(own.env));
-    if (path && own.argv[0]) return FAIL(INGOT_BAD_OPTION, "give either a command or --scenario, not both");
-    if (path) return read_file(call, path, scenario);
-    if (!own.argv[0])
+    const MeasureConfig *config = &call->options->measure;
+    MeasuredCommand own = {.argv = config->command, .frames = config->frames};
+    TRY(copy_environment(call, 0, &own.env));
+    if (config->scenario && own.argv.count)
+        return FAIL(INGOT_BAD_OPTION, "give either a command or --scenario, not both");
+    if (config->scenario) {
+        json_auto_t *json = NULL;
+        TRY(json_read(config->scenario, &json));
+        TRY_IN(read_commands(call, json, scenario), "%s", config->scenario);
+        return INGOT_OK;
+    }
+    if (!own.argv.count)
         return FAIL(INGOT_BAD_OPTION, "name the command to measure after --, or give --scenario");
-    own.name = path_name(own.argv[0]);
-    TRY_ALLOC(scenario->commands = region_copy(&call->region, &own, 1, sizeof own));
+    own.name = path_name(own.argv.items[0]);
+    TRY_ALLOC(scenario->items = region_copy(&call->region, &own, 1, sizeof own));
     scenario->count = 1;
     return INGOT_OK;
 }
 
 bool command_mentions(const MeasuredCommand *command, const char *mark) {
-    for (const char **word = command->argv; *word; word++)
-        if (strstr(*word, mark)) return true;
+    for (size_t i = 0; i < command->argv.count; i++)
+        if (strstr(command->argv.items[i], mark)) return true;
     return false;
 }

@@ -1,22 +1,19 @@
 /* The commands that `measure` runs: the one on its command line, or those of a scenario file. */
 #pragma once
 
-#include "base/path.h"
 #include "tools/tool.h"
 
 #define INPUT_LIST_MARK "{input_list}"
 #define FRAMES_MARK "{frames}"
 
 typedef struct MeasuredCommand {
-    const char *name, *note;  /* the note may be NULL */
-    const char **argv, **env; /* both end in NULL */
-    int frames;               /* 0 if nothing says */
+    const char *name, *note; /* the note may be NULL */
+    Texts argv;
+    const char **env; /* ends in NULL */
+    int frames;       /* 0 if nothing says */
 } MeasuredCommand;
 
-typedef struct Scenario {
-    MeasuredCommand *commands;
-    size_t count;
-} Scenario;
+typedef LIST(MeasuredCommand) Scenario;
 
 /* All of it lies in the call's region or options. */
 Status scenario_read(ToolCall *call, Scenario *scenario);

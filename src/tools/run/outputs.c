@@ -56,16 +56,16 @@ static void warn_of_old_results(const RunSession *run, size_t end) {
                        result_path(run, first, "").text, last);
 }
 
-Status run_answer(RunSession *run, size_t index, const ingot_result *result, json_t *answer) {
+Status run_report(RunSession *run, size_t index, const ingot_result *result, json_t *report) {
     warn_of_old_results(run, index);
     run->next_index = index + 1;
-    answer = json_with(answer, "latency_ms", json_rounded(ingot_result_latency_ms(result)));
-    answer = json_with(answer, "stream_id", json_integer(ingot_result_stream_id(result)));
-    if (run->save) answer = json_with(answer, "saved", text_to_json(run->save));
-    if (run->output_dir) answer = json_with(answer, "saved", text_to_json(result_path(run, index, "").text));
+    report = json_with(report, "latency_ms", json_rounded(ingot_result_latency_ms(result)));
+    report = json_with(report, "stream_id", json_integer(ingot_result_stream_id(result)));
+    if (run->save) report = json_with(report, "saved", text_to_json(run->save));
+    if (run->output_dir) report = json_with(report, "saved", text_to_json(result_path(run, index, "").text));
     Status status = write_outputs(run, index, result);
-    if (status == INGOT_OK) return tool_emit(run->call, answer);
-    json_decref(answer);
+    if (status == INGOT_OK) return tool_emit(run->call, report);
+    json_decref(report);
     return status;
 }
 

@@ -1,22 +1,66 @@
 #include "tools/run/recorder.h"
 
-#include <string.h>
+#include <sys/stat.h>
 
 #include "base/os/filesystem.h"
 #include "media/source.h"
-#include "tools/run/result_formats.h"
 
-Status recorder_start(Recorder *recorder, ToolCall *call, const Decoder *decoder, const Paths *sources) {
-    const char *coco = call->options->run.save_coco;
-    *recorder = (Recorder){decoder, call->options->run.draw, call->options->run.save_labels, {&call->region}};
+/* ---- Names ---- */
+
+typedef struct FileIdentity {
+    char text[48]; /* "" if there is no such file */
+} FileIdentity;
+
+static FileIdentity identify(const char *path) {
+    FileIdentity identity = {""};
+    struct stat info;
+    if (stat(path, &info) == 0)
+        snprintf(identity.text, sizeof identity.text, "%jx:%jx", (uintmax_t)info.st_dev,
+                 (uintmax_t)info.st_ino);
+    return identity;
+}
+
+static Status note_sources(Recorder *recorder, const Paths *sources) {
+    for (size_t i = 0; i < sources->count; i++) {
+        char *key = region_format(recorder->region, "%s", identify(sources->items[i]).text);
+        TRY_ALLOC(key);
+        if (*key) TRY(map_put(&recorder->sources, key, key));
+    }
+    return INGOT_OK;
+}
+
+/* FOLDER/STEM + `extension`, where the stem is the source's, with -2, -3 and so on if need be. */
+static Status choose_name(Recorder *recorder, const char *folder, const char *source, const char *extension,
+                          const char **path) {
+    Region *region = recorder->region;
+    const char *name = path_name(source), *separator = *path_name(folder) ? "/" : "";
+    int length = path_stem_length(name);
+    if (length <= 2 && name[0] == '.' && name[length - 1] == '.') name = "_", length = 1; /* as in "...mp4" */
+    const char *stem = region_format(region, "%s%s%.*s", folder, separator, length, name);
+    int *own_number = REGION_NEW(region, int, 1);
+    TRY_ALLOC(stem && own_number && (*path = region_format(region, "%s%s", stem, extension)));
+    *own_number = 1;
+    int *number = map_get(&recorder->taken, *path);
+    if (!number) number = own_number;
+    while (map_get(&recorder->taken, *path) || map_get(&recorder->sources, identify(*path).text))
+        TRY_ALLOC(*path = region_format(region, "%s-%d%s", stem, ++*number, extension));
+    return map_put(&recorder->taken, *path, own_number);
+}
+
+/* ---- Files ---- */
+
+Status recorder_start(Recorder *recorder, const RunSession *run, const Paths *sources) {
+    const RunConfig *config = &run->call->options->run;
+    const char *coco = config->save_coco;
+    *recorder = (Recorder){config->draw, config->save_labels, &run->call->region};
     if (!coco && !recorder->draw_folder && !recorder->label_folder) return INGOT_OK;
-    if (decoder->task == INGOT_TASK_NONE)
+    if (ingot_engine_task(run->engine) == INGOT_TASK_NONE)
         return FAIL(INGOT_BAD_INPUT,
                     "%s does not decode its outputs, so there is nothing to %s; build it with --task",
-                    call->options->engine, recorder->draw_folder ? "draw" : "save as labels");
-    if (coco && decoder->task == INGOT_TASK_CLASSIFY)
+                    run->call->options->engine, recorder->draw_folder ? "draw" : "save as labels");
+    if (coco && ingot_engine_task(run->engine) == INGOT_TASK_CLASSIFY)
         return FAIL(INGOT_BAD_OPTION, "--save-coco holds objects, and a classifier finds none; use --json");
-    TRY(output_names_protect(&recorder->names, sources));
+    TRY(note_sources(recorder, sources));
     if (recorder->draw_folder) TRY(path_make_folders(recorder->draw_folder));
     if (recorder->label_folder) TRY(path_make_folders(recorder->label_folder));
     if (!coco) return INGOT_OK;
@@ -32,39 +76,28 @@ Status source_files_finish(SourceFiles *files, Status status) {
 }
 
 Status recorder_name(Recorder *recorder, const char *source, SourceFiles *files) {
-    const char *title = source_title(source, recorder->names.region);
+    const char *title = source_title(source, recorder->region);
     TRY_ALLOC(title);
     *files = (SourceFiles){title};
     bool is_image = source_kind(source) == SOURCE_IMAGE;
     const char *name = source_kind(title) == SOURCE_LIVE ? "stream" : path_name(title);
     if (recorder->label_folder)
-        TRY(output_name(&recorder->names, recorder->label_folder, name, is_image ? ".txt" : "",
-                        &files->labels));
+        TRY(choose_name(recorder, recorder->label_folder, name, is_image ? ".txt" : "", &files->labels));
     if (!recorder->draw_folder) return INGOT_OK;
     const char *extension = !is_image               ? ".mp4"
                             : image_can_write(name) ? name + path_stem_length(name)
                                                     : ".png";
-    return output_name(&recorder->names, recorder->draw_folder, name, extension, &files->drawing);
-}
-
-static Status draw_on(Painter *painter, Image *image, ingot_task task, const ingot_result *result) {
-    size_t count = ingot_result_prediction_count(result);
-    ingot_prediction *predictions = memory_alloc(count, sizeof *predictions);
-    TRY_ALLOC(predictions);
-    for (size_t i = 0; i < count; i++)
-        predictions[i] = *ingot_result_prediction(result, i);
-    Status status = draw_predictions(painter, image, task, predictions, count);
-    memory_free(predictions);
-    return status;
+    return choose_name(recorder, recorder->draw_folder, name, extension, &files->drawing);
 }
 
 static Status add_drawing(Recorder *recorder, SourceFiles *files, const Picture *picture,
-                          const ingot_result *result) {
+                          const FramePredictions *predictions) {
     if (picture->kind != SOURCE_IMAGE && !files->video)
         TRY(video_writer_open(files->drawing, picture, &files->video));
     Image image;
     TRY(picture_to_image(picture, &image));
-    Status status = draw_on(&recorder->painter, &image, recorder->decoder->task, result);
+    Status status = draw_predictions(&recorder->painter, &image, predictions->decoder->task,
+                                     predictions->items, predictions->count);
     if (status == INGOT_OK)
         status = files->video ? video_writer_add(files->video, &image, picture->timestamp_ms)
                               : image_write(files->drawing, &image);
@@ -72,28 +105,28 @@ static Status add_drawing(Recorder *recorder, SourceFiles *files, const Picture 
     return status;
 }
 
-static Status add_labels(const SourceFiles *files, int64_t frame, const FramePredictions *findings) {
-    if (frame < 0) return write_yolo_labels(files->labels, findings);
+static Status add_labels(const SourceFiles *files, int64_t frame, const FramePredictions *predictions) {
+    if (frame < 0) return write_yolo_labels(files->labels, predictions);
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "%s/%06lld.txt", files->labels, (long long)frame);
-    return write_yolo_labels(path, findings);
+    return write_yolo_labels(path, predictions);
 }
 
 Status recorder_add(Recorder *recorder, SourceFiles *files, const Picture *picture,
-                    const ingot_result *result) {
-    FramePredictions findings = {recorder->decoder, result, picture->frame.height, picture->frame.width};
+                    const FramePredictions *predictions) {
     int64_t frame = picture->kind == SOURCE_IMAGE ? -1 : picture->number;
-    if (files->drawing) TRY(add_drawing(recorder, files, picture, result));
-    if (files->labels) TRY(add_labels(files, frame, &findings));
+    if (files->drawing) TRY(add_drawing(recorder, files, picture, predictions));
+    if (files->labels) TRY(add_labels(files, frame, predictions));
     FILE *coco = recorder->coco.stream;
     if (!coco) return INGOT_OK;
-    TRY(write_coco_results(coco, &findings, files->title, frame, &recorder->coco_count));
+    TRY(write_coco_results(coco, predictions, files->title, frame, &recorder->coco_count));
     return ferror(coco) ? file_finish(&recorder->coco, INGOT_OK) : INGOT_OK; /* which then says why */
 }
 
 Status recorder_finish(Recorder *recorder, Status status) {
     if (recorder->coco.stream) fputs("\n]\n", recorder->coco.stream);
-    output_names_free(&recorder->names);
+    map_free(&recorder->sources);
+    map_free(&recorder->taken);
     painter_free(&recorder->painter);
     return file_finish(&recorder->coco, status);
 }

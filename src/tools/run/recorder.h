@@ -1,17 +1,19 @@
-/* The files that `run` writes for pictures: --draw, --save-labels and --save-coco. */
+/* The files that `run` writes for pictures: --draw, --save-labels and --save-coco. None replaces a source, or
+ * another of them. */
 #pragma once
 
+#include "base/map.h"
 #include "base/os/file.h"
 #include "media/draw/draw.h"
-#include "media/video/picture.h"
 #include "media/video/video_writer.h"
-#include "tools/run/output_names.h"
-#include "tools/tool.h"
+#include "tools/run/result_formats.h"
+#include "tools/run/run.h"
 
 typedef struct Recorder {
-    const Decoder *decoder;
     const char *draw_folder, *label_folder;
-    OutputNames names;
+    Region *region;
+    Map sources; /* by device and inode */
+    Map taken;   /* by path: the last number that was tried after it */
     PendingFile coco;
     size_t coco_count;
     Painter painter;
@@ -24,13 +26,13 @@ typedef struct SourceFiles {
 } SourceFiles;
 
 /* Finish the recorder whether or not this succeeds. */
-Status recorder_start(Recorder *recorder, ToolCall *call, const Decoder *decoder, const Paths *sources);
+Status recorder_start(Recorder *recorder, const RunSession *run, const Paths *sources);
 
 /* Names the files for a source. */
 Status recorder_name(Recorder *recorder, const char *source, SourceFiles *files);
 
 Status recorder_add(Recorder *recorder, SourceFiles *files, const Picture *picture,
-                    const ingot_result *result);
+                    const FramePredictions *predictions);
 
 /* Both complete the files that are open if `status` is INGOT_OK, and otherwise discard them. They give the
  * first failure. */

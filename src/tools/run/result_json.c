@@ -1,8 +1,18 @@
-#include "tools/run/result_json.h"
-
+/* Results as JSON: Ingot's own, and COCO's. */
+#include <limits.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
+#include "base/arith.h"
 #include "base/text.h"
+#include "media/draw/draw.h"
+#include "tools/run/result_formats.h"
+
+enum {
+    COCO_CLASSES = 80,
+    LONGEST_NUMERIC_ID = 15 /* digits that any JSON reader keeps exact */
+};
 
 /* COCO's run lengths go down each column of the whole frame in turn, and start with the background. */
 typedef struct RunLengths {
@@ -17,7 +27,7 @@ static void visit(RunLengths *runs, int64_t position, bool on_object) {
         (RunLengths){json_appended(runs->lengths, json_integer(position - runs->start)), position, on_object};
 }
 
-json_t *json_mask(const ingot_mask *mask, int32_t height, int32_t width) {
+static json_t *json_mask(const ingot_mask *mask, int32_t height, int32_t width) {
     RunLengths runs = {json_array()};
     int64_t area = (int64_t)height * width;
     for (int32_t x = 0; x < mask->width; x++) {
@@ -31,7 +41,8 @@ json_t *json_mask(const ingot_mask *mask, int32_t height, int32_t width) {
     return json_pack("{s[ii] so}", "size", height, width, "counts", runs.lengths);
 }
 
-json_t *json_pixels(float coordinate) {
+/* To a hundredth. */
+static json_t *json_pixels(float coordinate) {
     return json_rounded(round((double)coordinate * 100) / 100);
 }
 
@@ -45,12 +56,12 @@ static json_t *describe_keypoints(const ingot_prediction *prediction) {
     return keypoints;
 }
 
-json_t *with_predictions(json_t *object, ingot_task task, const ingot_result *result, int32_t height,
-                         int32_t width) {
+json_t *with_predictions(json_t *object, const FramePredictions *predictions) {
+    ingot_task task = predictions->decoder->task;
     bool has_boxes = task != INGOT_TASK_CLASSIFY;
     json_t *list = json_array();
-    for (size_t i = 0; i < ingot_result_prediction_count(result); i++) {
-        const ingot_prediction *found = ingot_result_prediction(result, i);
+    for (size_t i = 0; i < predictions->count; i++) {
+        const ingot_prediction *found = &predictions->items[i];
         json_t *item = json_pack("{si so so}", "class", found->class_id, "label", text_to_json(found->label),
                                  "score", json_rounded(found->score));
         if (has_boxes)
@@ -59,7 +70,8 @@ json_t *with_predictions(json_t *object, ingot_task task, const ingot_result *re
                                        json_pixels(found->box[2]), json_pixels(found->box[3])));
         if (task == INGOT_TASK_OBB) item = json_with(item, "angle", json_rounded(found->angle));
         if (found->keypoints) item = json_with(item, "keypoints", describe_keypoints(found));
-        if (found->mask) item = json_with(item, "mask", json_mask(found->mask, height, width));
+        if (found->mask)
+            item = json_with(item, "mask", json_mask(found->mask, predictions->height, predictions->width));
         list = json_appended(list, item);
     }
     return json_with(object, has_boxes ? "detections" : "classes", list);
@@ -74,9 +86,9 @@ static json_t *describe_output(const char *name, const Tensor *tensor) {
         max = fmax(max, value);
         sum += value;
     }
-    return json_pack("{so ss so so so so}", "name", text_to_json(name), "type", ingot_type_name(tensor->type),
-                     "shape", json_shape(&tensor->shape), "min", json_rounded(min), "mean",
-                     json_rounded(count ? sum / (double)count : NAN), "max", json_rounded(max));
+    json_t *output = json_with(json_port(name, tensor->type, &tensor->shape), "min", json_rounded(min));
+    output = json_with(output, "mean", json_rounded(count ? sum / (double)count : NAN));
+    return json_with(output, "max", json_rounded(max));
 }
 
 json_t *with_outputs(json_t *object, const Engine *engine, const ingot_result *result) {
@@ -85,4 +97,85 @@ json_t *with_outputs(json_t *object, const Engine *engine, const ingot_result *r
         outputs = json_appended(
             outputs, describe_output(ingot_engine_output(engine, i)->name, ingot_result_output(result, i)));
     return json_with(object, "outputs", outputs);
+}
+
+/* ---- COCO ---- */
+
+/* Models number COCO's classes from 0 without gaps. The data set starts at 1, and leaves ten ids unused. */
+static int category_id(const Decoder *decoder, int class_id) {
+    static const int unused[] = {12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
+    bool is_person = decoder->name_count >= 1 && !strcmp(decoder->names[0], "person");
+    bool is_coco = decoder->name_count == COCO_CLASSES
+                       ? !strcmp(decoder->names[COCO_CLASSES - 1], "toothbrush")
+                       : decoder->name_count == 1 && decoder->task == INGOT_TASK_POSE;
+    if (!is_person || !is_coco || class_id >= COCO_CLASSES) return class_id;
+    int id = class_id + 1;
+    for (size_t i = 0; i < COUNT_OF(unused); i++)
+        id += id >= unused[i];
+    return id;
+}
+
+/* COCO names its images by their ids. */
+static json_t *image_id(const char *source, int64_t frame) {
+    if (frame >= 0) return json_integer(frame);
+    char stem[NAME_MAX + 1];
+    snprintf(stem, sizeof stem, "%.*s", path_stem_length(source), path_name(source));
+    size_t digits = strspn(stem, "0123456789");
+    bool is_number = digits && !stem[digits] && digits <= LONGEST_NUMERIC_ID;
+    return is_number ? json_integer(strtoll(stem, NULL, 10)) : text_to_json(stem);
+}
+
+/* The upright box around the object, as x, y, width and height. */
+static json_t *coco_box(const ingot_prediction *found, ingot_task task) {
+    if (task == INGOT_TASK_SEMANTIC)
+        return json_pack("[iiii]", found->mask->left, found->mask->top, found->mask->width,
+                         found->mask->height);
+    Point low = {INFINITY, INFINITY}, high = {-INFINITY, -INFINITY};
+    for (int i = 0; i < 4; i++) {
+        Point corner = box_corner(found, i);
+        low = (Point){fminf(low.x, corner.x), fminf(low.y, corner.y)};
+        high = (Point){fmaxf(high.x, corner.x), fmaxf(high.y, corner.y)};
+    }
+    return json_pack("[oooo]", json_pixels(low.x), json_pixels(low.y), json_pixels(high.x - low.x),
+                     json_pixels(high.y - low.y));
+}
+
+static json_t *coco_corners(const ingot_prediction *found) {
+    json_t *numbers = json_array();
+    for (int i = 0; i < 4; i++) {
+        Point corner = box_corner(found, i);
+        numbers = json_appended(json_appended(numbers, json_pixels(corner.x)), json_pixels(corner.y));
+    }
+    return json_appended(json_array(), numbers);
+}
+
+static json_t *coco_keypoints(const ingot_prediction *found) {
+    json_t *numbers = json_array();
+    for (size_t i = 0; i < found->keypoint_count; i++) {
+        numbers = json_appended(numbers, json_pixels(found->keypoints[i].x));
+        numbers = json_appended(numbers, json_pixels(found->keypoints[i].y));
+        numbers = json_appended(numbers, json_rounded(found->keypoints[i].score));
+    }
+    return numbers;
+}
+
+Status write_coco_results(FILE *stream, const FramePredictions *predictions, const char *source,
+                          int64_t frame, size_t *count) {
+    ingot_task task = predictions->decoder->task;
+    for (size_t i = 0; i < predictions->count; i++) {
+        const ingot_prediction *found = &predictions->items[i];
+        json_auto_t *item =
+            json_pack("{so so si so so}", "image_id", image_id(source, frame), "file_name",
+                      text_to_json(source), "category_id", category_id(predictions->decoder, found->class_id),
+                      "bbox", coco_box(found, task), "score", json_rounded(found->score));
+        if (found->mask)
+            item = json_with(item, "segmentation",
+                             json_mask(found->mask, predictions->height, predictions->width));
+        if (task == INGOT_TASK_OBB) item = json_with(item, "segmentation", coco_corners(found));
+        if (found->keypoints) item = json_with(item, "keypoints", coco_keypoints(found));
+        TRY_JSON(item);
+        fputs((*count)++ ? ",\n" : "\n", stream);
+        TRY_JSON(json_dumpf(item, stream, JSON_REAL_PRECISION(15)) == 0 || ferror(stream));
+    }
+    return INGOT_OK;
 }

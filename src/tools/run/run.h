@@ -19,9 +19,9 @@ Status run_choose_outputs(RunSession *run, const char *path, const Paths *wanted
 /* Fails if the result numbered `index` would be written over one of its own inputs. */
 Status run_check_keeps_inputs(const RunSession *run, size_t index, const ListedInputs *item);
 
-/* Saves the outputs as --save and --output-dir ask, as the result numbered `index`, and emits `answer`. The
+/* Saves the outputs as --save and --output-dir ask, as the result numbered `index`, and emits `report`. The
  * numbers must rise from call to call. */
-Status run_answer(RunSession *run, size_t index, const ingot_result *result, json_t *answer);
+Status run_report(RunSession *run, size_t index, const ingot_result *result, json_t *report);
 
 /* Where there are other sources, one that has failed is only reported. */
 Status run_skip(RunSession *run, bool alone, Status status);
@@ -33,4 +33,4 @@ Status run_conclude(RunSession *run, size_t total);
 Status run_on_tensors(RunSession *run, const Paths *arrays, const InputList *list);
 
 /* On images, folders, videos and URLs. */
-Status run_on_pictures(RunSession *shared, const Paths *given);
+Status run_on_pictures(RunSession *session, const Paths *given);

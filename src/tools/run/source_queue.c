@@ -12,218 +12,213 @@ enum {
     CANCEL_POLL_MS = 50
 };
 
-/* A picture from its submission until it has been answered, or a source's failure waiting for its turn. */
-typedef struct Flight {
-    struct Flight *next;
-    Lanes *lanes;
+/* A picture from its submission until it has been reported, or a source's failure waiting for its turn. */
+typedef struct FrameRequest {
+    struct FrameRequest *next;
+    SourceScheduler *scheduler;
     Picture picture;
-    LaneNews news;
-    atomic_bool landed; /* the rest is set */
+    QueueEventKind kind;
+    atomic_bool is_done; /* the rest is set */
     Status status;
     ingot_result *result;
     char message[MESSAGE_CAPACITY];
-} Flight;
+} FrameRequest;
 
-typedef struct Lane {
-    SourceReader *reader; /* NULL unless the lane is open */
+typedef struct SourceQueue {
+    SourceReader *reader; /* NULL unless the queue is open */
     bool read_all;
-    Flight *oldest, *newest;
-    int flights;
-} Lane;
+    FrameRequest *oldest, *newest;
+    int request_count;
+} SourceQueue;
 
-struct Lanes {
+struct SourceScheduler {
     Engine *engine;
     const Paths *sources;
     SourceReaderOptions reading;
     const ingot_predict_options *decoding;
-    int capacity; /* of the engine, and of each lane */
+    int capacity; /* of the engine, and of each queue */
 
-    Lane *lanes;
+    SourceQueue *queues;
     size_t count, next_to_open;
     LIST(size_t) open;
     int open_files;
-    size_t next_to_feed, next_to_answer; /* places in `open`, which go round */
-    Flight *answered;
+    size_t next_to_submit, next_to_report; /* places in `open`, which go round */
+    FrameRequest *reported;
 
     atomic_int running;
     pthread_mutex_t lock;
-    pthread_cond_t rung;
-    bool has_news;
+    pthread_cond_t woken;
+    bool has_work;
 };
 
 /* ---- On other threads ---- */
 
-static void ring(void *context) {
-    Lanes *lanes = context;
-    pthread_mutex_lock(&lanes->lock);
-    lanes->has_news = true;
-    pthread_cond_signal(&lanes->rung);
-    pthread_mutex_unlock(&lanes->lock);
+static void wake(void *context) {
+    SourceScheduler *scheduler = context;
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->has_work = true;
+    pthread_cond_signal(&scheduler->woken);
+    pthread_mutex_unlock(&scheduler->lock);
 }
 
-static void land(void *context, Status status, ingot_result *result) {
-    Flight *flight = context;
-    Lanes *lanes = flight->lanes;
-    flight->status = status;
-    flight->result = result;
-    if (status != INGOT_OK) snprintf(flight->message, sizeof flight->message, "%s", ingot_error_message());
-    lanes->running--;
-    flight->landed = true; /* from here on it may be freed */
-    ring(lanes);
+static void on_result(void *context, Status status, ingot_result *result) {
+    FrameRequest *request = context;
+    SourceScheduler *scheduler = request->scheduler;
+    request->status = status;
+    request->result = result;
+    if (status != INGOT_OK) snprintf(request->message, sizeof request->message, "%s", ingot_error_message());
+    scheduler->running--;
+    request->is_done = true; /* from here on it may be freed */
+    wake(scheduler);
 }
 
-/* ---- Feeding ---- */
+/* ---- Submitting ---- */
 
-static bool is_url(const Lanes *lanes, size_t lane) {
-    return source_kind(lanes->sources[lane].items[0]) == SOURCE_LIVE;
+static bool is_url(const SourceScheduler *scheduler, size_t queue) {
+    return source_kind(scheduler->sources[queue].items[0]) == SOURCE_LIVE;
 }
 
-static Status open_lane(Lanes *lanes, size_t lane) {
-    TRY(reader_open(&lanes->sources[lane], &lanes->reading, &lanes->lanes[lane].reader));
-    lanes->open_files += !is_url(lanes, lane);
-    return LIST_PUSH(&lanes->open, lane);
+static Status open_queue(SourceScheduler *scheduler, size_t queue) {
+    TRY(reader_open(&scheduler->sources[queue], &scheduler->reading, &scheduler->queues[queue].reader));
+    scheduler->open_files += !is_url(scheduler, queue);
+    return LIST_PUSH(&scheduler->open, queue);
 }
 
-static Status open_more_files(Lanes *lanes) {
-    for (; lanes->next_to_open < lanes->count && lanes->open_files < LANES_OF_FILES_AT_ONCE;
-         lanes->next_to_open++)
-        if (!is_url(lanes, lanes->next_to_open)) TRY(open_lane(lanes, lanes->next_to_open));
+static Status open_more_files(SourceScheduler *scheduler) {
+    for (; scheduler->next_to_open < scheduler->count && scheduler->open_files < FILE_QUEUES_AT_ONCE;
+         scheduler->next_to_open++)
+        if (!is_url(scheduler, scheduler->next_to_open)) TRY(open_queue(scheduler, scheduler->next_to_open));
     return INGOT_OK;
 }
 
-static void flight_free(Flight *flight) {
-    if (!flight) return;
-    picture_free(&flight->picture);
-    ingot_result_free(flight->result);
-    memory_free(flight);
+static void request_free(FrameRequest *request) {
+    if (!request) return;
+    picture_free(&request->picture);
+    ingot_result_free(request->result);
+    memory_free(request);
 }
 
-/* Sends off the lane's next picture, if its reader has one. */
-static Status feed_lane(Lanes *lanes, Lane *lane, bool *fed) {
-    *fed = false;
-    if (lane->read_all || lane->flights == lanes->capacity) return INGOT_OK;
+/* Submits the queue's next picture, if its reader has one. */
+static Status submit_next(SourceScheduler *scheduler, SourceQueue *queue, bool *submitted) {
+    *submitted = false;
+    if (queue->read_all || queue->request_count == scheduler->capacity) return INGOT_OK;
     Picture picture;
-    Status status = reader_poll(lane->reader, &picture, &lane->read_all);
+    Status status = reader_poll(queue->reader, &picture, &queue->read_all);
     if (status == INGOT_OK && !picture.frame.planes[0]) return INGOT_OK;
-    Flight *flight = memory_alloc_zeroed(1, sizeof *flight);
-    if (!flight) picture_free(&picture);
-    TRY_ALLOC(flight);
-    flight->lanes = lanes;
-    flight->picture = picture;
-    flight->news = status == INGOT_OK ? LANE_ANSWER : LANE_UNREADABLE;
-    *(lane->oldest ? &lane->newest->next : &lane->oldest) = flight;
-    lane->newest = flight;
-    lane->flights++;
-    lanes->running++;
-    ingot_request request = {sizeof request, NULL, &flight->picture.frame, 1, lanes->decoding};
-    if (status == INGOT_OK) status = ingot_submit(lanes->engine, &request, land, flight);
-    if (status != INGOT_OK) land(flight, status, NULL);
-    *fed = true;
+    FrameRequest *request = memory_alloc_zeroed(1, sizeof *request);
+    if (!request) picture_free(&picture);
+    TRY_ALLOC(request);
+    *request = (FrameRequest){NULL, scheduler, picture, status == INGOT_OK ? QUEUE_RESULT : QUEUE_UNREADABLE};
+    *(queue->oldest ? &queue->newest->next : &queue->oldest) = request;
+    queue->newest = request;
+    queue->request_count++;
+    scheduler->running++;
+    ingot_request call = {sizeof call, NULL, &request->picture.frame, 1, scheduler->decoding};
+    if (status == INGOT_OK) status = ingot_submit(scheduler->engine, &call, on_result, request);
+    if (status != INGOT_OK) on_result(request, status, NULL);
+    *submitted = true;
     return INGOT_OK;
 }
 
-/* Lanes take turns, so that a fast file cannot crowd out a camera. */
-static Status feed(Lanes *lanes) {
-    for (size_t passed = 0; passed < lanes->open.count && lanes->running < lanes->capacity;) {
-        size_t place = lanes->next_to_feed++ % lanes->open.count;
-        bool fed;
-        TRY(feed_lane(lanes, &lanes->lanes[lanes->open.items[place]], &fed));
-        passed = fed ? 0 : passed + 1;
+/* Queues take turns, so that a fast file cannot crowd out a camera. */
+static Status submit_all(SourceScheduler *scheduler) {
+    for (size_t passed = 0; passed < scheduler->open.count && scheduler->running < scheduler->capacity;) {
+        size_t place = scheduler->next_to_submit++ % scheduler->open.count;
+        bool submitted;
+        TRY(submit_next(scheduler, &scheduler->queues[scheduler->open.items[place]], &submitted));
+        passed = submitted ? 0 : passed + 1;
     }
     return INGOT_OK;
 }
 
-/* ---- Answering ---- */
+/* ---- Reporting ---- */
 
-static void end_lane(Lanes *lanes, size_t place) {
-    size_t lane = lanes->open.items[place];
-    reader_close(lanes->lanes[lane].reader);
-    lanes->lanes[lane].reader = NULL;
-    lanes->open_files -= !is_url(lanes, lane);
-    lanes->open.items[place] = lanes->open.items[--lanes->open.count];
+static void end_queue(SourceScheduler *scheduler, size_t place) {
+    size_t queue = scheduler->open.items[place];
+    reader_close(scheduler->queues[queue].reader);
+    scheduler->queues[queue].reader = NULL;
+    scheduler->open_files -= !is_url(scheduler, queue);
+    scheduler->open.items[place] = scheduler->open.items[--scheduler->open.count];
 }
 
-static bool take_event(Lanes *lanes, size_t place, LaneEvent *event) {
-    *event = (LaneEvent){LANE_ENDED, lanes->open.items[place]};
-    Lane *lane = &lanes->lanes[event->lane];
-    Flight *flight = lane->oldest;
-    if (!flight && lane->read_all) end_lane(lanes, place);
-    if (!flight) return lane->read_all;
-    if (!flight->landed) return false;
-    lane->oldest = flight->next;
-    lane->flights--;
-    lanes->answered = flight;
-    *event = (LaneEvent){flight->news, event->lane, &flight->picture, flight->result, flight->status};
+static bool take_event(SourceScheduler *scheduler, size_t place, QueueEvent *event) {
+    *event = (QueueEvent){QUEUE_ENDED, scheduler->open.items[place]};
+    SourceQueue *queue = &scheduler->queues[event->queue];
+    FrameRequest *request = queue->oldest;
+    if (!request && queue->read_all) end_queue(scheduler, place);
+    if (!request) return queue->read_all;
+    if (!request->is_done) return false;
+    queue->oldest = request->next;
+    queue->request_count--;
+    scheduler->reported = request;
+    *event = (QueueEvent){request->kind, event->queue, &request->picture, request->result, request->status};
     return true;
 }
 
-static bool find_event(Lanes *lanes, LaneEvent *event) {
-    for (size_t i = 0; i < lanes->open.count; i++)
-        if (take_event(lanes, lanes->next_to_answer++ % lanes->open.count, event)) return true;
-    *event = (LaneEvent){ALL_LANES_ENDED};
-    return lanes->open.count == 0;
+static bool find_event(SourceScheduler *scheduler, QueueEvent *event) {
+    for (size_t i = 0; i < scheduler->open.count; i++)
+        if (take_event(scheduler, scheduler->next_to_report++ % scheduler->open.count, event)) return true;
+    *event = (QueueEvent){ALL_QUEUES_ENDED};
+    return scheduler->open.count == 0;
 }
 
-static void wait_for_news(Lanes *lanes) {
-    pthread_mutex_lock(&lanes->lock);
-    if (!lanes->has_news) condition_wait_until(&lanes->rung, &lanes->lock, clock_ms() + CANCEL_POLL_MS);
-    lanes->has_news = false;
-    pthread_mutex_unlock(&lanes->lock);
+static void wait_for_work(SourceScheduler *scheduler) {
+    pthread_mutex_lock(&scheduler->lock);
+    if (!scheduler->has_work)
+        condition_wait_until(&scheduler->woken, &scheduler->lock, clock_ms() + CANCEL_POLL_MS);
+    scheduler->has_work = false;
+    pthread_mutex_unlock(&scheduler->lock);
 }
 
-Status lanes_next(Lanes *lanes, LaneEvent *event) {
-    flight_free(lanes->answered);
-    lanes->answered = NULL;
-    for (;; wait_for_news(lanes)) {
+Status scheduler_next(SourceScheduler *scheduler, QueueEvent *event) {
+    request_free(scheduler->reported);
+    scheduler->reported = NULL;
+    for (;; wait_for_work(scheduler)) {
         TRY(check_cancelled());
-        TRY(open_more_files(lanes));
-        TRY(feed(lanes));
-        if (find_event(lanes, event)) break;
+        TRY(open_more_files(scheduler));
+        TRY(submit_all(scheduler));
+        if (find_event(scheduler, event)) break;
     }
-    TRY(feed(lanes)); /* the engine works on while the caller answers */
-    if (event->status != INGOT_OK) set_message("%s", lanes->answered->message);
+    TRY(submit_all(scheduler)); /* the engine works on while the caller reports */
+    if (event->status != INGOT_OK) set_message("%s", scheduler->reported->message);
     return INGOT_OK;
 }
 
 /* ---- Opening and closing ---- */
 
-static Status open_urls(Lanes *lanes) {
-    for (size_t i = 0; i < lanes->count; i++)
-        if (is_url(lanes, i)) TRY(open_lane(lanes, i));
+Status scheduler_open(Engine *engine, const Paths *sources, size_t count, const SourceReaderOptions *reading,
+                      const ingot_predict_options *decoding, SourceScheduler **scheduler) {
+    SourceScheduler *made = *scheduler = memory_alloc(1, sizeof *made);
+    TRY_ALLOC(made);
+    *made = (SourceScheduler){engine, sources, *reading, decoding, engine_capacity(engine)};
+    made->reading.notify = wake;
+    made->reading.context = made;
+    pthread_mutex_init(&made->lock, NULL);
+    condition_init(&made->woken);
+    TRY_ALLOC(made->queues = memory_alloc_zeroed(count, sizeof(SourceQueue)));
+    made->count = count;
+    for (size_t i = 0; i < count; i++)
+        if (is_url(made, i)) TRY(open_queue(made, i));
     return INGOT_OK;
 }
 
-Status lanes_open(Engine *engine, const Paths *sources, size_t count, const SourceReaderOptions *reading,
-                  const ingot_predict_options *decoding, Lanes **lanes) {
-    Lanes *made = *lanes = memory_alloc(1, sizeof *made);
-    TRY_ALLOC(made);
-    *made = (Lanes){engine, sources, *reading, decoding, engine_capacity(engine)};
-    made->reading.notify = ring;
-    made->reading.context = made;
-    pthread_mutex_init(&made->lock, NULL);
-    condition_init(&made->rung);
-    TRY_ALLOC(made->lanes = memory_alloc_zeroed(count, sizeof(Lane)));
-    made->count = count;
-    return open_urls(made);
-}
-
-void lanes_close(Lanes *lanes) {
-    if (!lanes) return;
+void scheduler_close(SourceScheduler *scheduler) {
+    if (!scheduler) return;
     char message[MESSAGE_CAPACITY]; /* cancelling sets one */
     snprintf(message, sizeof message, "%s", ingot_error_message());
-    ingot_engine_close(lanes->engine, INGOT_CLOSE_CANCEL);
+    ingot_engine_close(scheduler->engine, INGOT_CLOSE_CANCEL);
     set_message("%s", message);
-    for (size_t i = 0; i < lanes->count; i++) {
-        reader_close(lanes->lanes[i].reader);
-        for (Flight *flight = lanes->lanes[i].oldest, *next; flight; flight = next) {
-            next = flight->next;
-            flight_free(flight);
+    for (size_t i = 0; i < scheduler->count; i++) {
+        reader_close(scheduler->queues[i].reader);
+        for (FrameRequest *request = scheduler->queues[i].oldest, *next; request; request = next) {
+            next = request->next;
+            request_free(request);
         }
     }
-    flight_free(lanes->answered);
-    pthread_cond_destroy(&lanes->rung);
-    pthread_mutex_destroy(&lanes->lock);
-    LIST_FREE(&lanes->open);
-    memory_free(lanes->lanes);
-    memory_free(lanes);
+    request_free(scheduler->reported);
+    pthread_cond_destroy(&scheduler->woken);
+    pthread_mutex_destroy(&scheduler->lock);
+    LIST_FREE(&scheduler->open);
+    memory_free(scheduler->queues);
+    memory_free(scheduler);
 }

@@ -1,39 +1,39 @@
-/* Pictures from several readers at once, through all of an engine's streams. A lane is a list of sources that
- * are read one after another. Each lane keeps its order, and none waits for another's source. */
+/* Pictures from several readers at once, through all of an engine's streams. A source queue holds sources
+ * that are read one after another. Each keeps its order, and none waits for another's source. */
 #pragma once
 
 #include "media/source.h"
 #include "runtime/engine.h"
 
 enum {
-    LANES_OF_FILES_AT_ONCE = 8 /* a lane that starts with a URL never waits for its turn */
+    FILE_QUEUES_AT_ONCE = 8 /* a queue that starts with a URL never waits for its turn */
 };
 
 /* One thread uses it. */
-typedef struct Lanes Lanes;
+typedef struct SourceScheduler SourceScheduler;
 
-/* `sources` has a list for each lane, none empty. It and `decoding` are borrowed until the lanes are closed,
- * which they must be whether or not this succeeds. */
-Status lanes_open(Engine *engine, const Paths *sources, size_t count, const SourceReaderOptions *reading,
-                  const ingot_predict_options *decoding, Lanes **lanes);
+/* `sources` has a list for each queue, none empty. It and `decoding` are borrowed until the scheduler is
+ * closed, which it must be whether or not this succeeds. */
+Status scheduler_open(Engine *engine, const Paths *sources, size_t count, const SourceReaderOptions *reading,
+                      const ingot_predict_options *decoding, SourceScheduler **scheduler);
 
-typedef enum LaneNews {
-    LANE_ANSWER,
-    LANE_UNREADABLE, /* a source has failed, with this thread's message; its lane goes on */
-    LANE_ENDED,
-    ALL_LANES_ENDED
-} LaneNews;
+typedef enum QueueEventKind {
+    QUEUE_RESULT,
+    QUEUE_UNREADABLE, /* a source has failed, with this thread's message; its queue goes on */
+    QUEUE_ENDED,
+    ALL_QUEUES_ENDED
+} QueueEventKind;
 
-typedef struct LaneEvent {
-    LaneNews news;
-    size_t lane;
+typedef struct QueueEvent {
+    QueueEventKind kind;
+    size_t queue;
     const Picture *picture;
     const ingot_result *result; /* NULL if the engine failed, with this thread's message */
     Status status;
-} LaneEvent;
+} QueueEvent;
 
 /* Waits for the next event, which is valid until the next call. */
-Status lanes_next(Lanes *lanes, LaneEvent *event);
+Status scheduler_next(SourceScheduler *scheduler, QueueEvent *event);
 
 /* Closes the engine too, cancelling what it has yet to start. NULL is ignored. */
-void lanes_close(Lanes *lanes);
+void scheduler_close(SourceScheduler *scheduler);

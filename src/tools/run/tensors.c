@@ -1,7 +1,7 @@
 /* `run` on tensors: given one by one, or in an input list. */
 #include "base/report.h"
 #include "base/text.h"
-#include "tools/run/result_json.h"
+#include "tools/run/result_formats.h"
 #include "tools/run/run.h"
 
 /* `line` is NULL without a list. */
@@ -14,8 +14,8 @@ static Status run_once(RunSession *run, const InputList *list, size_t index, con
     if (status != INGOT_OK && line)
         prefix_message("%s, line %zu", run->call->options->input_list, line->line);
     if (status != INGOT_OK) return run_skip(run, list->items.count <= 1, status);
-    json_t *answer = line ? json_pack("{so}", "source", text_to_json(line->files[0])) : json_object();
-    status = run_answer(run, index, result, with_outputs(answer, run->engine, result));
+    json_t *report = line ? json_pack("{so}", "source", text_to_json(line->files[0])) : json_object();
+    status = run_report(run, index, result, with_outputs(report, run->engine, result));
     ingot_result_free(result);
     return status;
 }

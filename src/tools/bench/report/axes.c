@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "tools/tool.h"
+#include "base/json.h"
 
 enum {
     MARGIN_LEFT = 44,

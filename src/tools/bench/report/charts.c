@@ -1,9 +1,9 @@
-#include "tools/bench/report/charts.h"
-
+/* Where each chart's marks go; the templates draw them. */
 #include <math.h>
 
 #include "base/arith.h"
 #include "tools/bench/report/axes.h"
+#include "tools/bench/report/report.h"
 
 enum {
     HALF_WIDTH = 480,
@@ -14,10 +14,10 @@ enum {
     FEWEST_BINS = 16
 };
 
-static double largest(const json_t *list, const char *key) {
+double largest_figure(const json_t *list, const char *key) {
     double most = 0;
-    for (size_t i = 0; i < json_array_size(list); i++)
-        most = fmax(most, json_figure(json_array_get(list, i), key));
+    FOR_EACH_ITEM (item, list)
+        most = fmax(most, json_figure(item, key));
     return most;
 }
 
@@ -89,28 +89,22 @@ json_t *chart_memory(const BenchTrial *trial) {
 
 /* ---- Streams ---- */
 
-static size_t stream_count(const json_t *result) {
-    return json_array_size(json_object_get(result, "streams"));
-}
-
 json_t *chart_streams(const json_t *results) {
     size_t count = json_array_size(results);
     Plot plot = {HALF_WIDTH,
                  HEIGHT,
                  {"streams (median latency)", 0, (double)count, .unlabelled = true},
-                 axis_from_zero("frames/s", largest(results, "fps"))};
+                 axis_from_zero("frames/s", largest_figure(results, "fps"))};
     double half_width = fmin(0.3, 0.1 * (double)count);
     json_t *bars = json_array();
-    for (size_t i = 0; i < count; i++) {
-        json_t *result = json_array_get(results, i);
+    FOR_EACH_ITEM (result, results) {
         double middle = 0.5, fps = json_figure(result, "fps");
-        for (size_t j = 0; j < count; j++) {
-            size_t other = stream_count(json_array_get(results, j));
-            middle += other < stream_count(result) || (other == stream_count(result) && j < i);
-        }
+        int streams = result_stream_count(result);
+        FOR_EACH_ITEM (other, results)
+            middle += result_stream_count(other) < streams + (other_index < result_index);
         json_t *bar = plot_bar(&plot, middle - half_width, middle + half_width, fps);
-        bar = json_with(bar, "count", json_integer((json_int_t)stream_count(result)));
-        bar = json_with(bar, "highest", json_boolean(fps == largest(results, "fps")));
+        bar = json_with(bar, "count", json_integer(streams));
+        bar = json_with(bar, "highest", json_boolean(fps == largest_figure(results, "fps")));
         bars = json_appended(bars, json_with(bar, "run", json_incref(result)));
     }
     return json_with(plot_frame(&plot), "bars", bars);
@@ -119,21 +113,20 @@ json_t *chart_streams(const json_t *results) {
 /* ---- Layers ---- */
 
 json_t *chart_layers(const json_t *layers) {
-    size_t count = json_array_size(layers);
     Plot plot = {FULL_WIDTH,
                  HEIGHT - 30,
-                 {"layers, in the order in which they run", 0, fmax((double)count, 24)},
-                 axis_from_zero("ms", largest(layers, "time_ms"))};
+                 {"layers, in the order in which they run", 0, fmax((double)json_array_size(layers), 24)},
+                 axis_from_zero("ms", largest_figure(layers, "time_ms"))};
     json_t *bars = json_array();
-    for (size_t i = 0; i < count; i++) {
-        json_t *layer = json_array_get(layers, i);
-        json_t *bar = plot_bar(&plot, (double)i + 0.1, (double)i + 0.9, json_figure(layer, "time_ms"));
+    FOR_EACH_ITEM (layer, layers) {
+        json_t *bar = plot_bar(&plot, (double)layer_index + 0.1, (double)layer_index + 0.9,
+                               json_figure(layer, "time_ms"));
         bars = json_appended(bars, json_with(bar, "layer", json_incref(layer)));
     }
     return json_with(plot_frame(&plot), "bars", bars);
 }
 
-static double intensity(const json_t *layer) {
+static double arithmetic_intensity(const json_t *layer) {
     return json_figure(layer, "mflop") * 1e6 / (json_figure(layer, "traffic_mb") * (1 << 20));
 }
 
@@ -155,8 +148,8 @@ json_t *chart_roofline(const json_t *profile) {
     double peak = json_figure(profile, "peak_gflop_per_s"),
            bandwidth = json_figure(profile, "bandwidth_gb_per_s");
     double integer_peak = json_figure(profile, "peak_int8_gop_per_s"),
-           slowest_ms = largest(layers, "time_ms");
-    double fastest = largest(layers, "gflop_per_s"), top = peak > 0 ? peak : fastest;
+           slowest_ms = largest_figure(layers, "time_ms");
+    double fastest = largest_figure(layers, "gflop_per_s"), top = peak > 0 ? peak : fastest;
     if (!(fastest > 0)) return json_null();
     Plot plot = {HALF_WIDTH,
                  TALL_HEIGHT,
@@ -164,14 +157,13 @@ json_t *chart_roofline(const json_t *profile) {
                  {"GFLOP/s", top / 20, top * 2, true}};
     widen(&plot.y, integer_peak);
     json_t *dots = json_array();
-    for (size_t i = 0; i < json_array_size(layers); i++) {
-        widen(&plot.x, intensity(json_array_get(layers, i)));
-        widen(&plot.y, json_figure(json_array_get(layers, i), "gflop_per_s"));
+    FOR_EACH_ITEM (layer, layers) {
+        widen(&plot.x, arithmetic_intensity(layer));
+        widen(&plot.y, json_figure(layer, "gflop_per_s"));
     }
-    for (size_t i = 0; i < json_array_size(layers); i++) {
-        json_t *layer = json_array_get(layers, i);
+    FOR_EACH_ITEM (layer, layers) {
         if (!(json_figure(layer, "gflop_per_s") > 0)) continue;
-        json_t *dot = plot_point(&plot, intensity(layer), json_figure(layer, "gflop_per_s"));
+        json_t *dot = plot_point(&plot, arithmetic_intensity(layer), json_figure(layer, "gflop_per_s"));
         dot = json_with(dot, "radius", json_real(2 + 7 * sqrt(json_figure(layer, "time_ms") / slowest_ms)));
         dots = json_appended(dots, json_with(dot, "layer", json_incref(layer)));
     }

@@ -59,10 +59,9 @@ static void write_value(FILE *stream, const json_t *value) {
 static Status render(FILE *stream, const char *text, const char *end, const TemplateScope *scope);
 
 static Status render_file(FILE *stream, const char *name, const TemplateScope *scope) {
-    for (const EmbeddedFile *file = report_files; file->name; file++)
-        if (!strcmp(file->name, name))
-            return render(stream, file->text, file->text + strlen(file->text), scope);
-    return FAIL(INGOT_INTERNAL_ERROR, "the report has no template '%s'", name);
+    const char *text = embedded_text(report_files, name);
+    if (!*text) return FAIL(INGOT_INTERNAL_ERROR, "the report has no template '%s'", name);
+    return render(stream, text, text + strlen(text), scope);
 }
 
 static Status render_section(FILE *stream, TemplateTag *opener, const TemplateTag *closer,

@@ -13,14 +13,12 @@ ingot_status ingot_image_read(const char *path, ingot_frame **frame) {
     if (frame) *frame = NULL;
     if (!path || !frame)
         return FAIL(INGOT_BAD_OPTION, "ingot_image_read needs a path and a place for the frame");
-    OwnedFrame *owned = memory_alloc_zeroed(1, sizeof *owned);
+    Image image;
+    TRY(image_read(path, &image));
+    OwnedFrame *owned = memory_alloc(1, sizeof *owned);
+    if (!owned) image_free(&image);
     TRY_ALLOC(owned);
-    Status status = image_read(path, &owned->image);
-    if (status != INGOT_OK) {
-        memory_free(owned);
-        return status;
-    }
-    owned->frame = image_frame(&owned->image);
+    *owned = (OwnedFrame){image_frame(&image), image};
     *frame = &owned->frame;
     return INGOT_OK;
 }
