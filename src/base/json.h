@@ -28,6 +28,3 @@ const char *json_string_at(const json_t *object, const char *key);
 #define FOR_EACH_ITEM(item, array)                                                                           \
     for (size_t item##_index = 0, once_##item = 1; once_##item; once_##item = 0)                             \
         for (json_t * item; (item = json_array_get(array, item##_index)); item##_index++)
-
-/* Returns from the calling function unless jansson, which sets no message, has `made` it. */
-#define TRY_JSON(made) TRY((made) ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory"))

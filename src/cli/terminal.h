@@ -2,6 +2,7 @@
  * control characters so that a name cannot move the cursor or change colours. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))

@@ -46,13 +46,11 @@ Status decoding_from_options(ToolCall *call, const Engine *engine, ingot_predict
     decoding->iou = (float)config->iou;
     decoding->max_detections = config->max_detections;
     if (config->top_k) decoding->top_k = config->top_k; /* only `run` has that option */
-    ClassIds classes = {0};
-    Status status = INGOT_OK;
-    for (size_t i = 0; status == INGOT_OK && i < config->classes.count; i++)
-        status = add_classes(&engine_def(engine)->decoder, config->classes.items[i], &call->region, &classes);
-    decoding->class_count = classes.count;
-    if (classes.count)
-        decoding->classes = region_copy(&call->region, classes.items, classes.count, sizeof(int32_t));
-    LIST_FREE(&classes);
-    return decoding->class_count && !decoding->classes ? INGOT_OUT_OF_MEMORY : status;
+    SCOPED(list_free) ClassIds classes = {0};
+    for (size_t i = 0; i < config->classes.count; i++)
+        TRY(add_classes(&engine_def(engine)->decoder, config->classes.items[i], &call->region, &classes));
+    if ((decoding->class_count = classes.count))
+        TRY_ALLOC(decoding->classes =
+                      region_copy(&call->region, classes.items, classes.count, sizeof(int32_t)));
+    return INGOT_OK;
 }

@@ -109,7 +109,12 @@ static bool multiplies_integers(const LayerProfile *layer) {
     return layer->type == INGOT_INT8 && layer->flops > 0;
 }
 
-static Status measure_on(Pool *pool, const Engine *engine, const Profile *profile, Roofline *roofline) {
+Status roofline_measure(const Engine *engine, const Profile *profile, Roofline *roofline) {
+    int64_t threads =
+        min64(divide_up(engine_threads(engine), ingot_engine_stream_count(engine)), machine_granted_cores());
+    *roofline = (Roofline){profile->on_gpu ? 1 : (int)threads, .gb_per_s = NAN, .arena_gb_per_s = NAN};
+    SCOPED_POINTER(pool_destroy) Pool *pool = NULL;
+    TRY(pool_create(roofline->threads, &pool));
     bool any_integers = false;
     for (size_t i = 0; i < profile->layers.count; i++)
         any_integers |= multiplies_integers(&profile->layers.items[i]);
@@ -120,17 +125,6 @@ static Status measure_on(Pool *pool, const Engine *engine, const Profile *profil
     size_t arena_bytes = profile->arena_bytes + profile->workspace_bytes;
     TRY(measure_bandwidth(pool, arena_bytes, &roofline->arena_gb_per_s));
     return measure_bandwidth(pool, arena_bytes + profile->packed_weight_bytes, &roofline->gb_per_s);
-}
-
-Status roofline_measure(const Engine *engine, const Profile *profile, Roofline *roofline) {
-    int64_t threads =
-        min64(divide_up(engine_threads(engine), ingot_engine_stream_count(engine)), machine_granted_cores());
-    *roofline = (Roofline){profile->on_gpu ? 1 : (int)threads, .gb_per_s = NAN, .arena_gb_per_s = NAN};
-    Pool *pool;
-    TRY(pool_create(roofline->threads, &pool));
-    Status status = measure_on(pool, engine, profile, roofline);
-    pool_destroy(pool);
-    return status;
 }
 
 double roofline_peak(const Roofline *roofline, const LayerProfile *layer) {

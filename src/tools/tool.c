@@ -8,31 +8,29 @@
 #include "base/text.h"
 #include "build/pipeline.h"
 
-static Status run_within_limit(ToolCall *call, Status (*body)(ToolCall *)) {
-    MemoryBound bound;
-    memory_impose(&bound, call->options->max_memory);
-    Status status = body(call);
-    memory_lift(&bound);
-    return status;
+static Status parse_and_run(Tool tool, const OptionSource *source, ToolCall *call,
+                            Status (*body)(ToolCall *)) {
+    SCOPED(options_free) Options options = {0};
+    TRY(options_parse(tool, source, &options));
+    call->options = &options;
+    SCOPED(memory_lift) MemoryBound bound = {0};
+    memory_impose(&bound, options.max_memory);
+    return body(call);
 }
 
 Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *monitor,
                  Status (*body)(ToolCall *call), void *context) {
-    Options options;
-    ToolCall call = {&options, .context = context};
+    ToolCall call = {.context = context};
     size_t least_size = SIZE_THROUGH(ingot_monitor, cancelled);
     if (monitor) TRY(sized_read(&call.monitor, sizeof call.monitor, monitor, least_size, "INGOT_MONITOR"));
 
     /* Numbers are read and written with a point, whatever locale the program has chosen. */
     locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!c_locale) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    TRY_FOREIGN_ALLOC(c_locale);
     locale_t previous_locale = uselocale(c_locale);
     const ingot_monitor *previous_monitor = report_to(&call.monitor);
 
-    Status status = options_parse(tool, source, &options);
-    if (status == INGOT_OK) status = run_within_limit(&call, body);
-
-    options_free(&options);
+    Status status = parse_and_run(tool, source, &call, body);
     region_free(&call.region);
     report_to(previous_monitor);
     uselocale(previous_locale);
@@ -78,12 +76,10 @@ Status tool_read_build_options(const Engine *engine, const char *path, Options *
 }
 
 Status tool_open_arrays(const Engine *engine, const char *path, Paths arrays, Samples *samples) {
-    Options built;
-    Status status = tool_read_build_options(engine, path, &built);
-    DataSource source = {"--input", arrays, built.build.edits.splits};
-    if (status == INGOT_OK) status = samples_open(&source, engine_def(engine), AS_ONE_CALL, samples);
-    options_free(&built);
-    return status;
+    SCOPED(options_free) Options built = {0};
+    TRY(tool_read_build_options(engine, path, &built));
+    return samples_open(&(DataSource){"--input", arrays, built.build.edits.splits}, engine_def(engine),
+                        AS_ONE_CALL, samples);
 }
 
 typedef struct OpenRequest {
@@ -111,7 +107,7 @@ Status tool_emit(ToolCall *call, json_t *result) {
     /* With 15 digits, a number that was rounded to fewer comes out as short as that. */
     char *text = result ? json_dumps(result, JSON_REAL_PRECISION(15)) : NULL;
     json_decref(result);
-    TRY_JSON(text);
+    TRY_FOREIGN_ALLOC(text);
     if (call->monitor.result) call->monitor.result(call->monitor.context, text);
     free(text);
     return INGOT_OK;

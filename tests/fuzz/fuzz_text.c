@@ -88,13 +88,10 @@ static void read_scenario(const char *path) {
 }
 
 static Status parse_baseline(ToolCall *call) {
-    Baseline baseline = {0};
-    Status status = baseline_read(call, &baseline);
-    json_t *result = status == INGOT_OK ? json_deep_copy(json_array_get(baseline.results, 0)) : NULL;
-    if (result) status = baseline_compare(&baseline, result);
-    json_decref(result);
-    json_decref(baseline.results);
-    return status;
+    json_auto_t *results = json_array();
+    TRY(baseline_read(call, results));
+    json_auto_t *result = json_deep_copy(json_array_get(results, 0));
+    return result ? baseline_compare(&(Baseline){&call->options->bench, results}, result) : INGOT_OK;
 }
 
 static void read_baseline(const char *path) {

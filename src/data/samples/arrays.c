@@ -83,15 +83,12 @@ static Status choose_key(InputReader *reader, const Paths *keys, const char **ke
 }
 
 static Status open_numpy(InputReader *reader, Tensor *whole) {
-    Region region = {0};
-    Paths keys = {0};
+    SCOPED(region_free) Region region = {0};
+    SCOPED(list_free) Paths keys = {0};
     const char *key;
-    Status status = npy_list(reader->file, &region, &keys);
-    if (status == INGOT_OK) status = choose_key(reader, &keys, &key);
-    if (status == INGOT_OK) status = npy_open(reader->file, key, &reader->array, whole);
-    LIST_FREE(&keys);
-    region_free(&region);
-    return status;
+    TRY(npy_list(reader->file, &region, &keys));
+    TRY(choose_key(reader, &keys, &key));
+    return npy_open(reader->file, key, &reader->array, whole);
 }
 
 /* ---- Raw files ---- */

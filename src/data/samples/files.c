@@ -51,16 +51,15 @@ static Status add_path(InputReader *reader, const char *path, Region *region) {
                     reader->flag);
     if (!is_live && access(path, F_OK) != 0)
         return FAIL(INGOT_IO_ERROR, "%s: there is no file or folder %s", reader->flag, path);
-    Paths files = {0};
-    Status status = path_is_folder(path) ? list_folder(path, region, &files) : LIST_PUSH(&files, path);
-    for (size_t i = 0; status == INGOT_OK && i < files.count; i++) {
+    SCOPED(list_free) Paths files = {0};
+    TRY(path_is_folder(path) ? list_folder(path, region, &files) : LIST_PUSH(&files, path));
+    for (size_t i = 0; i < files.count; i++) {
         const char *file = files.items[i];
         bool is_picture = reader->form == AS_ONE_CALL ? source_has_extension(file) : !is_array_file(file);
         size_t start = is_picture && (!reader->aimed || reader->for_whole) ? reader->index : 0;
-        status = add_file(reader, files.items[(start + i) % files.count], is_picture);
+        TRY(add_file(reader, files.items[(start + i) % files.count], is_picture));
     }
-    LIST_FREE(&files);
-    return status;
+    return INGOT_OK;
 }
 
 Status samples_add_line(Samples *samples, const ListedInputs *line) {
@@ -72,12 +71,11 @@ Status samples_add_line(Samples *samples, const ListedInputs *line) {
 }
 
 static Status add_list(Samples *samples, const char *path) {
-    InputList list = {0};
-    Status status = input_list_read(path, samples->def->model, &samples->region, &list);
-    for (size_t i = 0; status == INGOT_OK && i < list.items.count; i++)
-        status = samples_add_line(samples, &list.items.items[i]);
-    input_list_free(&list);
-    return status;
+    SCOPED(input_list_free) InputList list = {0};
+    TRY(input_list_read(path, samples->def->model, &samples->region, &list));
+    for (size_t i = 0; i < list.items.count; i++)
+        TRY(samples_add_line(samples, &list.items.items[i]));
+    return INGOT_OK;
 }
 
 /* A folder, or an array file, in `parent` that has the input's name; or NULL. */
@@ -178,14 +176,10 @@ static Status add_unaimed(Samples *samples, const DataSource *source, const char
         return FAIL(INGOT_BAD_OPTION, "%s %s: there is no such file, and no input '%.*s'; the model has %s",
                     source->flag, item, (int)strcspn(item, "="), item, input_names(samples->def->model).text);
     if (text_has_extension(item, ".txt") || text_has_extension(item, ".list")) return add_list(samples, item);
-    Paths keys = {0};
-    Status status = is_numpy_file(item) ? npy_list(item, &samples->region, &keys) : INGOT_OK;
-    if (status == INGOT_OK)
-        status = names_an_input(samples, &keys)
-                     ? add_keyed(samples, item, &keys, source->paths.count == 1, has_own)
-                     : add_shared(samples, item, has_own);
-    LIST_FREE(&keys);
-    return status;
+    SCOPED(list_free) Paths keys = {0};
+    if (is_numpy_file(item)) TRY(npy_list(item, &samples->region, &keys));
+    if (!names_an_input(samples, &keys)) return add_shared(samples, item, has_own);
+    return add_keyed(samples, item, &keys, source->paths.count == 1, has_own);
 }
 
 static Status fail_for_missing(const InputReader *reader) {

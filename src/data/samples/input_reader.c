@@ -53,7 +53,7 @@ static Status read_picture(InputReader *reader, const Picture **picture) {
         TRY(reader_open(&reader->files, &(SourceReaderOptions){reader->spec->recipe.yuv}, &reader->pictures));
     for (Status status; (status = reader_next(reader->pictures, picture)) != INGOT_OK;
          reader->skipped_count++) {
-        if (reader->never_skips || status == INGOT_CANCELLED || status == INGOT_OUT_OF_MEMORY) return status;
+        if (reader->never_skips || status_is_fatal(status)) return status;
         if (!reader->quiet) report_warning("%s; skipped", ingot_error_message());
     }
     return INGOT_OK;

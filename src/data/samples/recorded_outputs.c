@@ -73,17 +73,14 @@ static Status open_raw(RecordedArray *array, const Tensor *like) {
 }
 
 /* By name, unless the file has one array and is for this output `alone`. */
-static Status open_numpy(RecordedArray *array, const char *path, const char *name, bool alone,
-                         Region *region) {
-    Paths keys = {0};
-    Status status = npy_list(path, region, &keys);
+static Status open_numpy(RecordedArray *array, const char *path, const char *name, bool alone) {
+    SCOPED(region_free) Region region = {0};
+    SCOPED(list_free) Paths keys = {0};
+    TRY(npy_list(path, &region, &keys));
     const char *key = alone && keys.count == 1 ? keys.items[0] : texts_find(&keys, name);
-    if (status == INGOT_OK && !key && !(alone && keys.count == 0))
-        status =
-            FAIL(INGOT_BAD_INPUT,
-                 "%s: there is no array '%s'; save each output under its name, in a .npz file", path, name);
-    LIST_FREE(&keys);
-    return status == INGOT_OK ? npy_open(path, key, &array->stream, &array->whole) : status;
+    if (key || (alone && keys.count == 0)) return npy_open(path, key, &array->stream, &array->whole);
+    return FAIL(INGOT_BAD_INPUT,
+                "%s: there is no array '%s'; save each output under its name, in a .npz file", path, name);
 }
 
 static Status open_output(RecordedOutputs *recorded, const char *part, size_t index, const Tensor *like) {
@@ -91,13 +88,11 @@ static Status open_output(RecordedOutputs *recorded, const char *part, size_t in
     const char *name = recorded->model->outputs.items[index].name;
     npy_close(array->stream);
     *array = (RecordedArray){.has_more = true};
-    if (!path_is_folder(part))
-        return open_numpy(array, part, name, recorded->model->outputs.count == 1, &recorded->region);
+    if (!path_is_folder(part)) return open_numpy(array, part, name, recorded->model->outputs.count == 1);
     if (!find_file(recorded, part, index))
         return FAIL(INGOT_BAD_INPUT, "%s/%s is missing, for output '%s'", part, recorded->raw_names[index],
                     name);
-    return is_numpy_file(array->path) ? open_numpy(array, array->path, name, true, &recorded->region)
-                                      : open_raw(array, like);
+    return is_numpy_file(array->path) ? open_numpy(array, array->path, name, true) : open_raw(array, like);
 }
 
 /* ---- Cutting samples ---- */

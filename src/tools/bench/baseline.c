@@ -32,7 +32,7 @@ static Status parse_results(const char *text, json_t *results) {
         if (!json)
             return FAIL(INGOT_BAD_FILE, "result %zu is not JSON (%s)", json_array_size(results) + 1,
                         error.text);
-        TRY_JSON((json_is_array(json) ? json_array_extend : json_array_append)(results, json) == 0);
+        TRY_FOREIGN_ALLOC((json_is_array(json) ? json_array_extend : json_array_append)(results, json) == 0);
         text += error.position;
     }
     for (size_t i = 0; i < json_array_size(results); i++)
@@ -41,17 +41,15 @@ static Status parse_results(const char *text, json_t *results) {
     return json_array_size(results) ? INGOT_OK : FAIL(INGOT_BAD_FILE, "it is empty");
 }
 
-Status baseline_read(ToolCall *call, Baseline *baseline) {
-    baseline->config = &call->options->bench;
-    const char *path = baseline->config->baseline;
+Status baseline_read(ToolCall *call, json_t *results) {
+    const char *path = call->options->bench.baseline;
     if (!path)
         return options_first_with(call->options, NEEDS_BASELINE)
                    ? FAIL(INGOT_BAD_OPTION, "--max-slowdown needs --baseline")
                    : INGOT_OK;
     char *text;
     TRY(text_read(path, &call->region, &text));
-    TRY_JSON(baseline->results = json_array());
-    TRY_IN(parse_results(text, baseline->results), "%s is not what `ingot bench --json` prints", path);
+    TRY_IN(parse_results(text, results), "%s is not what `ingot bench --json` prints", path);
     return INGOT_OK;
 }
 
@@ -111,7 +109,7 @@ static double slowdown(const json_t *old, const json_t *result) {
 }
 
 Status baseline_compare(Baseline *baseline, json_t *result) {
-    if (!baseline->results) return INGOT_OK;
+    if (!baseline->config->baseline) return INGOT_OK;
     const json_t *old = counterpart(baseline, result);
     if (!old) {
         report_warning("%s has nothing to compare with %s at threads %.0f, streams %d and batch %.0f",
@@ -135,12 +133,12 @@ Status baseline_compare(Baseline *baseline, json_t *result) {
         "p50_ms", json_rounded(median_latency(old)), "cpu_ms_per_frame",
         json_rounded(json_figure(old, "cpu_ms_per_frame")), "slowdown_percent", json_rounded(100 * slower),
         "allowed_percent", json_rounded(100 * allowed), "regressed", slower > allowed);
-    TRY_JSON(json_object_set_new(result, "baseline", comparison) == 0);
+    TRY_FOREIGN_ALLOC(json_object_set_new(result, "baseline", comparison) == 0);
     return INGOT_OK;
 }
 
 Status baseline_verdict(const Baseline *baseline) {
-    if (baseline->results && baseline->compared == 0)
+    if (baseline->config->baseline && baseline->compared == 0)
         return FAIL(INGOT_BAD_FILE,
                     "%s has no result for these engines, shapes and settings, so nothing was "
                     "compared; run with the options that made it",

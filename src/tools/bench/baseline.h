@@ -5,12 +5,12 @@
 
 typedef struct Baseline {
     const BenchConfig *config;
-    json_t *results; /* NULL without --baseline */
+    const json_t *results; /* from baseline_read */
     size_t compared, regressed;
 } Baseline;
 
-/* Reads --baseline, if it is given. Release its results whether or not this succeeds. */
-Status baseline_read(ToolCall *call, Baseline *baseline);
+/* Appends those of --baseline, if it is given. */
+Status baseline_read(ToolCall *call, json_t *results);
 
 /* Adds "baseline" to a result that has a counterpart, and warns of one that has none. */
 Status baseline_compare(Baseline *baseline, json_t *result);

@@ -41,22 +41,17 @@ static bool is_better(const json_t *a, const json_t *b) {
                    : json_figure(a, "fps") > json_figure(b, "fps");
 }
 
-static Status run_and_record(BenchSession *session, const char *path, BenchSetting setting,
-                             BenchTrial *trial) {
-    TRY(trial_run(session->call, path, setting, trial));
-    TRY(baseline_compare(&session->baseline, trial->result));
-    TRY_JSON(json_array_append(session->results, trial->result) == 0);
-    trace_add(&session->trace, trial);
-    return INGOT_OK;
-}
-
 static Status try_setting(BenchSession *session, Sweep *sweep, BenchSetting setting) {
-    BenchTrial trial = {0};
-    Status status = run_and_record(session, sweep->path, setting, &trial);
-    bool is_best = status == INGOT_OK && (!sweep->best.result || is_better(trial.result, sweep->best.result));
-    trial_free(is_best ? &sweep->best : &trial);
-    if (is_best) sweep->best = trial;
-    return status;
+    SCOPED(trial_free) BenchTrial trial = {0};
+    TRY(trial_run(session->call, sweep->path, setting, &trial));
+    TRY(baseline_compare(&session->baseline, trial.result));
+    TRY_FOREIGN_ALLOC(json_array_append(session->results, trial.result) == 0);
+    trace_add(&session->trace, &trial);
+    if (sweep->best.result && !is_better(trial.result, sweep->best.result)) return INGOT_OK;
+    trial_free(&sweep->best);
+    sweep->best = trial;
+    trial = (BenchTrial){0};
+    return INGOT_OK;
 }
 
 /* A 0 gives the default. */
@@ -92,12 +87,9 @@ static Status emit_sweep(BenchSession *session, const Sweep *sweep, bool complet
 static Status time_streams(const BenchSession *session, const Sweep *sweep, int streams, json_t *scaling) {
     BenchSetting setting = {sweep->best.setting.threads, streams, sweep->best.setting.batch,
                             .for_scaling = true};
-    BenchTrial trial = {0};
-    Status status = trial_run(session->call, sweep->path, setting, &trial);
-    json_auto_t *result = json_incref(trial.result);
-    trial_free(&trial);
-    TRY(status);
-    TRY_JSON(json_array_append(scaling, result) == 0);
+    SCOPED(trial_free) BenchTrial trial = {0};
+    TRY(trial_run(session->call, sweep->path, setting, &trial));
+    TRY_FOREIGN_ALLOC(json_array_append(scaling, trial.result) == 0);
     return INGOT_OK;
 }
 
@@ -112,7 +104,7 @@ static Status collect_scaling(const BenchSession *session, const Sweep *sweep, j
         json_t *result = json_array_get(session->results, i);
         if (json_figure(result, "threads") == threads &&
             json_figure(result, "batch") == json_figure(best, "batch"))
-            TRY_JSON(json_array_append(scaling, result) == 0);
+            TRY_FOREIGN_ALLOC(json_array_append(scaling, result) == 0);
     }
     if (json_array_size(scaling) > 1) return INGOT_OK;
     for (int power = 1; power < 2 * threads; power *= 2) {
@@ -126,7 +118,7 @@ static Status collect_scaling(const BenchSession *session, const Sweep *sweep, j
 static Status add_section(const BenchSession *session, const Sweep *sweep) {
     json_auto_t *scaling = json_array();
     TRY(collect_scaling(session, sweep, scaling));
-    TRY_JSON(json_array_append_new(session->sections, report_section(&sweep->best, scaling)) == 0);
+    TRY_FOREIGN_ALLOC(json_array_append_new(session->sections, report_section(&sweep->best, scaling)) == 0);
     return INGOT_OK;
 }
 
@@ -174,21 +166,17 @@ static Status check_options(const Options *options) {
 
 static Status run_session(BenchSession *session) {
     const Options *options = session->call->options;
-    TRY_JSON(session->results && session->sections);
-    TRY(check_options(options));
-    TRY(baseline_read(session->call, &session->baseline));
     if (options->bench.trace) TRY(trace_begin(options->bench.trace, &session->trace));
     for (size_t i = 0; i < options->bench.engines.count; i++)
         TRY(bench_engine(session, options->bench.engines.items[i]));
-    if (!options->bench.report) return INGOT_OK;
-    return report_write(options->bench.report, session->results, session->sections);
+    return options->bench.report ? report_write(options->bench.report, session->results, session->sections)
+                                 : INGOT_OK;
 }
 
 static Status bench_on_target(ToolCall *call) {
     const Options *options = call->options;
     const BenchConfig *bench = &options->bench;
     RunnerConfig runner = {options->inputs, bench->iterations, (int)bench->streams.items[0], bench->seconds};
-    TRY(check_options(options));
     for (size_t i = 0; i < bench->engines.count; i++) {
         json_t *result;
         Status status =
@@ -200,30 +188,29 @@ static Status bench_on_target(ToolCall *call) {
 }
 
 Status bench_tool(ToolCall *call) {
+    TRY(check_options(call->options));
     if (call->options->vendor.target) return bench_on_target(call);
 
-    BenchSession session = {call, .results = json_array(), .sections = json_array()};
-    Status status = trace_finish(&session.trace, run_session(&session));
-    if (status == INGOT_OK) status = baseline_verdict(&session.baseline);
-    json_decref(session.baseline.results);
-    json_decref(session.results);
-    json_decref(session.sections);
-    return status;
+    json_auto_t *results = json_array(), *sections = json_array(), *earlier = json_array();
+    TRY_FOREIGN_ALLOC(results && sections && earlier);
+    BenchSession session = {call, {&call->options->bench, earlier}, .results = results, .sections = sections};
+    TRY(baseline_read(call, earlier));
+    TRY(trace_finish(&session.trace, run_session(&session)));
+    return baseline_verdict(&session.baseline);
 }
 
 Status bench_report_build(const ToolCall *call, const char *engine) {
     const BuildConfig *build = &call->options->build;
-    Options options;
-    ToolCall quiet = {&options};
-    Status status = options_parse(TOOL_BENCH, &(OptionSource){0}, &options);
+    SCOPED(options_free) Options options = {0};
+    TRY(options_parse(TOOL_BENCH, &(OptionSource){0}, &options));
     options.build.device = build->device;
     options.bench = (BenchConfig){{&engine, 1},
                                   {1, {build->threads}},
                                   {1, {build->streams}},
                                   .seconds = 2,
                                   .report = call->options->bench.report};
-    if (status == INGOT_OK) status = bench_tool(&quiet);
-    options_free(&options);
+    ToolCall quiet = {&options};
+    Status status = bench_tool(&quiet);
     region_free(&quiet.region);
     return status;
 }

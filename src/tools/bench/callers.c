@@ -138,15 +138,14 @@ Status callers_run(Engine *engine, const Workload *workload, const LoadSpec *loa
                          .memory = timings->memory};
     TRY_ALLOC(timings->streams);
     if (load->records) TRY(LIST_RESERVE(&timings->calls, MOST_RECORDED_CALLS));
-    Caller *callers = memory_alloc_zeroed((size_t)count, sizeof *callers);
+    SCOPED_POINTER(memory_free) Caller *callers = memory_alloc_zeroed((size_t)count, sizeof *callers);
     TRY_ALLOC(callers);
     Usage start = usage_now();
     LoadGenerator generator = {
         engine, workload, load, start.wall_ms, .lock = PTHREAD_MUTEX_INITIALIZER, .timings = timings};
-    Status status = run_all(callers, count, &generator);
+    TRY(run_all(callers, count, &generator));
     timings->usage = usage_since(start);
-    memory_free(callers);
-    return status == INGOT_OK && load->records ? timings_note_memory(timings) : status;
+    return load->records ? timings_note_memory(timings) : INGOT_OK;
 }
 
 Status timings_note_memory(Timings *timings) {

@@ -101,6 +101,6 @@ void trace_add(Trace *trace, const BenchTrial *trial) {
 
 Status trace_finish(Trace *trace, Status status) {
     if (trace->file.stream) fputs("\n]}\n", trace->file.stream);
-    if (status == INGOT_OK && trace->out_of_memory) status = FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    if (status == INGOT_OK && trace->out_of_memory) status = FAIL_OUT_OF_MEMORY();
     return file_finish(&trace->file, status);
 }

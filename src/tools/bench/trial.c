@@ -108,16 +108,12 @@ static json_t *describe_trial(const TrialSubject *subject, const BenchTrial *tri
 static Status time_layers(const TrialSubject *subject, BenchTrial *trial) {
     double affordable = fmin(PROFILE_MS / trial->all.latency.min_ms, (double)trial->all.inferences);
     int runs = (int)clamp64((int64_t)affordable, FEWEST_PROFILE_RUNS, MOST_PROFILE_RUNS);
-    Profile profile = {0};
+    SCOPED(profile_free) Profile profile = {0};
     Roofline roofline;
-    Status status = engine_profile(subject->engine, subject->workload.tensors, runs, &profile);
-    if (status == INGOT_OK) status = roofline_measure(subject->engine, &profile, &roofline);
-    if (status == INGOT_OK)
-        trial->profile = json_with(json_with_memory(json_with_roofline(json_object(), &roofline), &profile),
-                                   "layers", describe_layers(&profile, &roofline));
-    profile_free(&profile);
-    TRY(status);
-    TRY_JSON(trial->profile);
+    TRY(engine_profile(subject->engine, subject->workload.tensors, runs, &profile));
+    TRY(roofline_measure(subject->engine, &profile, &roofline));
+    json_t *figures = json_with_memory(json_with_roofline(json_object(), &roofline), &profile);
+    TRY_FOREIGN_ALLOC(trial->profile = json_with(figures, "layers", describe_layers(&profile, &roofline)));
     return INGOT_OK;
 }
 
@@ -149,7 +145,7 @@ static Status time_calls(const TrialSubject *subject, BenchTrial *trial) {
     TRY(callers_run(subject->engine, &subject->workload, &load, &trial->timings));
     for (int i = 0; i < ingot_engine_stream_count(subject->engine); i++)
         statistics_merge(&trial->all, &trial->timings.streams[i]);
-    TRY_JSON(trial->result = describe_trial(subject, trial));
+    TRY_FOREIGN_ALLOC(trial->result = describe_trial(subject, trial));
     return INGOT_OK;
 }
 
@@ -170,7 +166,7 @@ static Status load_and_time(TrialSubject *subject, const FrameSize *source_size,
     TRY_IN(time_calls(subject, trial), "%s", subject->path);
     bool shows_layers = options->bench.layers && !trial->setting.for_scaling;
     if (shows_layers || subject->detailed) TRY_IN(time_layers(subject, trial), "%s", subject->path);
-    if (shows_layers) TRY_JSON(json_object_update(trial->result, trial->profile) == 0);
+    if (shows_layers) TRY_FOREIGN_ALLOC(json_object_update(trial->result, trial->profile) == 0);
     return INGOT_OK;
 }
 

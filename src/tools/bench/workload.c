@@ -55,29 +55,21 @@ static Status copy_frame(const ingot_frame *frame, Region *region, ingot_frame *
     return INGOT_OK;
 }
 
-static Status take_pictures(SourceReader *reader, const Engine *engine, Region *region, Workload *workload) {
+static Status read_pictures(ToolCall *call, const Engine *engine, Workload *workload) {
+    SCOPED(list_free) Paths sources = {0};
+    for (size_t i = 0; i < call->options->inputs.count; i++)
+        TRY(source_list(call->options->inputs.items[i], &call->region, &sources));
+    SCOPED_POINTER(reader_close) SourceReader *reader = NULL;
+    TRY(reader_open(&sources, NULL, &reader));
     for (size_t bytes = 0; workload->picture_count < MOST_PICTURES && bytes < MOST_PICTURE_BYTES;) {
         const Picture *picture;
         TRY(reader_next(reader, &picture));
         if (!picture) break;
         ingot_frame copy;
-        TRY(copy_frame(&picture->frame, region, &copy, &bytes));
+        TRY(copy_frame(&picture->frame, &call->region, &copy, &bytes));
         add_picture(workload, engine, &copy);
     }
     return workload->picture_count ? INGOT_OK : FAIL(INGOT_BAD_FILE, "--input holds no pictures");
-}
-
-static Status read_pictures(ToolCall *call, const Engine *engine, Workload *workload) {
-    Paths sources = {0};
-    SourceReader *reader = NULL;
-    Status status = INGOT_OK;
-    for (size_t i = 0; status == INGOT_OK && i < call->options->inputs.count; i++)
-        status = source_list(call->options->inputs.items[i], &call->region, &sources);
-    if (status == INGOT_OK) status = reader_open(&sources, NULL, &reader);
-    if (status == INGOT_OK) status = take_pictures(reader, engine, &call->region, workload);
-    reader_close(reader);
-    LIST_FREE(&sources);
-    return status;
 }
 
 static Status make_picture(ToolCall *call, const Engine *engine, const FrameSize *source_size,
@@ -171,18 +163,17 @@ static Status submit_together(Engine *engine, const ingot_request *request, ingo
 /* The first result of a batch stands for all, with their time for decoding. */
 static Status add_result(ingot_future *future, ingot_result **first) {
     if (!*first) return ingot_future_take(future, first);
-    ingot_result *result;
+    SCOPED_POINTER(ingot_result_free) ingot_result *result = NULL;
     TRY(ingot_future_take(future, &result));
     bool together = result->started_ms == (*first)->started_ms;
     (*first)->decode_ms += result->decode_ms;
-    ingot_result_free(result);
     return together ? INGOT_OK
                     : FAIL(INGOT_UNSUPPORTED, "its frames cannot run as a batch; leave out --batches");
 }
 
 static Status call_as_batch(Engine *engine, const ingot_request *request, size_t count,
                             ingot_result **result) {
-    ingot_future **futures = memory_alloc_zeroed(count, sizeof(ingot_future *));
+    SCOPED_POINTER(memory_free) ingot_future **futures = memory_alloc_zeroed(count, sizeof(ingot_future *));
     TRY_ALLOC(futures);
     *result = NULL;
     Status status = submit_together(engine, request, futures, count);
@@ -190,7 +181,6 @@ static Status call_as_batch(Engine *engine, const ingot_request *request, size_t
         Status taken = add_result(futures[i], result);
         if (taken != INGOT_OK) status = taken;
     }
-    memory_free(futures);
     if (status != INGOT_OK) ingot_result_free(*result);
     return status;
 }

@@ -32,7 +32,7 @@ static Status export_model(ToolCall *call, const char *neighbour, const char **m
     FrameSize size = options->build.image_size ? *options->build.image_size : (FrameSize){0};
     TRY(ultralytics_export(options->vendor.toolchain.python, *model, size.height, size.width, neighbour,
                            &call->region, model));
-    TRY_JSON(json_object_set_new(record, "model", text_to_json(*model)) == 0);
+    TRY_FOREIGN_ALLOC(json_object_set_new(record, "model", text_to_json(*model)) == 0);
     return INGOT_OK;
 }
 
@@ -57,31 +57,30 @@ static Status build_for_target(ToolCall *call, const BuildConfig *config) {
     return tool_emit(call, result);
 }
 
-static Status build_engine(ToolCall *call, const BuildConfig *config) {
+static Status build_engine(ToolCall *call, const BuildConfig *config, const char *output) {
     double start = clock_ms();
-    const char *model = call->options->model, *output = call->options->output;
-    if (!output)
-        TRY_ALLOC(output =
-                      region_format(&call->region, "%.*s.ingot", path_stem_length(model), path_name(model)));
+    const char *model = call->options->model;
     TRY(check_destinations(call->options, output));
     if (ultralytics_must_export(model)) TRY(export_model(call, output, &model, config->record));
 
-    EngineDef *def;
+    SCOPED_POINTER(engine_def_destroy) EngineDef *def = NULL;
     TuneSummary summary;
     TRY(compile(model, config, true, &def, &summary));
-    Status status = check_cancelled();
-    if (status == INGOT_OK) status = engine_def_write(def, output);
-    if (status == INGOT_OK)
-        status = tool_emit(call, describe_build(model, output, def, &summary, clock_ms() - start));
-    engine_def_destroy(def);
-    TRY(status);
-    return call->options->bench.report ? bench_report_build(call, output) : INGOT_OK;
+    TRY(check_cancelled());
+    TRY(engine_def_write(def, output));
+    return tool_emit(call, describe_build(model, output, def, &summary, clock_ms() - start));
 }
 
 Status build_tool(ToolCall *call) {
-    if (!call->options->model) return FAIL(INGOT_BAD_OPTION, "name the model to build");
+    const char *model = call->options->model, *output = call->options->output;
+    if (!model) return FAIL(INGOT_BAD_OPTION, "name the model to build");
     BuildConfig config = call->options->build;
     json_auto_t *record = json_copy(config.record);
-    TRY_JSON(config.record = record);
-    return call->options->vendor.target ? build_for_target(call, &config) : build_engine(call, &config);
+    TRY_FOREIGN_ALLOC(config.record = record);
+    if (call->options->vendor.target) return build_for_target(call, &config);
+    if (!output)
+        TRY_ALLOC(output =
+                      region_format(&call->region, "%.*s.ingot", path_stem_length(model), path_name(model)));
+    TRY(build_engine(call, &config, output));
+    return call->options->bench.report ? bench_report_build(call, output) : INGOT_OK;
 }

@@ -94,28 +94,22 @@ static json_t *describe_export(const char *source, const char *output, const Gra
                      outputs);
 }
 
-static Status export_engine_def(ToolCall *call, const char *source, const char *output, EngineDef *def) {
-    OnnxFile file;
-    if (is_engine_file(source)) TRY(input_configs_check(&call->options->build.inputs, def->model));
-    TRY_IN(finish_model(call->options, def), "%s", source);
-    TRY(onnx_write(def->model, output, ONNX_LARGEST_FILE, &call->region, &file));
-    return tool_emit(call, describe_export(source, output, def->model, &file));
-}
-
 Status export_tool(ToolCall *call) {
     const Options *options = call->options;
     const char *source = options->engine, *output = options->output;
     if (!source) return FAIL(INGOT_BAD_OPTION, "name the engine or model to export");
     if (!output) return FAIL(INGOT_BAD_OPTION, "name the ONNX file to write, with -o");
     TRY(check_destination(options, output));
-    EngineDef *def;
+    SCOPED_POINTER(engine_def_destroy) EngineDef *def = NULL;
     if (is_engine_file(source)) {
         TRY(tool_check_suits_engine(options, source, options->with_recipe ? SIZES_FRAMES : 0));
         TRY(engine_def_read(source, &def));
+        TRY(input_configs_check(&options->build.inputs, def->model));
     } else {
         TRY(compile(source, &options->build, false, &def, &(TuneSummary){0}));
     }
-    Status status = export_engine_def(call, source, output, def);
-    engine_def_destroy(def);
-    return status;
+    TRY_IN(finish_model(options, def), "%s", source);
+    OnnxFile file;
+    TRY(onnx_write(def->model, output, ONNX_LARGEST_FILE, &call->region, &file));
+    return tool_emit(call, describe_export(source, output, def->model, &file));
 }

@@ -69,22 +69,20 @@ static Status emit_profile(ToolCall *call, const char *path, const Engine *engin
     return tool_emit(call, estimates ? with_estimates(result, profile, &roofline) : result);
 }
 
-static Status inspect_engine(ToolCall *call, const char *path, Engine *engine) {
+static Status inspect_engine(ToolCall *call, const char *path) {
+    SCOPED_POINTER(ingot_engine_release) Engine *engine = NULL;
+    TRY(tool_open(call->options, path, PICKS_SHAPES | SIZES_FRAMES, &engine));
     Tensor *inputs;
     TRY_IN(inputs_from_shapes(&call->options->build, engine, &call->region, &inputs), "%s", path);
-    Profile profile = {0};
+    SCOPED(profile_free) Profile profile = {0};
     Status status = engine_profile(engine, inputs, 0, &profile);
-    if (status == INGOT_OK) {
-        status = emit_profile(call, path, engine, &profile);
-    } else if (status != INGOT_OUT_OF_MEMORY && status != INGOT_CANCELLED) {
-        /* The inputs are what the user needs to see in order to choose a shape that works. */
-        report_warning(
-            "%s has no plan for these input shapes, so its layers are left out; give --shape or --imgsz: %s",
-            path, ingot_error_message());
-        status = tool_emit(call, describe_cost(&(Profile){.partial = true}, describe_engine(path, engine)));
-    }
-    profile_free(&profile);
-    return status;
+    if (status == INGOT_OK) return emit_profile(call, path, engine, &profile);
+    if (status_is_fatal(status)) return status;
+    /* The inputs are what the user needs to see in order to choose a shape that works. */
+    report_warning(
+        "%s has no plan for these input shapes, so its layers are left out; give --shape or --imgsz: %s",
+        path, ingot_error_message());
+    return tool_emit(call, describe_cost(&(Profile){.partial = true}, describe_engine(path, engine)));
 }
 
 static Status inspect_for_target(ToolCall *call, const char *path) {
@@ -100,11 +98,5 @@ Status inspect_tool(ToolCall *call) {
     PlanHeader plan;
     TRY(plan_read_header(path, &call->region, &plan));
     if (plan.is_plan) return tool_emit(call, plan_describe(path, &plan));
-    if (call->options->vendor.target) return inspect_for_target(call, path);
-
-    Engine *engine;
-    TRY(tool_open(call->options, path, PICKS_SHAPES | SIZES_FRAMES, &engine));
-    Status status = inspect_engine(call, path, engine);
-    ingot_engine_release(engine);
-    return status;
+    return call->options->vendor.target ? inspect_for_target(call, path) : inspect_engine(call, path);
 }

@@ -18,7 +18,7 @@ enum {
 
 typedef struct MeasureSession {
     ToolCall *call;
-    FrameList list;
+    FrameList *list;
     double idle_cores;
     size_t failures;
 } MeasureSession;
@@ -77,7 +77,7 @@ static Status run_command(const MeasureSession *session, const MeasuredCommand *
     char folder[PATH_MAX], list[PATH_MAX + NAME_MAX];
     TRY(path_make_temporary_folder(folder));
     snprintf(list, sizeof list, "%s/inputs.txt", folder);
-    Status status = frame_list_write(&session->list, frames, list);
+    Status status = frame_list_write(session->list, frames, list);
     if (status == INGOT_OK) status = run_with_list(session->call, command, list, frames, run);
     path_remove_tree(folder);
     return status;
@@ -167,9 +167,9 @@ static Status measure_command(MeasureSession *session, const MeasuredCommand *co
 
 static Status settle_command(const MeasureSession *session, MeasuredCommand *command) {
     bool takes_list = command_mentions(command, INPUT_LIST_MARK);
-    if (takes_list && session->list.frames.count == 0)
+    if (takes_list && session->list->frames.count == 0)
         return FAIL(INGOT_BAD_OPTION, "it has " INPUT_LIST_MARK ", so give --input-list");
-    if (takes_list && command->frames == 0) command->frames = (int)session->list.frames.count;
+    if (takes_list && command->frames == 0) command->frames = (int)session->list->frames.count;
     if (command->frames == 0)
         return FAIL(INGOT_BAD_OPTION, "say how many frames it processes, with --frames");
     bool scales = takes_list || command_mentions(command, FRAMES_MARK);
@@ -188,7 +188,7 @@ static Status settle(MeasureSession *session, const Scenario *scenario) {
         list_is_used |= command_mentions(&scenario->items[i], INPUT_LIST_MARK);
     if (list && !list_is_used)
         return FAIL(INGOT_BAD_OPTION, "put " INPUT_LIST_MARK " in the command, where it takes the list");
-    if (list) TRY(frame_list_read(list, &session->call->region, &session->list));
+    if (list) TRY(frame_list_read(list, &session->call->region, session->list));
     for (size_t i = 0; i < scenario->count; i++)
         TRY_IN(settle_command(session, &scenario->items[i]), "%s", scenario->items[i].name);
     return INGOT_OK;
@@ -202,24 +202,19 @@ static Status watch_idle_machine(MeasureSession *session) {
     return INGOT_OK;
 }
 
-static Status measure_all(MeasureSession *session, const Scenario *scenario) {
-    TRY(settle(session, scenario));
-    TRY(watch_idle_machine(session));
-    for (size_t i = 0; i < scenario->count; i++) {
-        TRY(report_progress("measuring", i, scenario->count));
-        TRY(measure_command(session, &scenario->items[i]));
-    }
-    if (session->failures == 0) return INGOT_OK;
-    return scenario->count == 1
-               ? FAIL(INGOT_IO_ERROR, "%s failed, so it has no figures", scenario->items[0].name)
-               : FAIL(INGOT_IO_ERROR, "%zu of %zu commands failed", session->failures, scenario->count);
-}
-
 Status measure_tool(ToolCall *call) {
     Scenario scenario;
     TRY(scenario_read(call, &scenario));
-    MeasureSession session = {call};
-    Status status = measure_all(&session, &scenario);
-    frame_list_free(&session.list);
-    return status;
+    SCOPED(frame_list_free) FrameList list = {0};
+    MeasureSession session = {call, &list};
+    TRY(settle(&session, &scenario));
+    TRY(watch_idle_machine(&session));
+    for (size_t i = 0; i < scenario.count; i++) {
+        TRY(report_progress("measuring", i, scenario.count));
+        TRY(measure_command(&session, &scenario.items[i]));
+    }
+    if (session.failures == 0) return INGOT_OK;
+    return scenario.count == 1
+               ? FAIL(INGOT_IO_ERROR, "%s failed, so it has no figures", scenario.items[0].name)
+               : FAIL(INGOT_IO_ERROR, "%zu of %zu commands failed", session.failures, scenario.count);
 }

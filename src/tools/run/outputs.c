@@ -63,10 +63,9 @@ Status run_report(RunSession *run, size_t index, const ingot_result *result, jso
     report = json_with(report, "stream_id", json_integer(ingot_result_stream_id(result)));
     if (run->save) report = json_with(report, "saved", text_to_json(run->save));
     if (run->output_dir) report = json_with(report, "saved", text_to_json(result_path(run, index, "").text));
-    Status status = write_outputs(run, index, result);
-    if (status == INGOT_OK) return tool_emit(run->call, report);
-    json_decref(report);
-    return status;
+    json_auto_t *complete = report;
+    TRY(write_outputs(run, index, result));
+    return tool_emit(run->call, TAKE(complete));
 }
 
 Status run_choose_outputs(RunSession *run, const char *path, const Paths *wanted) {

@@ -94,15 +94,12 @@ static Status add_drawing(Recorder *recorder, SourceFiles *files, const Picture 
                           const FramePredictions *predictions) {
     if (picture->kind != SOURCE_IMAGE && !files->video)
         TRY(video_writer_open(files->drawing, picture, &files->video));
-    Image image;
+    SCOPED(image_free) Image image = {0};
     TRY(picture_to_image(picture, &image));
-    Status status = draw_predictions(&recorder->painter, &image, predictions->decoder->task,
-                                     predictions->items, predictions->count);
-    if (status == INGOT_OK)
-        status = files->video ? video_writer_add(files->video, &image, picture->timestamp_ms)
-                              : image_write(files->drawing, &image);
-    image_free(&image);
-    return status;
+    TRY(draw_predictions(&recorder->painter, &image, predictions->decoder->task, predictions->items,
+                         predictions->count));
+    return files->video ? video_writer_add(files->video, &image, picture->timestamp_ms)
+                        : image_write(files->drawing, &image);
 }
 
 static Status add_labels(const SourceFiles *files, int64_t frame, const FramePredictions *predictions) {

@@ -173,9 +173,9 @@ Status write_coco_results(FILE *stream, const FramePredictions *predictions, con
                              json_mask(found->mask, predictions->height, predictions->width));
         if (task == INGOT_TASK_OBB) item = json_with(item, "segmentation", coco_corners(found));
         if (found->keypoints) item = json_with(item, "keypoints", coco_keypoints(found));
-        TRY_JSON(item);
+        TRY_FOREIGN_ALLOC(item);
         fputs((*count)++ ? ",\n" : "\n", stream);
-        TRY_JSON(json_dumpf(item, stream, JSON_REAL_PRECISION(15)) == 0 || ferror(stream));
+        TRY_FOREIGN_ALLOC(json_dumpf(item, stream, JSON_REAL_PRECISION(15)) == 0 || ferror(stream));
     }
     return INGOT_OK;
 }

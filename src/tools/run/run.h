@@ -8,7 +8,6 @@ typedef struct RunSession {
     Engine *engine;
     const char *save, *output_dir;
     const char **result_files; /* each output's name within Result_N; NULL for one that is not written */
-    Samples tensors;
     size_t skipped;
     size_t next_index; /* after the latest result */
 } RunSession;

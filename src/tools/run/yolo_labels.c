@@ -10,14 +10,13 @@ static void put_point(FILE *stream, const FramePredictions *predictions, Point p
 }
 
 static Status put_outline(FILE *stream, const FramePredictions *predictions, const ingot_prediction *found) {
-    Polygon polygon = {0};
-    Status status = mask_outline(found->mask, &polygon);
+    SCOPED(list_free) Polygon polygon = {0};
+    TRY(mask_outline(found->mask, &polygon));
     if (polygon.count) fprintf(stream, "%d", found->class_id);
     for (size_t i = 0; i < polygon.count; i++)
         put_point(stream, predictions, polygon.items[i]);
     if (polygon.count) fputc('\n', stream);
-    LIST_FREE(&polygon);
-    return status;
+    return INGOT_OK;
 }
 
 static void put_object(FILE *stream, const FramePredictions *predictions, const ingot_prediction *found) {

@@ -182,6 +182,6 @@ Status report_write(const char *path, const json_t *results, json_t *sections) {
     json_auto_t *page =
         json_pack("{ss ss sO so sO}", "version", ingot_version(), "date", date, "first",
                   json_array_get(sections, 0), "comparison", comparison(results), "sections", sections);
-    TRY_JSON(page);
+    TRY_FOREIGN_ALLOC(page);
     return file_write(path, write_page, page);
 }
