@@ -281,6 +281,13 @@ static void parsers_take_damage(void **state) {
     blob_release(array);
 }
 
+static void a_truncated_monitor_is_refused(void **state) {
+    (void)state;
+    ingot_monitor monitor = {offsetof(ingot_monitor, cancelled)};
+    assert_int_equal(ingot_tool_doctor(NULL, &monitor), INGOT_BAD_OPTION);
+    assert_non_null(strstr(ingot_error_message(), "INGOT_MONITOR"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tools_survive_failed_allocations),
@@ -289,6 +296,7 @@ int main(void) {
         cmocka_unit_test(a_build_and_a_run_survive_jansson_running_out),
         cmocka_unit_test(a_large_model_gets_a_side_file),
         cmocka_unit_test(parsers_take_damage),
+        cmocka_unit_test(a_truncated_monitor_is_refused),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
