@@ -1,8 +1,6 @@
 /* The one allocator. It keeps the process under a budget, and tests can make it fail. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/status.h"
 
 enum {

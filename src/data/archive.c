@@ -1,7 +1,6 @@
 #include "data/archive.h"
 
 #ifdef HAVE_NPZ
-#include <stdbool.h>
 #include <zip.h>
 
 #include "base/memory.h"

@@ -1,6 +1,5 @@
 /* Cutting a model at given values. */
 #include <stdio.h>
-#include <string.h>
 
 #include "edit/graph_edits.h"
 

@@ -7,7 +7,6 @@
 
 #include "base/arith.h"
 #include "onnx/reader.h"
-#include "ops/op.h"
 
 typedef struct UpgradeRule UpgradeRule;
 

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/arith.h"
 #include "ops/arguments.h"
 #include "ops/operands.h"
 #include "ops/strided.h"

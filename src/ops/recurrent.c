@@ -6,7 +6,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/arith.h"
 #include "ops/arguments.h"
 #include "ops/formulas.h"
 #include "ops/operands.h"

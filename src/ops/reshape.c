@@ -1,7 +1,6 @@
 /* Operators that keep the elements and their order, and at most change the shape. */
 #include <inttypes.h>
 
-#include "base/arith.h"
 #include "ops/arguments.h"
 #include "ops/operands.h"
 #include "ops/strided.h"

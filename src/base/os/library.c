@@ -1,7 +1,6 @@
 #include "base/os/library.h"
 
 #include <dlfcn.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 

@@ -2,7 +2,6 @@
 
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 
 #include "base/memory.h"
 #include "base/os/clock.h"

@@ -1,6 +1,5 @@
 #include "tools/options/options.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/json.h"

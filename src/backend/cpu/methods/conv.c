@@ -1,7 +1,6 @@
 #include "backend/cpu/methods/conv.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "backend/cpu/methods/copy.h"
 

@@ -1,6 +1,5 @@
 /* Pooling, resizing and grid sampling. Each lists the input pixels behind a row of outputs and hands the list
  * to the same two kernels. A unit is one output row. */
-#include <math.h>
 #include <string.h>
 
 #include "backend/cpu/methods/methods.h"

@@ -6,7 +6,6 @@
 #include <CL/cl.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/arith.h"
 #include "base/list.h"

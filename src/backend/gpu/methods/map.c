@@ -1,11 +1,9 @@
 /* Steps in which each output element comes from the inputs' elements at its own position: chains, lookups and
  * copies. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "backend/gpu/formula.h"
 #include "backend/gpu/methods/methods.h"
-#include "backend/gpu/passes/passes.h"
 #include "ops/integer.h"
 
 enum {

@@ -1,7 +1,6 @@
 /* Runs a step on the CPU with its reference kernel: the oracle for every other tactic, and the fallback for
  * operators that have none. Unlike other tactics, it allocates as it runs. */
 #include "backend/gpu/methods/methods.h"
-#include "backend/gpu/passes/passes.h"
 
 /* Reference kernels know float16 only in Cast. */
 static Type reference_type(const Node *node, Type type) {

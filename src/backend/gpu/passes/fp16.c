@@ -7,7 +7,6 @@
  *    elementwise steps that lead to these. A box's corner near 600 would otherwise be off by a quarter pixel.
  * Values that share memory, through views or a Concat, form a group and have one type. */
 #include <math.h>
-#include <string.h>
 
 #include "backend/gpu/passes/passes.h"
 #include "backend/layout.h"

@@ -1,5 +1,4 @@
 /* Fuses elementwise operators into one kernel, so that their intermediate values stay in registers. */
-#include <string.h>
 
 #include "backend/gpu/formula.h"
 #include "backend/gpu/passes/passes.h"
