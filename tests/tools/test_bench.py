@@ -226,3 +226,27 @@ def test_an_estimate_follows_the_arithmetic_and_the_measured_peak(command, tmp_p
         )
     assert "est. ms" in command("inspect", model, "--estimate").stdout
     assert "estimate_ms" not in ingot.inspect(model)
+
+
+@pytest.mark.parametrize("quantized", [False, True])
+def test_an_estimate_counts_a_batch_of_single_pixels_once(tmp_path, quantized):
+    """Such a batch runs as one row of pixels, and so do the rows of an INT8 MatMul."""
+    batch = 256
+    if quantized:
+        nodes = [
+            make_node("QuantizeLinear", ["x", "scale"], ["q"]),
+            make_node("DequantizeLinear", ["q", "scale"], ["d"]),
+            make_node("DequantizeLinear", ["w", "scale"], ["v"]),
+            make_node("MatMul", ["d", "v"], ["y"]),
+        ]
+        shape = [batch, 256]
+        constants = {"w": (random_array(256, 256) * 20).astype(np.int8), "scale": np.array(0.05, np.float32)}
+    else:
+        nodes = [make_node("Conv", ["x", "w"], ["y"])]
+        shape, constants = [batch, 256, 1, 1], {"w": random_array(256, 256, 1, 1)}
+    model = save_model(tmp_path / "m.onnx", nodes, {"x": shape}, ["y"], constants)
+    result = ingot.inspect(model, estimate=True, threads=1, tactics="-itemwise,-paired")
+    layer = max(result["layers"], key=lambda layer: layer["mflop"])
+    assert layer["tactic"].startswith("direct")
+    arithmetic_ms = layer["mflop"] / result["peak_int8_gop_per_s" if quantized else "peak_gflop_per_s"]
+    assert layer["estimate_ms"] < batch**0.5 * arithmetic_ms  # halfway, in ratio, to counting it twice

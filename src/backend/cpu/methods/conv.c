@@ -17,10 +17,11 @@ bool cpu_conv_from_node(const Node *node, Conv2d *conv) {
     return true;
 }
 
-/* A convolution's Cost is that of one sample. */
+/* A convolution's Cost is that of one sample, and a batch that has become a row is one. */
 double conv_step_cycles(const Step *step, double multiply_adds) {
     (void)multiply_adds;
-    return step->cost.cycles * (double)step->outputs[0].shape.dims[0];
+    Conv2d conv;
+    return step->cost.cycles * (cpu_conv_from_node(step->node, &conv) ? (double)conv.batch : 1);
 }
 
 void conv_want_pixels(const Node *node, Access *wanted) {
