@@ -8,19 +8,16 @@
 #include "base/text.h"
 #include "build/pipeline.h"
 
-static Status parse_and_run(Tool tool, const OptionSource *source, ToolCall *call,
-                            Status (*body)(ToolCall *)) {
-    SCOPED(options_free) Options options = {0};
-    TRY(options_parse(tool, source, &options));
-    call->options = &options;
+static Status run_within_limit(ToolCall *call, Status (*body)(ToolCall *)) {
     SCOPED(memory_lift) MemoryBound bound = {0};
-    memory_impose(&bound, options.max_memory);
+    memory_impose(&bound, call->options->max_memory);
     return body(call);
 }
 
 Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *monitor,
                  Status (*body)(ToolCall *call), void *context) {
-    ToolCall call = {.context = context};
+    SCOPED(options_free) Options options = {0};
+    ToolCall call = {&options, .context = context};
     size_t least_size = SIZE_THROUGH(ingot_monitor, cancelled);
     if (monitor) TRY(sized_read(&call.monitor, sizeof call.monitor, monitor, least_size, "INGOT_MONITOR"));
 
@@ -30,7 +27,8 @@ Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *mon
     locale_t previous_locale = uselocale(c_locale);
     const ingot_monitor *previous_monitor = report_to(&call.monitor);
 
-    Status status = parse_and_run(tool, source, &call, body);
+    Status status = options_parse(tool, source, &options);
+    if (status == INGOT_OK) status = run_within_limit(&call, body);
     region_free(&call.region);
     report_to(previous_monitor);
     uselocale(previous_locale);

@@ -77,7 +77,7 @@ double machine_busy_ms(void) {
 }
 
 Status sleep_until(double deadline_ms, const atomic_bool *stop) {
-    for (double left_ms; !*stop && (left_ms = deadline_ms - clock_ms()) > 0;) {
+    for (double left_ms; !(stop && *stop) && (left_ms = deadline_ms - clock_ms()) > 0;) {
         TRY(check_cancelled());
         nanosleep(&(struct timespec){0, (long)(fmin(left_ms, LONGEST_NAP_MS) * 1e6)}, NULL);
     }

@@ -21,7 +21,7 @@ void reset_peak_resident(void);
 /* The time that all processors together have spent on any work, in steps of about 10 ms; NaN if unknown. */
 double machine_busy_ms(void);
 
-/* Sleeps until clock_ms() reaches `deadline_ms`, the work is cancelled, or `*stop` is set. */
+/* Sleeps until clock_ms() reaches `deadline_ms`, the work is cancelled, or a given `*stop` is set. */
 Status sleep_until(double deadline_ms, const atomic_bool *stop);
 
 /* The peak memory of a child and its descendants together. Linux only keeps that of the largest, so the sum

@@ -197,7 +197,7 @@ static Status settle(MeasureSession *session, const Scenario *scenario) {
 static Status watch_idle_machine(MeasureSession *session) {
     double seconds = session->call->options->measure.idle_seconds;
     double start_ms = clock_ms(), busy_ms = machine_busy_ms();
-    TRY(sleep_until(start_ms + 1e3 * seconds, &(atomic_bool){false}));
+    TRY(sleep_until(start_ms + 1e3 * seconds, NULL));
     session->idle_cores = seconds > 0 ? (machine_busy_ms() - busy_ms) / (clock_ms() - start_ms) : NAN;
     return INGOT_OK;
 }

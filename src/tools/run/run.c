@@ -12,8 +12,8 @@ static Status check_options(const Options *options, Paths *pictures, Paths *arra
     for (size_t i = 0; i < options->inputs.count; i++)
         TRY(LIST_PUSH(arrays, options->inputs.items[i]));
     for (size_t i = 0; i < config->sources.count; i++) {
-        const char *source = config->sources.items[i];
-        TRY(LIST_PUSH(is_array_file(source) ? arrays : pictures, source));
+        Paths *kind = is_array_file(config->sources.items[i]) ? arrays : pictures;
+        TRY(LIST_PUSH(kind, config->sources.items[i]));
     }
     if (pictures->count && arrays->count)
         return FAIL(INGOT_BAD_OPTION, "give either images or tensors, not both");
