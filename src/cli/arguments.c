@@ -93,8 +93,6 @@ bool arguments_parse(const Subcommand *command, int count, const char **words, A
         total++;
     struct poptOption *table = or_exit(calloc(total + 3, sizeof *table));
     FlagName *flags = or_exit(calloc(2 * total + 1, sizeof *flags));
-    words = memcpy(or_exit(calloc((size_t)count + 1, sizeof *words)), (const void *)words,
-                   (size_t)count * sizeof *words);
     table[used++] = (struct poptOption){"help", 'h', POPT_ARG_NONE, NULL, FOUND_HELP};
     table[used++] = (struct poptOption){"json", '\0', POPT_ARG_NONE, NULL, FOUND_JSON};
     for (size_t i = 0; i < total; i++) {
@@ -111,7 +109,6 @@ bool arguments_parse(const Subcommand *command, int count, const char **words, A
     *arguments = (Arguments){.items = or_exit(calloc((size_t)count, sizeof(ingot_argument)))};
     bool parsed = take_words(context, command->name, arguments);
     poptFreeContext(context);
-    free((void *)words);
     free(flags);
     free(table);
     return parsed;

@@ -9,8 +9,8 @@ typedef struct Arguments {
     size_t count;
 } Arguments;
 
-/* `words` starts with the command's name. Prints a message and gives false if they are malformed. Values, and
- * options that are not known, are left for the library to judge. */
+/* `words` starts with the command's name, and is used up. Prints a message and gives false if they are
+ * malformed. Values, and options that are not known, are left for the library to judge. */
 bool arguments_parse(const Subcommand *command, int count, const char **words, Arguments *arguments);
 void arguments_free(Arguments *arguments); /* whether or not that succeeds */
 

@@ -46,10 +46,9 @@ void print_measure(const json_t *result) {
               number(result, "wall_ms_per_frame"));
     add_processor_rows(&table, result);
     if (get(result, "startup")) add_startup_rows(&table, get(result, "startup"), get(result, "steady"));
-    if (!isnan(number(result, "machine_cores_idle"))) {
+    if (!isnan(number(result, "machine_cores_idle")))
         table_row(&table, "whole machine", "%.2f cores busy before, and %.2f while it ran",
                   number(result, "machine_cores_idle"), number(result, "machine_cores_running"));
-    }
     table_print(&table);
 }
 
@@ -149,9 +148,7 @@ static void add_latency_rows(Table *table, const json_t *result) {
     static const char *const stages[] = {"preprocess", "inference", "decode", NULL};
     const json_t *streams = get(result, "streams");
     table_row(table, "latency, ms", "%s", latency_phrase(get(result, "latency_ms")).text);
-    if (get(result, "camera_fps")) {
-        table_row(table, "  waiting", "mean %.3f", number(result, "queued_ms"));
-    }
+    if (get(result, "camera_fps")) table_row(table, "  waiting", "mean %.3f", number(result, "queued_ms"));
     for (const char *const *stage = stages; *stage && get(result, "stages_ms"); stage++) {
         table_add(table, "  %s", *stage);
         table_add(table, "%s", latency_phrase(get(get(result, "stages_ms"), *stage)).text);

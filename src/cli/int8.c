@@ -34,14 +34,12 @@ void add_int8_summary(Table *table, const json_t *report) {
               100 - number(report, "float_percent"), counted(number(report, "sample_count"), "sample").text,
               text(report, "calib_method"));
     table_row(table, "  accuracy", "%s", check_phrase(check).text);
-    if (scores) {
+    if (scores)
         table_row(table, "  labels", "%.2f, against %.2f in float", number(scores, "int8"),
                   number(scores, "float"));
-    }
-    if (low) {
+    if (low)
         table_row(table, "  boxes", "%.0f over 0.25 and %.0f over 0.5, against %.0f and %.0f in float",
                   number(low, "int8"), number(high, "int8"), number(low, "float"), number(high, "float"));
-    }
 }
 
 static bool is_among_noisiest(const json_t *layers, const json_t *layer) {

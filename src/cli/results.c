@@ -106,17 +106,15 @@ void print_inspect(const json_t *result) {
     add_tensors(&table, "output", get(result, "outputs"));
     table_row(&table, "task", *text(result, "head") ? "%s, with a %s head" : "%s%s", text(result, "task"),
               text(result, "head"));
-    if (json_array_size(names)) {
+    if (json_array_size(names))
         table_row(&table, "names", "%zu: %s", json_array_size(names), joined(names, "; ", NAMES_SHOWN).text);
-    }
     table_row(&table, "cost", "%.3g GFLOP in %zu layers%s", number(result, "gflop"), json_array_size(layers),
               json_is_true(get(result, "layers_complete")) ? "" : "; the rest are planned when it runs");
-    if (get(result, "estimate_ms")) {
+    if (get(result, "estimate_ms"))
         table_row(&table, "estimate",
                   "%.3g ms for those layers on %s, from a peak of %.0f GFLOP/s and %.0f GB/s",
                   number(result, "estimate_ms"), counted(number(result, "threads"), "thread").text,
                   number(result, "peak_gflop_per_s"), number(result, "bandwidth_gb_per_s"));
-    }
     table_row(&table, "memory",
               "%.1f MiB of packed weights; %.1f MiB of arena and %.1f MiB of workspace for each stream",
               number(result, "weights_mb"), number(result, "arena_mb"), number(result, "workspace_mb"));

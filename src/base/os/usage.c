@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/os/clock.h"
+#include "base/os/file.h"
 #include "base/report.h"
 
 enum {
@@ -34,14 +35,13 @@ Usage usage_since(Usage start) {
 static double process_bytes(pid_t process, const char *file, const char *field) {
     char text[256];
     snprintf(text, sizeof text, "/proc/%d/%s", (int)process, file);
-    FILE *stream = fopen(text, "re");
+    SCOPED_POINTER(fclose) FILE *stream = fopen(text, "re");
     if (!stream) return 0;
     size_t length = strlen(field);
     double bytes = 0;
     while (bytes == 0 && fgets(text, sizeof text, stream))
         if (!strncmp(text, field, length) && text[length] == ':')
             bytes = strtod(text + length + 1, NULL) * 1024;
-    fclose(stream);
     return bytes;
 }
 
@@ -57,19 +57,15 @@ void reset_peak_resident(void) {
 #ifdef __GLIBC__
     malloc_trim(0);
 #endif
-    FILE *control = fopen("/proc/self/clear_refs", "we");
-    if (!control) return;
-    fputs("5", control);
-    fclose(control);
+    SCOPED_POINTER(fclose) FILE *control = fopen("/proc/self/clear_refs", "we");
+    if (control) fputs("5", control);
 }
 
 double machine_busy_ms(void) {
     static const bool is_work[] = {true, true, true, false, false, true, true}; /* all but idle and iowait */
-    FILE *stream = fopen("/proc/stat", "re");
+    SCOPED_POINTER(fclose) FILE *stream = fopen("/proc/stat", "re");
     char line[256], *rest = line + strlen("cpu");
-    bool known = stream && fgets(line, sizeof line, stream) && !strncmp(line, "cpu ", 4);
-    if (stream) fclose(stream);
-    if (!known) return NAN;
+    if (!stream || !fgets(line, sizeof line, stream) || strncmp(line, "cpu ", 4) != 0) return NAN;
     double ticks = 0;
     for (size_t i = 0; i < sizeof is_work; i++)
         ticks += strtod(rest, &rest) * is_work[i];
@@ -98,11 +94,10 @@ static void add_children(ProcessIds *processes, pid_t parent) {
     glob_t lists = {0};
     glob(text, GLOB_NOSORT, NULL, &lists);
     for (size_t i = 0; i < lists.gl_pathc; i++) {
-        FILE *stream = fopen(lists.gl_pathv[i], "re");
+        SCOPED_POINTER(fclose) FILE *stream = fopen(lists.gl_pathv[i], "re");
         if (!stream) continue;
         while (processes->count < MOST_PROCESSES && fscanf(stream, "%15s", text) == 1)
             processes->items[processes->count++] = (pid_t)strtol(text, NULL, 10);
-        fclose(stream);
     }
     globfree(&lists);
 }

@@ -182,13 +182,6 @@ static Status add_unaimed(Samples *samples, const DataSource *source, const char
     return add_keyed(samples, item, &keys, source->paths.count == 1, has_own);
 }
 
-static Status fail_for_missing(const InputReader *reader) {
-    ingot_port port = ports_given(reader->input, reader->spec);
-    return FAIL(INGOT_BAD_OPTION,
-                "input '%s' (%s %s) is missing; add %s %s=PATH, or a .npz file with that key", port.name,
-                ingot_type_name(port.type), SHAPE_TEXT(&port.shape), reader->flag, port.name);
-}
-
 Status samples_find_files(const DataSource *source, Samples *samples) {
     bool *has_own = REGION_NEW(&samples->region, bool, samples->input_count);
     TRY_ALLOC(has_own);
@@ -203,7 +196,13 @@ Status samples_find_files(const DataSource *source, Samples *samples) {
         TRY(add_for_whole(samples, items[i], has_own));
     for (size_t i = 0; i < source->paths.count; i++)
         if (!aim_of(samples, items[i])) TRY(add_unaimed(samples, source, items[i], has_own));
-    for (size_t i = 0; i < samples->input_count; i++)
-        if (samples->readers[i].files.count == 0) return fail_for_missing(&samples->readers[i]);
+    for (size_t i = 0; i < samples->input_count; i++) {
+        ingot_port port = ports_given(samples->readers[i].input, samples->readers[i].spec);
+        if (samples->readers[i].files.count == 0)
+            return FAIL(INGOT_BAD_OPTION,
+                        "input '%s' (%s %s) is missing; add %s %s=PATH, or a .npz file with that key",
+                        port.name, ingot_type_name(port.type), SHAPE_TEXT(&port.shape), source->flag,
+                        port.name);
+    }
     return INGOT_OK;
 }

@@ -35,9 +35,10 @@ static Status parse_results(const char *text, json_t *results) {
         TRY_FOREIGN_ALLOC((json_is_array(json) ? json_array_extend : json_array_append)(results, json) == 0);
         text += error.position;
     }
-    for (size_t i = 0; i < json_array_size(results); i++)
-        if (!is_result(json_array_get(results, i)))
-            return FAIL(INGOT_BAD_FILE, "result %zu lacks engine, streams, fps or latency_ms", i + 1);
+    FOR_EACH_ITEM (result, results)
+        if (!is_result(result))
+            return FAIL(INGOT_BAD_FILE, "result %zu lacks engine, streams, fps or latency_ms",
+                        result_index + 1);
     return json_array_size(results) ? INGOT_OK : FAIL(INGOT_BAD_FILE, "it is empty");
 }
 

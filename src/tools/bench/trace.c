@@ -88,9 +88,8 @@ void trace_add(Trace *trace, const BenchTrial *trial) {
     write_event(trace, PHASES_TRACK, span(trace, "load", trial->start_ms, trial->loaded_ms));
     write_event(trace, PHASES_TRACK, span(trace, "warm up", trial->loaded_ms, trial->timing_ms));
     write_event(trace, PHASES_TRACK, span(trace, "timed calls", trial->timing_ms, end_ms));
-    for (const CallRecord *call = timings->calls.items; call < timings->calls.items + timings->calls.count;
-         call++)
-        write_call(trace, call, timings->stages[INFERENCE].count > 0);
+    for (size_t i = 0; i < timings->calls.count; i++)
+        write_call(trace, &timings->calls.items[i], timings->stages[INFERENCE].count > 0);
     for (size_t i = 0; i < timings->memory.count; i++)
         write_event(trace, 0,
                     json_pack("{ss ss sf s{so}}", "ph", "C", "name", "resident", "ts",

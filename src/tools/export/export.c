@@ -13,12 +13,6 @@
 #include "tools/commands.h"
 #include "vision/ultralytics.h"
 
-static Status check_destination(const Options *options, const char *output) {
-    if (text_has_extension(output, ".ingot") || text_has_extension(output, ".pt"))
-        return FAIL(INGOT_BAD_OPTION, "the output %s is not named like ONNX; end its name in .onnx", output);
-    return destination_check(&options->used_files, "--output", output);
-}
-
 /* Fixes the sizes of the image that the recipe makes. */
 static Status place_source(const Options *options, Value *input, InputSpec *spec, Placement *placement) {
     TRY(recipes_pick_source_size(&options->build.inputs, input->name, spec));
@@ -99,7 +93,9 @@ Status export_tool(ToolCall *call) {
     const char *source = options->engine, *output = options->output;
     if (!source) return FAIL(INGOT_BAD_OPTION, "name the engine or model to export");
     if (!output) return FAIL(INGOT_BAD_OPTION, "name the ONNX file to write, with -o");
-    TRY(check_destination(options, output));
+    if (text_has_extension(output, ".ingot") || text_has_extension(output, ".pt"))
+        return FAIL(INGOT_BAD_OPTION, "the output %s is not named like ONNX; end its name in .onnx", output);
+    TRY(destination_check(&options->used_files, "--output", output));
     SCOPED_POINTER(engine_def_destroy) EngineDef *def = NULL;
     if (is_engine_file(source)) {
         TRY(tool_check_suits_engine(options, source, options->with_recipe ? SIZES_FRAMES : 0));

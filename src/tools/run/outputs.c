@@ -68,23 +68,6 @@ Status run_report(RunSession *run, size_t index, const ingot_result *result, jso
     return tool_emit(run->call, TAKE(complete));
 }
 
-Status run_choose_outputs(RunSession *run, const char *path, const Paths *wanted) {
-    size_t count = ingot_engine_output_count(run->engine);
-    Paths names = {REGION_NEW(&run->call->region, const char *, count), count};
-    TRY_ALLOC(names.items);
-    for (size_t i = 0; i < count; i++) {
-        names.items[i] = ingot_engine_output(run->engine, i)->name;
-        if (wanted->count && !texts_find(wanted, names.items[i])) run->result_files[i] = NULL;
-    }
-    for (size_t i = 0; i < wanted->count; i++)
-        if (!texts_find(&names, wanted->items[i]))
-            return FAIL(
-                INGOT_BAD_INPUT,
-                "%s asks for the tensor '%s', which is not an output; build with --end to make it one", path,
-                wanted->items[i]);
-    return INGOT_OK;
-}
-
 Status run_check_keeps_inputs(const RunSession *run, size_t index, const ListedInputs *item) {
     for (size_t i = 0; i < ingot_engine_input_count(run->engine); i++) {
         bool is_replaced = run->save && path_same_file(item->files[i], run->save);

@@ -93,16 +93,6 @@ static Status open_queues(PictureRun *run, SourceScheduler **scheduler) {
 
 /* ---- Pictures ---- */
 
-static json_t *describe(const SourceFiles *files, const Picture *picture) {
-    json_t *report = json_pack("{so}", "source", text_to_json(files->title));
-    if (picture->kind != SOURCE_IMAGE) {
-        report = json_with(report, "frame", json_integer(picture->number));
-        report = json_with(report, "timestamp_ms", json_real(round(picture->timestamp_ms * 1e3) / 1e3));
-    }
-    return json_merged(report,
-                       json_pack("{si si}", "height", picture->frame.height, "width", picture->frame.width));
-}
-
 static Status record_result(PictureRun *run, SourceFiles *files, const Picture *picture,
                             const ingot_result *result) {
     const Engine *engine = run->session->engine;
@@ -110,7 +100,13 @@ static Status record_result(PictureRun *run, SourceFiles *files, const Picture *
                                     result->decoded.predictions.count, picture->frame.height,
                                     picture->frame.width};
     TRY(recorder_add(&run->recorder, files, picture, &predictions));
-    json_t *report = describe(files, picture);
+    json_t *report = json_pack("{so}", "source", text_to_json(files->title));
+    if (picture->kind != SOURCE_IMAGE) {
+        report = json_with(report, "frame", json_integer(picture->number));
+        report = json_with(report, "timestamp_ms", json_real(round(picture->timestamp_ms * 1e3) / 1e3));
+    }
+    report = json_with(report, "height", json_integer(predictions.height));
+    report = json_with(report, "width", json_integer(predictions.width));
     report = predictions.decoder->task == INGOT_TASK_NONE ? with_outputs(report, engine, result)
                                                           : with_predictions(report, &predictions);
     if (files->drawing) report = json_with(report, "drawing", text_to_json(files->drawing));

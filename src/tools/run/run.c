@@ -25,11 +25,29 @@ static Status check_options(const Options *options, Paths *pictures, Paths *arra
     return destination_check(&options->used_files, "--save-coco", config->save_coco);
 }
 
+/* Leaves out the files of the outputs that the list's % line does not name. */
+static Status choose_outputs(RunSession *run, const char *path, const Paths *wanted) {
+    size_t count = ingot_engine_output_count(run->engine);
+    Paths names = {REGION_NEW(&run->call->region, const char *, count), count};
+    TRY_ALLOC(names.items);
+    for (size_t i = 0; i < count; i++) {
+        names.items[i] = ingot_engine_output(run->engine, i)->name;
+        if (wanted->count && !texts_find(wanted, names.items[i])) run->result_files[i] = NULL;
+    }
+    for (size_t i = 0; i < wanted->count; i++)
+        if (!texts_find(&names, wanted->items[i]))
+            return FAIL(
+                INGOT_BAD_INPUT,
+                "%s asks for the tensor '%s', which is not an output; build with --end to make it one", path,
+                wanted->items[i]);
+    return INGOT_OK;
+}
+
 /* Its first line tells whether it lists pictures. */
 static Status read_list(RunSession *run, const Graph *model, InputList *list, Paths *pictures) {
     const char *path = run->call->options->input_list;
     TRY(input_list_read(path, model, &run->call->region, list));
-    TRY(run_choose_outputs(run, path, &list->outputs));
+    TRY(choose_outputs(run, path, &list->outputs));
     bool has_pictures = model->inputs.count == 1 && source_has_extension(list->items.items[0].files[0]);
     for (size_t i = 0; has_pictures && i < list->items.count; i++)
         TRY(LIST_PUSH(pictures, list->items.items[i].files[0]));

@@ -12,9 +12,6 @@ typedef struct RunSession {
     size_t next_index; /* after the latest result */
 } RunSession;
 
-/* Leaves out the files of the outputs that the % line of the list at `path` does not name. */
-Status run_choose_outputs(RunSession *run, const char *path, const Paths *wanted);
-
 /* Fails if the result numbered `index` would be written over one of its own inputs. */
 Status run_check_keeps_inputs(const RunSession *run, size_t index, const ListedInputs *item);
 

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "base/json.h"
-
 enum {
     MARGIN_LEFT = 44,
     MARGIN_RIGHT = 14,

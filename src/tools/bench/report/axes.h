@@ -1,8 +1,7 @@
 /* From figures to places in a chart, and the frame that axes.html draws around it. */
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
+#include "base/json.h"
 
 typedef struct PlotAxis {
     const char *title;

@@ -1,7 +1,6 @@
 #include "tools/bench/report/template.h"
 
 #include <math.h>
-#include <stdbool.h>
 #include <string.h>
 
 typedef struct TemplateScope {
