@@ -63,7 +63,7 @@ static Status spell_scalar(const OptionSpec *spec, const json_t *json, Region *r
 /* One value: a scalar, or a list of them that is joined. */
 static Status add_json_value(const Gatherer *gatherer, const OptionSpec *spec, const char *key,
                              const json_t *json) {
-    const char *text = "", *item, *separator = spec->kind == KIND_SHAPE ? "x" : ",";
+    const char *text = "", *item = "", *separator = spec->kind == KIND_SHAPE ? "x" : ",";
     if (!json_is_array(json)) TRY(spell_scalar(spec, json, gatherer->region, &text));
     if (json_array_size(json) > LONGEST_VALUE) return wrong_form(spec);
     for (size_t i = 0; i < json_array_size(json); i++) {
