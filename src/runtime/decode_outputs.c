@@ -27,6 +27,17 @@ static Status read_input_size(const json_t *value, ModelDescription *description
     return INGOT_OK;
 }
 
+/* Whether one of a sidecar's inputs has a range of sizes beyond its batch. */
+static bool has_free_sizes(const json_t *inputs) {
+    for (size_t i = 0; i < json_array_size(inputs); i++) {
+        const json_t *min = json_object_get(json_array_get(inputs, i), "min_shape"),
+                     *max = json_object_get(json_array_get(inputs, i), "max_shape");
+        for (size_t axis = 1; axis < json_array_size(min); axis++)
+            if (!json_equal(json_array_get(min, axis), json_array_get(max, axis))) return true;
+    }
+    return false;
+}
+
 /* The keys are imgsz, a recipe's, and a decoder's. A vendor file's sidecar has them under "decoding". */
 static Status read_description(const char *text, ModelDescription *description) {
     json_error_t error;
@@ -39,6 +50,8 @@ static Status read_description(const char *text, ModelDescription *description) 
         object = json_object_get(object, "decoding");
         if (!json_is_object(object))
             return FAIL(INGOT_BAD_OPTION, "the sidecar has no decoder; build with --task");
+        /* A letterbox stops at a multiple of the stride only where the input can shrink to that. */
+        if (!has_free_sizes(json_object_get(description->json, "inputs"))) json_object_del(object, "stride");
     }
     TRY(read_input_size(json_object_get(object, "imgsz"), description));
     json_object_del(object, "imgsz");

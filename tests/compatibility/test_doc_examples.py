@@ -410,7 +410,6 @@ def test_qualcomm(blocks, follow):
     follow(blocks[1])
 
 
-@pytest.mark.xfail(raises=ingot.OptionError, strict=True, reason="a fixed input is padded only to its stride")
 def test_sidecar(blocks, shell):
     shell("ingot build yolo11n.onnx --target qnn:sm8650 --toolchain qnn --precision fp16 -o yolo11n.bin")
     letterboxed = np.full((SIZE, SIZE, 3), 114, np.uint8)
