@@ -96,7 +96,7 @@ static Status edit(const EditConfig *config, const InputConfigs *inputs, Graph *
     for (const Split *split = config->splits.items; split < config->splits.items + config->splits.count;
          split++)
         TRY_IN(split_input(split, model, edits), "--split %s:%d", split->input, split->axis);
-    TRY(input_configs_check(&edits->configs, model));
+
     return change_layouts(model, edits);
 }
 

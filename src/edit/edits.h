@@ -35,7 +35,8 @@ typedef struct Edits {
 } Edits;
 
 /* Reads the ONNX file and edits it. Failures name the file. Free the model and the edits, which borrow from
- * it and from the configs, whether or not this succeeds. */
+ * it and from the configs, whether or not this succeeds. The configs may still name inputs that do not exist.
+ */
 Status edits_read_model(const char *path, const EditConfig *config, const InputConfigs *inputs, Graph **model,
                         Edits *edits);
 void edits_free(Edits *edits);

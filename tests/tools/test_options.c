@@ -13,6 +13,7 @@ static void assert_ocr_options(const Options *options) {
     assert_string_equal(options->model, "caf\xe9.onnx");
     assert_true(shape_equal(x.shape, &(Shape){4, {1, 3, UNKNOWN, 320}}));
     assert_null(other.shape);
+    assert_memory_equal(other.std->items, ((float[]){4, 5, 6}), sizeof(float[3]));
     assert_memory_equal(x.mean->items, ((float[]){0.5f, 0.5f, 0.5f}), sizeof(float[3]));
     assert_memory_equal(other.mean->items, ((float[]){1, 2, 3}), sizeof(float[3]));
     assert_memory_equal(build->batch, (&(BatchRange){1, 8, 8}), sizeof(BatchRange));
@@ -33,6 +34,9 @@ static void arguments_and_json_give_the_same(void **state) {
                                         {"shape", "x=1x3x?x320"},
                                         {"mean", "x=0.5"},
                                         {"mean", "1,2,3"},
+                                        {"std", "4"},
+                                        {"std", "5"},
+                                        {"std", "6"},
                                         {"batch", "4"},
                                         {"batch", "1,8"},
                                         {"precision", "INT8"},
@@ -45,7 +49,8 @@ static void arguments_and_json_give_the_same(void **state) {
     const char *json =
         "{\"model\": \"caf\\udce9.onnx\", \"shape\": {\"x\": [1, 3, null, 320]}, \"mean\": [\"x=0.5\", [1, "
         "2, 3]], "
-        "\"batch\": [1, 8], \"precision\": \"int8\", \"workspace\": \"2K\", \"split\": \"in:0:-2\", "
+        "\"std\": [4, \"5\", 6], \"batch\": [1, 8], \"precision\": \"int8\", \"workspace\": \"2K\", "
+        "\"split\": \"in:0:-2\", "
         "\"keep_float\": [\"a\", \"b\", \"c\"], \"strict\": true, \"raw_io\": true, \"task\": null}";
     const OptionSource sources[] = {{.arguments = arguments, COUNT_OF(arguments)}, {json}};
     for (size_t i = 0; i < COUNT_OF(sources); i++) {

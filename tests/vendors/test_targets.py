@@ -414,3 +414,12 @@ def test_bench_reports_what_the_delegate_leaves_to_the_cpu(command, sdk, tmp_pat
     for length in range(0, len(tflite_bytes()), 9):
         model.write_bytes(tflite_bytes()[:length])
         assert "m.tflite" in command(*line, env=settings, status=1).stderr
+
+
+def test_an_option_may_name_a_part_that_the_target_splits_off(command, tmp_path):
+    relu = helper.make_node("Relu", ["x"], ["y"])
+    model = save_model(tmp_path / "m.onnx", [relu], {"x": [2, 3, 8, 8]}, ["y"])
+    process = command("inspect", model, "--target", "hailo:hailo8", "--mean", "x_1=0.5", "--json")
+    recipes = {port["name"]: port["recipe"] for port in json.loads(process.stdout)["inputs"]}
+    assert recipes["x_0"] is None
+    assert recipes["x_1"]["mean"] == [0.5] * 3

@@ -60,29 +60,29 @@ static Status spell_scalar(const OptionSpec *spec, const json_t *json, Region *r
     return INGOT_OK;
 }
 
+/* Leaves one value, made of them all. */
+static Status join_values(const OptionSpec *spec, Region *region, Texts *values) {
+    if (values->count > LONGEST_VALUE) return wrong_form(spec);
+    for (size_t i = 1; i < values->count; i++)
+        TRY_ALLOC(values->items[0] = region_format(region, "%s%s%s", values->items[0],
+                                                   spec->kind == KIND_SHAPE ? "x" : ",", values->items[i]));
+    values->count = 1;
+    return INGOT_OK;
+}
+
 /* One value: a scalar, or a list of them that is joined. */
 static Status add_json_value(const Gatherer *gatherer, const OptionSpec *spec, const char *key,
                              const json_t *json) {
-    const char *text = "", *item = "", *separator = spec->kind == KIND_SHAPE ? "x" : ",";
-    if (!json_is_array(json)) TRY(spell_scalar(spec, json, gatherer->region, &text));
-    if (json_array_size(json) > LONGEST_VALUE) return wrong_form(spec);
-    for (size_t i = 0; i < json_array_size(json); i++) {
-        TRY(spell_scalar(spec, json_array_get(json, i), gatherer->region, &item));
-        TRY_ALLOC(text = region_format(gatherer->region, "%s%s%s", text, i ? separator : "", item));
+    SCOPED(list_free) Texts parts = {0};
+    for (size_t i = 0; i < (json_is_array(json) ? json_array_size(json) : 1); i++) {
+        const char *text;
+        TRY(spell_scalar(spec, json_is_array(json) ? json_array_get(json, i) : json, gatherer->region,
+                         &text));
+        TRY(LIST_PUSH(&parts, text));
     }
-    return add_value(gatherer, spec, key, text);
-}
-
-/* Such a list is one value, even if its numbers are quoted. Any other holds a value in each place. */
-static bool is_list_of_numbers(const json_t *list) {
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *item = json_array_get(list, i);
-        Numbers quoted;
-        if (json_is_string(item) ? !numbers_parse(json_string_value(item), true, &quoted) || quoted.count != 1
-                                 : !json_is_number(item) && !json_is_null(item))
-            return false;
-    }
-    return json_array_size(list) > 0;
+    if (parts.count == 0) return add_value(gatherer, spec, key, "");
+    TRY(join_values(spec, gatherer->region, &parts));
+    return add_value(gatherer, spec, key, parts.items[0]);
 }
 
 static Status add_class_names(const OptionSpec *spec, json_t *json, Region *region, Spelling *spelling) {
@@ -107,7 +107,7 @@ static Status add_json(const Gatherer *gatherer, const OptionSpec *spec, json_t 
     if (json_is_object(json) && (spec->per_input || spec->traits & KEYED)) {
         json_object_foreach(json, key, item) if (!json_is_null(item))
             TRY(add_json_value(gatherer, spec, key, item));
-    } else if (json_is_array(json) && spec->about.repeats && !(spec->per_input && is_list_of_numbers(json))) {
+    } else if (json_is_array(json) && spec->about.repeats) {
         json_array_foreach(json, index, item) TRY(add_json_value(gatherer, spec, NULL, item));
     } else {
         TRY(add_json_value(gatherer, spec, NULL, json));
@@ -143,23 +143,38 @@ static Status add_json_text(const Gatherer *gatherer, const char *text, bool is_
 
 /* ---- All sources ---- */
 
-Status options_gather(Tool tool, const OptionSource *source, Region *region, Spelling *spellings) {
-    Gatherer gatherer = {tool, region, spellings};
-    if (source->json) TRY(add_json_text(&gatherer, source->json, false));
-    if (source->object) TRY(add_object(&gatherer, source->object, false));
+/* For an input's option, [1, 3, 8, 8] is one value and not four, and so is --mean 1 --mean 2 --mean 3. */
+static Status join_lone_numbers(const OptionSpec *spec, Region *region, Texts *values) {
+    Numbers numbers;
+    for (size_t i = 0; i < values->count; i++)
+        if (!numbers_parse(values->items[i], true, &numbers) || numbers.count != 1) return INGOT_OK;
+    return values->count ? join_values(spec, region, values) : INGOT_OK;
+}
+
+static Status add_source(const Gatherer *gatherer, const OptionSource *source) {
+    if (source->json) TRY(add_json_text(gatherer, source->json, false));
+    if (source->object) TRY(add_object(gatherer, source->object, false));
     for (size_t i = 0; i < source->argument_count; i++) {
         const ingot_argument *argument = &source->arguments[i];
         if (!argument->name) return FAIL(INGOT_BAD_OPTION, "argument %zu has no name", i);
-        const OptionSpec *spec = option_find(tool, argument->name);
-        if (!spec) return unknown_option(tool, argument->name);
+        const OptionSpec *spec = option_find(gatherer->tool, argument->name);
+        if (!spec) return unknown_option(gatherer->tool, argument->name);
         if (!argument->value && !option_may_be_bare(spec))
             return FAIL(INGOT_BAD_OPTION, "%s needs a value", FLAG(spec));
-        TRY(add_value(&gatherer, spec, NULL, argument->value ? argument->value : "true"));
+        TRY(add_value(gatherer, spec, NULL, argument->value ? argument->value : "true"));
     }
-    const Texts *config = &spellings[option_config_file - option_table].values;
+    const Texts *config = &gatherer->spellings[option_config_file - option_table].values;
     if (config->count == 0 || !*config->items[0]) return INGOT_OK;
     char *text;
-    TRY(text_read(config->items[0], region, &text));
-    TRY_IN(add_json_text(&gatherer, text, true), "%s", config->items[0]);
+    TRY(text_read(config->items[0], gatherer->region, &text));
+    TRY_IN(add_json_text(gatherer, text, true), "%s", config->items[0]);
+    return INGOT_OK;
+}
+
+Status options_gather(Tool tool, const OptionSource *source, Region *region, Spelling *spellings) {
+    TRY(add_source(&(Gatherer){tool, region, spellings}, source));
+    for (size_t row = 0; row < option_table_size; row++)
+        if (option_table[row].per_input)
+            TRY(join_lone_numbers(&option_table[row], region, &spellings[row].values));
     return INGOT_OK;
 }
