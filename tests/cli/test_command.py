@@ -8,6 +8,7 @@ import re
 import signal
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import numpy as np
@@ -316,6 +317,27 @@ def test_doctor(command, isa):
     assert 1 <= result["cores"] <= len(os.sched_getaffinity(0))
     assert {"JPEG", "PNG"} <= set(result["image_formats"])
     assert result["python"] == sys.version.split()[0]
+
+
+@pytest.mark.parametrize(
+    ("distribution", "record", "listed", "version"),
+    [
+        ("ultralytics", "INSTALLER", "pip", "8.3.1"),
+        ("ultralytics_opencv_headless", "top_level.txt", "tests\nultralytics\n", "8.3.1"),
+        ("ultralytics_opencv_headless", "RECORD", "ultralytics/__init__.py,,\n", "8.3.1"),
+        ("ultralytics_thop", "top_level.txt", "thop\n", None),
+    ],
+)
+def test_doctor_finds_whatever_provides_ultralytics(command, tmp_path, distribution, record, listed, version):
+    venv.create(tmp_path, symlinks=True)
+    [packages] = tmp_path.glob("lib/python*/site-packages")
+    (packages / "ultralytics.py").write_text("raise SystemExit('it was imported')")
+    info = packages / f"{distribution}-8.3.1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text(f"Name: {distribution}\nVersion: 8.3.1\n")
+    (info / record).write_text(listed)
+    result = report(command, "doctor", "--python", tmp_path / "bin/python")
+    assert (result["python"], result["ultralytics"]) == (sys.version.split()[0], version)
 
 
 def test_doctor_says_what_to_install(command, tmp_path):

@@ -11,17 +11,20 @@
 #include "tools/commands.h"
 #include "vendors/pipeline.h"
 
-/* Versions come from the packages' records, since importing PyTorch takes seconds. */
+/* Versions come from the distributions' records, since importing PyTorch takes seconds. A module need not
+ * come from the distribution of its own name: ultralytics-opencv-headless provides ultralytics. */
 static const char version_script[] =
     "import sys\n"
     "sys.path = [folder for folder in sys.path if folder]\n"
     "import json\n"
     "from importlib import metadata\n"
-    "def version(package):\n"
-    "    try:\n"
-    "        return metadata.version(package)\n"
-    "    except metadata.PackageNotFoundError:\n"
-    "        return None\n"
+    "def modules(distribution):\n"
+    "    listed = distribution.read_text('top_level.txt') or distribution.read_text('RECORD') or ''\n"
+    "    return {path.split('/')[0] for path in listed.split()}\n"
+    "def version(module):\n"
+    "    providers = list(metadata.distributions(name=module)) or [\n"
+    "        each for each in metadata.distributions() if module in modules(each)]\n"
+    "    return providers[0].version if providers else None\n"
     "print(json.dumps({'python': sys.version.split()[0], 'pytorch': version('torch'),\n"
     "                  'ultralytics': version('ultralytics')}))\n";
 
