@@ -74,7 +74,7 @@ static Status add_class_drift(Answers *answers, const Decoded *actual, const Dec
     for (size_t i = 0; i < actual->predictions.count; i++)
         if ((size_t)actual->predictions.items[i].class_id >= classes)
             classes = (size_t)actual->predictions.items[i].class_id + 1;
-    float *scores = memory_alloc_zeroed(classes, sizeof(float));
+    SCOPED_POINTER(memory_free) float *scores = memory_alloc_zeroed(classes, sizeof(float));
     TRY_ALLOC(scores);
     for (size_t i = 0; i < actual->predictions.count; i++)
         scores[actual->predictions.items[i].class_id] = actual->predictions.items[i].score;
@@ -85,7 +85,6 @@ static Status add_class_drift(Answers *answers, const Decoded *actual, const Dec
             root_distance((size_t)wanted->class_id < classes ? scores[wanted->class_id] : 0, wanted->score);
         total += wanted->score;
     }
-    memory_free(scores);
     ratio_add(&answers->drift, distance / 2, fmax(total, 1));
     return INGOT_OK;
 }
@@ -169,27 +168,20 @@ Estimate answers_drift_points(const Answers *answers) {
 
 /* ---- Both ---- */
 
-static Status add_decoded(Answers *answers, ingot_task task, bool for_drift, Decoded *got,
-                          const Decoded *wanted) {
-    if (for_drift && task == INGOT_TASK_CLASSIFY) return add_class_drift(answers, got, wanted);
-    if (for_drift)
-        add_box_drift(answers, got, wanted);
-    else if (task == INGOT_TASK_SEMANTIC)
-        count_pixels(answers, &got->class_map, &wanted->class_map);
-    else
-        count_predictions(answers, task, got, wanted);
-    return INGOT_OK;
-}
-
 static Status decode_and_add(Answers *answers, DecodeJob job, bool for_drift, const Tensor *expected) {
-    Decoded got = {0}, wanted = {0};
-    Status status = decode(&job, &got);
+    ingot_task task = job.decoder->task;
+    SCOPED(decoded_free) Decoded got = {0}, wanted = {0};
+    TRY(decode(&job, &got));
     job.outputs = expected;
-    if (status == INGOT_OK) status = decode(&job, &wanted);
-    if (status == INGOT_OK) status = add_decoded(answers, job.decoder->task, for_drift, &got, &wanted);
-    decoded_free(&got);
-    decoded_free(&wanted);
-    return status;
+    TRY(decode(&job, &wanted));
+    if (for_drift && task == INGOT_TASK_CLASSIFY) return add_class_drift(answers, &got, &wanted);
+    if (for_drift)
+        add_box_drift(answers, &got, &wanted);
+    else if (task == INGOT_TASK_SEMANTIC)
+        count_pixels(answers, &got.class_map, &wanted.class_map);
+    else
+        count_predictions(answers, task, &got, &wanted);
+    return INGOT_OK;
 }
 
 Status answers_add(Answers *answers, DecodeJob job, const Tensor *actual, const Tensor *expected) {

@@ -11,11 +11,8 @@ typedef struct Evaluation {
     const Labels *labels;
     const ingot_predict_options *options;
     Accuracy *accuracy;
+    MatchRecords *records;
     size_t first_count, among_five_count;
-    MatchRecords records;
-    Paths paths;
-    SourceReader *reader;
-    LIST(LabelledBox) truths; /* of one image, in pixels */
 } Evaluation;
 
 Status evaluate_check(const Engine *engine) {
@@ -53,35 +50,31 @@ static void score_classes(Evaluation *evaluation, const LabelledImage *labelled,
 static Status score_boxes(Evaluation *evaluation, const LabelledImage *labelled, const Image *image,
                           const ingot_result *result) {
     Accuracy *accuracy = evaluation->accuracy;
-    evaluation->truths.count = 0;
+    SCOPED(list_free) LIST(LabelledBox) truths = {0}; /* in pixels */
     for (size_t i = 0; i < labelled->box_count; i++) {
         LabelledBox truth = labelled->boxes[i];
         for (int side = 0; evaluation->labels->relative && side < 4; side++)
             truth.box[side] *= side % 2 ? image->height : image->width;
         accuracy->object_count += !truth.crowd;
-        TRY(LIST_PUSH(&evaluation->truths, truth));
+        TRY(LIST_PUSH(&truths, truth));
     }
     for (size_t i = 0; i < result->decoded.predictions.count; i++) {
         accuracy->boxes_over_25 += result->decoded.predictions.items[i].score > 0.25f;
         accuracy->boxes_over_50 += result->decoded.predictions.items[i].score > 0.5f;
     }
-    return coco_map_add_image(&evaluation->records, result->decoded.predictions.items,
-                              result->decoded.predictions.count, evaluation->truths.items,
-                              evaluation->truths.count);
+    return coco_map_add_image(evaluation->records, result->decoded.predictions.items,
+                              result->decoded.predictions.count, truths.items, truths.count);
 }
 
 static Status score(Evaluation *evaluation, const LabelledImage *labelled, const Image *image) {
     ingot_frame frame = image_frame(image);
-    ingot_result *result;
+    SCOPED_POINTER(ingot_result_free) ingot_result *result = NULL;
     TRY_IN(ingot_predict(evaluation->engine, &frame, 1, evaluation->options, &result), "%s", labelled->path);
-    Status status = INGOT_OK;
-    if (ingot_engine_task(evaluation->engine) == INGOT_TASK_CLASSIFY)
-        score_classes(evaluation, labelled, result);
-    else
-        status = score_boxes(evaluation, labelled, image, result);
     evaluation->accuracy->image_count++;
-    ingot_result_free(result);
-    return status;
+    if (ingot_engine_task(evaluation->engine) != INGOT_TASK_CLASSIFY)
+        return score_boxes(evaluation, labelled, image, result);
+    score_classes(evaluation, labelled, result);
+    return INGOT_OK;
 }
 
 static Status check_size(const LabelledImage *labelled, const Image *image) {
@@ -94,15 +87,17 @@ static Status check_size(const LabelledImage *labelled, const Image *image) {
 /* Each image gives one picture or one failure. */
 static Status score_all(Evaluation *evaluation) {
     const Labels *labels = evaluation->labels;
+    SCOPED(list_free) Paths paths = {0};
     for (size_t i = 0; i < labels->images.count; i++)
-        TRY(LIST_PUSH(&evaluation->paths, labels->images.items[i].path));
-    TRY(reader_open(&evaluation->paths, &(SourceReaderOptions){.images_only = true}, &evaluation->reader));
+        TRY(LIST_PUSH(&paths, labels->images.items[i].path));
+    SCOPED_POINTER(reader_close) SourceReader *reader = NULL;
+    TRY(reader_open(&paths, &(SourceReaderOptions){.images_only = true}, &reader));
     for (size_t i = 0; i < labels->images.count; i++) {
         TRY(report_progress("evaluating", i, labels->images.count));
         const Picture *picture;
-        Status status = reader_next(evaluation->reader, &picture);
+        Status status = reader_next(reader, &picture);
         if (status == INGOT_OK) status = check_size(&labels->images.items[i], &picture->image);
-        if (status == INGOT_OUT_OF_MEMORY || status == INGOT_CANCELLED) return status;
+        if (status_is_fatal(status)) return status;
         if (status == INGOT_OK) {
             TRY(score(evaluation, &labels->images.items[i], &picture->image));
         } else {
@@ -117,20 +112,15 @@ static Status score_all(Evaluation *evaluation) {
 Status evaluate(Engine *engine, const Labels *labels, const ingot_predict_options *options,
                 Accuracy *accuracy) {
     *accuracy = (Accuracy){0};
-    Evaluation evaluation = {engine, labels, options, accuracy};
-    Status status = score_all(&evaluation);
-    if (status == INGOT_OK) {
-        MeanPrecision precision = coco_map_of(&evaluation.records);
-        accuracy->top1 = 100 * (double)evaluation.first_count / (double)accuracy->image_count;
-        accuracy->top5 = 100 * (double)evaluation.among_five_count / (double)accuracy->image_count;
-        accuracy->map50_95 = 100 * precision.map50_95;
-        accuracy->map50 = 100 * precision.map50;
-        if (isnan(precision.map50) && ingot_engine_task(engine) != INGOT_TASK_CLASSIFY)
-            status = FAIL(INGOT_BAD_INPUT, "the labels hold no objects, so there is no precision to measure");
-    }
-    reader_close(evaluation.reader);
-    LIST_FREE(&evaluation.paths);
-    LIST_FREE(&evaluation.records);
-    LIST_FREE(&evaluation.truths);
-    return status;
+    SCOPED(list_free) MatchRecords records = {0};
+    Evaluation evaluation = {engine, labels, options, accuracy, &records};
+    TRY(score_all(&evaluation));
+    MeanPrecision precision = coco_map_of(&records);
+    accuracy->top1 = 100 * (double)evaluation.first_count / (double)accuracy->image_count;
+    accuracy->top5 = 100 * (double)evaluation.among_five_count / (double)accuracy->image_count;
+    accuracy->map50_95 = 100 * precision.map50_95;
+    accuracy->map50 = 100 * precision.map50;
+    if (isnan(precision.map50) && ingot_engine_task(engine) != INGOT_TASK_CLASSIFY)
+        return FAIL(INGOT_BAD_INPUT, "the labels hold no objects, so there is no precision to measure");
+    return INGOT_OK;
 }

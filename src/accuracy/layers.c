@@ -28,26 +28,23 @@ typedef struct LayerComparison {
     Engine *engine;
     const Graph *model, *source;
     const Sample *sample;
-    Region region;
-    Plan *plan;
-    Map source_values;
+    Region *region;
     size_t count;            /* of each of these: */
     uint32_t *ours, *theirs; /* ids in the model and in the source */
-
     LayerError *layers;
 } LayerComparison;
 
 /* ---- Which values ---- */
 
 /* At the opt shapes. There is none if they are a guess that does not suit the model. */
-static Status find_plan(LayerComparison *c) {
-    Tensor *inputs = REGION_NEW(&c->region, Tensor, ingot_engine_input_count(c->engine));
+static Status find_plan(const LayerComparison *c, Plan **plan) {
+    Tensor *inputs = REGION_NEW(c->region, Tensor, ingot_engine_input_count(c->engine));
     TRY_ALLOC(inputs);
     for (size_t i = 0; i < ingot_engine_input_count(c->engine); i++)
         inputs[i] =
             (Tensor){ingot_engine_input(c->engine, i)->type, ingot_engine_input(c->engine, i)->opt_shape};
-    Status status = engine_first_plan(c->engine, inputs, &c->plan);
-    return status == INGOT_OUT_OF_MEMORY || status == INGOT_CANCELLED ? status : INGOT_OK;
+    Status status = engine_first_plan(c->engine, inputs, plan);
+    return status_is_fatal(status) ? status : INGOT_OK;
 }
 
 static const Value *computed_in(const Graph *graph, const Value *value) {
@@ -55,59 +52,53 @@ static const Value *computed_in(const Graph *graph, const Value *value) {
     return found && found->producer && !found->producer->removed && value_is_used(found) ? found : NULL;
 }
 
-static void consider(LayerComparison *c, Value *value) {
-    const Value *planned = c->plan ? computed_in(c->plan->graph, value) : computed_in(c->model, value);
-    if (!planned && c->plan) planned = computed_in(c->plan->rest, value);
-    Value *theirs = map_get(&c->source_values, value->name);
+static void consider(LayerComparison *c, const Plan *plan, const Value *value, const Value *theirs) {
+    const Value *planned = computed_in(plan ? plan->graph : c->model, value);
+    if (!planned && plan) planned = computed_in(plan->rest, value);
     if (!planned || !theirs) return;
     c->ours[c->count] = value->id;
     c->theirs[c->count] = theirs->id;
-    size_t runs = c->plan ? (size_t)c->plan->runs : 1;
+    size_t runs = plan ? (size_t)plan->runs : 1;
     size_t bytes =
         shape_is_known(&planned->tensor.shape) ? runs * tensor_bytes(&planned->tensor) : GUESSED_BYTES;
     c->layers[c->count++] = (LayerError){planned->producer, bytes};
 }
 
-static Status choose_values(LayerComparison *c) {
+static Status choose_values(LayerComparison *c, const Plan *plan) {
     size_t most = c->model->values.count;
-    TRY_ALLOC(c->ours = REGION_NEW(&c->region, uint32_t, most));
-    TRY_ALLOC(c->theirs = REGION_NEW(&c->region, uint32_t, most));
-    TRY_ALLOC(c->layers = REGION_NEW(&c->region, LayerError, most));
+    TRY_ALLOC(c->ours = REGION_NEW(c->region, uint32_t, most));
+    TRY_ALLOC(c->theirs = REGION_NEW(c->region, uint32_t, most));
+    TRY_ALLOC(c->layers = REGION_NEW(c->region, LayerError, most));
+    SCOPED(map_free) Map source_values = {0};
     FOR_EACH_NODE (node, c->source)
         for (int i = 0; i < node->output_count; i++)
             if (*node->outputs[i]->name)
-                TRY(map_put(&c->source_values, node->outputs[i]->name, node->outputs[i]));
-    TRY(find_plan(c));
+                TRY(map_put(&source_values, node->outputs[i]->name, node->outputs[i]));
     FOR_EACH_NODE (node, c->model)
         for (int i = 0; i < node->output_count; i++)
-            consider(c, node->outputs[i]);
+            consider(c, plan, node->outputs[i], map_get(&source_values, node->outputs[i]->name));
     return INGOT_OK;
 }
 
 /* ---- Measuring ---- */
 
 static Status compute(const LayerComparison *c, const Graph *source, ValueIds values, ingot_result **result) {
-    Engine *engine;
+    SCOPED_POINTER(ingot_engine_release) Engine *engine = NULL;
     TRY(scratch_engine_like(c->engine, source, &values, &engine));
-    Status status = sample_run(engine, c->sample, result);
-    ingot_engine_release(engine);
-    return status;
+    return sample_run(engine, c->sample, result);
 }
 
 static Status measure_group(LayerComparison *c, size_t first, size_t count) {
-    ingot_result *actual = NULL, *expected = NULL;
-    Region region = {0};
-    Status status = compute(c, NULL, (ValueIds){c->ours + first, count}, &actual);
-    if (status == INGOT_OK) status = compute(c, c->source, (ValueIds){c->theirs + first, count}, &expected);
-    for (size_t i = 0; status == INGOT_OK && i < count; i++) {
+    SCOPED_POINTER(ingot_result_free) ingot_result *actual = NULL, *expected = NULL;
+    TRY(compute(c, NULL, (ValueIds){c->ours + first, count}, &actual));
+    TRY(compute(c, c->source, (ValueIds){c->theirs + first, count}, &expected));
+    SCOPED(region_free) Region region = {0};
+    for (size_t i = 0; i < count; i++) {
         Difference difference = {0};
-        status = difference_add(&difference, &actual->outputs.items[i], &expected->outputs.items[i], &region);
+        TRY(difference_add(&difference, &actual->outputs.items[i], &expected->outputs.items[i], &region));
         c->layers[first + i].error = difference_relative_l2(&difference);
     }
-    region_free(&region);
-    ingot_result_free(actual);
-    ingot_result_free(expected);
-    return status;
+    return INGOT_OK;
 }
 
 static Status measure(LayerComparison *c) {
@@ -135,7 +126,7 @@ static json_t *describe(const LayerComparison *c, size_t index, bool grows) {
 
 /* A value that was not measured passes on the error of those that it is made from. */
 static Status find_growth(LayerComparison *c, bool all, json_t **list) {
-    double *errors = REGION_NEW(&c->region, double, c->model->values.count), worst = 0;
+    double *errors = REGION_NEW(c->region, double, c->model->values.count), worst = 0;
     TRY_ALLOC(errors);
     size_t next = 0;
     FOR_EACH_NODE (node, c->model) {
@@ -155,16 +146,15 @@ static Status find_growth(LayerComparison *c, bool all, json_t **list) {
         bool grows = c->layers[i].error > fmax(notable, GROWTH * c->layers[i].input_error);
         if (all || grows) *list = json_appended(*list, describe(c, i, grows));
     }
-    return *list ? INGOT_OK : FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
+    return *list ? INGOT_OK : FAIL_OUT_OF_MEMORY();
 }
 
 Status layers_compare(Engine *engine, const Graph *source, const Sample *sample, bool all, json_t **layers) {
-    LayerComparison c = {engine, engine_def(engine)->model, source, sample};
-    Status status = choose_values(&c);
-    if (status == INGOT_OK) status = measure(&c);
-    if (status == INGOT_OK) status = find_growth(&c, all, layers);
-    plan_release(c.plan);
-    map_free(&c.source_values);
-    region_free(&c.region);
-    return status;
+    SCOPED(region_free) Region region = {0};
+    SCOPED_POINTER(plan_release) Plan *plan = NULL; /* the layers' nodes lie in it */
+    LayerComparison c = {engine, engine_def(engine)->model, source, sample, &region};
+    TRY(find_plan(&c, &plan));
+    TRY(choose_values(&c, plan));
+    TRY(measure(&c));
+    return find_growth(&c, all, layers);
 }

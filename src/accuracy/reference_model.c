@@ -63,9 +63,8 @@ static Status match_raw_ports(const Engine *engine, Graph *source) {
 
 Status reference_model_read(const Engine *engine, const char *path, const EditConfig *edits,
                             const InputConfigs *inputs, Graph **source) {
-    Edits applied;
+    SCOPED(edits_free) Edits applied = {0};
     Status status = edits_read_model(path, edits, inputs, source, &applied);
-    edits_free(&applied);
     /* The options are the engine's, not the caller's. */
     if (status == INGOT_BAD_OPTION) return FAIL_IN(INGOT_BAD_INPUT, "the engine's edits do not apply");
     TRY(status);

@@ -8,43 +8,39 @@ static Status expose(Graph *model, const ValueIds *exposed) {
     return INGOT_OK;
 }
 
-/* Takes over `def`, whose making ended with `status`. */
-static Status start(Status status, EngineDef *def, int threads, const char *device, Engine **engine) {
+/* Takes over `def`. */
+static Status start(EngineDef *def, int threads, const char *device, Engine **engine) {
     ingot_load_options load = INGOT_LOAD_OPTIONS;
     load.threads = threads;
     load.device = device;
-    if (status == INGOT_OK) return engine_create(def, &load, engine);
-    engine_def_destroy(def);
-    return status;
+    return engine_create(def, &load, engine);
 }
 
 Status scratch_engine_create(const EngineDef *def, const Graph *model, const ValueIds *exposed, int threads,
                              Engine **engine) {
-    EngineDef *copy;
-    Status status = engine_def_with_model(def, model, &copy);
-    if (status == INGOT_OK) status = expose(copy->model, exposed);
-    for (size_t i = 0; status == INGOT_OK && i < model->inputs.count; i++)
+    SCOPED_POINTER(engine_def_destroy) EngineDef *copy = NULL;
+    TRY(engine_def_with_model(def, model, &copy));
+    TRY(expose(copy->model, exposed));
+    for (size_t i = 0; i < model->inputs.count; i++)
         copy->inputs[i].takes_frames = false;
-    return start(status, copy, threads, NULL, engine);
+    return start(TAKE(copy), threads, NULL, engine);
 }
 
 Status scratch_run(const Graph *model, const Tensor *inputs, int threads, ingot_result **result) {
-    InputSpec *specs = memory_alloc_zeroed(model->inputs.count, sizeof(InputSpec));
+    SCOPED_POINTER(memory_free) InputSpec *specs = memory_alloc_zeroed(model->inputs.count, sizeof *specs);
     TRY_ALLOC(specs);
     for (size_t i = 0; i < model->inputs.count; i++)
         specs[i].min = specs[i].opt = specs[i].max = inputs[i].shape;
-    Engine *engine = NULL;
-    Status status = scratch_engine_create(&(EngineDef){.inputs = specs}, model, NULL, threads, &engine);
-    if (status == INGOT_OK) status = ingot_run(engine, inputs, model->inputs.count, result);
-    ingot_engine_release(engine);
-    memory_free(specs);
-    return status;
+    SCOPED_POINTER(ingot_engine_release) Engine *engine = NULL;
+    TRY(scratch_engine_create(&(EngineDef){.inputs = specs}, model, NULL, threads, &engine));
+    return ingot_run(engine, inputs, model->inputs.count, result);
 }
 
-static Status define_like(const EngineDef *original, const Graph *reference, const ValueIds *exposed,
-                          EngineDef **made) {
-    TRY(engine_def_with_model(original, reference ? reference : original->model, made));
-    EngineDef *copy = *made;
+Status scratch_engine_like(const Engine *original, const Graph *reference, const ValueIds *exposed,
+                           Engine **engine) {
+    const EngineDef *def = engine_def(original);
+    SCOPED_POINTER(engine_def_destroy) EngineDef *copy = NULL;
+    TRY(engine_def_with_model(def, reference ? reference : def->model, &copy));
     copy->decoder = (Decoder){0};
     if (exposed) {
         graph_clear_outputs(copy->model);
@@ -54,23 +50,15 @@ static Status define_like(const EngineDef *original, const Graph *reference, con
     if (reference) {
         copy->unoptimized = true;
         copy->policy.filter = "-all";
-        return INGOT_OK;
+        return start(TAKE(copy), engine_threads(original), NULL, engine);
     }
-    copy->device = original->device;
+    copy->device = def->device;
     blob_retain(copy->device.kernels);
-    copy->policy = original->policy;
-    copy->tuned_threads = original->tuned_threads;
-    for (size_t i = 0; i < original->choices.list.count; i++)
-        TRY(choices_put(&copy->choices, original->choices.list.items[i]));
-    return INGOT_OK;
-}
-
-Status scratch_engine_like(const Engine *original, const Graph *reference, const ValueIds *exposed,
-                           Engine **engine) {
-    EngineDef *def;
-    Status status = define_like(engine_def(original), reference, exposed, &def);
-    return start(status, def, engine_threads(original), reference ? NULL : ingot_engine_device(original),
-                 engine);
+    copy->policy = def->policy;
+    copy->tuned_threads = def->tuned_threads;
+    for (size_t i = 0; i < def->choices.list.count; i++)
+        TRY(choices_put(&copy->choices, def->choices.list.items[i]));
+    return start(TAKE(copy), engine_threads(original), ingot_engine_device(original), engine);
 }
 
 Status sample_run(Engine *engine, const Sample *sample, ingot_result **result) {
@@ -80,9 +68,7 @@ Status sample_run(Engine *engine, const Sample *sample, ingot_result **result) {
 
 Status scratch_run_on(Device *device, PlanCache *cache, const EngineDef *def, const Tensor *inputs,
                       const Observer *observer, TensorList *outputs) {
-    Stream *stream;
+    SCOPED_POINTER(stream_destroy) Stream *stream = NULL;
     TRY(stream_create(device, def->tuned_threads, &stream));
-    Status status = stream_run(stream, cache, def, inputs, &(RunOptions){observer}, outputs);
-    stream_destroy(stream);
-    return status;
+    return stream_run(stream, cache, def, inputs, &(RunOptions){observer}, outputs);
 }

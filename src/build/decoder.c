@@ -21,7 +21,7 @@ static Status choose_names(const ClassNameSource *given, const UltralyticsFacts 
                         : copy_names(&given->listed, &def->region, &names));
     } else if (facts->names) {
         Status status = names_from_python(facts->names, &def->region, &names);
-        if (status == INGOT_OUT_OF_MEMORY) return status;
+        if (status_is_fatal(status)) return status;
         if (status != INGOT_OK)
             report_warning("the class names in the model's metadata are left out (%s); give --names",
                            ingot_error_message());
@@ -38,7 +38,7 @@ static Status find_outputs(EngineDef *def, Tensor **outputs) {
     TRY_ALLOC(inputs && (*outputs = REGION_NEW(&def->region, Tensor, model->outputs.count)));
     for (size_t i = 0; i < model->inputs.count; i++)
         inputs[i] = (Tensor){model->inputs.items[i]->tensor.type, def->inputs[i].opt};
-    Graph *segment = NULL, *rest = NULL;
+    SCOPED_POINTER(graph_destroy) Graph *segment = NULL, *rest = NULL;
     if (!graph_has_dynamic_nodes(model)) TRY(specialize(model, inputs, &segment, &rest));
     for (size_t i = 0; i < model->outputs.count; i++) {
         const GraphOutput *declared = &model->outputs.items[i];
@@ -46,8 +46,6 @@ static Status find_outputs(EngineDef *def, Tensor **outputs) {
                                          : (Tensor){declared->type, declared->shape};
         (*outputs)[i].data = NULL;
     }
-    graph_destroy(segment);
-    graph_destroy(rest);
     return INGOT_OK;
 }
 
@@ -84,9 +82,7 @@ Status decoder_choose(const BuildConfig *config, EngineDef *def, int guessed) {
     TRY(choose_names(config->names, &facts, def));
     Status status = facts.is_detr ? FAIL(INGOT_UNSUPPORTED, "RT-DETR's boxes have no decoder")
                                   : choose_head(&config->inputs, def, guessed);
-    if (status == INGOT_OK || status == INGOT_OUT_OF_MEMORY || status == INGOT_CANCELLED || config->task ||
-        config->names)
-        return status;
+    if (status == INGOT_OK || status_is_fatal(status) || config->task || config->names) return status;
     /* A model that was edited after its export keeps metadata that no longer fits. */
     if (status == INGOT_BAD_OPTION || facts.is_detr)
         report_warning("the outputs will not be decoded: %s", ingot_error_message());

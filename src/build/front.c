@@ -30,7 +30,6 @@ Status front_complete(Front *front, ShapeNarrower narrow, void *context) {
 }
 
 void front_free(Front *front) {
-    engine_def_destroy(front->def);
+    engine_def_destroy(TAKE(front->def));
     edits_free(&front->edits);
-    front->def = NULL;
 }

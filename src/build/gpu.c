@@ -61,21 +61,17 @@ static Status judge(const Device *device, const Comparison *c, size_t index) {
     return INGOT_OK;
 }
 
-static Status check_against_cpu(const EngineDef *def, Device *device, PlanCache *cache, const Tensor *samples,
-                                Region *region) {
-    Comparison comparison = {def->model, region};
-    TensorList actual = {0};
-    ingot_result *expected = NULL;
-    Status status = scratch_run(def->model, samples, def->tuned_threads, &expected);
-    if (status == INGOT_OK) status = scratch_run_on(device, cache, def, samples, NULL, &actual);
-    if (status == INGOT_OK) status = comparison_add(&comparison, actual.items, expected->outputs.items, NULL);
-    for (size_t i = 0; status == INGOT_OK && i < actual.count; i++)
-        status = judge(device, &comparison, i);
-    tensor_list_free(&actual);
-    ingot_result_free(expected);
-    if (status != INGOT_BAD_INPUT) return status;
-    report_warning("the model does not run on sample data, so the engine was not compared with the CPU (%s)",
-                   ingot_error_message());
+static Status check_against_cpu(const EngineDef *def, Device *device, PlanCache *cache,
+                                const Tensor *samples) {
+    SCOPED_POINTER(ingot_result_free) ingot_result *expected = NULL;
+    TRY(scratch_run(def->model, samples, def->tuned_threads, &expected));
+    SCOPED(tensor_list_free) TensorList actual = {0};
+    TRY(scratch_run_on(device, cache, def, samples, NULL, &actual));
+    SCOPED(region_free) Region region = {0};
+    Comparison comparison = {def->model, &region};
+    TRY(comparison_add(&comparison, actual.items, expected->outputs.items, NULL));
+    for (size_t i = 0; i < actual.count; i++)
+        TRY(judge(device, &comparison, i));
     return INGOT_OK;
 }
 
@@ -88,22 +84,23 @@ static Status plan_for_batch(const EngineDef *def, Device *device, PlanCache *ca
         if (spec->opt.rank > 0 && spec->max.dims[0] != NO_MAXIMUM)
             inputs[i].shape.dims[0] = largest ? spec->max.dims[0] : max64(spec->min.dims[0], 1);
     }
-    ShapeKey key = {0};
-    Plan *plan = NULL;
-    Status status = plan_cache_get(cache, device, def, inputs, &key, &plan);
-    plan_release(plan);
-    LIST_FREE(&key);
-    return status;
+    SCOPED(list_free) ShapeKey key = {0};
+    SCOPED_POINTER(plan_release) Plan *plan = NULL;
+    return plan_cache_get(cache, device, def, inputs, &key, &plan);
 }
 
-Status gpu_build_finish(EngineDef *def, Device *device, Tensor *samples, Region *region) {
+Status gpu_build_finish(EngineDef *def, Device *device, Tensor *samples) {
     if (gpu_info(device)->capability) report_warning("%s", CUDA_IS_EXPERIMENTAL);
-    PlanCache cache;
+    SCOPED(plan_cache_destroy) PlanCache cache;
     plan_cache_init(&cache, def->model);
-    Status status = check_against_cpu(def, device, &cache, samples, region);
-    for (int largest = 0; status == INGOT_OK && !cache.has_dynamic_nodes && largest < 2; largest++)
-        status = plan_for_batch(def, device, &cache, largest, samples);
-    if (status == INGOT_OK) status = gpu_save_kernels(device, &def->device.kernels);
-    plan_cache_destroy(&cache);
-    return status;
+    Status status = check_against_cpu(def, device, &cache, samples);
+    if (status == INGOT_BAD_INPUT)
+        report_warning(
+            "the model does not run on sample data, so the engine was not compared with the CPU (%s)",
+            ingot_error_message());
+    else
+        TRY(status);
+    for (int largest = 0; !cache.has_dynamic_nodes && largest < 2; largest++)
+        TRY(plan_for_batch(def, device, &cache, largest, samples));
+    return gpu_save_kernels(device, &def->device.kernels);
 }

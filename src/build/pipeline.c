@@ -30,16 +30,9 @@ Status compile(const char *path, const BuildConfig *config, bool storing, Engine
                TuneSummary *summary) {
     *summary = (TuneSummary){0};
     *def = NULL;
-    Front front;
-    Status status = front_read(path, config, &front);
-    if (status == INGOT_OK) {
-        status = compile_model(&front, storing, summary);
-        if (status != INGOT_OK && status != INGOT_CANCELLED) prefix_message("%s", path);
-    }
-    if (status == INGOT_OK) {
-        *def = front.def;
-        front.def = NULL;
-    }
-    front_free(&front);
-    return status;
+    SCOPED(front_free) Front front = {0};
+    TRY(front_read(path, config, &front));
+    TRY_IN(compile_model(&front, storing, summary), "%s", path);
+    *def = TAKE(front.def);
+    return INGOT_OK;
 }

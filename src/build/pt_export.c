@@ -11,6 +11,8 @@
 #include "base/text.h"
 #include "build/python.h"
 
+RELEASES(const char, path_remove_tree)
+
 enum {
     EXIT_WITHOUT_ULTRALYTICS = 17,
     MOST_OLD_EXPORTS = 10000
@@ -86,16 +88,15 @@ Status ultralytics_export(const char *python, const char *model, int height, int
     const char *weights = text_has_extension(model, ".pt") ? model : region_format(region, "%s.pt", model);
     char *stem = region_format(region, "%.*s%.*s", folder_length, neighbour, path_stem_length(model),
                                path_name(model));
-    char *folder = region_format(region, "%.*s.ingot-export-XXXXXX", folder_length, neighbour);
-    TRY_ALLOC(weights && stem && folder);
-    TRY(path_make_parents(folder));
-    if (!mkdtemp(folder))
-        return FAIL(INGOT_IO_ERROR, "cannot create the folder %s: %s", folder, strerror(errno));
+    char *pattern = region_format(region, "%.*s.ingot-export-XXXXXX", folder_length, neighbour);
+    TRY_ALLOC(weights && stem && pattern);
+    TRY(path_make_parents(pattern));
+    SCOPED_POINTER(path_remove_tree) const char *folder = mkdtemp(pattern);
+    if (!folder) return FAIL(INGOT_IO_ERROR, "cannot create the folder %s: %s", pattern, strerror(errno));
 
     report_info("exporting %s with Ultralytics", weights);
-    Status status = run_export(python, weights, height, width, folder);
-    if (status == INGOT_OK) status = keep_export(folder, stem, region, path);
-    path_remove_tree(folder);
-    if (status == INGOT_OK) report_info("the exported model is kept as %s", *path);
-    return status;
+    TRY(run_export(python, weights, height, width, folder));
+    TRY(keep_export(folder, stem, region, path));
+    report_info("the exported model is kept as %s", *path);
+    return INGOT_OK;
 }

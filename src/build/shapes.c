@@ -155,15 +155,16 @@ static const char *shared_name(const ShapeRequest *request, int axis) {
 }
 
 /* Free axes that the model gives one name have one size, so what is asked of one holds for the rest. */
-static Status share_by_name(const Graph *model, ShapeRequest *requests, Map *asked) {
+static Status share_by_name(const Graph *model, ShapeRequest *requests) {
+    SCOPED(map_free) Map asked = {0};
     for (int sharing = 0; sharing < 2; sharing++)
         for (ShapeRequest *request = requests; request < requests + model->inputs.count; request++)
             for (int axis = 0; axis < request->declared.rank; axis++) {
                 const char *name = shared_name(request, axis);
                 AxisRequest *size = &request->sizes[axis];
                 if (!name) continue;
-                if (!sharing && is_asked(size)) TRY(map_put(asked, name, size));
-                const AxisRequest *other = map_get(asked, name);
+                if (!sharing && is_asked(size)) TRY(map_put(&asked, name, size));
+                const AxisRequest *other = map_get(&asked, name);
                 if (sharing && other && !is_asked(size)) *size = *other;
             }
     return INGOT_OK;
@@ -196,10 +197,7 @@ static Status read_requests(const BuildConfig *config, const Graph *model, bool 
     }
     TRY(ask_image_size(config, model, requests));
     TRY(ask_batch(config->batch, model, requests));
-    Map asked = {0};
-    Status status = share_by_name(model, requests, &asked);
-    map_free(&asked);
-    return status;
+    return share_by_name(model, requests);
 }
 
 /* ---- From requests to ranges ---- */
@@ -283,10 +281,10 @@ Status shapes_resolve(const BuildConfig *config, EngineDef *def, int *guessed) {
     return INGOT_OK;
 }
 
-Status shapes_pick(const BuildConfig *config, const EngineDef *def, size_t input, Region *region,
-                   Shape *shape) {
+Status shapes_pick(const BuildConfig *config, const EngineDef *def, size_t input, Shape *shape) {
+    SCOPED(region_free) Region region = {0};
     ShapeRequest *requests;
-    TRY(read_requests(config, def->model, true, region, &requests));
+    TRY(read_requests(config, def->model, true, &region, &requests));
     const ShapeRequest *request = &requests[input];
     const InputSpec *spec = &def->inputs[input];
     *shape = spec->opt;

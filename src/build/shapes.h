@@ -9,10 +9,8 @@
  * such a batch, or -1. */
 Status shapes_resolve(const BuildConfig *config, EngineDef *def, int *guessed);
 
-/* The shape of an input of a built engine that the options ask for: its opt shape unless they say otherwise.
- * `region` is scratch. */
-Status shapes_pick(const BuildConfig *config, const EngineDef *def, size_t input, Region *region,
-                   Shape *shape);
+/* The shape that the options ask for, of an input of a built engine: by default its opt shape. */
+Status shapes_pick(const BuildConfig *config, const EngineDef *def, size_t input, Shape *shape);
 
 /* Adds to the message of a failure to plan which options to give, if a size was `guessed`. */
 Status shapes_explain(const EngineDef *def, int guessed, Status status);

@@ -25,13 +25,10 @@ static Status read_choices(const json_t *cache, Choices *choices) {
 
 Status timing_cache_read(const char *path, Choices *choices) {
     if (access(path, F_OK) != 0 && errno == ENOENT) return INGOT_OK;
-    Blob *text;
+    SCOPED_POINTER(blob_release) Blob *text = NULL;
     TRY(file_read(path, &text));
-    json_t *cache = json_loadb(blob_data(text), blob_size(text), 0, NULL);
-    Status status = blob_size(text) > 0 ? read_choices(cache, choices) : INGOT_OK;
-    json_decref(cache);
-    blob_release(text);
-    TRY_IN(status, "%s", path);
+    json_auto_t *cache = json_loadb(blob_data(text), blob_size(text), 0, NULL);
+    if (blob_size(text) > 0) TRY_IN(read_choices(cache, choices), "%s", path);
     return INGOT_OK;
 }
 

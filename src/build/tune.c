@@ -44,10 +44,16 @@ typedef struct Tuner {
     Plan *plan;
     StepInPlace place;
     LIST(StepKind *) kinds;
-    Map by_signature;   /* of those */
     StepKind **kind_of; /* by step; NULL where there is nothing to choose or check */
     double *step_ms;
 } Tuner;
+
+static void tuner_free(Tuner *tuner) {
+    LIST_FREE(&tuner->kinds);
+    region_free(&tuner->region);
+    choices_free(&tuner->cache);
+    if (tuner->device) tuner->device->calls->destroy(tuner->device);
+}
 
 static void promote(StepKind *kind, size_t from, size_t to) {
     Candidate candidate = kind->candidates.items[from];
@@ -108,7 +114,7 @@ static Status sort_steps(Tuner *tuner, const Schedule *schedule) {
     TRY_ALLOC(tuner->kind_of = REGION_NEW(&tuner->region, StepKind *, schedule->steps.count));
     TRY_ALLOC(tuner->step_ms = REGION_NEW(&tuner->region, double, schedule->steps.count));
     tuner->kinds.count = 0;
-    map_free(&tuner->by_signature);
+    SCOPED(map_free) Map by_signature = {0};
     for (size_t i = 0; i < schedule->steps.count; i++) {
         const Step *step = &schedule->steps.items[i];
         Candidates candidates;
@@ -116,9 +122,9 @@ static Status sort_steps(Tuner *tuner, const Schedule *schedule) {
         tuner->summary->steps++;
         tuner->summary->plain_steps += candidates.count == 1;
         if (candidates.count == 1) continue;
-        StepKind *kind = map_get(&tuner->by_signature, step->signature);
+        StepKind *kind = map_get(&by_signature, step->signature);
         if (!kind) TRY(add_kind(tuner, step, &kind));
-        TRY(map_put(&tuner->by_signature, step->signature, kind));
+        TRY(map_put(&by_signature, step->signature, kind));
         kind->steps++;
         tuner->kind_of[i] = kind;
     }
@@ -191,11 +197,11 @@ static Status run_heat(Tuner *tuner, const char *stage, size_t limit, size_t lap
     return rounds ? report_progress(stage, rounds, rounds) : INGOT_OK;
 }
 
-Status step_try_candidate(const StepInPlace *place, const Candidate *candidate, Tensor *result) {
+Status step_try_candidate(const StepInPlace *place, const Candidate *candidate, Region *region,
+                          Tensor *result) {
     const DeviceCalls *calls = candidate->tactic->device->calls;
     const View *output = &place->step->outputs[0];
-    *result = (Tensor){output->type, output->shape};
-    TRY_ALLOC(result->data = memory_alloc(1, tensor_bytes(result)));
+    TRY(tensor_create(region, output->type, &output->shape, result));
     TRY(step_prepare(place->step, candidate));
     /* The workspace may grow. */
     TRY(calls->begin(place->queue, place->schedule, place->inputs, place->outputs, 0));
@@ -205,17 +211,21 @@ Status step_try_candidate(const StepInPlace *place, const Candidate *candidate, 
     return calls->read(place->queue, output, result->data);
 }
 
-/* Finds the first candidate that agrees with `expected`; the reference kernel, which comes last, needs no
+/* Finds the first candidate that agrees with the reference kernel, which comes last and needs no
  * proof. A method's tactics share their arithmetic, so one that fails rules out the others. */
-static Status first_correct(Tuner *tuner, const StepKind *kind, const Tensor *expected, size_t *index) {
-    for (*index = 0; *index + 1 < kind->candidates.count; ++*index) {
+static Status first_correct(Tuner *tuner, const StepKind *kind, size_t *index) {
+    size_t last = kind->candidates.count - 1;
+    SCOPED(region_free) Region for_expected = {0};
+    Tensor expected;
+    TRY(step_try_candidate(&tuner->place, &kind->candidates.items[last], &for_expected, &expected));
+    for (*index = 0; *index < last; ++*index) {
         if (repeats_a_method(&kind->candidates, *index, *index)) continue;
         const Candidate *candidate = &kind->candidates.items[*index];
-        Tensor actual = {0};
-        Status status = step_try_candidate(&tuner->place, candidate, &actual);
-        double error = status == INGOT_OK ? kernel_error(&actual, expected) : 0;
-        memory_free(actual.data);
-        if (status != INGOT_OK || error <= fmax(KERNEL_TOLERANCE, tuner->device->tolerance)) return status;
+        SCOPED(region_free) Region region = {0};
+        Tensor actual;
+        TRY(step_try_candidate(&tuner->place, candidate, &region, &actual));
+        double error = kernel_error(&actual, &expected);
+        if (error <= fmax(KERNEL_TOLERANCE, tuner->device->tolerance)) break;
         report_warning(
             "node '%s': the tactic %s is off by %.2g of the output's range on this device, and is not used",
             node_label(tuner->place.step->node), candidate->tactic->name, error);
@@ -224,13 +234,8 @@ static Status first_correct(Tuner *tuner, const StepKind *kind, const Tensor *ex
 }
 
 static Status check_and_record(Tuner *tuner, StepKind *kind) {
-    Tensor expected = {0};
-    size_t index = 0;
-    Status status =
-        step_try_candidate(&tuner->place, &kind->candidates.items[kind->candidates.count - 1], &expected);
-    if (status == INGOT_OK) status = first_correct(tuner, kind, &expected, &index);
-    memory_free(expected.data);
-    TRY(status);
+    size_t index;
+    TRY(first_correct(tuner, kind, &index));
     kind->checked = true;
     TRY(step_prepare(tuner->place.step, &kind->candidates.items[index]));
     double time_ms = isfinite(kind->times_ms[index]) ? kind->times_ms[index] / (double)kind->steps : 0;
@@ -287,21 +292,16 @@ static Status make_samples(const EngineDef *def, Region *region, Tensor **sample
 
 /* Plans without packing or running anything: enough to find a bad model and to use the cache. */
 static Status plan_only(Tuner *tuner, const Tensor *samples) {
-    Plan *plan;
+    SCOPED_POINTER(plan_release) Plan *plan = NULL;
     TRY(plan_create(tuner->device, tuner->def, tuner->def->model, samples, &plan));
-    Status status = tuner->options->effort == 0 ? sort_steps(tuner, &plan->schedule) : INGOT_OK;
-    plan_release(plan);
-    return status;
+    return tuner->options->effort == 0 ? sort_steps(tuner, &plan->schedule) : INGOT_OK;
 }
 
 static Status run_model(Tuner *tuner, const Tensor *samples, const Observer *observer) {
-    PlanCache cache;
+    SCOPED(plan_cache_destroy) PlanCache cache;
     plan_cache_init(&cache, tuner->def->model);
-    TensorList outputs = {0};
-    Status status = scratch_run_on(tuner->device, &cache, tuner->def, samples, observer, &outputs);
-    tensor_list_free(&outputs);
-    plan_cache_destroy(&cache);
-    return status;
+    SCOPED(tensor_list_free) TensorList outputs = {0};
+    return scratch_run_on(tuner->device, &cache, tuner->def, samples, observer, &outputs);
 }
 
 typedef struct BatchTrial {
@@ -352,31 +352,19 @@ static Status time_segments(Tuner *tuner, const Tensor *samples) {
     return INGOT_OK;
 }
 
-static Status tune_with(Tuner *tuner) {
-    Tensor *samples;
-    const TuneOptions *options = tuner->options;
-    TRY(device_open_for(tuner->def, NULL, &tuner->device));
-    if (options->timing_cache) TRY(timing_cache_read(options->timing_cache, &tuner->cache));
-    TRY(make_samples(tuner->def, &tuner->region, &samples));
-    if (!graph_has_dynamic_nodes(tuner->def->model)) TRY(plan_only(tuner, samples));
-    if (options->effort > 0) TRY(time_segments(tuner, samples));
-    if (options->timing_cache && tuner->summary->timed > 0)
-        TRY(timing_cache_write(options->timing_cache, &tuner->cache));
-    return tuner->device->is_gpu ? gpu_build_finish(tuner->def, tuner->device, samples, &tuner->region)
-                                 : INGOT_OK;
-}
-
 Status tune(EngineDef *def, const TuneOptions *options, TuneSummary *summary) {
     if (options->effort < 0 || options->effort >= (int)COUNT_OF(efforts))
         return FAIL(INGOT_BAD_OPTION, "--effort must be 0, 1, 2 or 3");
     *summary = (TuneSummary){0};
     def->tuned_threads = options->threads;
-    Tuner tuner = {def, options, summary};
-    Status status = tune_with(&tuner);
-    LIST_FREE(&tuner.kinds);
-    map_free(&tuner.by_signature);
-    region_free(&tuner.region);
-    choices_free(&tuner.cache);
-    if (tuner.device) tuner.device->calls->destroy(tuner.device);
-    return status;
+    SCOPED(tuner_free) Tuner tuner = {def, options, summary};
+    TRY(device_open_for(def, NULL, &tuner.device));
+    if (options->timing_cache) TRY(timing_cache_read(options->timing_cache, &tuner.cache));
+    Tensor *samples;
+    TRY(make_samples(def, &tuner.region, &samples));
+    if (!graph_has_dynamic_nodes(def->model)) TRY(plan_only(&tuner, samples));
+    if (options->effort > 0) TRY(time_segments(&tuner, samples));
+    if (options->timing_cache && summary->timed > 0)
+        TRY(timing_cache_write(options->timing_cache, &tuner.cache));
+    return tuner.device->is_gpu ? gpu_build_finish(def, tuner.device, samples) : INGOT_OK;
 }

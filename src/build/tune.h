@@ -27,8 +27,9 @@ typedef struct StepInPlace {
 } StepInPlace;
 
 /* Prepares the step for the candidate, runs it over a spoilt output, and reads its first output into
- * `result`, whose data the caller frees. */
-Status step_try_candidate(const StepInPlace *place, const Candidate *candidate, Tensor *result);
+ * `result`, whose data lies in `region`. */
+Status step_try_candidate(const StepInPlace *place, const Candidate *candidate, Region *region,
+                          Tensor *result);
 
 /* ---- timing_cache.c ---- */
 

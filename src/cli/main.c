@@ -108,25 +108,23 @@ typedef struct ResultPrinter {
 
 static void show_as_text(void *context, const char *json) {
     const ResultPrinter *printer = context;
-    json_t *result = or_exit(json_loads(json, 0, NULL));
+    json_auto_t *result = or_exit(json_loads(json, 0, NULL));
     if (json_array_size(printer->results)) print_gap();
-    bool is_vendors = print_vendor_result(printer->command->name, result);
-    if (!is_vendors) printer->command->print(result);
-    if (!is_vendors && printer->command->summarize && json_array_append(printer->results, result) != 0)
-        or_exit(NULL);
-    json_decref(result);
+    if (print_vendor_result(printer->command->name, result)) return;
+    printer->command->print(result);
+    if (printer->command->summarize && json_array_append(printer->results, result) != 0) or_exit(NULL);
 }
 
 static int call_tool(const Subcommand *command, const Arguments *arguments) {
-    ResultPrinter printer = {command, or_exit(json_array())};
+    json_auto_t *results = or_exit(json_array());
+    ResultPrinter printer = {command, results};
     ingot_monitor monitor = {sizeof monitor, &printer, arguments->json ? show_as_json : show_as_text,
                              terminal_progress, terminal_cancelled};
     ingot_status status = ingot_tool_call(command->name, arguments->items, arguments->count, &monitor);
-    if (json_array_size(printer.results) > 1) {
+    if (json_array_size(results) > 1) {
         print_gap();
-        command->summarize(printer.results);
+        command->summarize(results);
     }
-    json_decref(printer.results);
     if (status == INGOT_OK) return EXIT_SUCCESS;
     if (terminal_cancelled(NULL)) return EXIT_FAILURE;
     print_message("%s", ingot_error_message());

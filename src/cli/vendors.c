@@ -13,8 +13,8 @@ static void add_row(Table *table, const char *title, const char *value) {
 }
 
 static void add_rows(Table *table, const char *title, const json_t *texts) {
-    for (size_t i = 0; i < json_array_size(texts); i++)
-        add_row(table, i ? "" : title, json_string_value(json_array_get(texts, i)));
+    FOR_EACH_ITEM (line, texts)
+        add_row(table, line_index ? "" : title, json_string_value(line));
 }
 
 static Phrase tool_phrase(const json_t *tool) {
@@ -36,10 +36,10 @@ static void add_model_rows(Table *table, const json_t *result) {
 static void add_simulation(Table *table, const json_t *simulation) {
     const json_t *outputs = get(simulation, "outputs");
     double cosine = 1, least = INFINITY, most = 0;
-    for (size_t i = 0; i < json_array_size(outputs); i++) {
-        cosine = fmin(cosine, number(json_array_get(outputs, i), "cosine"));
-        least = fmin(least, number(json_array_get(outputs, i), "magnitude"));
-        most = fmax(most, number(json_array_get(outputs, i), "magnitude"));
+    FOR_EACH_ITEM (output, outputs) {
+        cosine = fmin(cosine, number(output, "cosine"));
+        least = fmin(least, number(output, "magnitude"));
+        most = fmax(most, number(output, "magnitude"));
     }
     Phrase phrase = {""};
     if (outputs)
@@ -87,10 +87,10 @@ static void print_target_build(const json_t *result) {
 static void print_findings(const json_t *findings) {
     Table table = {"llll", 2};
     table_add_titles(&table, "node|operation|fate|reason");
-    for (size_t i = 0; i < json_array_size(findings); i++) {
+    FOR_EACH_ITEM (finding, findings) {
         static const char *const keys[] = {"node", "op", "fate", "reason"};
         for (int key = 0; key < 4; key++)
-            table_add(&table, "%s", text(json_array_get(findings, i), keys[key]));
+            table_add(&table, "%s", text(finding, keys[key]));
     }
     table_print(&table);
 }
@@ -154,8 +154,7 @@ bool print_vendor_result(const char *command, const json_t *result) {
 }
 
 void add_vendor_tools(Table *table, const json_t *tools) {
-    for (size_t i = 0; i < json_array_size(tools); i++) {
-        const json_t *tool = json_array_get(tools, i);
+    FOR_EACH_ITEM (tool, tools) {
         table_add(table, "%s", text(tool, "name"));
         if (*text(tool, "path"))
             table_add(table, "%s%sat %s", text(tool, "version"), *text(tool, "version") ? " " : "",

@@ -34,19 +34,20 @@ static const char *real_path(const char *path, Region *region) {
     return region_format(region, "%s", realpath(path, real) ? real : path);
 }
 
-static Status drop_fitted_images(AccuracyCheck *check, Map *fitted) {
+static Status drop_fitted_images(AccuracyCheck *check) {
+    SCOPED(map_free) Map fitted = {0};
     const Calibration *calibration = check->calibration;
     Labels *labels = &check->labels;
     const char *path;
     for (size_t i = 0; i < calibration->count; i++) {
         if (!calibration_includes(calibration, SAMPLES_TO_FIT, i)) continue;
         TRY_ALLOC(path = real_path(calibration->origins.items[i], &labels->region));
-        TRY(map_put(fitted, path, check));
+        TRY(map_put(&fitted, path, check));
     }
     size_t kept = 0;
     for (size_t i = 0; i < labels->images.count; i++) {
         TRY_ALLOC(path = real_path(labels->images.items[i].path, &labels->region));
-        if (!map_get(fitted, path)) labels->images.items[kept++] = labels->images.items[i];
+        if (!map_get(&fitted, path)) labels->images.items[kept++] = labels->images.items[i];
     }
     labels->images.count = kept;
     return kept ? INGOT_OK
@@ -69,10 +70,7 @@ static Status read_labels(AccuracyCheck *check) {
     int64_t count = (int64_t)check->calibration->count;
     if (folder == calib)
         check->calibration->held_count = (size_t)max64(count / 2, count - MOST_FITTED_WITH_LABELS);
-    Map fitted = {0};
-    Status status = drop_fitted_images(check, &fitted);
-    map_free(&fitted);
-    return status;
+    return drop_fitted_images(check);
 }
 
 /* ---- Which values to compare ---- */
@@ -164,8 +162,8 @@ void accuracy_check_close(AccuracyCheck *check) {
 
 typedef struct QuantTrial {
     const AccuracyCheck *check;
-    Engine *engine, *predictor; /* as the check has them, of the quantized model */
-    Ratio *noises;              /* for each compared value */
+    Engine *engine; /* as the check's reference, of the quantized model */
+    Ratio *noises;  /* for each compared value */
     AccuracyResult *result;
 } QuantTrial;
 
@@ -182,29 +180,19 @@ static void add_noise(Ratio *noise, const Tensor *actual, const Tensor *expected
     ratio_add(noise, error, signal);
 }
 
-static Status compare_results(const QuantTrial *trial, const Tensor *inputs, const Tensor *actual,
-                              const Tensor *expected) {
+static Status compare_sample(void *context, const Tensor *inputs) {
+    const QuantTrial *trial = context;
     const EngineDef *def = trial->check->def;
-    size_t outputs = def->model->outputs.count;
+    SCOPED_POINTER(ingot_result_free) ingot_result *actual = NULL, *expected = NULL;
+    TRY(ingot_run(trial->engine, inputs, def->model->inputs.count, &actual));
+    TRY(ingot_run(trial->check->reference, inputs, def->model->inputs.count, &expected));
+    size_t own = def->model->outputs.count;
     for (size_t i = 0; i < trial->check->compared.count; i++)
-        add_noise(&trial->noises[i], &actual[outputs + i], &expected[outputs + i]);
+        add_noise(&trial->noises[i], &actual->outputs.items[own + i], &expected->outputs.items[own + i]);
     if (!task_has_drift(def->decoder.task)) return INGOT_OK;
     DecodeJob job;
     TRY(engine_def_decode_job(def, inputs, &job));
-    return answers_add(&trial->result->answers, job, actual, expected);
-}
-
-static Status compare_sample(void *context, const Tensor *inputs) {
-    const QuantTrial *trial = context;
-    size_t count = trial->check->calibration->samples.input_count;
-    ingot_result *actual = NULL, *expected = NULL;
-    Status status = ingot_run(trial->engine, inputs, count, &actual);
-    if (status == INGOT_OK) status = ingot_run(trial->check->reference, inputs, count, &expected);
-    if (status == INGOT_OK)
-        status = compare_results(trial, inputs, actual->outputs.items, expected->outputs.items);
-    ingot_result_free(actual);
-    ingot_result_free(expected);
-    return status;
+    return answers_add(&trial->result->answers, job, actual->outputs.items, expected->outputs.items);
 }
 
 static double decibels(double noise) {
@@ -236,60 +224,50 @@ static void judge_drift(const QuantTrial *trial) {
 }
 
 /* A part without objects has no mAP, and is passed over. */
-static Status find_loss_interval(const QuantTrial *trial) {
-    const AccuracyCheck *check = trial->check;
+static Status find_loss_interval(const AccuracyCheck *check, Engine *quantized, Estimate *loss) {
     size_t total = check->labels.images.count;
     Ratio losses = {0};
     for (size_t fold = 0; fold < FOLDS; fold++) {
         size_t first = total * fold / FOLDS, count = total * (fold + 1) / FOLDS - first;
         double before, after;
         Status status = count ? score(check, check->predictor, first, count, &before) : INGOT_BAD_INPUT;
-        if (status == INGOT_OK) status = score(check, trial->predictor, first, count, &after);
-        if (status == INGOT_CANCELLED || status == INGOT_OUT_OF_MEMORY) return status;
+        if (status == INGOT_OK) status = score(check, quantized, first, count, &after);
+        if (status_is_fatal(status)) return status;
         if (status == INGOT_OK) ratio_add(&losses, (before - after) * (double)count, (double)count);
     }
-    Estimate mean = ratio_estimate(&losses), *loss = &trial->result->estimate;
+    Estimate mean = ratio_estimate(&losses);
     loss->low = loss->value - (mean.value - mean.low);
     loss->high = loss->value + (mean.high - mean.value);
     return INGOT_OK;
 }
 
-static Status judge_labels(QuantTrial *trial, const Graph *quantized, bool final) {
-    const AccuracyCheck *check = trial->check;
-    AccuracyResult *result = trial->result;
-    TRY(scratch_engine_create(check->def, quantized, NULL, check->threads, &trial->predictor));
+static Status judge_labels(const AccuracyCheck *check, const Graph *quantized, bool final,
+                           AccuracyResult *result) {
+    SCOPED_POINTER(ingot_engine_release) Engine *predictor = NULL;
+    TRY(scratch_engine_create(check->def, quantized, NULL, check->threads, &predictor));
     result->sample_count = check->labels.images.count;
-    TRY(score(check, trial->predictor, 0, result->sample_count, &result->quantized_score));
-    result->measure =
-        trial->check->def->decoder.task == INGOT_TASK_CLASSIFY ? MEASURE_TOP1_LOSS : MEASURE_MAP_LOSS;
+    TRY(score(check, predictor, 0, result->sample_count, &result->quantized_score));
+    result->measure = check->def->decoder.task == INGOT_TASK_CLASSIFY ? MEASURE_TOP1_LOSS : MEASURE_MAP_LOSS;
     result->estimate = (Estimate){check->float_score - result->quantized_score, NAN, NAN};
     result->limit = check->config->max_loss ? *check->config->max_loss : DEFAULT_MAX_LOSS;
     result->passed = result->estimate.value <= result->limit + 1e-9;
-    return final ? find_loss_interval(trial) : INGOT_OK;
-}
-
-static Status run_trial(QuantTrial *trial, const Graph *quantized, bool final) {
-    const AccuracyCheck *check = trial->check;
-    AccuracyResult *result = trial->result;
-    TRY_ALLOC(trial->noises = REGION_NEW(&check->network->region, Ratio, check->compared.count));
-    TRY(scratch_engine_create(check->def, quantized, &check->compared, check->threads, &trial->engine));
-    result->sample_count = calibration_count(check->calibration, SAMPLES_HELD_OUT);
-    TRY(calibration_each(check->calibration, SAMPLES_HELD_OUT, SIZE_MAX, "checking accuracy", compare_sample,
-                         trial));
-    judge_noise(trial);
-    if (!result->passed && check->config->min_snr) return INGOT_OK;
-    if (check->labels.images.count) return judge_labels(trial, quantized, final);
-    if (result->answers.drift.bottom > 0) judge_drift(trial);
-    return INGOT_OK;
+    return final ? find_loss_interval(check, predictor, &result->estimate) : INGOT_OK;
 }
 
 Status accuracy_check_run(AccuracyCheck *check, const Graph *quantized, bool final, AccuracyResult *result) {
-    *result = (AccuracyResult){0};
-    QuantTrial trial = {check, .result = result};
-    Status status = run_trial(&trial, quantized, final);
-    ingot_engine_release(trial.engine);
-    ingot_engine_release(trial.predictor);
-    return status;
+    *result = (AccuracyResult){.sample_count = calibration_count(check->calibration, SAMPLES_HELD_OUT)};
+    SCOPED_POINTER(ingot_engine_release) Engine *engine = NULL;
+    TRY(scratch_engine_create(check->def, quantized, &check->compared, check->threads, &engine));
+    QuantTrial trial = {check, engine, REGION_NEW(&check->network->region, Ratio, check->compared.count),
+                        result};
+    TRY_ALLOC(trial.noises);
+    TRY(calibration_each(check->calibration, SAMPLES_HELD_OUT, SIZE_MAX, "checking accuracy", compare_sample,
+                         &trial));
+    judge_noise(&trial);
+    if (!result->passed && check->config->min_snr) return INGOT_OK;
+    if (check->labels.images.count) return judge_labels(check, quantized, final, result);
+    if (result->answers.drift.bottom > 0) judge_drift(&trial);
+    return INGOT_OK;
 }
 
 /* ---- Telling the user ---- */

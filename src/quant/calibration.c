@@ -29,26 +29,19 @@ bool calibration_includes(const Calibration *calibration, SampleSet set, size_t 
     return held == 0 || is_held == (set == SAMPLES_HELD_OUT);
 }
 
-static Status visit_first(Calibration *calibration, SampleSet set, size_t most, const char *stage,
-                          SampleVisitor visit, void *context) {
+Status calibration_each(Calibration *calibration, SampleSet set, size_t most, const char *stage,
+                        SampleVisitor visit, void *context) {
+    SCOPED_POINTER(samples_rewind) Samples *samples = &calibration->samples;
     size_t total = calibration_count(calibration, set);
     if (total > most) total = most;
     for (size_t sample = 0, done = 0; done < total; sample++) {
         bool wanted = calibration_includes(calibration, set, sample);
         TRY(report_progress(stage, done, total));
         const Sample *next;
-        TRY(samples_next(&calibration->samples, wanted, &next));
-        if (!next)
-            return FAIL(INGOT_IO_ERROR, "%s changed during the build", calibration->samples.readers[0].file);
+        TRY(samples_next(samples, wanted, &next));
+        if (!next) return FAIL(INGOT_IO_ERROR, "%s changed during the build", samples->readers[0].file);
         if (wanted) TRY(visit(context, next->tensors));
         done += wanted;
     }
     return report_progress(stage, total, total);
-}
-
-Status calibration_each(Calibration *calibration, SampleSet set, size_t most, const char *stage,
-                        SampleVisitor visit, void *context) {
-    Status status = visit_first(calibration, set, most, stage, visit, context);
-    samples_rewind(&calibration->samples);
-    return status;
 }

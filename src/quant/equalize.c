@@ -16,7 +16,6 @@
 
 /* Values whose channels must be scaled alike, and the layers around them. */
 typedef struct ChannelGroup {
-
     Network *network;
     bool *visited; /* by id, over all groups */
     LIST(Value *) values;
@@ -25,6 +24,12 @@ typedef struct ChannelGroup {
     float ceiling;  /* of a Clip among them, or infinite */
     int64_t channels;
 } ChannelGroup;
+
+static void group_free(ChannelGroup *group) {
+    LIST_FREE(&group->values);
+    LIST_FREE(&group->writers);
+    LIST_FREE(&group->readers);
+}
 
 /* ---- Finding groups ---- */
 
@@ -220,14 +225,10 @@ static Status equalize_group(ChannelGroup *group, const QuantLayer *writer) {
 }
 
 Status equalize_layers(Network *network) {
-    ChannelGroup group = {network, REGION_NEW(&network->region, bool, network->value_count)};
-    TRY_ALLOC(group.visited);
-    Status status = INGOT_OK;
+    SCOPED(group_free) ChannelGroup group = {network};
+    TRY_ALLOC(group.visited = REGION_NEW(&network->region, bool, network->value_count));
     FOR_EACH_LAYER (layer, network)
-        if (status == INGOT_OK && can_be_scaled(&group, layer) && !group.visited[layer->node->outputs[0]->id])
-            status = equalize_group(&group, layer);
-    LIST_FREE(&group.values);
-    LIST_FREE(&group.writers);
-    LIST_FREE(&group.readers);
-    return status;
+        if (can_be_scaled(&group, layer) && !group.visited[layer->node->outputs[0]->id])
+            TRY(equalize_group(&group, layer));
+    return INGOT_OK;
 }

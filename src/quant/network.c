@@ -233,13 +233,10 @@ Status network_analyze(Graph *model, const QuantPolicy *policy, const Tensor *sa
     TRY_ALLOC(network->in_tail = REGION_NEW(&network->region, bool, network->value_count));
     TRY_ALLOC(network->layer_of = REGION_NEW(&network->region, QuantLayer *, network->value_count));
     TRY_ALLOC(network->annotations = REGION_NEW(&network->region, QuantAnnotation, network->value_count));
-    Graph *typed, *rest;
+    SCOPED_POINTER(graph_destroy) Graph *typed = NULL, *rest = NULL;
     TRY(specialize(model, sample, &typed, &rest));
     copy_shapes(network, typed);
-    Status status = list_layers(network, typed);
-    graph_destroy(typed);
-    graph_destroy(rest);
-    TRY(status);
+    TRY(list_layers(network, typed));
     find_tail(network);
     return policy->coverage == COVER_CHAINS ? find_lone_layers(network) : INGOT_OK;
 }

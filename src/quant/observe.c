@@ -20,6 +20,13 @@ typedef struct CalibrationPass {
     int64_t patches;       /* from each sample */
 } CalibrationPass;
 
+static void pass_free(CalibrationPass *pass) {
+    ingot_result_free(pass->first);
+    ingot_engine_release(pass->engine);
+    memory_free(pass->scratch);
+    LIST_FREE(&pass->exposed);
+}
+
 /* The tasks are the exposed values, then the layers. */
 static void gather(void *context, int64_t task, int thread) {
     const CalibrationPass *pass = context;
@@ -64,16 +71,14 @@ static Status run_sample(const CalibrationPass *pass, const Tensor *inputs, ingo
 static Status visit(void *context, const Tensor *inputs) {
     CalibrationPass *pass = context;
     const Network *network = pass->network;
-    ingot_result *result;
+    SCOPED_POINTER(ingot_result_free) ingot_result *result = NULL;
     TRY(run_sample(pass, inputs, &result));
     for (size_t i = 0; i < pass->exposed.count; i++)
         pass->tensors[pass->exposed.items[i]] =
             ingot_result_output(result, network->model->outputs.count + i);
     pool_run(pass->q->pool, gather, pass, (int64_t)(pass->exposed.count + network->layers.count));
     pool_rest(pass->q->pool);
-    if (!pass->first) return keep_as_buffers(pass, inputs, result);
-    ingot_result_free(result);
-    return INGOT_OK;
+    return pass->first ? INGOT_OK : keep_as_buffers(pass, inputs, TAKE(result));
 }
 
 static Status run_pass(CalibrationPass *pass) {
@@ -91,15 +96,6 @@ static Status run_pass(CalibrationPass *pass) {
                             pass->counts ? "calibrating, pass 2" : "calibrating, pass 1", visit, pass);
 }
 
-static Status run_and_free(CalibrationPass pass) {
-    Status status = run_pass(&pass);
-    ingot_result_free(pass.first);
-    ingot_engine_release(pass.engine);
-    memory_free(pass.scratch);
-    LIST_FREE(&pass.exposed);
-    return status;
-}
-
 Status observe_extents(Quantizer *q) {
     Network *network = &q->network;
     QuantAnnotation *annotations = network->annotations;
@@ -107,7 +103,8 @@ Status observe_extents(Quantizer *q) {
         if (annotations[id].quantized)
             TRY_ALLOC(annotations[id].histogram =
                           histogram_create(&network->region, &network->tensors[id].shape));
-    TRY(run_and_free((CalibrationPass){q, network}));
+    SCOPED(pass_free) CalibrationPass pass = {q, network};
+    TRY(run_pass(&pass));
     for (size_t id = 0; id < network->value_count; id++) {
         Histogram *histogram = annotations[id].histogram;
         if (!histogram) continue;
@@ -150,7 +147,7 @@ static void choose_range(void *context, int64_t id, int thread) {
 }
 
 Status observe_histograms(Quantizer *q) {
-    CalibrationPass pass = {q, &q->network, .counts = true};
+    SCOPED(pass_free) CalibrationPass pass = {q, &q->network, .counts = true};
     pass.patches = divide_up(PATCHES_PER_LAYER, (int64_t)calibration_count(&q->calibration, SAMPLES_TO_FIT));
     FOR_EACH_LAYER (layer, &q->network) {
         if (!network_is_integer(&q->network, layer)) continue;
@@ -160,7 +157,7 @@ Status observe_histograms(Quantizer *q) {
         size_t floats = moments_scratch_floats(&layer->moments);
         if (floats > pass.scratch_floats) pass.scratch_floats = floats;
     }
-    TRY(run_and_free(pass));
+    TRY(run_pass(&pass));
     pool_run(q->pool, choose_range, q, (int64_t)q->network.value_count);
     return INGOT_OK;
 }

@@ -101,8 +101,7 @@ static Status try_returning(FallbackSearch *search, size_t returned, bool final)
     search->tried = returned;
     annotations_place(&q->network);
     annotations_choose_params(&q->network);
-    graph_destroy(q->model);
-    q->model = NULL;
+    graph_destroy(TAKE(q->model));
     TRY(qdq_create(&q->network, &q->model));
     return accuracy_check_run(&q->check, q->model, final, &q->result);
 }
@@ -148,28 +147,12 @@ static Status meet_limit(Quantizer *q) {
 
 /* ---- The whole ---- */
 
-static Status run_steps(Quantizer *q, const QuantPolicy *policy) {
-    int threads = q->config->threads;
-    if (threads == 0) threads = (int)min64(machine_granted_cores(), POOL_MAX_THREADS);
-    TRY(fp16_widen_model(q->def->model));
-    TRY(calibration_open(&q->config->calib, q->def, false, &q->calibration));
-    TRY(analyze(q, policy));
-    q->check = (AccuracyCheck){q->config, q->def, &q->calibration, &q->network, threads};
-    TRY(accuracy_check_open(&q->check));
-    TRY(pool_create(threads, &q->pool));
-    TRY(calibrate(q));
-    TRY(meet_limit(q));
-    if (network_float_share(&q->network, false) > MOST_FLOAT)
-        report_warning(
-            "%.0f%% of the arithmetic stays in float, mostly in layers that have no integer form or "
-            "would be slower in it; expect little gain",
-            100 * network_float_share(&q->network, false));
-    accuracy_check_warn(&q->check, &q->result);
-    if (!(q->def->int8_report = quant_report_create(q))) return FAIL(INGOT_OUT_OF_MEMORY, "out of memory");
-    Graph *float_model = q->def->model;
-    q->def->model = q->model;
-    q->model = float_model;
-    return INGOT_OK;
+static void quantizer_free(Quantizer *q) {
+    pool_destroy(q->pool);
+    accuracy_check_close(&q->check);
+    network_free(&q->network);
+    calibration_close(&q->calibration);
+    graph_destroy(q->model);
 }
 
 Status quantize(const QuantConfig *config, const QuantPolicy *policy, EngineDef *def) {
@@ -177,12 +160,25 @@ Status quantize(const QuantConfig *config, const QuantPolicy *policy, EngineDef 
         return FAIL(INGOT_BAD_OPTION,
                     "--precision int8 needs samples to calibrate with; give 64 or more typical "
                     "images or arrays with --calib");
-    Quantizer q = {config, def};
-    Status status = run_steps(&q, policy);
-    pool_destroy(q.pool);
-    accuracy_check_close(&q.check);
-    network_free(&q.network);
-    calibration_close(&q.calibration);
-    graph_destroy(q.model);
-    return status;
+    int threads = config->threads ? config->threads : (int)min64(machine_granted_cores(), POOL_MAX_THREADS);
+    SCOPED(quantizer_free) Quantizer q = {config, def};
+    TRY(fp16_widen_model(def->model));
+    TRY(calibration_open(&config->calib, def, false, &q.calibration));
+    TRY(analyze(&q, policy));
+    q.check = (AccuracyCheck){config, def, &q.calibration, &q.network, threads};
+    TRY(accuracy_check_open(&q.check));
+    TRY(pool_create(threads, &q.pool));
+    TRY(calibrate(&q));
+    TRY(meet_limit(&q));
+    if (network_float_share(&q.network, false) > MOST_FLOAT)
+        report_warning(
+            "%.0f%% of the arithmetic stays in float, mostly in layers that have no integer form or "
+            "would be slower in it; expect little gain",
+            100 * network_float_share(&q.network, false));
+    accuracy_check_warn(&q.check, &q.result);
+    TRY_FOREIGN_ALLOC(def->int8_report = quant_report_create(&q));
+    Graph *float_model = def->model;
+    def->model = q.model;
+    q.model = float_model;
+    return INGOT_OK;
 }

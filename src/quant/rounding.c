@@ -141,16 +141,14 @@ static Status allocate(QuantLayer *layer) {
 Status round_weights(const Network *network, Pool *pool) {
     FOR_EACH_LAYER (layer, network)
         if (layer->moments.sums) TRY(allocate(layer));
-    RoundingBatch batch = {network};
-    TRY_ALLOC(batch.roundings = memory_alloc((size_t)pool_threads(pool), sizeof(LayerRounding)));
-    Status status = INGOT_OK;
+    SCOPED_POINTER(memory_free) LayerRounding *each = memory_alloc((size_t)pool_threads(pool), sizeof *each);
+    TRY_ALLOC(each);
     int64_t total = (int64_t)network->layers.count, at_once = 4 * (int64_t)pool_threads(pool);
     for (int64_t done = 0; done < total; done += at_once) {
-        if ((status = report_progress("rounding weights", (size_t)done, (size_t)total)) != INGOT_OK) break;
-        batch.layers = network->layers.items + done;
+        TRY(report_progress("rounding weights", (size_t)done, (size_t)total));
+        RoundingBatch batch = {network, network->layers.items + done, each};
         pool_run(pool, round_task, &batch, min64(at_once, total - done));
         pool_rest(pool);
     }
-    memory_free(batch.roundings);
-    return status;
+    return INGOT_OK;
 }

@@ -21,7 +21,7 @@ Status inputs_from_shapes(const BuildConfig *config, const Engine *engine, Regio
     for (size_t i = 0; i < def->model->inputs.count; i++) {
         Tensor *input = &(*inputs)[i];
         input->type = ingot_engine_input(engine, i)->type;
-        TRY(shapes_pick(config, def, i, region, &input->shape));
+        TRY(shapes_pick(config, def, i, &input->shape));
         if (def->inputs[i].takes_frames)
             TRY(pick_frames(&config->inputs, def->model->inputs.items[i], def->inputs[i], &input->shape));
     }

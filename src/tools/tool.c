@@ -8,35 +8,37 @@
 #include "base/text.h"
 #include "build/pipeline.h"
 
-static Status run_within_limit(ToolCall *call, Status (*body)(ToolCall *)) {
-    SCOPED(memory_lift) MemoryBound bound = {0};
-    memory_impose(&bound, call->options->max_memory);
-    return body(call);
+/* What a tool replaces on its thread while it runs. */
+typedef struct ThreadSettings {
+    locale_t locale;
+    const ingot_monitor *monitor;
+} ThreadSettings;
+
+static void restore_settings(const ThreadSettings *previous) {
+    report_to(previous->monitor);
+    freelocale(uselocale(previous->locale));
 }
 
 Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *monitor,
                  Status (*body)(ToolCall *call), void *context) {
     SCOPED(options_free) Options options = {0};
-    ToolCall call = {&options, .context = context};
+    SCOPED(tool_call_end) ToolCall call = {&options, .context = context};
     size_t least_size = SIZE_THROUGH(ingot_monitor, cancelled);
     if (monitor) TRY(sized_read(&call.monitor, sizeof call.monitor, monitor, least_size, "INGOT_MONITOR"));
 
     /* Numbers are read and written with a point, whatever locale the program has chosen. */
     locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     TRY_FOREIGN_ALLOC(c_locale);
-    locale_t previous_locale = uselocale(c_locale);
-    const ingot_monitor *previous_monitor = report_to(&call.monitor);
+    SCOPED(restore_settings)
+    __attribute__((unused)) ThreadSettings previous = {uselocale(c_locale), report_to(&call.monitor)};
 
-    Status status = options_parse(tool, source, &options);
-    if (status == INGOT_OK) status = run_within_limit(&call, body);
-    region_free(&call.region);
-    report_to(previous_monitor);
-    uselocale(previous_locale);
-    freelocale(c_locale);
-    return status;
+    TRY(options_parse(tool, source, &options));
+    SCOPED(memory_lift) MemoryBound bound = {0};
+    memory_impose(&bound, options.max_memory);
+    return body(&call);
 }
 
-/* ---- OpenRequest ---- */
+/* ---- Opening engines ---- */
 
 /* By its first bytes or else its name, so that a damaged engine is reported as one. */
 bool is_engine_file(const char *path) {

@@ -13,6 +13,10 @@ typedef struct ToolCall {
     void *context;
 } ToolCall;
 
+static inline void tool_call_end(ToolCall *call) {
+    region_free(&call->region);
+}
+
 /* Reads the options and runs `body`, with the monitor and --max-memory in force. */
 Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *monitor,
                  Status (*body)(ToolCall *call), void *context);

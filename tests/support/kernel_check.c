@@ -127,7 +127,7 @@ static void set_up(Bench *bench, const Node *node) {
 }
 
 /* A new queue each time, so that the workspace is no larger than the tactic asked for. */
-static Tensor run(Bench *bench, const Candidate *candidate, Pool *pool) {
+static Tensor run(Bench *bench, const Candidate *candidate, Pool *pool, Region *region) {
     const DeviceCalls *calls = bench->device->calls;
     Queue *queue;
     assert_ok(calls->queue_create(bench->device, pool, &queue));
@@ -138,7 +138,7 @@ static Tensor run(Bench *bench, const Candidate *candidate, Pool *pool) {
             assert_ok(calls->write(queue, &bench->views[i], node_input(bench->step.node, i)->tensor.data));
     Tensor result;
     assert_ok(step_try_candidate(&(StepInPlace){&bench->schedule, &bench->step, queue, bench->tensors},
-                                 candidate, &result));
+                                 candidate, region, &result));
 
     void *guards = memset(test_malloc(tensor_bytes(&result)), GUARD_BYTE, tensor_bytes(&result));
     assert_ok(calls->write(queue, bench->step.outputs, guards));
@@ -160,20 +160,19 @@ static void check_on(Isa isa, Graph *graph, double tolerance, Pool *pool) {
     Candidates candidates;
     assert_ok(tactics_for_step(bench.device, &(TacticPolicy){NULL, SIZE_MAX}, &bench.step, &candidates));
     if (candidates.count < 2) fail_msg("no optimized kernel for %s", signature);
-    Tensor expected = run(&bench, &candidates.items[candidates.count - 1], NULL);
+    Tensor expected = run(&bench, &candidates.items[candidates.count - 1], NULL, &graph->region);
     for (size_t i = 0; i + 1 < candidates.count; i++) {
         const Tactic *tactic = candidates.items[i].tactic;
-        Tensor alone = run(&bench, &candidates.items[i], NULL),
-               shared = run(&bench, &candidates.items[i], pool);
+        Region region = {0};
+        Tensor alone = run(&bench, &candidates.items[i], NULL, &region),
+               shared = run(&bench, &candidates.items[i], pool, &region);
         double error = kernel_error(&alone, &expected);
         if (!(error <= tolerance))
             fail_msg("%s on %s is off by %g for %s", tactic->name, isa_name(isa), error, signature);
         assert_memory_equal(alone.data, shared.data, tensor_bytes(&alone));
         checked[isa][tactic - bench.device->tactics.items] = true;
-        memory_free(alone.data);
-        memory_free(shared.data);
+        region_free(&region);
     }
-    memory_free(expected.data);
     step_unprepare(&bench.step);
     for (int i = 0; i <= bench.output; i++)
         if (bench.memory[i].mapping) munmap(bench.memory[i].mapping, bench.memory[i].mapped_bytes);

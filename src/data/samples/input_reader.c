@@ -83,8 +83,7 @@ static Status next_picture(InputReader *reader, int64_t index, bool wanted, bool
 /* ---- Arrays ---- */
 
 static void close_array(InputReader *reader) {
-    npy_close(reader->array);
-    reader->array = NULL;
+    npy_close(TAKE(reader->array));
     reader->next_item = reader->layout.items = 0;
 }
 
@@ -178,8 +177,7 @@ Status input_reader_read_all(InputReader *reader) {
 
 void input_reader_rewind(InputReader *reader) {
     close_array(reader);
-    reader_close(reader->pictures);
-    reader->pictures = NULL;
+    reader_close(TAKE(reader->pictures));
     reader->next_file = reader->skipped_count = 0;
     reader->repeats = false;
 }

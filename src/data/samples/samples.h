@@ -45,6 +45,7 @@ Status samples_read_call(Samples *samples, const ListedInputs *line);
 
 /* Starts again, and does not repeat its notes and warnings. */
 void samples_rewind(Samples *samples);
+RELEASES(Samples, samples_rewind)
 
 /* How many there are in all, as far as is known yet. */
 size_t samples_expected_count(const Samples *samples);

@@ -25,8 +25,8 @@ typedef struct BenchSession {
 /* One engine's settings. Only the best keeps its details. */
 typedef struct Sweep {
     const char *path;
-    size_t first;    /* of its results */
-    BenchTrial best; /* empty at first */
+    size_t first;     /* of its results */
+    BenchTrial *best; /* empty at first */
 } Sweep;
 
 /* ---- Sweeping ---- */
@@ -47,9 +47,9 @@ static Status try_setting(BenchSession *session, Sweep *sweep, BenchSetting sett
     TRY(baseline_compare(&session->baseline, trial.result));
     TRY_FOREIGN_ALLOC(json_array_append(session->results, trial.result) == 0);
     trace_add(&session->trace, &trial);
-    if (sweep->best.result && !is_better(trial.result, sweep->best.result)) return INGOT_OK;
-    trial_free(&sweep->best);
-    sweep->best = trial;
+    if (sweep->best->result && !is_better(trial.result, sweep->best->result)) return INGOT_OK;
+    trial_free(sweep->best);
+    *sweep->best = trial;
     trial = (BenchTrial){0};
     return INGOT_OK;
 }
@@ -76,7 +76,7 @@ static Status try_settings(BenchSession *session, Sweep *sweep) {
 static Status emit_sweep(BenchSession *session, const Sweep *sweep, bool complete) {
     for (size_t i = sweep->first; i < json_array_size(session->results); i++) {
         json_t *result = json_array_get(session->results, i);
-        bool best = complete && result == sweep->best.result;
+        bool best = complete && result == sweep->best->result;
         TRY(tool_emit(session->call, json_with(json_incref(result), "best", json_boolean(best))));
     }
     return INGOT_OK;
@@ -85,7 +85,7 @@ static Status emit_sweep(BenchSession *session, const Sweep *sweep, bool complet
 /* ---- The report's chart of streams ---- */
 
 static Status time_streams(const BenchSession *session, const Sweep *sweep, int streams, json_t *scaling) {
-    BenchSetting setting = {sweep->best.setting.threads, streams, sweep->best.setting.batch,
+    BenchSetting setting = {sweep->best->setting.threads, streams, sweep->best->setting.batch,
                             .for_scaling = true};
     SCOPED(trial_free) BenchTrial trial = {0};
     TRY(trial_run(session->call, sweep->path, setting, &trial));
@@ -97,7 +97,7 @@ static Status time_streams(const BenchSession *session, const Sweep *sweep, int 
  * now. */
 static Status collect_scaling(const BenchSession *session, const Sweep *sweep, json_t *scaling) {
     const Options *options = session->call->options;
-    const json_t *best = sweep->best.result;
+    const json_t *best = sweep->best->result;
     bool paced = options->bench.fps > 0;
     int threads = (int)json_figure(best, "threads");
     for (size_t i = sweep->first; !paced && i < json_array_size(session->results); i++) {
@@ -118,19 +118,19 @@ static Status collect_scaling(const BenchSession *session, const Sweep *sweep, j
 static Status add_section(const BenchSession *session, const Sweep *sweep) {
     json_auto_t *scaling = json_array();
     TRY(collect_scaling(session, sweep, scaling));
-    TRY_FOREIGN_ALLOC(json_array_append_new(session->sections, report_section(&sweep->best, scaling)) == 0);
+    TRY_FOREIGN_ALLOC(json_array_append_new(session->sections, report_section(sweep->best, scaling)) == 0);
     return INGOT_OK;
 }
 
 /* ---- The session ---- */
 
 static Status bench_engine(BenchSession *session, const char *path) {
-    Sweep sweep = {path, json_array_size(session->results)};
-    Status status = try_settings(session, &sweep), emitted = emit_sweep(session, &sweep, status == INGOT_OK);
-    if (status == INGOT_OK) status = emitted;
-    if (status == INGOT_OK && session->call->options->bench.report) status = add_section(session, &sweep);
-    trial_free(&sweep.best);
-    return status;
+    SCOPED(trial_free) BenchTrial best = {0};
+    Sweep sweep = {path, json_array_size(session->results), &best};
+    Status status = try_settings(session, &sweep);
+    TRY(emit_sweep(session, &sweep, status == INGOT_OK));
+    TRY(status);
+    return session->call->options->bench.report ? add_section(session, &sweep) : INGOT_OK;
 }
 
 static Status check_destination(const Options *options, const char *flag, const char *path) {
@@ -209,8 +209,6 @@ Status bench_report_build(const ToolCall *call, const char *engine) {
                                   {1, {build->streams}},
                                   .seconds = 2,
                                   .report = call->options->bench.report};
-    ToolCall quiet = {&options};
-    Status status = bench_tool(&quiet);
-    region_free(&quiet.region);
-    return status;
+    SCOPED(tool_call_end) ToolCall quiet = {&options};
+    return bench_tool(&quiet);
 }

@@ -1,12 +1,12 @@
 #include "tools/bench/callers.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/os/clock.h"
+#include "base/os/thread.h"
 #include "base/report.h"
 
 enum {
@@ -40,7 +40,7 @@ typedef struct Caller {
 static void count_call(LoadGenerator *generator, const CallRecord *call, double share) {
     Timings *timings = generator->timings;
     int slice = (int)fmin(share * RUN_SLICES, RUN_SLICES - 1);
-    pthread_mutex_lock(&generator->lock);
+    SCOPED_LOCK(&generator->lock);
     Statistics *stream = &timings->streams[call->stream_id];
     statistics_add_call(stream, call->due_ms, call->started_ms, call->ended_ms);
     stream->inferences++;
@@ -51,12 +51,11 @@ static void count_call(LoadGenerator *generator, const CallRecord *call, double 
     timings->slices[slice].count++;
     timings->last_start_ms = fmax(timings->last_start_ms, call->started_ms - generator->start_ms);
     if (timings->calls.count < timings->calls.capacity) timings->calls.items[timings->calls.count++] = *call;
-    pthread_mutex_unlock(&generator->lock);
 }
 
 static Status call_once(const Caller *caller, size_t number, double due_ms, double share) {
     LoadGenerator *generator = caller->generator;
-    ingot_result *result;
+    SCOPED_POINTER(ingot_result_free) ingot_result *result = NULL;
     double made_ms = clock_ms();
     TRY(workload_call(generator->workload, generator->engine, number, &result));
     CallRecord call = {generator->load->period_ms > 0 ? due_ms : made_ms,
@@ -65,7 +64,6 @@ static Status call_once(const Caller *caller, size_t number, double due_ms, doub
                        {result->preprocess_ms, result->inference_ms, result->decode_ms},
                        result->stream_id,
                        caller->index};
-    ingot_result_free(result);
     count_call(generator, &call, share);
     return INGOT_OK;
 }

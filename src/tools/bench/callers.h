@@ -15,7 +15,7 @@ typedef struct LoadSpec {
     int64_t calls;     /* over all streams; whichever of these two comes first ends it */
     double duration_ms;
     double period_ms; /* from when one call is due to the next; 0: as soon as a thread is free */
-    bool each_calls;  /* every thread makes one call, whatever the roofline */
+    bool each_calls;  /* every thread makes one call, whatever those limits */
     bool records;     /* keep the first calls, and the memory over time */
 } LoadSpec;
 

@@ -33,6 +33,12 @@ typedef struct TrialSubject {
     Workload workload;
 } TrialSubject;
 
+static void subject_free(TrialSubject *subject) {
+    samples_close(&subject->workload.arrays);
+    ingot_engine_release(subject->engine);
+    tool_call_end(&subject->call);
+}
+
 /* ---- Results ---- */
 
 static json_t *describe_latency(const LatencyHistogram *histogram) {
@@ -190,13 +196,9 @@ Status trial_run(const ToolCall *call, const char *path, BenchSetting setting, B
     BatchRange batch = {UNKNOWN, setting.batch, UNKNOWN};
     const Options options = options_for_setting(*call->options, setting, &batch);
     bool detailed = !setting.for_scaling && (options.bench.report || options.bench.trace);
-    TrialSubject subject = {{&options}, path, detailed};
+    SCOPED(subject_free) TrialSubject subject = {{&options}, path, detailed};
     trial->setting = setting;
-    Status status = load_and_time(&subject, call->options->build.inputs.shared.source_size, trial);
-    samples_close(&subject.workload.arrays);
-    ingot_engine_release(subject.engine);
-    region_free(&subject.call.region);
-    return status;
+    return load_and_time(&subject, call->options->build.inputs.shared.source_size, trial);
 }
 
 void trial_free(BenchTrial *trial) {

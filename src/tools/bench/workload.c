@@ -1,8 +1,7 @@
 #include "tools/bench/workload.h"
 
-#include <pthread.h>
-
 #include "base/arith.h"
+#include "base/os/thread.h"
 #include "media/source.h"
 #include "runtime/streams/job.h"
 #include "vision/frame.h"
@@ -152,12 +151,10 @@ Status workload_create(ToolCall *call, const char *path, Engine *engine, const F
 static Status submit_together(Engine *engine, const ingot_request *request, ingot_future **futures,
                               size_t count) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    Status status = INGOT_OK;
-    pthread_mutex_lock(&lock);
-    for (size_t i = 0; status == INGOT_OK && i < count; i++)
-        status = ingot_submit_future(engine, request, &futures[i]);
-    pthread_mutex_unlock(&lock);
-    return status;
+    SCOPED_LOCK(&lock);
+    for (size_t i = 0; i < count; i++)
+        TRY(ingot_submit_future(engine, request, &futures[i]));
+    return INGOT_OK;
 }
 
 /* The first result of a batch stands for all, with their time for decoding. */
@@ -175,14 +172,15 @@ static Status call_as_batch(Engine *engine, const ingot_request *request, size_t
                             ingot_result **result) {
     SCOPED_POINTER(memory_free) ingot_future **futures = memory_alloc_zeroed(count, sizeof(ingot_future *));
     TRY_ALLOC(futures);
-    *result = NULL;
+    SCOPED_POINTER(ingot_result_free) ingot_result *first = NULL;
     Status status = submit_together(engine, request, futures, count);
-    for (size_t i = 0; i < count && futures[i]; i++) {
-        Status taken = add_result(futures[i], result);
+    for (size_t i = 0; i < count && futures[i]; i++) { /* each must be taken, whatever has failed */
+        Status taken = add_result(futures[i], &first);
         if (taken != INGOT_OK) status = taken;
     }
-    if (status != INGOT_OK) ingot_result_free(*result);
-    return status;
+    TRY(status);
+    *result = TAKE(first);
+    return INGOT_OK;
 }
 
 Status workload_call(const Workload *workload, Engine *engine, size_t number, ingot_result **result) {

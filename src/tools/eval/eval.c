@@ -18,33 +18,25 @@ static json_t *describe(const char *path, ingot_task task, const Labels *labels,
     return json_with(result, "boxes_over_50", json_integer((json_int_t)accuracy->boxes_over_50));
 }
 
-static Status evaluate_engine(ToolCall *call, Engine *engine, Labels *labels) {
+Status eval_tool(ToolCall *call) {
     const Options *options = call->options;
     const char *path = options->engine;
-    const Decoder *decoder = &engine_def(engine)->decoder;
+    if (!path) return FAIL(INGOT_BAD_OPTION, "name the engine or model to evaluate");
+    if (!options->eval.images)
+        return FAIL(INGOT_BAD_OPTION, "give the folder of images with --images, and their --labels");
+    SCOPED_POINTER(ingot_engine_release) Engine *engine = NULL;
+    TRY(tool_open(options, path, 0, &engine));
     TRY_IN(evaluate_check(engine), "%s", path);
-    TRY(labels_read(options->eval.images, options->eval.labels, decoder, labels));
+    const Decoder *decoder = &engine_def(engine)->decoder;
+    SCOPED(labels_free) Labels labels = {0};
+    TRY(labels_read(options->eval.images, options->eval.labels, decoder, &labels));
 
     ingot_predict_options decoding = evaluate_options();
     TRY(decoding_from_options(call, engine, &decoding));
     Accuracy accuracy;
-    TRY(evaluate(engine, labels, &decoding, &accuracy));
-    TRY(tool_emit(call, describe(path, decoder->task, labels, &accuracy)));
+    TRY(evaluate(engine, &labels, &decoding, &accuracy));
+    TRY(tool_emit(call, describe(path, decoder->task, &labels, &accuracy)));
     if (accuracy.skipped_count == 0) return INGOT_OK;
     return FAIL(INGOT_BAD_FILE, "%zu of %zu images could not be used, and the figures leave them out",
-                accuracy.skipped_count, labels->images.count);
-}
-
-Status eval_tool(ToolCall *call) {
-    const char *path = call->options->engine;
-    if (!path) return FAIL(INGOT_BAD_OPTION, "name the engine or model to evaluate");
-    if (!call->options->eval.images)
-        return FAIL(INGOT_BAD_OPTION, "give the folder of images with --images, and their --labels");
-    Engine *engine;
-    TRY(tool_open(call->options, path, 0, &engine));
-    Labels labels = {0};
-    Status status = evaluate_engine(call, engine, &labels);
-    labels_free(&labels);
-    ingot_engine_release(engine);
-    return status;
+                accuracy.skipped_count, labels.images.count);
 }

@@ -30,6 +30,13 @@ typedef struct PictureRun {
     bool begun;
 } PictureRun;
 
+static void picture_run_free(PictureRun *run) {
+    for (size_t i = 0; i < run->queues.count; i++)
+        LIST_FREE(&run->queues.items[i]);
+    LIST_FREE(&run->queues);
+    LIST_FREE(&run->sources);
+}
+
 /* ---- Sources ---- */
 
 static Status list_sources(PictureRun *run, const Paths *given) {
@@ -130,7 +137,10 @@ static Status report_picture(PictureRun *run, const QueueEvent *event) {
 }
 
 /* `*lost` is the failure of a lone source that gave frames first. Their files are worth keeping. */
-static Status report_all(PictureRun *run, SourceScheduler *scheduler, Status *lost) {
+static Status report_all(PictureRun *run, Status *lost) {
+    TRY(recorder_start(&run->recorder, run->session, &run->sources));
+    SCOPED_POINTER(scheduler_close) SourceScheduler *scheduler = NULL;
+    TRY(open_queues(run, &scheduler));
     for (QueueEvent event; *lost == INGOT_OK;) {
         TRY(scheduler_next(scheduler, &event));
         if (event.kind == ALL_QUEUES_ENDED)
@@ -169,17 +179,6 @@ static Status end_all(PictureRun *run, Status status) {
     return recorder_finish(&run->recorder, status);
 }
 
-static Status record_all(PictureRun *run) {
-    TRY(divide_into_queues(run));
-    SourceScheduler *scheduler = NULL;
-    Status lost = INGOT_OK, status = recorder_start(&run->recorder, run->session, &run->sources);
-    if (status == INGOT_OK) status = open_queues(run, &scheduler);
-    if (status == INGOT_OK) status = report_all(run, scheduler, &lost);
-    scheduler_close(scheduler);
-    TRY(end_all(run, status));
-    return lost != INGOT_OK ? lost : run_conclude(run->session, run->total);
-}
-
 static Status check_takes_images(const RunSession *run) {
     const EngineDef *def = engine_def(run->engine);
     const char *path = run->call->options->engine;
@@ -200,13 +199,13 @@ static Status check_takes_images(const RunSession *run) {
 
 Status run_on_pictures(RunSession *session, const Paths *given) {
     TRY(check_takes_images(session));
-    PictureRun run = {session, INGOT_PREDICT_OPTIONS};
-    Status status = decoding_from_options(session->call, session->engine, &run.decoding);
-    if (status == INGOT_OK) status = list_sources(&run, given);
-    if (status == INGOT_OK) status = run.sources.count ? record_all(&run) : run_conclude(session, run.total);
-    for (size_t i = 0; i < run.queues.count; i++)
-        LIST_FREE(&run.queues.items[i]);
-    LIST_FREE(&run.queues);
-    LIST_FREE(&run.sources);
-    return status;
+    SCOPED(picture_run_free) PictureRun run = {session, INGOT_PREDICT_OPTIONS};
+    TRY(decoding_from_options(session->call, session->engine, &run.decoding));
+    TRY(list_sources(&run, given));
+    if (run.sources.count == 0) return run_conclude(session, run.total);
+    TRY(divide_into_queues(&run));
+    Status lost = INGOT_OK;
+    TRY(end_all(&run, report_all(&run, &lost)));
+    TRY(lost);
+    return run_conclude(session, run.total);
 }

@@ -70,9 +70,7 @@ Status recorder_start(Recorder *recorder, const RunSession *run, const Paths *so
 }
 
 Status source_files_finish(SourceFiles *files, Status status) {
-    VideoWriter *video = files->video;
-    files->video = NULL;
-    return video_writer_finish(video, status);
+    return video_writer_finish(TAKE(files->video), status);
 }
 
 Status recorder_name(Recorder *recorder, const char *source, SourceFiles *files) {

@@ -55,10 +55,9 @@ struct SourceScheduler {
 
 static void wake(void *context) {
     SourceScheduler *scheduler = context;
-    pthread_mutex_lock(&scheduler->lock);
+    SCOPED_LOCK(&scheduler->lock);
     scheduler->has_work = true;
     pthread_cond_signal(&scheduler->woken);
-    pthread_mutex_unlock(&scheduler->lock);
 }
 
 static void on_result(void *context, Status status, ingot_result *result) {
@@ -135,8 +134,7 @@ static Status submit_all(SourceScheduler *scheduler) {
 
 static void end_queue(SourceScheduler *scheduler, size_t place) {
     size_t queue = scheduler->open.items[place];
-    reader_close(scheduler->queues[queue].reader);
-    scheduler->queues[queue].reader = NULL;
+    reader_close(TAKE(scheduler->queues[queue].reader));
     scheduler->open_files -= !is_url(scheduler, queue);
     scheduler->open.items[place] = scheduler->open.items[--scheduler->open.count];
 }
@@ -163,16 +161,14 @@ static bool find_event(SourceScheduler *scheduler, QueueEvent *event) {
 }
 
 static void wait_for_work(SourceScheduler *scheduler) {
-    pthread_mutex_lock(&scheduler->lock);
+    SCOPED_LOCK(&scheduler->lock);
     if (!scheduler->has_work)
         condition_wait_until(&scheduler->woken, &scheduler->lock, clock_ms() + CANCEL_POLL_MS);
     scheduler->has_work = false;
-    pthread_mutex_unlock(&scheduler->lock);
 }
 
 Status scheduler_next(SourceScheduler *scheduler, QueueEvent *event) {
-    request_free(scheduler->reported);
-    scheduler->reported = NULL;
+    request_free(TAKE(scheduler->reported));
     for (;; wait_for_work(scheduler)) {
         TRY(check_cancelled());
         TRY(open_more_files(scheduler));
@@ -188,7 +184,7 @@ Status scheduler_next(SourceScheduler *scheduler, QueueEvent *event) {
 
 Status scheduler_open(Engine *engine, const Paths *sources, size_t count, const SourceReaderOptions *reading,
                       const ingot_predict_options *decoding, SourceScheduler **scheduler) {
-    SourceScheduler *made = *scheduler = memory_alloc(1, sizeof *made);
+    SCOPED_POINTER(scheduler_close) SourceScheduler *made = memory_alloc(1, sizeof *made);
     TRY_ALLOC(made);
     *made = (SourceScheduler){engine, sources, *reading, decoding, engine_capacity(engine)};
     made->reading.notify = wake;
@@ -199,11 +195,11 @@ Status scheduler_open(Engine *engine, const Paths *sources, size_t count, const 
     made->count = count;
     for (size_t i = 0; i < count; i++)
         if (is_url(made, i)) TRY(open_queue(made, i));
+    *scheduler = TAKE(made);
     return INGOT_OK;
 }
 
 void scheduler_close(SourceScheduler *scheduler) {
-    if (!scheduler) return;
     char message[MESSAGE_CAPACITY]; /* cancelling sets one */
     snprintf(message, sizeof message, "%s", ingot_error_message());
     ingot_engine_close(scheduler->engine, INGOT_CLOSE_CANCEL);

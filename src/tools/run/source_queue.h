@@ -13,7 +13,7 @@ enum {
 typedef struct SourceScheduler SourceScheduler;
 
 /* `sources` has a list for each queue, none empty. It and `decoding` are borrowed until the scheduler is
- * closed, which it must be whether or not this succeeds. */
+ * closed. */
 Status scheduler_open(Engine *engine, const Paths *sources, size_t count, const SourceReaderOptions *reading,
                       const ingot_predict_options *decoding, SourceScheduler **scheduler);
 
@@ -35,5 +35,6 @@ typedef struct QueueEvent {
 /* Waits for the next event, which is valid until the next call. */
 Status scheduler_next(SourceScheduler *scheduler, QueueEvent *event);
 
-/* Closes the engine too, cancelling what it has yet to start. NULL is ignored. */
+/* Closes the engine too, cancelling what it has yet to start. This thread's message stays as it is. */
 void scheduler_close(SourceScheduler *scheduler);
+RELEASES(SourceScheduler, scheduler_close)

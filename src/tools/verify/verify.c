@@ -29,8 +29,17 @@ typedef struct Verification {
     size_t most_samples, sample_count, skipped_count;
     bool on_pictures, device_rounds;
     Comparison comparison;
-    json_t *layers;
 } Verification;
+
+static void verification_free(Verification *v) {
+    samples_close(&v->samples);
+    recorded_close(&v->device);
+    recorded_close(&v->reference);
+    graph_destroy(v->source);
+    options_free(&v->built);
+    ingot_engine_release(v->reference_engine);
+    ingot_engine_release(v->engine);
+}
 
 /* ---- One sample ---- */
 
@@ -56,17 +65,17 @@ static Status place_sample(const Engine *engine, const Sample *sample, DecodeJob
 }
 
 /* Whichever side is computed tells the shapes that recordings are cut into. */
-static Status compare_sample(Verification *v, const Sample *sample, ingot_result **ours,
-                             ingot_result **theirs) {
+static Status compare_sample(Verification *v, const Sample *sample) {
+    SCOPED_POINTER(ingot_result_free) ingot_result *ours = NULL, *theirs = NULL;
     v->on_pictures |= sample->frame != NULL;
-    if (v->reference_engine) TRY_IN(sample_run(v->reference_engine, sample, theirs), "%s", v->model_path);
-    if (!v->reference_engine || !v->device_path) TRY(sample_run(v->engine, sample, ours));
-    const Tensor *like = ingot_result_output(*theirs ? *theirs : *ours, 0);
+    if (v->reference_engine) TRY_IN(sample_run(v->reference_engine, sample, &theirs), "%s", v->model_path);
+    if (!v->reference_engine || !v->device_path) TRY(sample_run(v->engine, sample, &ours));
+    const Tensor *like = ingot_result_output(theirs ? theirs : ours, 0);
     if (v->device_path) TRY(recorded_next(&v->device, like));
     if (v->reference_path) TRY(recorded_next(&v->reference, like));
     DecodeJob job;
     TRY(place_sample(v->engine, sample, &job));
-    return comparison_add(&v->comparison, v->device_path ? v->device.outputs : ingot_result_output(*ours, 0),
+    return comparison_add(&v->comparison, v->device_path ? v->device.outputs : ingot_result_output(ours, 0),
                           v->reference_path ? v->reference.outputs : like, &job);
 }
 
@@ -85,11 +94,7 @@ static Status visit_all(Verification *v) {
         size_t expected = samples_expected_count(samples);
         TRY(report_progress("comparing", samples->count - 1,
                             expected < v->most_samples ? expected : v->most_samples));
-        ingot_result *ours = NULL, *theirs = NULL;
-        Status status = compare_sample(v, sample, &ours, &theirs);
-        ingot_result_free(ours);
-        ingot_result_free(theirs);
-        TRY_IN(status, "%s, sample %zu", first->file, samples->count - 1);
+        TRY_IN(compare_sample(v, sample), "%s, sample %zu", first->file, samples->count - 1);
     }
     v->sample_count = samples->count;
     v->skipped_count = samples_skipped_count(samples);
@@ -98,7 +103,7 @@ static Status visit_all(Verification *v) {
 
 /* ---- Layers, on the worst sample ---- */
 
-static Status compare_layers(Verification *v, const Tolerances *limits) {
+static Status compare_layers(Verification *v, const Tolerances *limits, json_t **layers) {
     WorstError worst = {0};
     for (size_t i = 0; i < ingot_engine_output_count(v->engine); i++) {
         WorstError error = difference_worst(&v->comparison.outputs[i], limits->range_floor);
@@ -111,7 +116,7 @@ static Status compare_layers(Verification *v, const Tolerances *limits) {
         TRY(samples_next(&v->samples, i == worst.sample, &sample));
         if (!sample) return FAIL(INGOT_IO_ERROR, "the data has changed");
     }
-    return layers_compare(v->engine, v->source, sample, v->call->options->verify.layers, &v->layers);
+    return layers_compare(v->engine, v->source, sample, v->call->options->verify.layers, layers);
 }
 
 /* ---- Limits ---- */
@@ -199,7 +204,7 @@ static json_t *answers_to_json(const Comparison *comparison, const Tolerances *l
                      problem_of(comparison_judge_answers(comparison, limits)));
 }
 
-static json_t *describe(const Verification *v, const Tolerances *limits, bool passed) {
+static json_t *describe(const Verification *v, const Tolerances *limits, bool passed, json_t *layers) {
     json_t *result = json_pack(
         "{so so sb sI sI so so so so so so}", "actual",
         text_to_json(v->device_path ? v->device_path : v->engine_path), "expected",
@@ -211,18 +216,19 @@ static json_t *describe(const Verification *v, const Tolerances *limits, bool pa
     ingot_task task = ingot_engine_task(v->engine);
     if (task != INGOT_TASK_NONE)
         result = json_with(result, "agreement", answers_to_json(&v->comparison, limits, task));
-    return v->layers ? json_with(result, "layers", json_incref(v->layers)) : result;
+    return layers ? json_with(result, "layers", json_incref(layers)) : result;
 }
 
 static Status judge(Verification *v) {
     Tolerances limits = choose_limits(v);
     bool passed = comparison_judge(&v->comparison, &limits) == INGOT_OK;
+    json_auto_t *layers = NULL;
     if (v->source && !v->device_path && (!passed || v->call->options->verify.layers)) {
-        Status status = compare_layers(v, &limits);
-        if (status == INGOT_CANCELLED || status == INGOT_OUT_OF_MEMORY) return status;
+        Status status = compare_layers(v, &limits, &layers);
+        if (status_is_fatal(status)) return status;
         if (status != INGOT_OK) report_warning("the layers could not be compared: %s", ingot_error_message());
     }
-    TRY(tool_emit(v->call, describe(v, &limits, passed)));
+    TRY(tool_emit(v->call, describe(v, &limits, passed, layers)));
     Status status = comparison_judge(&v->comparison, &limits);
     if (!passed && v->on_pictures && v->reference_path && !v->device_path)
         set_message(
@@ -272,8 +278,7 @@ static Status read_options(Verification *v) {
     return INGOT_OK;
 }
 
-static Status verify(Verification *v) {
-    TRY(read_options(v));
+static Status open_both_sides(Verification *v) {
     bool from_sidecar = v->engine != NULL;
     if (!from_sidecar) TRY(tool_open(v->call->options, v->engine_path, 0, &v->engine));
     const EngineDef *def = engine_def(v->engine);
@@ -289,29 +294,25 @@ static Status verify(Verification *v) {
     if (!v->reference_path)
         TRY_IN(scratch_engine_like(v->engine, v->source, NULL, &v->reference_engine), "%s", v->model_path);
     if (v->device_path) TRY(recorded_open(v->device_path, def->model, &v->device));
-    if (v->reference_path) TRY(recorded_open(v->reference_path, def->model, &v->reference));
+    return v->reference_path ? recorded_open(v->reference_path, def->model, &v->reference) : INGOT_OK;
+}
 
-    TRY(visit_all(v));
+static Status check_recordings_end(const Verification *v) {
     bool took_all = v->sample_count < v->most_samples;
     for (size_t i = 0; i < ingot_engine_output_count(v->engine); i++)
         took_all &= v->comparison.outputs[i].flaw != FLAW_SHAPE;
     if (took_all && v->device_path) TRY(recorded_check_end(&v->device));
-    if (took_all && v->reference_path) TRY(recorded_check_end(&v->reference));
-    return judge(v);
+    return took_all && v->reference_path ? recorded_check_end(&v->reference) : INGOT_OK;
 }
 
 Status verify_tool(ToolCall *call) {
     const Options *options = call->options;
-    Verification v = {call, options->engine, options->model, options->verify.device_outputs,
-                      options->verify.reference};
-    Status status = verify(&v);
-    samples_close(&v.samples);
-    recorded_close(&v.device);
-    recorded_close(&v.reference);
-    graph_destroy(v.source);
-    json_decref(v.layers);
-    options_free(&v.built);
-    ingot_engine_release(v.reference_engine);
-    ingot_engine_release(v.engine);
-    return status;
+    SCOPED(verification_free) Verification v = {call, options->engine, options->model};
+    v.device_path = options->verify.device_outputs;
+    v.reference_path = options->verify.reference;
+    TRY(read_options(&v));
+    TRY(open_both_sides(&v));
+    TRY(visit_all(&v));
+    TRY(check_recordings_end(&v));
+    return judge(&v);
 }
