@@ -29,8 +29,8 @@ Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *mon
     /* Numbers are read and written with a point, whatever locale the program has chosen. */
     locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     TRY_FOREIGN_ALLOC(c_locale);
-    SCOPED(restore_settings)
-    __attribute__((unused)) ThreadSettings previous = {uselocale(c_locale), report_to(&call.monitor)};
+    SCOPED(restore_settings) ThreadSettings previous = {uselocale(c_locale)};
+    previous.monitor = report_to(&call.monitor);
 
     TRY(options_parse(tool, source, &options));
     SCOPED(memory_lift) MemoryBound bound = {0};
