@@ -8,6 +8,7 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
+from onnx import helper
 from onnx.helper import make_node
 
 import ingot
