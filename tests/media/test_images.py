@@ -80,6 +80,8 @@ RARE_FILES = {
     "a palette of OS/2": OS2_HEADER + PALETTE[:768] + bytes([0, 1, 254, 255]),
     "a gap before the pixels": bmp(4, 2, 24, 0, bytes(2), PALETTE[:24]),
     "4 bits": bmp(7, 2, 4, 0, PALETTE[:64], PALETTE[64:72]),
+    "padded rows": bmp(3, 4, 24, 0, b"", PALETTE[:48]),
+    "no padding after the last row": bmp(3, 4, 24, 0, b"", PALETTE[:45]),
     "top-down": bmp(4, -2, 24, 0, b"", PALETTE[:24]),
     "masks": bmp(4, 2, 32, 3, struct.pack("<III", 0xFF000000, 0xFF0000, 0xFF00), PALETTE[:32]),
     "text bitmap": b"P1 3 2\n101\n0 1 0\n",
@@ -104,10 +106,20 @@ def test_a_16_bit_bitmap_repeats_each_colours_high_bits(tmp_path, green_bits):
     np.testing.assert_array_equal(read(tmp_path / "a.bmp"), levels << 8 - bits | levels >> 2 * bits - 8)
 
 
-def test_a_ppm_of_ten_bits_is_scaled_to_the_nearest_level_or_the_next(tmp_path):
-    samples = np.arange(1023).reshape(1, 341, 3)
-    (tmp_path / "a.ppm").write_bytes(b"P6 341 1 1023 " + samples.astype(">u2").tobytes())
-    assert np.abs(read(tmp_path / "a.ppm") - samples * 255 / 1023).max() < 1
+@pytest.mark.parametrize("maximum", [100, 250, 254, 1023, 40000, 65534])
+@pytest.mark.parametrize(("magic", "channels"), [(b"P5", 1), (b"P6", 3)])
+def test_samples_are_scaled_to_the_nearest_level_or_the_next(tmp_path, magic, channels, maximum):
+    samples = np.linspace(0, maximum, 1023).round().reshape(1, -1, channels)
+    header = b"%s\n# 1 2 3\n%d 1 # 4\n\n#5\n%d\n" % (magic, samples.shape[1], maximum)
+    (tmp_path / "a.ppm").write_bytes(header + samples.astype(">u2" if maximum > 255 else "u1").tobytes())
+    assert np.abs(read(tmp_path / "a.ppm") - samples * 255 / maximum).max() < 1
+
+
+@pytest.mark.parametrize("name", ["runs of 8 bits", "runs of 4 bits", "a palette of OS/2", "padded rows"])
+def test_a_bitmap_that_lacks_its_last_pixel_is_an_error(tmp_path, name):
+    (tmp_path / "a.bmp").write_bytes(RARE_FILES[name][:-4])
+    with pytest.raises(ingot.FileFormatError, match=r"a\.bmp.*cut short"):
+        read(tmp_path / "a.bmp")
 
 
 def encoded(kind, mode="RGB", **options):
