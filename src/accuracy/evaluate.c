@@ -87,7 +87,7 @@ static Status check_size(const LabelledImage *labelled, const Image *image) {
 /* Each image gives one picture or one failure. */
 static Status score_all(Evaluation *evaluation) {
     const Labels *labels = evaluation->labels;
-    SCOPED(list_free) Paths paths = {0};
+    SCOPED(list_free) Texts paths = {0};
     for (size_t i = 0; i < labels->images.count; i++)
         TRY(LIST_PUSH(&paths, labels->images.items[i].path));
     SCOPED_POINTER(reader_close) SourceReader *reader = NULL;

@@ -1,4 +1,4 @@
-/* Plays the steps through an allocator: a buffer takes the tightest gap when it is first written, and gives
+/* Simulates an allocator over the steps: a buffer takes the tightest gap when it is first written, and gives
  * it back after its last reader, or after the chain which that is part of. Reusing what was just freed also
  * keeps the working set in cache. */
 #include "backend/arena.h"

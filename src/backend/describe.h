@@ -1,5 +1,5 @@
-/* Steps in words and numbers, for people to read; nothing stored depends on them. Text lives in the region,
- * and is NULL if memory runs out. */
+/* A step's name, details, FLOPs and bytes, for reports; nothing stored depends on them. Text lives in the
+ * region, and is NULL if memory runs out. */
 #pragma once
 
 #include "backend/backend.h"

@@ -38,7 +38,7 @@ typedef struct Access {
 
 AxisOrder order_row_major(void);
 
-/* Axes that have no say (of size 1, or broadcast) keep their row-major places. */
+/* Axes of size 1, and broadcast ones, keep their row-major places. */
 AxisOrder order_of_view(const View *view);
 
 /* The order that meets `access` and otherwise stays near `preferred`. */

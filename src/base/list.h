@@ -11,7 +11,7 @@
 
 typedef LIST(const char *) Texts;
 
-/* The item that equals `text`, or NULL; as it is for a NULL text. */
+/* The item that equals `text`. NULL if there is none, or if `text` is NULL. */
 const char *texts_find(const Texts *texts, const char *text);
 
 /* Makes room for `needed` items; `items_address` is the address of the list's pointer. */

@@ -1,12 +1,6 @@
 /* The parts of a path, as text. What looks at the file system is in os/filesystem.h. */
 #pragma once
 
-#include "base/list.h"
-#include "base/region.h"
-
-/* The text of the items lies in a Region. */
-typedef Texts Paths;
-
 /* What follows the last slash. */
 const char *path_name(const char *path);
 

@@ -4,7 +4,7 @@
 
 #include "base/os/filesystem.h"
 
-Status destination_check_distinct(const Paths *used, const char *flag, const char *path) {
+Status destination_check_distinct(const Texts *used, const char *flag, const char *path) {
     for (size_t i = 0; i < used->count; i++) {
         const char *file = used->items[i];
         /* Two files that are both still to be written have only their names. */
@@ -15,7 +15,7 @@ Status destination_check_distinct(const Paths *used, const char *flag, const cha
     return INGOT_OK;
 }
 
-Status destination_check(const Paths *used, const char *flag, const char *path) {
+Status destination_check(const Texts *used, const char *flag, const char *path) {
     if (!path) return INGOT_OK;
     TRY(destination_check_distinct(used, flag, path));
     return path_check_writable(path);

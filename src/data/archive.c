@@ -86,7 +86,6 @@ static Status copy_source(FILE *stream, void *context) {
     return status;
 }
 
-/* The archive is put together in memory, so that file_write alone touches the disk. */
 RELEASES(zip_source_t, zip_source_free)
 RELEASES(zip_t, zip_discard)
 

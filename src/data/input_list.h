@@ -12,7 +12,7 @@ typedef struct ListedInputs {
 /* A zeroed InputList is empty. */
 typedef struct InputList {
     LIST(ListedInputs) items;
-    Paths outputs; /* the tensors that a % line asks for */
+    Texts outputs; /* the tensors that a % line asks for */
 } InputList;
 
 /* Reads a list for this model. Relative paths are resolved against the list's folder, and all

@@ -217,7 +217,7 @@ static Status read_elements(ArrayStream *stream, const Tensor *part) {
     return INGOT_OK;
 }
 
-static Status list_members(Archive *archive, Region *region, Paths *names) {
+static Status list_members(Archive *archive, Region *region, Texts *names) {
     for (int64_t i = 0; i < archive_count(archive); i++) {
         const char *name = archive_name(archive, i);
         if (!name || !text_has_extension(name, ".npy") || strncmp(name, "__MACOSX/", 9) == 0) continue;
@@ -227,7 +227,7 @@ static Status list_members(Archive *archive, Region *region, Paths *names) {
     return names->count ? INGOT_OK : FAIL(INGOT_BAD_FILE, "there are no NumPy arrays in it");
 }
 
-Status npy_list(const char *path, Region *region, Paths *names) {
+Status npy_list(const char *path, Region *region, Texts *names) {
     struct stat info;
     if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) return INGOT_OK; /* it can be opened only once */
     SCOPED_POINTER(npy_close) ArrayStream *stream = NULL;
@@ -279,7 +279,7 @@ static Status append_array(ArrayStream *stream, const char *name, Region *region
 
 Status npy_read(const char *path, Region *region, NamedTensors *arrays) {
     SCOPED_POINTER(npy_close) ArrayStream *stream = NULL;
-    SCOPED(list_free) Paths names = {0};
+    SCOPED(list_free) Texts names = {0};
     TRY_IN(open_file(path, &stream), "%s", path);
     TRY_IN(stream->archive ? list_members(stream->archive, region, &names)
                            : append_array(stream, NULL, region, arrays),
@@ -316,15 +316,12 @@ void npy_write_header(FILE *stream, const Tensor *tensor) {
     fwrite(header.bytes, 1, sizeof header.bytes, stream);
 }
 
-static Status write_array(FILE *stream, void *context) {
-    const Tensor *tensor = context;
-    npy_write_header(stream, tensor);
-    if (tensor_bytes(tensor)) fwrite(tensor->data, 1, tensor_bytes(tensor), stream);
-    return INGOT_OK;
-}
-
 Status npy_write(const char *path, const Tensor *tensor) {
-    return file_write(path, write_array, (void *)tensor);
+    PendingFile file;
+    TRY(file_begin(path, &file));
+    npy_write_header(file.stream, tensor);
+    if (tensor_bytes(tensor)) fwrite(tensor->data, 1, tensor_bytes(tensor), file.stream);
+    return file_finish(&file, INGOT_OK);
 }
 
 Status npz_write(const char *path, const NamedTensor *arrays, size_t count) {

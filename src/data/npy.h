@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "base/list.h"
-#include "base/path.h"
 #include "base/region.h"
 #include "graph/tensor.h"
 
@@ -15,7 +14,7 @@ typedef struct NamedTensor {
 
 typedef LIST(NamedTensor) NamedTensors;
 
-/* Going by the name: .npy or .npz; and those, .raw or .bin. */
+/* By the extension. NumPy's are .npy and .npz; an array's may also be .raw or .bin. */
 bool is_numpy_file(const char *path);
 bool is_array_file(const char *path);
 
@@ -25,7 +24,7 @@ bool is_array_file(const char *path);
 Status npy_read(const char *path, Region *region, NamedTensors *arrays);
 
 /* Appends the names of the arrays in a .npz file, which lie in `region`. A .npy file or a pipe has none. */
-Status npy_list(const char *path, Region *region, Paths *names);
+Status npy_list(const char *path, Region *region, Texts *names);
 
 /* An array that is read a part at a time, so that its size does not matter. */
 typedef struct ArrayStream ArrayStream;

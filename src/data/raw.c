@@ -1,12 +1,7 @@
 #include "data/raw.h"
 
-#include "base/arith.h"
 #include "base/os/file.h"
 #include "base/report.h"
-
-enum {
-    WRITTEN_AT_ONCE = 1024
-};
 
 Status raw_read(const char *path, Region *region, Tensor *bytes) {
     SCOPED_POINTER(blob_release) Blob *contents = NULL;
@@ -17,20 +12,7 @@ Status raw_read(const char *path, Region *region, Tensor *bytes) {
     return INGOT_OK;
 }
 
-static Status write_floats(FILE *stream, void *context) {
-    const Tensor *tensor = context;
-    float block[WRITTEN_AT_ONCE];
-    for (int64_t start = 0, count = shape_count(&tensor->shape); start < count; start += WRITTEN_AT_ONCE) {
-        int64_t length = min64(count - start, WRITTEN_AT_ONCE);
-        for (int64_t i = 0; i < length; i++)
-            block[i] = (float)tensor_get_real(tensor, start + i);
-        fwrite(block, sizeof *block, (size_t)length, stream);
-    }
-    return INGOT_OK;
-}
-
 Status raw_write(const char *path, const Tensor *tensor) {
-    if (tensor->type == INGOT_FLOAT32) return file_write_bytes(path, tensor->data, tensor_bytes(tensor));
     for (int64_t i = 0, count = type_is_float(tensor->type) ? 0 : shape_count(&tensor->shape); i < count;
          i++) {
         double value = tensor_get_real(tensor, i);
@@ -38,5 +20,8 @@ Status raw_write(const char *path, const Tensor *tensor) {
         report_warning("%s: float32 cannot hold %.0f exactly; --save keeps the outputs' types", path, value);
         break;
     }
-    return file_write(path, write_floats, (void *)tensor);
+    SCOPED(region_free) Region region = {0};
+    Tensor floats = *tensor;
+    TRY(tensor_cast(&region, INGOT_FLOAT32, &floats));
+    return file_write_bytes(path, floats.data, tensor_bytes(&floats));
 }

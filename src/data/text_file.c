@@ -1,6 +1,5 @@
 #include "data/text_file.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unicode/ucnv.h>
 
@@ -47,15 +46,12 @@ Status json_read(const char *path, json_t **json) {
     return INGOT_OK;
 }
 
-static Status write_text(FILE *stream, void *text) {
-    fprintf(stream, "%s\n", (const char *)text);
-    return INGOT_OK;
-}
-
 Status json_write_file(const char *path, json_t *json, int digits) {
-    char *text = json ? json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(digits)) : NULL;
-    json_decref(json);
-    Status status = text ? file_write(path, write_text, text) : FAIL_OUT_OF_MEMORY();
-    free(text);
-    return status;
+    json_auto_t *owned = json;
+    TRY_FOREIGN_ALLOC(owned);
+    PendingFile file;
+    TRY(file_begin(path, &file));
+    bool is_dumped = json_dumpf(owned, file.stream, JSON_INDENT(2) | JSON_REAL_PRECISION(digits)) == 0;
+    fputc('\n', file.stream);
+    return file_finish(&file, is_dumped || ferror(file.stream) ? INGOT_OK : FAIL_OUT_OF_MEMORY());
 }

@@ -111,21 +111,21 @@ static Status add_name(Finder *finder, const char *name) {
 }
 
 /* Names between commas, unless the whole is a name. */
-static Status add_item(Finder *finder, const char *item) {
+static Status add_names(Finder *finder, const char *argument) {
     const Node *node;
-    if (tensor_named(finder->model, item) || nodes_named(finder->model, item, &node))
-        return add_name(finder, item);
-    char *rest = region_string(finder->region, item, strlen(item));
+    if (tensor_named(finder->model, argument) || nodes_named(finder->model, argument, &node))
+        return add_name(finder, argument);
+    char *rest = region_string(finder->region, argument, strlen(argument));
     TRY_ALLOC(rest);
     for (char *name; (name = strsep(&rest, ","));)
         TRY(add_name(finder, name + strspn(name, " ")));
     return INGOT_OK;
 }
 
-static Status add_items(Finder *finder, const Texts *items, Values *points) {
+static Status add_arguments(Finder *finder, const Texts *arguments, Values *points) {
     finder->points = points;
-    for (size_t i = 0; i < items->count; i++)
-        TRY(add_item(finder, items->items[i]));
+    for (size_t i = 0; i < arguments->count; i++)
+        TRY(add_names(finder, arguments->items[i]));
     return INGOT_OK;
 }
 
@@ -133,32 +133,32 @@ static Status find_points(const EditConfig *config, const Graph *model, Region *
                           Values *ends) {
     Finder finder = {model, region, .at_start = true};
     TRY(find_dependents(model, model->inputs.items, model->inputs.count, region, &finder.varies));
-    TRY_IN(add_items(&finder, &config->start, starts), "--start");
+    TRY_IN(add_arguments(&finder, &config->start, starts), "--start");
     finder.at_start = false;
-    TRY_IN(add_items(&finder, &config->end, ends), "--end");
+    TRY_IN(add_arguments(&finder, &config->end, ends), "--end");
     return INGOT_OK;
 }
 
 /* ---- Cutting ---- */
 
-static void declare(Value *value, const ValueInfo *probed) {
-    value->tensor.type = probed->type;
-    value->tensor.shape = probed->shape;
+static void declare(Value *value, const ValueInfo *info) {
+    value->tensor.type = info->type;
+    value->tensor.shape = info->shape;
     memset(value->dim_names, 0, sizeof value->dim_names);
-    value->dim_names[0] = probed->batch_name;
+    value->dim_names[0] = info->batch_name;
 }
 
 /* What can be computed is trusted above what the file declares, which earlier edits often leave stale. */
 static Status declare_starts(Graph *model, const Values *starts, Region *region) {
-    ValueInfo *probed = REGION_NEW(region, ValueInfo, starts->count);
-    TRY_ALLOC(probed);
+    ValueInfo *infos = REGION_NEW(region, ValueInfo, starts->count);
+    TRY_ALLOC(infos);
     for (size_t i = 0; i < starts->count; i++)
-        probed[i].value = starts->items[i];
-    TRY(infer_value_info(model, onnx_supports, NULL, probed, starts->count));
+        infos[i].value = starts->items[i];
+    TRY(infer_value_info(model, onnx_supports, NULL, infos, starts->count));
     for (size_t i = 0; i < starts->count; i++) {
         Value *start = starts->items[i];
         if (!start->producer) continue;
-        if (probed[i].type != INGOT_NO_TYPE) declare(start, &probed[i]);
+        if (infos[i].type != INGOT_NO_TYPE) declare(start, &infos[i]);
         if (start->tensor.type == INGOT_NO_TYPE) {
             report_warning("the model does not tell the type of '%s', so that input takes float32",
                            start->name);

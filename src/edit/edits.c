@@ -59,7 +59,7 @@ static Status change_layouts(Graph *model, Edits *edits) {
     for (size_t i = 0; i < model->inputs.count; i++) {
         const Value *input = model->inputs.items[i];
         InputConfig config = input_config(configs, input->name, false), unchanged = config;
-        /* Without --layout, the configs tell the model's own. */
+        /* Hidden for now, so that input_is_image gives the model's own layout. */
         unchanged.layout = NULL;
         if (config.layout) TRY(set_config(configs, unchanged));
         Layout own;

@@ -12,11 +12,6 @@ enum {
 /* Rounding to 11 bits gives a relative error of about 2e-4. More means that values have left the range. */
 #define LARGEST_ERROR 1e-3
 
-Status graph_add_cast(Graph *model, Node *position, Value *value, Type type, Node **cast) {
-    TRY_ALLOC(*cast = graph_add_node(model, position, "Cast", "", &value, 1, 1));
-    return attribute_set_int(model, *cast, "to", type);
-}
-
 /* Other graphs may share the old data. */
 static Status retype_constant(Value *value, Type type) {
     Tensor tensor = {type, value->tensor.shape};

@@ -9,6 +9,3 @@ Status fp16_narrow_weights(Graph *model, size_t *count);
 
 /* Makes a float16 model compute in float32, as its plans would, so that it can be quantized. */
 Status fp16_widen_model(Graph *model);
-
-/* Inserts a Cast of `value` before `position`. */
-Status graph_add_cast(Graph *model, Node *position, Value *value, Type type, Node **cast);

@@ -11,7 +11,7 @@ enum {
 
 typedef LIST(Value *) Values;
 
-/* For each value's id, whether it depends on one of `roots`, which may be nothing but themselves. */
+/* For each value's id, whether it is one of `roots` or is computed from one. */
 Status find_dependents(const Graph *model, Value *const *roots, size_t count, Region *region, bool **depends);
 
 /* Keeps what lies between `starts`, which become inputs, and `ends`, which replace the outputs unless there

@@ -39,7 +39,7 @@ typedef struct NewerAttribute {
     int since;
     const char *word;
     int64_t number;
-    bool is_harmless; /* whatever it is, for the types that Ingot has */
+    bool is_harmless; /* no value of it matters for the types that Ingot has */
 } NewerAttribute;
 
 static const NewerAttribute newer_attributes[] = {

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "edit/fp16.h"
 #include "edit/graph_edits.h"
 #include "ops/op.h"
 

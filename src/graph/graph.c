@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "graph/attribute.h"
+
 Graph *graph_create(void) {
     return memory_alloc_zeroed(1, sizeof(Graph));
 }
@@ -179,6 +181,11 @@ Node *graph_add_node(Graph *graph, Node *position, const char *op, const char *n
         use_set(&node->inputs[i], inputs[i]);
     link_node(graph, node, position);
     return node;
+}
+
+Status graph_add_cast(Graph *graph, Node *position, Value *value, Type type, Node **cast) {
+    TRY_ALLOC(*cast = graph_add_node(graph, position, "Cast", "", &value, 1, 1));
+    return attribute_set_int(graph, *cast, "to", type);
 }
 
 bool node_is(const Node *node, const char *op) {

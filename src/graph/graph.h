@@ -138,6 +138,9 @@ Node *value_only_reader(const Value *value);
 Node *graph_add_node(Graph *graph, Node *position, const char *op, const char *name, Value *const *inputs,
                      int input_count, int output_count);
 
+/* The same for a Cast of `value` to `type`. */
+Status graph_add_cast(Graph *graph, Node *position, Value *value, Type type, Node **cast);
+
 /* NULL if the input is left out or past the end. */
 static inline Value *node_input(const Node *node, int index) {
     return index < node->input_count ? node->inputs[index].value : NULL;

@@ -21,7 +21,7 @@ bool source_has_extension(const char *path) {
     return image_has_extension(path) || video_has_extension(path);
 }
 
-Status source_list(const char *source, Region *region, Paths *sources) {
+Status source_list(const char *source, Region *region, Texts *sources) {
     if (!strncmp(source, "/dev/video", strlen("/dev/video")))
         return FAIL(INGOT_UNSUPPORTED,
                     "%s: camera devices are not read; serve it as a stream, and give the URL", source);

@@ -1,12 +1,13 @@
 /* Pictures from images, folders, video files, cameras and streams, decoded ahead on a thread of their own. */
 #pragma once
 
-#include "base/path.h"
+#include "base/list.h"
+#include "base/region.h"
 #include "media/video/picture.h"
 
 /* Appends `source` or, if it is a folder, the images and videos directly in it, of which there must be some.
  * New text lies in `region`. */
-Status source_list(const char *source, Region *region, Paths *sources);
+Status source_list(const char *source, Region *region, Texts *sources);
 
 /* The path ends like an image or a video. */
 bool source_has_extension(const char *path);
@@ -36,7 +37,7 @@ enum {
 typedef struct SourceReader SourceReader;
 
 /* The sources come from source_list, and are borrowed until the reader is closed. `options` may be NULL. */
-Status reader_open(const Paths *sources, const SourceReaderOptions *options, SourceReader **reader);
+Status reader_open(const Texts *sources, const SourceReaderOptions *options, SourceReader **reader);
 
 /* Waits for the next picture, in the order of the sources. It is valid until the next call, and NULL after
  * the last. A failure other than INGOT_CANCELLED names one source and ends only that, so the caller may go

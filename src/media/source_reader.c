@@ -25,7 +25,7 @@ typedef struct QueuedPicture {
 } QueuedPicture;
 
 struct SourceReader {
-    const Paths *sources;
+    const Texts *sources;
     SourceReaderOptions options;
     pthread_t thread;
     Picture taken; /* the caller's */
@@ -203,7 +203,7 @@ static void destroy(SourceReader *reader) {
     memory_free(reader);
 }
 
-Status reader_open(const Paths *sources, const SourceReaderOptions *options, SourceReader **reader) {
+Status reader_open(const Texts *sources, const SourceReaderOptions *options, SourceReader **reader) {
     SourceReader *made = memory_alloc_zeroed(1, sizeof *made);
     *reader = NULL;
     TRY_ALLOC(made);

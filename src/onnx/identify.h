@@ -12,6 +12,5 @@ const char *identify_foreign_file(Bytes file);
 /* Whether the file starts as ONNX models do, with a small IR version. */
 bool identify_onnx(Bytes file);
 
-/* Whether it starts as engines do. One wrong byte, or an early end, makes a damaged engine and not a
- * stranger. */
+/* Whether it starts as engines do. With one wrong byte, or an early end, it counts as a damaged one. */
 bool identify_engine(Bytes file);

@@ -19,7 +19,7 @@ typedef struct OnnxReader {
     Bytes weights;
     Map side_files; /* real path -> Blob */
 
-    Map functions; /* domain, name and overload -> Function */
+    Map functions; /* domain, name and overload -> OnnxFunction */
 
     bool for_cutting;      /* see onnx_read_for_cutting() */
     bool node_is_named;    /* in the message of a failure */
@@ -135,7 +135,7 @@ Status check_inlined_size(OnnxReader *reader, Bytes graph);
 /* The version of ONNX's own domain among the imports in field `number`. */
 int64_t read_opset(Bytes proto, uint32_t number, int64_t fallback);
 
-/* Fills the scope's empty graph, and frees the scope's names. */
+/* Fills the scope's empty graph. */
 Status read_graph(OnnxScope *scope, Bytes proto);
 
 /* ---- sort.c ---- */

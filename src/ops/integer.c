@@ -62,7 +62,7 @@ static Status infer_conv(OpCall *call) {
     Tensor accumulators;
     TRY(call_conv_integer(call, &accumulators, &call->scratch_bytes, NULL));
     Type type = type_of(quant_params_from_node(call->node, RESULT_QUANT));
-    declare_output(call, 0, attribute_int(call->node, "sums", 0) ? INGOT_INT32 : type, accumulators.shape);
+    declare_output(call, 0, attribute_int(call->node, "raw", 0) ? INGOT_INT32 : type, accumulators.shape);
     call->scratch_bytes += accumulator_bytes(&accumulators.shape);
     return expect_shape(call, RESIDUAL_INPUT, accumulators.shape);
 }
@@ -148,7 +148,7 @@ static Status run_lookup(const OpCall *call) {
 
 OP_FAMILY(integer) = {
     {INTEGER_CONV, 2, INTEGER_CONV_INPUTS, 1,
-     KERNEL_ATTRIBUTES " sums:int " RESIDUAL_QUANT ":floats " RESULT_ATTRIBUTES, infer_conv, run_conv},
+     KERNEL_ATTRIBUTES " raw:int " RESIDUAL_QUANT ":floats " RESULT_ATTRIBUTES, infer_conv, run_conv},
     {INTEGER_ARITHMETIC, 2, 2, 1, "op:string a_quant:floats b_quant:floats " RESULT_ATTRIBUTES,
      infer_arithmetic, run_arithmetic, .flags = OP_ELEMENTWISE},
     {LOOKUP, 2, 2, 1, NULL, infer_lookup, run_lookup},

@@ -4,7 +4,7 @@
  *       A FusedConv of uint8 X and constant int8 W. It accumulates (X - x_zero_point) * (W - w_zero_point)
  *       exactly, and multiplies by x_scale * w_scale before the bias and the epilogue. The weights' scale and
  *       zero point are constant and per filter; those of X are single elements, and may be computed at run
- *       time. With the attribute `sums`, the result is the int32 accumulator. MatMul is the case of a 1x1
+ *       time. With the attribute `raw`, the result is the int32 accumulator. MatMul is the case of a 1x1
  * map. IntegerArithmetic(A, B) Add, Sub or Mul, as the attribute `op` says, with broadcasting and then an
  * epilogue's activation. Lookup(X, table) table[the bits of X], for int8 or uint8 X and a constant table of
  * 256 of either.

@@ -1,4 +1,4 @@
-/* LSTM and GRU. The inputs' share of the gates is one GEMM over the whole sequence; the state's share is
+/* LSTM and GRU. The input projection is one GEMM over the whole sequence; the recurrent projection is
  * added step by step. */
 #include "ops/recurrent.h"
 
@@ -155,7 +155,7 @@ typedef struct RnnCell {
     double *recurrence;       /* R transposed: hidden x gates */
     double *bias, *peepholes; /* R's bias */
     double *hidden, *memory;  /* a GRU uses `memory` for its reset state */
-    double *from_state;       /* the state's share of the gates */
+    double *from_state;       /* the recurrent projection */
     double *from_inputs;      /* the inputs' share, for each step */
 } RnnCell;
 
@@ -199,7 +199,7 @@ static Status infer_recurrent(OpCall *call) {
     return INGOT_OK;
 }
 
-/* Sets units `begin` to `end` - 1 of the state's share. */
+/* Sets units `begin` to `end` - 1 of the recurrent projection. */
 static void recur(const RnnCell *cell, const double *state, int64_t begin, int64_t end) {
     double *restrict sums = cell->from_state;
     memcpy(sums + begin, cell->bias + begin, (size_t)(end - begin) * sizeof(double));

@@ -8,7 +8,7 @@ typedef struct Calibration {
     Samples samples;
     size_t count;      /* of samples */
     size_t held_count; /* of those, the ones that are held out, evenly spread; 0 until the caller sets it */
-    Paths origins;     /* each sample's file for the first input */
+    Texts origins;     /* each sample's file for the first input */
 } Calibration;
 
 /* Finds the data, and reads it once to count it and, unless it is `quiet`, to validate it. Close it whether

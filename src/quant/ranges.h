@@ -1,9 +1,9 @@
 /* Choosing the range of reals that a quantized tensor covers. */
 #pragma once
 
+#include "base/name_table.h"
 #include "ops/quant_params.h"
 #include "quant/histogram.h"
-#include "vision/names.h"
 
 /* For a type of 8 or 16 bits. Signed types are symmetric. */
 QuantParams params_for_range(Range range, Type type);

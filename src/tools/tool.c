@@ -75,7 +75,7 @@ Status tool_read_build_options(const Engine *engine, const char *path, Options *
     return FAIL_IN(status == INGOT_BAD_OPTION ? INGOT_BAD_FILE : status, "the config in %s", path);
 }
 
-Status tool_open_arrays(const Engine *engine, const char *path, Paths arrays, Samples *samples) {
+Status tool_open_arrays(const Engine *engine, const char *path, Texts arrays, Samples *samples) {
     SCOPED(options_free) Options built = {0};
     TRY(tool_read_build_options(engine, path, &built));
     return samples_open(&(DataSource){"--input", arrays, built.build.edits.splits}, engine_def(engine),

@@ -38,7 +38,7 @@ Status tool_read_build_options(const Engine *engine, const char *path, Options *
 
 /* Opens the arrays of --input as AS_ONE_CALL.
  * Close the samples whether or not this succeeds. */
-Status tool_open_arrays(const Engine *engine, const char *path, Paths arrays, Samples *samples);
+Status tool_open_arrays(const Engine *engine, const char *path, Texts arrays, Samples *samples);
 
 /* Hands `result` to the monitor and releases it. NULL means that memory ran out while it was made. */
 Status tool_emit(ToolCall *call, json_t *result);

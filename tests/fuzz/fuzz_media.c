@@ -19,7 +19,7 @@ static void read_arrays(const char *path) {
     NamedTensors arrays = {0};
     went_well(npy_read(path, &fuzz_region, &arrays));
     LIST_FREE(&arrays);
-    Paths names = {0};
+    Texts names = {0};
     if (went_well(npy_list(path, &fuzz_region, &names)))
         read_in_parts(path, names.count ? names.items[0] : NULL);
     LIST_FREE(&names);

@@ -46,7 +46,7 @@ static void read_yolo(const char *path) {
     read_labels(scratch_path("yolo"), INGOT_TASK_DETECT);
 }
 
-static void name_results(const Paths *names) {
+static void name_results(const Texts *names) {
     Graph model = {.outputs = {REGION_NEW(&fuzz_region, GraphOutput, names->count), names->count}};
     if (!model.outputs.items) return;
     for (size_t i = 0; i < names->count; i++)

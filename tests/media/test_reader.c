@@ -57,7 +57,7 @@ static void failures_come_in_their_turn(void **state) {
     const char *names[300];
     for (size_t i = 0; i < COUNT_OF(names); i++)
         names[i] = i % 7 == 3 ? "absent.png" : "p.png";
-    Paths sources = {names, COUNT_OF(names)};
+    Texts sources = {names, COUNT_OF(names)};
     SourceReader *reader;
     const Picture *picture;
     assert_ok(reader_open(&sources, NULL, &reader));
@@ -80,7 +80,7 @@ static int always(void *context) {
 static void it_can_be_cancelled_and_closed_at_any_point(void **state) {
     (void)state;
     const char *names[] = {"p.png", "p.png", has_video ? "v.mp4" : "p.png", "p.png", "p.png", "p.png"};
-    Paths sources = {names, COUNT_OF(names)};
+    Texts sources = {names, COUNT_OF(names)};
     size_t in_use = memory_in_use();
     for (int taken = 0; taken < FRAMES + 8; taken++) {
         SourceReader *reader;
@@ -112,7 +112,7 @@ static Status check_frame(SourceReader *reader, int number) {
 }
 
 static Status read_video(void *path) {
-    Paths sources = {(const char *[]){path}, 1};
+    Texts sources = {(const char *[]){path}, 1};
     SourceReader *reader;
     Status status = reader_open(&sources, NULL, &reader);
     for (int i = 0; i < FRAMES && status == INGOT_OK; i++)

@@ -1,4 +1,4 @@
-"""A batch runs item by item only where that provably gives the same."""
+"""A batch runs sample by sample only where that provably gives the same."""
 
 import numpy as np
 import pytest
@@ -36,7 +36,9 @@ WEIGHTS = {
 SWAP = ("Transpose", [], {"perm": [3, 1, 2, 0]})
 INDEPENDENT = {
     "convolution": chain(("Conv", ["kernel"], {}), ("Relu", [], {}), ("GlobalAveragePool", [], {})),
-    "items_as_rows": chain(("Reshape", ["rows"], {}), ("MatMul", ["matrix"], {}), ("Reshape", ["back"], {})),
+    "samples_as_rows": chain(
+        ("Reshape", ["rows"], {}), ("MatMul", ["matrix"], {}), ("Reshape", ["back"], {})
+    ),
     "batch_moves_and_returns": chain(SWAP, ("Softmax", [], {"axis": 0}), SWAP),
     "expanded_constant": chain(("Concat", ["same"], {"axis": 2}), ("Exp", [], {})),
     "resized_to_sizes": chain(("Resize", ["", "", "sizes"], {})),
@@ -47,11 +49,11 @@ INDEPENDENT = {
     ],
 }
 DEPENDENT = {
-    "softmax_over_items": chain(("Softmax", [], {"axis": 0})),
-    "minus_the_mean_item": chain(("ReduceMean", [], {"axes": [0]}), ("Sub", ["x"], {})),
+    "softmax_over_samples": chain(("Softmax", [], {"axis": 0})),
+    "minus_the_mean_sample": chain(("ReduceMean", [], {"axes": [0]}), ("Sub", ["x"], {})),
     "a_constant_for_each": chain(("Mul", ["different"], {})),
     "reversed": chain(("Slice", ["last", "far", "first", "last"], {}), ("Exp", [], {})),
-    "product_over_items": chain(SWAP, ("MatMul", ["square"], {}), SWAP),
+    "matmul_over_samples": chain(SWAP, ("MatMul", ["square"], {}), SWAP),
     "torn_by_a_reshape": chain(("Reshape", ["halves"], {}), ("Softmax", [], {}), ("Reshape", ["back"], {})),
     "batch_ends_up_last": chain(("Exp", [], {}), SWAP),
     "joined_to_itself": chain(("Exp", [], {}), ("Concat", ["x"], {"axis": 0})),
@@ -59,7 +61,7 @@ DEPENDENT = {
 
 
 @pytest.mark.parametrize("name", INDEPENDENT | DEPENDENT)
-def test_items_run_apart_only_if_independent(name, tmp_path):
+def test_samples_run_apart_only_if_independent(name, tmp_path):
     inputs = {"x": random_array(BATCH, 4, 6, 6, seed=1)}
     path = save_model(tmp_path / "model.onnx", (INDEPENDENT | DEPENDENT)[name], inputs, ["y"], WEIGHTS)
     ingot.build(path, tmp_path / "model.ingot", tactics="-batched", effort=1)

@@ -51,7 +51,7 @@ def test_explicit_forms(tmp_path, integer_isa, op):
         y = b.add(op, "x", quantized, np.uint8(99), np.uint8(140), **attributes)
     else:
         bias = [b.random.integers(-999, 999, 10).astype(np.int32)] * ("Conv" in op)
-        codings = [
+        quant_params = [
             np.float32(2**-4),
             np.uint8(99),
             quantized,
@@ -60,7 +60,7 @@ def test_explicit_forms(tmp_path, integer_isa, op):
             np.float32(2**-4),
             np.uint8(128),
         ]
-        y = b.add(op, "x", *codings, *bias, **attributes)
+        y = b.add(op, "x", *quant_params, *bias, **attributes)
     assert b.check(tmp_path, {"x": b.integers(shape, np.uint8)}, y) == ["IntegerConv"]
 
 

@@ -75,8 +75,8 @@ static Engine *start(EngineDef *def, int threads, int streams) {
     return engine;
 }
 
-static Tensor image(int64_t batch, int64_t side, int64_t first_item) {
-    return (Tensor){INGOT_FLOAT32, {4, {batch, 3, side, side}}, pixels + first_item * 3 * side * side};
+static Tensor image(int64_t batch, int64_t side, int64_t first_sample) {
+    return (Tensor){INGOT_FLOAT32, {4, {batch, 3, side, side}}, pixels + first_sample * 3 * side * side};
 }
 
 static ingot_result *run(Engine *engine, Tensor input) {
@@ -85,16 +85,16 @@ static ingot_result *run(Engine *engine, Tensor input) {
     return result;
 }
 
-static void an_item_gets_the_same_bits_in_any_batch_and_on_any_threads(void **state) {
+static void a_sample_gets_the_same_bits_in_any_batch_and_on_any_threads(void **state) {
     (void)state;
     Engine *one = start(NULL, 1, 1), *three = start(NULL, 3, 1);
     ingot_result *together = run(three, image(MAX_BATCH, 30, 0));
     ingot_engine_release(three); /* the result outlives it */
-    for (int item = 0; item < MAX_BATCH; item++) {
-        ingot_result *alone = run(one, image(1, 30, item));
+    for (int sample = 0; sample < MAX_BATCH; sample++) {
+        ingot_result *alone = run(one, image(1, 30, sample));
         size_t bytes = tensor_bytes(ingot_result_output(alone, 0));
         assert_memory_equal(ingot_result_output(alone, 0)->data,
-                            (char *)ingot_result_output(together, 0)->data + item * bytes, bytes);
+                            (char *)ingot_result_output(together, 0)->data + sample * bytes, bytes);
         ingot_result_free(alone);
     }
     ingot_result_free(together);
@@ -299,7 +299,7 @@ static void the_check_sees_a_wrong_element(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_item_gets_the_same_bits_in_any_batch_and_on_any_threads),
+        cmocka_unit_test(a_sample_gets_the_same_bits_in_any_batch_and_on_any_threads),
         cmocka_unit_test(a_run_allocates_only_its_result),
         cmocka_unit_test(memory_levels_off_while_shapes_keep_changing),
         cmocka_unit_test(a_step_takes_a_few_kilobytes),

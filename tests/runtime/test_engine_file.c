@@ -72,13 +72,13 @@ static Status read_bytes(const void *bytes, size_t size) {
 }
 
 static void check_same_weights(const Graph *written, const Graph *read) {
-    const Node *twin = read->first;
+    const Node *reread = read->first;
     FOR_EACH_NODE (node, written) {
-        const Value *expected = node_input(node, 1), *actual = node_input(twin, 1);
+        const Value *expected = node_input(node, 1), *actual = node_input(reread, 1);
         assert_memory_equal(actual->tensor.data, expected->tensor.data, tensor_bytes(&expected->tensor));
         assert_int_equal((uintptr_t)actual->tensor.data % 64, 0);
         assert_ptr_equal(actual->blob, node_input(read->first, 1)->blob); /* the file's, so not copied */
-        twin = twin->next;
+        reread = reread->next;
     }
 }
 

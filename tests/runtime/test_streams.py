@@ -31,7 +31,7 @@ def model(tmp_path):
     return save_model(tmp_path / "m.onnx", nodes, {"x": ("n", 3, 16, 16)}, ["logits", "features"], weights)
 
 
-def item(seed):
+def sample(seed):
     return random_array(1, 3, 16, 16, seed=seed)
 
 
@@ -60,10 +60,10 @@ def python(code, *arguments, **options):
 
 def test_on_eight_streams_each_caller_gets_its_own_answer(model):
     with ingot.load(model, threads=8, streams=8) as engine, ThreadPoolExecutor(4) as pool:
-        futures = list(pool.map(lambda seed: engine.submit(item(seed)), range(64)))
+        futures = list(pool.map(lambda seed: engine.submit(sample(seed)), range(64)))
     assert all(isinstance(future, Future) and future.done() for future in futures)
     reference = onnx_runtime(model)
-    assert_matches([f.result() for f in futures], [reference({"x": item(seed)}) for seed in range(64)])
+    assert_matches([f.result() for f in futures], [reference({"x": sample(seed)}) for seed in range(64)])
     assert {future.result().stream_id for future in futures} <= set(range(8))
 
 
@@ -71,7 +71,7 @@ def test_on_eight_streams_each_caller_gets_its_own_answer(model):
 def stalled(engine):
     """Keeps the only worker in a callback. Its free stream counts as one more place in the queue."""
     entered, released = threading.Event(), threading.Event()
-    engine.submit(item(0), callback=lambda _: (entered.set(), released.wait()))
+    engine.submit(sample(0), callback=lambda _: (entered.set(), released.wait()))
     assert entered.wait(60)
     try:
         yield
@@ -81,38 +81,38 @@ def stalled(engine):
 
 def test_submit_copies_unless_told_not_to(model):
     engine = ingot.load(model, resize="stretch", queue_size=8)
-    x, pixels = item(1), frame(1)
+    x, pixels = sample(1), frame(1)
     with stalled(engine):
         futures = [engine.submit(x), engine.submit(x, copy=False), engine.submit_frame(pixels)]
         assert not futures[0].cancel()
-        x[:], pixels[:] = item(2), 0
+        x[:], pixels[:] = sample(2), 0
         del x, pixels
         gc.collect()
-    assert_same(futures[0].result(), engine.run(item(1)))
-    assert_same(futures[1].result(), engine.run(item(2)))
+    assert_same(futures[0].result(), engine.run(sample(1)))
+    assert_same(futures[1].result(), engine.run(sample(2)))
     assert_same(futures[2].result().outputs, engine.predict(frame(1)).outputs)
 
 
 def test_a_full_queue_fails_or_drops_as_told(model):
     with ingot.load(model, queue_size=1, when_full="fail") as engine, stalled(engine):
-        engine.submit(item(1)), engine.submit(item(2))
+        engine.submit(sample(1)), engine.submit(sample(2))
         with pytest.raises(ingot.QueueFullError, match="queue_size is 1"):
-            engine.submit(item(3))
+            engine.submit(sample(3))
     assert (engine.stats()["frames"], engine.stats()["dropped"]) == (3, 1)
 
     with ingot.load(model, queue_size=1, when_full="drop-oldest") as engine, stalled(engine):
-        futures = [engine.submit(item(seed)) for seed in range(5)]
+        futures = [engine.submit(sample(seed)) for seed in range(5)]
     assert [isinstance(f.exception(), ingot.QueueFullError) for f in futures] == [True] * 3 + [False] * 2
 
 
 def test_leaving_by_an_exception_cancels_what_waits(model):
     engine = ingot.load(model, batch_wait_ms=AN_HOUR_MS)
-    future = engine.submit(item(0))
+    future = engine.submit(sample(0))
     with pytest.raises(ZeroDivisionError), engine:
         raise ZeroDivisionError
     assert isinstance(future.exception(0), ingot.CancelledError)
     with pytest.raises(ingot.CancelledError, match="closed"):
-        engine.submit(item(0))
+        engine.submit(sample(0))
 
 
 def test_a_bad_input_is_refused_at_once(model):
@@ -134,10 +134,10 @@ def test_calls_outlive_their_engines_name_and_finish_before_python_does(model):
 def test_outputs_go_into_the_callers_buffers(model, options):
     buffers = np.full((4, 1, 8, 16, 16), np.nan, np.float32)
     with ingot.load(model, **options) as engine:
-        futures = [engine.submit(item(i), out={"features": buffers[i]}) for i in (1, 2)]
+        futures = [engine.submit(sample(i), out={"features": buffers[i]}) for i in (1, 2)]
     for i, future in enumerate(futures, 1):
         assert np.shares_memory(future.result()["features"], buffers[i])
-        assert_same(future.result(), ingot.load(model).run(item(i)))
+        assert_same(future.result(), ingot.load(model).run(sample(i)))
     assert np.isnan(buffers[[0, 3]]).all()
 
 
@@ -155,7 +155,7 @@ def test_outputs_go_into_the_callers_buffers(model, options):
 )
 def test_unsuitable_buffers_are_explained(model, out, message):
     with pytest.raises(ingot.InputError, match=message):
-        ingot.load(model).run(item(0), out=out)
+        ingot.load(model).run(sample(0), out=out)
 
 
 # ---- Batching ----
@@ -184,7 +184,10 @@ def test_blocking_calls_are_batched_and_only_like_shapes_together(tmp_path):
 
 
 MIXING = {
-    "sums the items": [make_node("ReduceMean", ["x"], ["m"], axes=[0]), make_node("Add", ["x", "m"], ["y"])],
+    "sums the samples": [
+        make_node("ReduceMean", ["x"], ["m"], axes=[0]),
+        make_node("Add", ["x", "m"], ["y"]),
+    ],
     "normalizes over them": [make_node("Softmax", ["x"], ["y"], axis=0)],
     "divides by their number": [
         make_node("Shape", ["x"], ["n"], end=1),
@@ -200,13 +203,13 @@ def test_a_model_whose_answers_would_change_is_not_batched(tmp_path, nodes):
     model = save_model(tmp_path / "m.onnx", nodes, {"x": ("n", 3, 16, 16)}, ["y"])
     with pytest.warns(ingot.IngotWarning, match="one by one"):
         engine = ingot.load(model, batch_wait_ms=AN_HOUR_MS)
-    futures = [engine.submit(item(seed)) for seed in range(3)]
+    futures = [engine.submit(sample(seed)) for seed in range(3)]
     reference = onnx_runtime(model)
-    assert_matches([f.result(60) for f in futures], [reference({"x": item(seed)}) for seed in range(3)])
+    assert_matches([f.result(60) for f in futures], [reference({"x": sample(seed)}) for seed in range(3)])
 
 
 def test_a_batch_that_is_safe_only_at_the_tuned_size_is_broken_up_at_others(tmp_path):
-    """Each item is multiplied by the batch's size to the power of (width - 4)."""
+    """Each sample is multiplied by the batch's size to the power of (width - 4)."""
     nodes = [
         make_node("Shape", ["x"], ["shape"]),
         make_node("Cast", ["shape"], ["sizes"], to=1),
@@ -249,7 +252,7 @@ def assert_latencies(figures, results):
 @pytest.mark.parametrize("calls", [1, 2, 7, 2000])
 def test_statistics_agree_with_numpy(model, calls):
     with ingot.load(model, threads=2, streams=2) as engine:
-        engine.run(item(0))
+        engine.run(sample(0))
         engine.reset_stats()
         assert engine.stats()["frames"] == engine.stats()["latency_ms"]["p99"] == 0
         futures = [engine.submit(np.zeros((1 + i % 3, 3, 16, 16), np.float32)) for i in range(calls)]

@@ -51,7 +51,7 @@ class Network:
         return save_model(path, self.nodes, self.inputs, outputs, self.weights)
 
 
-def products(path, quantized=False):
+def gemms(path, quantized=False):
     """A planar stem; a window over a slice of channels, with a residual, into a Concat; an odd width."""
     n = Network(quantized, x=(2, 3, 17, 21))
     stem = n.rounded(n.op("Relu", n.conv(n.rounded("x"), 3, 96, 3, strides=[2, 2])))

@@ -9,8 +9,8 @@ import ingot
 from tests.support import gpu_networks
 from tests.support.gpu import DEVICE, needs_capability, on_cuda, random_inputs
 
-# As shares of the largest output: float32's rounding, 11 bits in each factor, and a few codes off by one.
-EXACT, COARSE, CODES = 1e-5, 2e-3, 1e-2
+# As shares of the largest output: float32's rounding, 11 bits in each factor, and int8 values off by one.
+EXACT, COARSE, INT8 = 1e-5, 2e-3, 1e-2
 
 
 def check(path, tolerance, tactics, used, **options):
@@ -19,8 +19,8 @@ def check(path, tolerance, tactics, used, **options):
     inputs = random_inputs(path)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of layers on the CPU
-        with ingot.load(path, tactics="-all", **options) as plain:
-            expected = plain.run(inputs)
+        with ingot.load(path, tactics="-all", **options) as reference:
+            expected = reference.run(inputs)
     with ingot.load(path, tactics=tactics, strict=True, **options) as engine:
         runs = [engine.run(inputs) for _ in range(3)]  # on CUDA: launched, recorded, replayed
         layers = ingot.inspect(path, tactics=tactics, **options)["layers"]
@@ -30,13 +30,13 @@ def check(path, tolerance, tactics, used, **options):
     return layers
 
 
-def check_products(method, precision, tile, tmp_path):
+def check_gemms(method, precision, tile, tmp_path):
     """Even in fp16 the stem reads floats, which Turing's tensor cores cannot. So a slow tile is left."""
     if method == "mma":
         needs_capability((8, 0) if precision == "fp32" else (7, 5))
-    path = gpu_networks.products(tmp_path / "m.onnx", quantized=precision == "int8")
+    path = gpu_networks.gemms(tmp_path / "m.onnx", quantized=precision == "int8")
     exact = method == "tiled" and precision == "fp32"
-    tolerance = CODES if precision == "int8" else EXACT if exact else COARSE
+    tolerance = INT8 if precision == "int8" else EXACT if exact else COARSE
     tactic, spare = f"{method}.{tile}", ",+tiled.128x128" if on_cuda and method == "mma" else ""
     layers = check(path, tolerance, f"-tiled,-mma,+{tactic}{spare}", [tactic], precision=precision)
     assert precision in {layer["precision"] for layer in layers if layer["tactic"] == tactic}

@@ -61,7 +61,7 @@ static void check_convolution(Case c) {
     Graph *graph;
     if (c.groups != c.outputs) {
         graph = graph_create();
-        assert_ok(attribute_set_int(graph, add_convolution(graph, c, turn % 2), "sums", 1));
+        assert_ok(attribute_set_int(graph, add_convolution(graph, c, turn % 2), "raw", 1));
         check_tactics(graph, EXACT);
     }
     graph = graph_create();
@@ -126,7 +126,7 @@ void extreme_int8_accumulators(void **state) {
         memset(x->data, turn % 2 ? 0 : UINT8_MAX, tensor_bytes(x)); /* on Arm, 0 becomes -128 */
         memset(w->data, weights[i], tensor_bytes(w));
         if (zeros[i]) memset(node_input(node, WEIGHT_ZERO_POINT_INPUT)->tensor.data, zeros[i], 20);
-        assert_ok(attribute_set_int(graph, node, "sums", 1));
+        assert_ok(attribute_set_int(graph, node, "raw", 1));
         check_tactics(graph, EXACT);
     }
 }
@@ -142,7 +142,7 @@ void extreme_winograd_accumulators(void **state) {
         for (size_t i = 0; i < tensor_bytes(x); i++) /* flat, or a chessboard */
             ((uint8_t *)x->data)[i] = (turn + turn / 2 % 2 * (i + i / 6)) % 2 ? 0 : UINT8_MAX;
         memset(w->data, INT8_MIN, tensor_bytes(w));
-        assert_ok(attribute_set_int(graph, node, "sums", 1));
+        assert_ok(attribute_set_int(graph, node, "raw", 1));
         check_tactics(graph, EXACT);
     }
 }

@@ -93,9 +93,9 @@ def test_yolox_with_and_without_its_last_step():
     objectness = np.random.default_rng(1).random((ANCHORS, 1))
     boxes = np.hstack([steps[:, :2] + CELLS, np.exp(steps[:, 2:])]) * STRIDES
     expected = by_opencv(boxes, objectness * scores)
-    for coded in (steps, boxes):
+    for encoded in (steps, boxes):
         np.testing.assert_allclose(
-            rows_of(detect(np.hstack([coded, objectness, scores]))), expected, atol=1e-3
+            rows_of(detect(np.hstack([encoded, objectness, scores]))), expected, atol=1e-3
         )
     with pytest.raises(ingot.OptionError, match="--names"):
         detect(np.hstack([boxes, objectness, scores]), names=None)

@@ -30,7 +30,7 @@ def noise(*shape):
 
 
 def seen(engine, frame, **options):
-    """The first item of an NCHW input, as height, width, channels."""
+    """The first sample of an NCHW input, as height, width, channels."""
     return engine.predict(frame, **options).outputs["y"][0].transpose(1, 2, 0)
 
 

@@ -60,7 +60,7 @@ const GpuInfo *gpu_info(const Device *device) {
 
 /* ---- Kernels ---- */
 
-/* With the preprocessing kernel, which only a stream that meets a frame would ask for. */
+/* Adds the preprocessing kernel, which is otherwise not requested until a stream meets a frame. */
 Status gpu_save_kernels(Device *device, Blob **kernels) {
     GpuDevice *gpu = (GpuDevice *)device;
     GpuStep preprocess;
@@ -79,7 +79,7 @@ static bool inputs_are_constants(const Node *node) {
     return true;
 }
 
-/* Kernels find a constant by its value, so no view may stand for one. */
+/* A constant is uploaded from its own Value, so views of constants are folded first. */
 static Status lower(const Device *device, Graph *graph) {
     FOR_EACH_NODE (node, graph)
         if (inputs_are_constants(node)) TRY(node_fold(graph, node));
@@ -144,7 +144,7 @@ static void destroy(Device *device) {
 }
 RELEASES(Device, destroy)
 
-/* It is not measured, so layers get no share of it. */
+/* A GPU's peak is not measured, so reports give no layer a percentage of it. */
 static double peak_gflops(const Device *device, bool quantized) {
     (void)device, (void)quantized;
     return 0;

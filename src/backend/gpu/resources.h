@@ -33,5 +33,5 @@ typedef struct GpuConstant {
 /* Uploads the bytes unless the device has them, and adds a user in its cache of constants. */
 Status gpu_get_constant(GpuDevice *gpu, const void *data, size_t bytes, GpuConstant *constant);
 
-/* Each new shape makes a plan with the same complaints. */
+/* Once for each message, since the plan for each new shape would repeat it. */
 void gpu_warn_once(GpuDevice *gpu, const char *message);

@@ -70,7 +70,7 @@ static int compare_paths(const void *a, const void *b) {
 RELEASES(DIR, closedir)
 
 /* Lists the folders instead if `wanted` is NULL. */
-Status path_list_folder(const char *folder, bool (*wanted)(const char *path), Region *region, Paths *paths) {
+Status path_list_folder(const char *folder, bool (*wanted)(const char *path), Region *region, Texts *paths) {
     SCOPED_POINTER(closedir) DIR *stream = opendir(folder);
     const char *separator = *path_name(folder) ? "/" : "";
     size_t first = paths->count;
@@ -95,18 +95,18 @@ typedef struct Ancestry {
 } Ancestry;
 
 /* The system's limit on the length of a path bounds the depth. */
-static Status list_below(const Ancestry *place, bool (*wanted)(const char *), Region *region, Paths *paths) {
+static Status list_below(const Ancestry *place, bool (*wanted)(const char *), Region *region, Texts *paths) {
     for (const Ancestry *above = place->parent; above; above = above->parent)
         if (path_same_file(above->folder, place->folder)) return INGOT_OK;
     TRY(path_list_folder(place->folder, wanted, region, paths));
-    SCOPED(list_free) Paths folders = {0};
+    SCOPED(list_free) Texts folders = {0};
     TRY(path_list_folder(place->folder, NULL, region, &folders));
     for (size_t i = 0; i < folders.count; i++)
         TRY(list_below(&(Ancestry){folders.items[i], place}, wanted, region, paths));
     return INGOT_OK;
 }
 
-Status path_list_tree(const char *folder, bool (*wanted)(const char *path), Region *region, Paths *paths) {
+Status path_list_tree(const char *folder, bool (*wanted)(const char *path), Region *region, Texts *paths) {
     return list_below(&(Ancestry){folder}, wanted, region, paths);
 }
 

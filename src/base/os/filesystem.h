@@ -4,7 +4,9 @@
 #include <limits.h>
 #include <stdbool.h>
 
+#include "base/list.h"
 #include "base/path.h"
+#include "base/region.h"
 
 bool path_is_folder(const char *path);
 
@@ -20,10 +22,10 @@ Status path_check_writable(const char *path);
 
 /* Appends the files directly in `folder` that `wanted` accepts, hidden ones apart, in the order of their
  * names, where frame2 comes before frame10. The text lies in `region`. */
-Status path_list_folder(const char *folder, bool (*wanted)(const char *path), Region *region, Paths *paths);
+Status path_list_folder(const char *folder, bool (*wanted)(const char *path), Region *region, Texts *paths);
 
 /* The same, followed by the files of each folder below it. Links are followed, but not in circles. */
-Status path_list_tree(const char *folder, bool (*wanted)(const char *path), Region *region, Paths *paths);
+Status path_list_tree(const char *folder, bool (*wanted)(const char *path), Region *region, Texts *paths);
 
 /* Creates an empty folder in TMPDIR, or else in /tmp, and gives its absolute path. */
 Status path_make_temporary_folder(char folder[PATH_MAX]);

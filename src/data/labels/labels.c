@@ -43,7 +43,7 @@ void note_unmatched(LabelReader *reader, const char *name) {
 
 static Status index_images(LabelReader *reader) {
     Region *region = &reader->labels->region;
-    SCOPED(list_free) Paths paths = {0};
+    SCOPED(list_free) Texts paths = {0};
     TRY(path_list_tree(reader->folder, image_has_extension, region, &paths));
     if (paths.count == 0)
         return FAIL(INGOT_BAD_INPUT, "there are no images (%s) in %s", image_formats().text, reader->folder);

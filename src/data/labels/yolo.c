@@ -102,7 +102,7 @@ static void yolo_free(YoloReader *yolo) {
 
 Status read_yolo_labels(LabelReader *reader) {
     SCOPED(yolo_free) YoloReader yolo = {reader};
-    SCOPED(list_free) Paths files = {0};
+    SCOPED(list_free) Texts files = {0};
     reader->labels->relative = true;
     TRY(path_list_tree(reader->path, is_text_file, &reader->labels->region, &files));
     for (size_t i = 0; i < files.count; i++) {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/path.h"
 #include "base/report.h"
 #include "data/samples/input_reader.h"
 #include "edit/input_config.h"
@@ -37,7 +38,7 @@ static long hailo_number(const char *key) {
     return *end || end == name + strlen(stem) ? -1 : number;
 }
 
-static const char *hailo_key(const Paths *keys, size_t input) {
+static const char *hailo_key(const Texts *keys, size_t input) {
     const char *found = NULL;
     for (size_t i = 0; i < keys->count; i++) {
         if (hailo_number(keys->items[i]) < 0) return NULL;
@@ -49,7 +50,7 @@ static const char *hailo_key(const Paths *keys, size_t input) {
     return found;
 }
 
-static Status fail_for_key(const InputReader *reader, const Paths *keys) {
+static Status fail_for_key(const InputReader *reader, const Texts *keys) {
     char list[512] = "";
     for (size_t i = 0, length = 0; i < keys->count && length < sizeof list; i++)
         length +=
@@ -59,7 +60,7 @@ static Status fail_for_key(const InputReader *reader, const Paths *keys) {
 }
 
 /* Also settles the stride. A .npy or raw file has no keys. */
-static Status choose_key(InputReader *reader, const Paths *keys, const char **key) {
+static Status choose_key(InputReader *reader, const Texts *keys, const char **key) {
     size_t input_count = reader->def->model->inputs.count;
     bool has_only_parts = !reader->aimed && reader->part.count == (int64_t)input_count;
     bool is_sole = reader->aimed || input_count == 1 || has_only_parts;
@@ -84,7 +85,7 @@ static Status choose_key(InputReader *reader, const Paths *keys, const char **ke
 
 static Status open_numpy(InputReader *reader, Tensor *whole) {
     SCOPED(region_free) Region region = {0};
-    SCOPED(list_free) Paths keys = {0};
+    SCOPED(list_free) Texts keys = {0};
     const char *key;
     TRY(npy_list(reader->file, &region, &keys));
     TRY(choose_key(reader, &keys, &key));
@@ -139,7 +140,7 @@ static Status fit_raw(const InputReader *reader, size_t size, Tensor *whole) {
 
 static Status open_raw(InputReader *reader, Tensor *whole) {
     size_t size;
-    TRY(choose_key(reader, &(Paths){0}, &(const char *){NULL}));
+    TRY(choose_key(reader, &(Texts){0}, &(const char *){NULL}));
     if (reader->stride > 1)
         return FAIL(INGOT_BAD_INPUT,
                     "%s is raw, so it does not say how it holds the parts of input '%s'; give a .npy file, "

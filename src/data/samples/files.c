@@ -35,7 +35,7 @@ static Status add_file(InputReader *reader, const char *file, bool is_picture) {
 }
 
 /* The pictures or else the arrays, directly in the folder or else below it. */
-static Status list_folder(const char *folder, Region *region, Paths *files) {
+static Status list_folder(const char *folder, Region *region, Texts *files) {
     TRY(path_list_folder(folder, source_has_extension, region, files));
     if (files->count == 0) TRY(path_list_folder(folder, is_array_file, region, files));
     if (files->count == 0) TRY(path_list_tree(folder, source_has_extension, region, files));
@@ -51,7 +51,7 @@ static Status add_path(InputReader *reader, const char *path, Region *region) {
                     reader->flag);
     if (!is_live && access(path, F_OK) != 0)
         return FAIL(INGOT_IO_ERROR, "%s: there is no file or folder %s", reader->flag, path);
-    SCOPED(list_free) Paths files = {0};
+    SCOPED(list_free) Texts files = {0};
     TRY(path_is_folder(path) ? list_folder(path, region, &files) : LIST_PUSH(&files, path));
     for (size_t i = 0; i < files.count; i++) {
         const char *file = files.items[i];
@@ -147,21 +147,21 @@ static Status add_for_whole(Samples *samples, const char *item, bool *has_own) {
     return INGOT_OK;
 }
 
-static bool has_key_for(const InputReader *reader, const Paths *keys) {
+static bool has_key_for(const InputReader *reader, const Texts *keys) {
     return texts_find(keys, reader->input->name) || texts_find(keys, reader->part.whole);
 }
 
-static bool names_an_input(const Samples *samples, const Paths *keys) {
+static bool names_an_input(const Samples *samples, const Texts *keys) {
     for (size_t i = 0; i < samples->input_count; i++)
         if (has_key_for(&samples->readers[i], keys)) return true;
     return false;
 }
 
 /* A .npz file that is not `alone` may hold only some of the inputs. */
-static Status add_keyed(Samples *samples, const char *path, const Paths *keys, bool alone,
+static Status add_keyed(Samples *samples, const char *path, const Texts *keys, bool alone,
                         const bool *has_own) {
     for (size_t i = 0; samples->readers[0].form == AS_ONE_CALL && i < keys->count; i++)
-        if (!names_an_input(samples, &(Paths){&keys->items[i], 1}))
+        if (!names_an_input(samples, &(Texts){&keys->items[i], 1}))
             report_warning("the array '%s' is not used: the engine has no such input", keys->items[i]);
     for (size_t i = 0; i < samples->input_count; i++)
         if (!has_own[i] && (alone || has_key_for(&samples->readers[i], keys)))
@@ -176,7 +176,7 @@ static Status add_unaimed(Samples *samples, const DataSource *source, const char
         return FAIL(INGOT_BAD_OPTION, "%s %s: there is no such file, and no input '%.*s'; the model has %s",
                     source->flag, item, (int)strcspn(item, "="), item, input_names(samples->def->model).text);
     if (text_has_extension(item, ".txt") || text_has_extension(item, ".list")) return add_list(samples, item);
-    SCOPED(list_free) Paths keys = {0};
+    SCOPED(list_free) Texts keys = {0};
     if (is_numpy_file(item)) TRY(npy_list(item, &samples->region, &keys));
     if (!names_an_input(samples, &keys)) return add_shared(samples, item, has_own);
     return add_keyed(samples, item, &keys, source->paths.count == 1, has_own);

@@ -37,7 +37,7 @@ typedef struct InputReader {
     const char *flag; /* the option that names the data */
     SampleForm form;
     SplitPart part;
-    Paths files;
+    Texts files;
     bool for_whole;    /* the user gave them for the input that this is a part of */
     bool has_pictures; /* the files are images and videos; otherwise arrays */
     bool aimed;        /* the user gave them for this input, so a lone array needs no key */

@@ -75,7 +75,7 @@ static Status open_raw(RecordedArray *array, const Tensor *like) {
 /* By name, unless the file has one array and is for this output `alone`. */
 static Status open_numpy(RecordedArray *array, const char *path, const char *name, bool alone) {
     SCOPED(region_free) Region region = {0};
-    SCOPED(list_free) Paths keys = {0};
+    SCOPED(list_free) Texts keys = {0};
     TRY(npy_list(path, &region, &keys));
     const char *key = alone && keys.count == 1 ? keys.items[0] : texts_find(&keys, name);
     if (key || (alone && keys.count == 0)) return npy_open(path, key, &array->stream, &array->whole);

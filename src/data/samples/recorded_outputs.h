@@ -11,7 +11,7 @@ typedef struct RecordedOutputs {
     const char *path;
     const Graph *model;
     Region region;
-    Paths parts;            /* files or folders, each with all outputs of one or more samples */
+    Texts parts;            /* files or folders, each with all outputs of one or more samples */
     const char **raw_names; /* of each output's file in a folder */
     size_t next_part, sample_count;
     RecordedArray *arrays; /* one for each output, in the present part */

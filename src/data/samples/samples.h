@@ -9,7 +9,7 @@
 /* The data that one option names. */
 typedef struct DataSource {
     const char *flag; /* for messages: "--calib" */
-    Paths paths;      /* each is PATH or INPUT=PATH, which only the model's inputs can tell apart */
+    Texts paths;      /* each is PATH or INPUT=PATH, which only the model's inputs can tell apart */
     Splits splits;    /* of the model, so that the data for a whole input can feed its parts */
 } DataSource;
 

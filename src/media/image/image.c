@@ -175,23 +175,16 @@ bool image_can_write(const char *path) {
            text_has_extension(path, ".jpeg");
 }
 
-typedef struct ImageWriting {
-    const char *path;
-    const Image *image;
-} ImageWriting;
-
-/* file_write reports a failure of the stream itself, with the system's reason. */
-static Status encode(FILE *stream, void *context) {
-    const ImageWriting *writing = context;
-    const ImageCodec *codec = text_has_extension(writing->path, ".png") ? &png_codec : &jpeg_codec;
-    Status status = codec_check_support(codec);
-    if (status == INGOT_OK) status = codec->write(stream, writing->image);
-    return status == INGOT_OK || ferror(stream) ? INGOT_OK : FAIL_IN(status, "%s", writing->path);
-}
-
 Status image_write(const char *path, const Image *image) {
     if (!image_can_write(path))
         return FAIL(INGOT_BAD_OPTION, "%s: images are written as .jpg or .png; use one of those endings",
                     path);
-    return file_write(path, encode, &(ImageWriting){path, image});
+    const ImageCodec *codec = text_has_extension(path, ".png") ? &png_codec : &jpeg_codec;
+    TRY_IN(codec_check_support(codec), "%s", path);
+    PendingFile file;
+    TRY(file_begin(path, &file));
+    Status status = codec->write(file.stream, image);
+    /* file_finish reports a failure of the stream itself, with the system's reason. */
+    return file_finish(&file,
+                       status == INGOT_OK || ferror(file.stream) ? INGOT_OK : FAIL_IN(status, "%s", path));
 }

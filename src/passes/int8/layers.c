@@ -52,7 +52,7 @@ static Value *emit_layer(Rewrite *rewrite, const QuantizedLayer *layer, const Wi
     operands.values[DATA_ZERO_POINT_INPUT] = x.zero_point;
     rewrite->heir = NULL;
     return emit_windowed(rewrite, INTEGER_CONV, OPERANDS(operands), window,
-                         ATTRIBUTES(INT_ATTRIBUTE("group", groups), INT_ATTRIBUTE("sums", !x.scale)));
+                         ATTRIBUTES(INT_ATTRIBUTE("group", groups), INT_ATTRIBUTE("raw", !x.scale)));
 }
 
 /* These two give a result of the node's shape, or NULL if the layer does not suit. */
@@ -118,12 +118,12 @@ static void lower_qlinear(Rewrite *rewrite, Node *node) {
 static void absorb_cast(Rewrite *rewrite, Node *node) {
     ViewChain chain;
     if (!holds_floats(node->outputs[0]) || !trace_views(rewrite, node_input(node, 0), &chain) ||
-        !node_is(chain.source, INTEGER_CONV) || !attribute_int(chain.source, "sums", 0))
+        !node_is(chain.source, INTEGER_CONV) || !attribute_int(chain.source, "raw", 0))
         return;
     rewrite->name = node_label(chain.source);
     OperandList operands = operands_of(chain.source);
     Value *reals =
-        emit_extended(rewrite, chain.source, OPERANDS(operands), ATTRIBUTES(INT_ATTRIBUTE("sums", 0)));
+        emit_extended(rewrite, chain.source, OPERANDS(operands), ATTRIBUTES(INT_ATTRIBUTE("raw", 0)));
     replace_node(rewrite, node, emit_views(rewrite, &chain, reals));
 }
 

@@ -3,8 +3,5 @@
 
 #include "runtime/file/engine_def.h"
 
-/* Opens the CPU if `settings` is NULL. */
-Status device_open(const DeviceSettings *settings, Device **device);
-
 /* Opens the device that `def` was built for or, if it is given, the one called `name`. */
 Status device_open_for(const EngineDef *def, const char *name, Device **device);

@@ -147,7 +147,7 @@ Status bench_check_destinations(const Options *options) {
 }
 
 static Status check_options(const Options *options) {
-    const Paths *engines = &options->bench.engines;
+    const Texts *engines = &options->bench.engines;
     if (engines->count == 0) return FAIL(INGOT_BAD_OPTION, "name the engine or model to time");
     bool sweeps_batch = options->bench.batches.count > 0;
     if (sweeps_batch && options->build.batch)

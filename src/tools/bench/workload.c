@@ -55,7 +55,7 @@ static Status copy_frame(const ingot_frame *frame, Region *region, ingot_frame *
 }
 
 static Status read_pictures(ToolCall *call, const Engine *engine, Workload *workload) {
-    SCOPED(list_free) Paths sources = {0};
+    SCOPED(list_free) Texts sources = {0};
     for (size_t i = 0; i < call->options->inputs.count; i++)
         TRY(source_list(call->options->inputs.items[i], &call->region, &sources));
     SCOPED_POINTER(reader_close) SourceReader *reader = NULL;

@@ -2,12 +2,13 @@
  * lines as there are to be frames. */
 #pragma once
 
-#include "base/path.h"
+#include "base/list.h"
+#include "base/region.h"
 
 /* A zeroed FrameList is empty. */
 typedef struct FrameList {
-    Paths heading; /* the lines with # or % that name outputs */
-    Paths frames;
+    Texts heading; /* the lines with # or % that name outputs */
+    Texts frames;
 } FrameList;
 
 /* Every file must exist. Text lies in `region`. Free the list whether or not this succeeds. */

@@ -45,7 +45,7 @@ static Status store_for_input(const OptionSpec *spec, const char *text, Options 
 }
 
 /* A value of an option that repeats may be NAME=FILE, and either part may hold an equals sign. */
-static Status note_files(const OptionSpec *spec, const char *text, Paths *files) {
+static Status note_files(const OptionSpec *spec, const char *text, Texts *files) {
     const char *equals = spec->about.repeats ? strchr(text, '=') : NULL;
     TRY(LIST_PUSH(files, text));
     for (; equals; equals = strchr(equals + 1, '='))

@@ -19,14 +19,14 @@ typedef struct DecodingConfig {
 } DecodingConfig;
 
 typedef struct RunConfig {
-    Paths sources;
+    Texts sources;
     const char *output_dir, *save, *save_labels, *save_coco, *draw;
     int max_frames, reconnects;
     double timeout_s;
 } RunConfig;
 
 typedef struct VerifyConfig {
-    Paths data;
+    Texts data;
     const char *device_outputs, *reference;
     const double *min_cosine, *max_error, *max_noise, *max_drift, *min_agreement;
     int samples;
@@ -38,7 +38,7 @@ typedef struct EvalConfig {
 } EvalConfig;
 
 typedef struct BenchConfig {
-    Paths engines;
+    Texts engines;
     Numbers threads, streams, batches; /* to sweep */
     int iterations;
     const int *warmup;
@@ -58,7 +58,7 @@ typedef struct MeasureConfig {
 
 typedef struct Options {
     const char *model, *engine, *output, *config_file, *input_list;
-    Paths inputs;
+    Texts inputs;
     size_t max_memory;
     bool with_recipe, estimate;
 
@@ -72,7 +72,7 @@ typedef struct Options {
     BenchConfig bench;
     MeasureConfig measure;
 
-    Paths used_files;  /* that the options name */
+    Texts used_files;  /* that the options name */
     const bool *given; /* for each row of the table */
     Region region;     /* for all that the members point to */
 } Options;

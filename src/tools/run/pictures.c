@@ -20,9 +20,9 @@ typedef struct QueueProgress {
 typedef struct PictureRun {
     RunSession *session;
     ingot_predict_options decoding;
-    Paths sources;
+    Texts sources;
     size_t total; /* with the folders that could not be listed */
-    LIST(Paths) queues;
+    LIST(Texts) queues;
     QueueProgress *progress; /* one for each queue */
     Recorder recorder;
     size_t next_result; /* an unreadable image leaves a gap, so that the rest keep their numbers */
@@ -39,7 +39,7 @@ static void picture_run_free(PictureRun *run) {
 
 /* ---- Sources ---- */
 
-static Status list_sources(PictureRun *run, const Paths *given) {
+static Status list_sources(PictureRun *run, const Texts *given) {
     RunSession *session = run->session;
     for (size_t i = 0; i < given->count; i++) {
         Status status = source_list(given->items[i], &session->call->region, &run->sources);
@@ -64,7 +64,7 @@ static Status divide_into_queues(PictureRun *run) {
         SourceKind kind = source_kind(run->sources.items[i]);
         bool shares = kind == SOURCE_IMAGE || (kind == SOURCE_VIDEO && run->session->output_dir);
         size_t queue = shares && common != SIZE_MAX ? common : run->queues.count;
-        if (queue == run->queues.count) TRY(LIST_PUSH(&run->queues, (Paths){0}));
+        if (queue == run->queues.count) TRY(LIST_PUSH(&run->queues, (Texts){0}));
         if (shares) common = queue;
         TRY(LIST_PUSH(&run->queues.items[queue], run->sources.items[i]));
     }
@@ -197,7 +197,7 @@ static Status check_takes_images(const RunSession *run) {
     return INGOT_OK;
 }
 
-Status run_on_pictures(RunSession *session, const Paths *given) {
+Status run_on_pictures(RunSession *session, const Texts *given) {
     TRY(check_takes_images(session));
     SCOPED(picture_run_free) PictureRun run = {session, INGOT_PREDICT_OPTIONS};
     TRY(decoding_from_options(session->call, session->engine, &run.decoding));

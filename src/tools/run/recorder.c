@@ -20,7 +20,7 @@ static FileIdentity identify(const char *path) {
     return identity;
 }
 
-static Status note_sources(Recorder *recorder, const Paths *sources) {
+static Status note_sources(Recorder *recorder, const Texts *sources) {
     for (size_t i = 0; i < sources->count; i++) {
         char *key = region_format(recorder->region, "%s", identify(sources->items[i]).text);
         TRY_ALLOC(key);
@@ -49,7 +49,7 @@ static Status choose_name(Recorder *recorder, const char *folder, const char *so
 
 /* ---- Files ---- */
 
-Status recorder_start(Recorder *recorder, const RunSession *run, const Paths *sources) {
+Status recorder_start(Recorder *recorder, const RunSession *run, const Texts *sources) {
     const RunConfig *config = &run->call->options->run;
     const char *coco = config->save_coco;
     *recorder = (Recorder){config->draw, config->save_labels, &run->call->region};

@@ -26,7 +26,7 @@ typedef struct SourceFiles {
 } SourceFiles;
 
 /* Finish the recorder whether or not this succeeds. */
-Status recorder_start(Recorder *recorder, const RunSession *run, const Paths *sources);
+Status recorder_start(Recorder *recorder, const RunSession *run, const Texts *sources);
 
 /* Names the files for a source. */
 Status recorder_name(Recorder *recorder, const char *source, SourceFiles *files);

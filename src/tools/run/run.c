@@ -6,13 +6,13 @@
 #include "tools/commands.h"
 
 /* Sorts the sources, and checks what can be before the engine is opened, which may take long. */
-static Status check_options(const Options *options, Paths *pictures, Paths *arrays) {
+static Status check_options(const Options *options, Texts *pictures, Texts *arrays) {
     const RunConfig *config = &options->run;
     if (!options->engine) return FAIL(INGOT_BAD_OPTION, "name the engine or model to run");
     for (size_t i = 0; i < options->inputs.count; i++)
         TRY(LIST_PUSH(arrays, options->inputs.items[i]));
     for (size_t i = 0; i < config->sources.count; i++) {
-        Paths *kind = is_array_file(config->sources.items[i]) ? arrays : pictures;
+        Texts *kind = is_array_file(config->sources.items[i]) ? arrays : pictures;
         TRY(LIST_PUSH(kind, config->sources.items[i]));
     }
     if (pictures->count && arrays->count)
@@ -26,9 +26,9 @@ static Status check_options(const Options *options, Paths *pictures, Paths *arra
 }
 
 /* Leaves out the files of the outputs that the list's % line does not name. */
-static Status choose_outputs(RunSession *run, const char *path, const Paths *wanted) {
+static Status choose_outputs(RunSession *run, const char *path, const Texts *wanted) {
     size_t count = ingot_engine_output_count(run->engine);
-    Paths names = {REGION_NEW(&run->call->region, const char *, count), count};
+    Texts names = {REGION_NEW(&run->call->region, const char *, count), count};
     TRY_ALLOC(names.items);
     for (size_t i = 0; i < count; i++) {
         names.items[i] = ingot_engine_output(run->engine, i)->name;
@@ -44,7 +44,7 @@ static Status choose_outputs(RunSession *run, const char *path, const Paths *wan
 }
 
 /* Its first line tells whether it lists pictures. */
-static Status read_list(RunSession *run, const Graph *model, InputList *list, Paths *pictures) {
+static Status read_list(RunSession *run, const Graph *model, InputList *list, Texts *pictures) {
     const char *path = run->call->options->input_list;
     TRY(input_list_read(path, model, &run->call->region, list));
     TRY(choose_outputs(run, path, &list->outputs));
@@ -56,7 +56,7 @@ static Status read_list(RunSession *run, const Graph *model, InputList *list, Pa
 
 Status run_tool(ToolCall *call) {
     const Options *options = call->options;
-    SCOPED(list_free) Paths pictures = {0}, arrays = {0};
+    SCOPED(list_free) Texts pictures = {0}, arrays = {0};
     TRY(check_options(options, &pictures, &arrays));
     SCOPED_POINTER(ingot_engine_release) Engine *engine = NULL;
     TRY(tool_open(options, options->engine, 0, &engine));

@@ -26,7 +26,7 @@ Status run_skip(RunSession *run, bool alone, Status status);
 Status run_conclude(RunSession *run, size_t total);
 
 /* On one array for each input or, if `list` is not empty, on each of its lines. */
-Status run_on_tensors(RunSession *run, const Paths *arrays, const InputList *list);
+Status run_on_tensors(RunSession *run, const Texts *arrays, const InputList *list);
 
 /* On images, folders, videos and URLs. */
-Status run_on_pictures(RunSession *session, const Paths *given);
+Status run_on_pictures(RunSession *session, const Texts *given);

@@ -33,7 +33,7 @@ typedef struct SourceQueue {
 
 struct SourceScheduler {
     Engine *engine;
-    const Paths *sources;
+    const Texts *sources;
     SourceReaderOptions reading;
     const ingot_predict_options *decoding;
     int capacity; /* of the engine, and of each queue */
@@ -182,7 +182,7 @@ Status scheduler_next(SourceScheduler *scheduler, QueueEvent *event) {
 
 /* ---- Opening and closing ---- */
 
-Status scheduler_open(Engine *engine, const Paths *sources, size_t count, const SourceReaderOptions *reading,
+Status scheduler_open(Engine *engine, const Texts *sources, size_t count, const SourceReaderOptions *reading,
                       const ingot_predict_options *decoding, SourceScheduler **scheduler) {
     SCOPED_POINTER(scheduler_close) SourceScheduler *made = memory_alloc(1, sizeof *made);
     TRY_ALLOC(made);

@@ -14,7 +14,7 @@ typedef struct SourceScheduler SourceScheduler;
 
 /* `sources` has a list for each queue, none empty. It and `decoding` are borrowed until the scheduler is
  * closed. */
-Status scheduler_open(Engine *engine, const Paths *sources, size_t count, const SourceReaderOptions *reading,
+Status scheduler_open(Engine *engine, const Texts *sources, size_t count, const SourceReaderOptions *reading,
                       const ingot_predict_options *decoding, SourceScheduler **scheduler);
 
 typedef enum QueueEventKind {

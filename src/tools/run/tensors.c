@@ -17,7 +17,7 @@ static Status run_once(RunSession *run, Samples *samples, const InputList *list,
     return run_report(run, index, result, with_outputs(report, run->engine, result));
 }
 
-Status run_on_tensors(RunSession *run, const Paths *arrays, const InputList *list) {
+Status run_on_tensors(RunSession *run, const Texts *arrays, const InputList *list) {
     size_t count = list->items.count;
     const OptionSpec *misplaced = options_first_with(run->call->options, NEEDS_PICTURES);
     if (misplaced)

@@ -5,9 +5,9 @@
 #include "base/arith.h"
 #include "base/memory.h"
 
-/* The two of `from` items that item `i` of `to` lies between, as PyTorch's bilinear resizing has it. */
+/* The two inputs around output `i`, when `from` pixels become `to`, as in PyTorch's bilinear resizing. */
 typedef struct LinearTaps {
-    int64_t items[2];
+    int64_t indices[2];
     float weights[2];
 } LinearTaps;
 
@@ -24,9 +24,9 @@ UpsampleTaps *upsample_taps_create(const AxisPlacement *span, int64_t cells, int
     for (int64_t i = 0; taps && i < span->frame; i++) {
         LinearTaps outer = linear_taps(i, span->resized / reduction, span->frame);
         for (int k = 0; k < UPSAMPLE_TAPS; k++) {
-            int64_t item = clamp64(outer.items[k / 2] + span->offset / reduction, 0, middle - 1);
-            LinearTaps inner = linear_taps(item, cells, middle);
-            taps[i].cells[k] = inner.items[k % 2];
+            int64_t index = clamp64(outer.indices[k / 2] + span->offset / reduction, 0, middle - 1);
+            LinearTaps inner = linear_taps(index, cells, middle);
+            taps[i].cells[k] = inner.indices[k % 2];
             taps[i].weights[k] = outer.weights[k / 2] * inner.weights[k % 2];
         }
     }

@@ -86,10 +86,10 @@ def test_from_model_to_measurements(tmp_path, core, model):
     actual, expected = np.load(tmp_path / "y.npy"), onnx_runtime(path)(inputs)
     assert len(np.unique(actual)) > 100
     assert_matches({output: actual}, expected)
-    products = {layer["op"] for layer in ingot(core, "inspect", engine)["layers"] if layer["mflop"]}
+    gemms = {layer["op"] for layer in ingot(core, "inspect", engine)["layers"] if layer["mflop"]}
     if model is quantized_model:
         np.testing.assert_array_equal(actual, expected[output])  # its scales are powers of two
-        assert products == {"IntegerConv"}
+        assert gemms == {"IntegerConv"}
 
     timed = ingot(core, "bench", engine, "--iterations", 3)
     assert timed["iterations"] == 3

@@ -51,7 +51,7 @@ NETWORKS = {
         *[mix("x", "a"), blur("a", "b"), mix("b", "c"), blur("c", "d")],
         *[make_node("Conv", ["d", "dense"], ["e"], pads=[1] * 4, strides=[2, 2]), mix("e", "y")],
     ],
-    "items_interleaved": [
+    "samples_interleaved": [
         *[mix("x", "a"), make_node("Transpose", ["a"], ["b"], perm=[2, 3, 0, 1]), reshape("b", "c", "rows")],
         *[make_node("Transpose", ["c"], ["d"]), reshape("d", "e", "planes")],
         *[make_node("Transpose", ["e"], ["f"], perm=[3, 0, 1, 2]), blur("f", "y")],

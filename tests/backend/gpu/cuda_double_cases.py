@@ -12,7 +12,7 @@ import ingot
 from ingot._dlpack import _DLTensor
 from tests.support import assert_matches, gpu_networks, onnx_runtime, random_array
 from tests.support.gpu import random_inputs
-from tests.support.gpu_tactics import check_library, check_products, noise
+from tests.support.gpu_tactics import check_gemms, check_library, noise
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*experimental")
 
@@ -77,7 +77,7 @@ def test_a_run_is_one_graph_launch_and_one_sleep(tmp_path):
     options = {"precision": "fp32", "no_tf32": True, "tactics": "-tiled,+tiled.128x128,+cudnn,+cublaslt"}
     calls = "cuGraphLaunch", "cuEventSynchronize", "cuLaunchKernel", "cuMemAlloc_v2", "cuMemHostAlloc"
     with (
-        counting("products that may round") as rounding,
+        counting("GEMMs that may round") as rounding,
         ingot.load(path, device="cuda", **options) as engine,
     ):
         outputs = [engine.run(x) for x in inputs[:2]]
@@ -113,13 +113,13 @@ def test_a_library_that_does_not_start_is_reported(library, call, tmp_path):
         ingot.inspect(path, device="cuda", no_tf32=True, tactics=f"-mma,-tiled,+tiled.128x128,+{library}")
 
 
-def test_turing_multiplies_halves_on_its_tensor_cores_but_not_floats(tmp_path):
+def test_turing_multiplies_fp16_on_its_tensor_cores_but_not_fp32(tmp_path):
     capability = ctypes.c_int.in_dll(double, "double_capability")
     usual, capability.value = capability.value, 75
     try:
-        check_products("mma", "fp16", "32x32", tmp_path)
+        check_gemms("mma", "fp16", "32x32", tmp_path)
         with pytest.raises(pytest.skip.Exception):
-            check_products("mma", "fp32", "32x32", tmp_path)
+            check_gemms("mma", "fp32", "32x32", tmp_path)
     finally:
         capability.value = usual
 
@@ -171,7 +171,7 @@ def test_a_tactic_that_is_wrong_on_the_device_is_dropped(tmp_path):
     n = gpu_networks.Network(x=(1, 8, 5, 5))
     path = n.save(tmp_path / "m.onnx", n.op("Relu", n.conv(n.conv("x", 8, 8, 3), 8, 8, 3)))
     options = {"precision": "fp32", "no_tf32": True, "effort": 1, "tactics": "-tiled,+tiled.128x128,+cudnn"}
-    spoilt = ctypes.c_float.in_dll(double, "double_product_error")
+    spoilt = ctypes.c_float.in_dll(double, "double_gemm_error")
     spoilt.value = 0.5
     try:
         with pytest.warns(Warning, match="the tactic cudnn is off by"):
@@ -306,7 +306,7 @@ def test_device_memory_is_refused_where_the_host_would_read_it(negation, to_devi
     n = gpu_networks.Network(x=(4,), shape=np.zeros(2, np.int64))
     reshaping = n.save(tmp_path / "m.onnx", n.op("Reshape", "x", "shape"))
     cpu, gpu = ingot.load(negation), ingot.load(negation, device="cuda")
-    gated = ingot.load(reshaping, device="cuda")
+    dynamic = ingot.load(reshaping, device="cuda")
     elsewhere = to_device(x)
     elsewhere.tensor.device_id = 1
     for call, text in [
@@ -315,7 +315,7 @@ def test_device_memory_is_refused_where_the_host_would_read_it(negation, to_devi
         (lambda: gpu.submit(to_device(x)), "copy=False"),
         (lambda: gpu.run(to_device(x, (1680, 1, 84, 3))), "not contiguous"),
         (lambda: gpu.run(to_device(x.astype(np.float16))), "must be float32, not float16"),
-        (lambda: gated.run({"x": x[0, 0, 0, :4], "shape": to_device(np.array([2, 2]))}), "in host memory"),
+        (lambda: dynamic.run({"x": x[0, 0, 0, :4], "shape": to_device(np.array([2, 2]))}), "in host memory"),
     ]:
         with pytest.raises(ingot.InputError, match=text):
             call()

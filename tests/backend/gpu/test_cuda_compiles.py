@@ -46,15 +46,15 @@ def kind_of(kernel):
 
 
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
-def test_products_use_the_tensor_cores(capability, precision, tmp_path):
-    path = gpu_networks.products(tmp_path / "m.onnx", quantized=precision == "int8")
+def test_gemms_use_the_tensor_cores(capability, precision, tmp_path):
+    path = gpu_networks.gemms(tmp_path / "m.onnx", quantized=precision == "int8")
     assert check_kernels(path, capability, "fp16").count("gemm_mma") >= 2
 
 
 @thorough
 @pytest.mark.parametrize(("precision", "capability"), [("fp16", 90), ("int8", 75), ("fp32", 87)])
 def test_every_tactic_compiles(precision, capability, tmp_path):
-    path = gpu_networks.products(tmp_path / "m.onnx", quantized=precision == "int8")
+    path = gpu_networks.gemms(tmp_path / "m.onnx", quantized=precision == "int8")
     names = check_kernels(path, capability, "fp16" if precision == "fp16" else "fp32", "all")
     assert names.count("gemm_tiled") == 3 * 7
 

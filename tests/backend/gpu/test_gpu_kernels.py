@@ -1,6 +1,6 @@
-"""Each GPU tactic against the plain kernels, and recipes on the GPU against those on the CPU.
+"""Each GPU tactic against the reference kernels, and recipes on the GPU against those on the CPU.
 
-With every tactic ruled out, a GPU's engine runs the same steps, on the same types, with the plain kernels.
+With every tactic ruled out, a GPU's engine runs the same steps on the same types with the reference kernels.
 """
 
 import itertools
@@ -11,7 +11,7 @@ import pytest
 import ingot
 from tests.support import gpu_networks, random_array
 from tests.support.gpu import DEVICE, needs_capability, needs_gpu, on_cuda, random_inputs, thorough
-from tests.support.gpu_tactics import COARSE, CODES, EXACT, check, check_library, check_products, noise
+from tests.support.gpu_tactics import COARSE, EXACT, INT8, check, check_gemms, check_library, noise
 
 pytestmark = needs_gpu
 
@@ -19,7 +19,7 @@ TILES = ["128x128", "128x64", "128x32", "128x16", "64x64", "64x32", "32x32"]
 PRECISIONS = ["fp32", "fp16", "int8"]
 
 
-def product_cases():
+def gemm_cases():
     """Even without INGOT_GPU_TESTS=all, these run: each method and precision, each time with another tile."""
     marks = {
         ("mma", "fp16", "128x128"): pytest.mark.slow,
@@ -35,15 +35,15 @@ def product_cases():
             yield pytest.param(*case, marks=marks.get(case, thorough))
 
 
-@pytest.mark.parametrize(("method", "precision", "tile"), list(product_cases()))
-def test_products(method, precision, tile, tmp_path):
-    check_products(method, precision, tile, tmp_path)
+@pytest.mark.parametrize(("method", "precision", "tile"), list(gemm_cases()))
+def test_gemms(method, precision, tile, tmp_path):
+    check_gemms(method, precision, tile, tmp_path)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("method", "precision", "size"), [("tiled", "fp16", 1), ("mma", "fp32", 3)])
-def test_weights_keep_more_than_the_nearest_halves_would(method, precision, size, tmp_path):
-    """On flat pictures that halves hold exactly, the weights' rounding is the only error."""
+def test_weights_keep_more_than_rounding_to_nearest_would(method, precision, size, tmp_path):
+    """On flat pictures that fp16 holds exactly, the weights' rounding is the only error."""
     if method == "mma":
         needs_capability((8, 0))
     n, weights = gpu_networks.Network(x=(5, 8, size, size)), random_array(64, 8, size, size)
@@ -80,7 +80,7 @@ def test_a_projection_of_points_keeps_its_digits(tmp_path):
 @pytest.mark.parametrize(("span", "precision"), [(1, "fp32"), (2, "int8"), (4, "fp16")])
 def test_depthwise(span, precision, tmp_path):
     path = gpu_networks.depthwise(tmp_path / "m.onnx", quantized=precision == "int8")
-    tolerance = {"fp32": EXACT, "fp16": COARSE, "int8": CODES}[precision]
+    tolerance = {"fp32": EXACT, "fp16": COARSE, "int8": INT8}[precision]
     tactic = f"depthwise.{span}"
     check(path, tolerance, f"-tiled,-mma,-depthwise,+{tactic}", [tactic], precision=precision)
 

@@ -98,7 +98,7 @@ DOT_DECLARE(const GemmKernels, gemm_int8_kernels);
 
 /* A paired tile sees all taps as one depth, filled up to three equal parts. A step takes one input of each,
  * and their rows of weights lie together. The panel then has two more rows: minus each column's sum of paired
- * weights, and the columns' scales. A staged row ends in its own two. */
+ * weights, and the columns' scales. A staged row of inputs ends in the same two numbers of its own. */
 static inline int64_t paired_third(int64_t length) {
     return (length + 2) / 3;
 }
@@ -136,7 +136,7 @@ typedef struct ExtraStep {
 /* An int16 tile also sees all taps as one depth. Its panel holds the same channel parameters, and then a row
  * of pairs of int16 weights for each step. */
 enum {
-    WIDENED_AT_A_TIME = 8 /* in widening, and so the least depth */
+    WIDENED_AT_A_TIME = 8 /* inputs, which is therefore the least depth */
 };
 
 static inline int64_t int16_steps(int64_t length) {
@@ -357,7 +357,7 @@ ISA_DECLARE(const StatisticsKernels, statistics_kernels);
 
 /* ---- Recurrent cells ---- */
 
-/* Each share has `units` floats for each gate. The step updates `hidden` and, in an LSTM, `memory`. */
+/* Each projection has `units` floats for each gate. The step updates `hidden` and, in an LSTM, `memory`. */
 typedef struct CellJob {
     int64_t units;
     const float *from_inputs, *from_state;

@@ -1,4 +1,4 @@
-/* One step of a recurrent cell, once both shares of its gates are known. */
+/* One step of an LSTM or GRU cell, from the projections of its input and of its state. */
 #include "backend/cpu/kernels/plane.h"
 #include "backend/cpu/kernels/vec_math.h"
 

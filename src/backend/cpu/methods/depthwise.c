@@ -130,7 +130,7 @@ static void convolve_band(const Step *step, const Queue *queue, const Band *band
     int64_t width = depthwise->indirection_width;
     bool cold = !band->warm_in && overflows_cache(conv, conv->y.input * conv->x.input),
          cold_output = cold || (!band->warm_out && overflows_cache(conv, conv->y.output * conv->x.output));
-    /* Two rows share their loads, but make more streams than come well from beyond L2. */
+    /* Two rows share their loads, but read more streams than the prefetcher follows from beyond L2. */
     int together = !cold && is_dense_three(&conv->y) && is_dense_three(&conv->x) ? kernel->max_rows : 1;
     PaddedImage image = conv_input(step, queue, conv, band, WORKSPACE_AT(worker, depthwise->zeros_at));
     for (int64_t first = band->first; first < band->end; first += BAND_ROWS) {

@@ -111,7 +111,7 @@ double panels_cycles(const Tactic *tactic, const Panels *panels, int64_t rows) {
     } else if (tile->kind == TILE_INT16) {
         if (DOT_KERNELS(gemm_int8_kernels, tactic)->pair_limit < DOT_ALWAYS_EXACT)
             per_step *=
-                machine()->has_spare_adders ? 0.58 : 0.7; /* two instructions to the three for bytes */
+                machine()->has_spare_adders ? 0.58 : 0.7; /* two instructions, where int8 takes three */
         staging = steps / 2 + 5 * (double)panels->taps;
     } else if (tile->kind == TILE_INT8) {
         per_step *= 1 + expected_extra_steps(tactic, panels);

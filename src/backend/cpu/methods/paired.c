@@ -59,7 +59,7 @@ static PairedPanel scaling_of(const Panels *panels, void *packed, int64_t panel,
         width};
 }
 
-/* Adds to `row_sizes`, which has PARTIAL_SUMS floats for each input. Every column has the same say. */
+/* Adds to `row_sizes`, which has PARTIAL_SUMS floats for each input. Every column counts equally. */
 static void measure(PairedPanel s, float *restrict row_sizes) {
     for (int64_t k = 0; k < s.length; k++)
         for (int64_t c = 0; c < s.width; c++)

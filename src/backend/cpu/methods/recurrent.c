@@ -1,7 +1,7 @@
 /* LSTM and GRU as exporters write them: constant weights, the default activations and whole sequences.
  *
- * A unit is one direction of one sample. The inputs' share of the gates is one GEMM over the sequence. The
- * state's share is a GEMV, which each step must wait for. */
+ * A unit is one direction of one sample. The input projection is one GEMM over the sequence. The
+ * recurrent one is a GEMV, which each step must wait for. */
 #include <string.h>
 
 #include "backend/cpu/methods/gemm.h"

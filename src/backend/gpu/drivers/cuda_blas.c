@@ -55,7 +55,7 @@ static void close_handle(void *handle) {
     lt.cublasLtDestroy(handle);
 }
 
-/* They are made for each call, which a recorded graph no longer makes. */
+/* Descriptors are made for each call. Once a CUDA graph replays the launches, there are no more calls. */
 typedef struct CublasDescriptors {
     cublasLtMatrixLayout_t weights, in, residual, out;
     cublasLtMatmulDesc_t gemm;
@@ -76,7 +76,7 @@ static Status describe_matrices(const Delegation *d, CublasDescriptors *all) {
 #define SET(setter, descriptor, attribute, value)                                                            \
     check(lt.setter(descriptor, attribute, &(value), sizeof(value)))
 
-static Status describe_product(const Delegation *d, const void *bias, cublasLtMatmulDesc_t *gemm) {
+static Status describe_matmul(const Delegation *d, const void *bias, cublasLtMatmulDesc_t *gemm) {
     bool rounds = d->type == INGOT_FLOAT32 && d->allows_tf32;
     const int32_t transposed = CUBLAS_OP_T;
     const uint32_t epilogue = d->has_relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
@@ -107,7 +107,7 @@ static Status choose(void *handle, const Delegation *d, const void *bias, size_t
                      CublasDescriptors *all) {
     int found = 0;
     TRY(describe_matrices(d, all));
-    TRY(describe_product(d, bias, &all->gemm));
+    TRY(describe_matmul(d, bias, &all->gemm));
     TRY(describe_preference(workspace_bytes, &all->preference));
     TRY(check(lt.cublasLtMatmulAlgoGetHeuristic(handle, all->gemm, all->weights, all->in, all->residual,
                                                 all->out, all->preference, 1, &all->choice, &found)));

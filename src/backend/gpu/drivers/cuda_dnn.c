@@ -52,7 +52,7 @@ static void close_handle(void *handle) {
     dnn.cudnnDestroy(handle);
 }
 
-/* They are made for each call, which a recorded graph no longer makes. */
+/* Descriptors are made for each call. Once a CUDA graph replays the launches, there are no more calls. */
 typedef struct CudnnDescriptors {
     cudnnTensorDescriptor_t in, out, bias;
     cudnnFilterDescriptor_t weights;

@@ -20,7 +20,7 @@ static bool has_constant_quant_params(const Node *node) {
     for (int i = BIAS_INPUT; i < node->input_count; i++)
         if (i != RESIDUAL_INPUT && node_input(node, i) && !value_is_constant(node_input(node, i)))
             return false;
-    return !attribute_int(node, "sums", 0);
+    return !attribute_int(node, "raw", 0);
 }
 
 bool gpu_conv_from_node(const Node *node, Conv2d *conv) {

@@ -25,7 +25,7 @@ long double_count(const char *name);
 void double_fail(const char *name, long skipped);
 
 /* It is added to what cuDNN and cuBLASLt compute. */
-extern float double_product_error;
+extern float double_gemm_error;
 
 /* As 86 for 8.6. */
 extern int double_capability;

@@ -1,4 +1,4 @@
-/* The double's cuDNN and cuBLASLt. Both become one plain convolution, from what their descriptors say. */
+/* The double's cuDNN and cuBLASLt. Both become one naive convolution, from what their descriptors say. */
 #include "double.h"
 
 #if defined HAVE_CUDNN && defined HAVE_CUBLASLT
@@ -17,7 +17,7 @@ enum {
 /* Channels innermost. A column-major matrix has a column for each sample. */
 typedef struct Images {
     Type type;
-    int items, height, width, channels, pitch;
+    int batch, height, width, channels, pitch;
 } Images;
 
 typedef struct Sliding {
@@ -32,10 +32,10 @@ typedef struct Gemm {
     bool has_relu;
 } Gemm;
 
-float double_product_error;
+float double_gemm_error;
 
 static Tensor fetch(const Images *images, const void *data) {
-    int64_t pixels = (int64_t)images->items * images->height * images->width;
+    int64_t pixels = (int64_t)images->batch * images->height * images->width;
     Tensor tensor = {images->type, {1, {(pixels - 1) * images->pitch + images->channels}}};
     tensor.data = calloc(1, tensor_bytes(&tensor));
     RULE((uintptr_t)data % 16 == 0, "an operand is not aligned");
@@ -45,7 +45,7 @@ static Tensor fetch(const Images *images, const void *data) {
 
 static double sum_at(const Gemm *p, const Tensor *in, const Tensor *weights, int pixel, int filter) {
     const Sliding *s = &p->sliding;
-    int item = pixel / p->out.width / p->out.height, taps = p->weights.height * p->weights.width;
+    int sample = pixel / p->out.width / p->out.height, taps = p->weights.height * p->weights.width;
     int first_channel = filter / (p->out.channels / s->groups) * p->weights.channels;
     double sum = 0;
     for (int tap = 0; tap < taps; tap++) {
@@ -54,7 +54,7 @@ static double sum_at(const Gemm *p, const Tensor *in, const Tensor *weights, int
         int x = pixel % p->out.width * s->strides[1] - s->pads[1] + tap % p->weights.width * s->dilations[1];
         if (y < 0 || y >= p->in.height || x < 0 || x >= p->in.width) continue;
         for (int c = 0; c < p->weights.channels; c++)
-            sum += tensor_get_real(in, ((item * p->in.height + y) * p->in.width + x) * p->in.pitch +
+            sum += tensor_get_real(in, ((sample * p->in.height + y) * p->in.width + x) * p->in.pitch +
                                            first_channel + c) *
                    tensor_get_real(weights, (filter * taps + tap) * p->weights.pitch + c);
     }
@@ -68,10 +68,10 @@ static void run_gemm(const void *arguments) {
            bias = fetch(&(Images){p->out.type, 1, 1, 1, p->out.channels}, p->bias_data),
            residual = fetch(&p->residual, p->beta != 0 ? p->residual_data : NULL),
            out = fetch(&p->out, p->out_data);
-    for (int pixel = 0; pixel < p->out.items * p->out.height * p->out.width; pixel++)
+    for (int pixel = 0; pixel < p->out.batch * p->out.height * p->out.width; pixel++)
         for (int filter = 0; filter < p->out.channels; filter++) {
             double x = p->alpha * sum_at(p, &in, &weights, pixel, filter) + tensor_get_real(&bias, filter) +
-                       double_product_error +
+                       double_gemm_error +
                        p->beta * tensor_get_real(&residual, pixel * p->residual.pitch + filter);
             tensor_set_real(&out, pixel * p->out.pitch + filter, p->has_relu ? fmax(x, 0) : x);
         }
@@ -87,8 +87,8 @@ static bool start_gemm(CUstream stream, const Gemm *p, size_t workspace_bytes) {
             1,
         width =
             (p->in.width + 2 * s->pads[1] - (p->weights.width - 1) * s->dilations[1] - 1) / s->strides[1] + 1;
-    bool fits = p->in.channels == p->weights.channels * s->groups && p->out.channels == p->weights.items &&
-                p->out.items == p->in.items && p->out.height == height && p->out.width == width &&
+    bool fits = p->in.channels == p->weights.channels * s->groups && p->out.channels == p->weights.batch &&
+                p->out.batch == p->in.batch && p->out.height == height && p->out.width == width &&
                 p->weights.type == p->in.type && p->out.type == p->in.type;
     if (!RULE(fits, "the descriptors do not fit together") || !RULE(stream, "it is on the default stream") ||
         !RULE(workspace_bytes >= WORKSPACE_BYTES && (uintptr_t)p->workspace % 256 == 0,
@@ -157,7 +157,7 @@ cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t convolu
 
 cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t convolution, cudnnMathType_t math) {
     ENTER;
-    add_count("products that may round", math != CUDNN_FMA_MATH);
+    add_count("GEMMs that may round", math != CUDNN_FMA_MATH);
     return CUDNN_STATUS_SUCCESS;
 }
 
@@ -271,7 +271,7 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *matmul, cublasComp
                                         cudaDataType_t scales) {
     ENTER_OR(CUBLAS_STATUS_ALLOC_FAILED);
     RULE(scales == CUDA_R_32F, "alpha and beta are not floats");
-    add_count("products that may round", sums != CUBLAS_COMPUTE_32F);
+    add_count("GEMMs that may round", sums != CUBLAS_COMPUTE_32F);
     *matmul = object_open(sizeof(Matmul));
     return CUBLAS_STATUS_SUCCESS;
 }
