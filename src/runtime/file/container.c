@@ -42,7 +42,6 @@ static uint64_t checksum(const void *bytes, size_t size) {
 /* ---- Writing ---- */
 
 typedef struct EngineFileWriter {
-    const Section *sections;
     EngineFileHeader header;
     SectionEntry table[MAX_SECTIONS];
     uint8_t block[BLOCK_BYTES];
@@ -76,10 +75,10 @@ static uint64_t emit_section(const Section *section, uint8_t *block, FILE *strea
     return sum;
 }
 
-static void lay_out(EngineFileWriter *writer, size_t count) {
+static void lay_out(EngineFileWriter *writer, const Section *sections, size_t count) {
     uint64_t end = sizeof(EngineFileHeader) + count * sizeof(SectionEntry);
     for (size_t i = 0; i < count; i++) {
-        const Section *section = &writer->sections[i];
+        const Section *section = &sections[i];
         SectionEntry *entry = &writer->table[i];
         snprintf(entry->name, sizeof entry->name, "%s", section->name);
         entry->flags = section->is_required ? SECTION_REQUIRED : 0;
@@ -96,28 +95,23 @@ static void lay_out(EngineFileWriter *writer, size_t count) {
     header->checksum = checksum(header, offsetof(EngineFileHeader, checksum));
 }
 
-static Status write_file(FILE *stream, void *context) {
-    static const uint8_t zeros[SECTION_ALIGNMENT];
-    EngineFileWriter *writer = context;
-    size_t count = writer->header.section_count;
-    fwrite(&writer->header, sizeof(EngineFileHeader), 1, stream);
-    fwrite(writer->table, sizeof(SectionEntry), count, stream);
-    uint64_t end = sizeof(EngineFileHeader) + count * sizeof(SectionEntry);
-    for (size_t i = 0; i < count; i++) {
-        fwrite(zeros, 1, writer->table[i].offset - end, stream);
-        emit_section(&writer->sections[i], writer->block, stream);
-        end = writer->table[i].offset + writer->table[i].size;
-    }
-    return INGOT_OK;
-}
-
 Status engine_file_write(const char *path, const Section *sections, size_t count) {
+    static const uint8_t zeros[SECTION_ALIGNMENT];
     if (count > MAX_SECTIONS) return FAIL(INGOT_INTERNAL_ERROR, "%s: too many sections", path);
     SCOPED_POINTER(memory_free) EngineFileWriter *writer = memory_alloc_zeroed(1, sizeof(EngineFileWriter));
     TRY_ALLOC(writer);
-    writer->sections = sections;
-    lay_out(writer, count);
-    return file_write(path, write_file, writer);
+    lay_out(writer, sections, count);
+    PendingFile file;
+    TRY(file_begin(path, &file));
+    fwrite(&writer->header, sizeof(EngineFileHeader), 1, file.stream);
+    fwrite(writer->table, sizeof(SectionEntry), count, file.stream);
+    uint64_t end = sizeof(EngineFileHeader) + count * sizeof(SectionEntry);
+    for (size_t i = 0; i < count; i++) {
+        fwrite(zeros, 1, writer->table[i].offset - end, file.stream);
+        emit_section(&sections[i], writer->block, file.stream);
+        end = writer->table[i].offset + writer->table[i].size;
+    }
+    return file_finish(&file, INGOT_OK);
 }
 
 /* ---- Reading ---- */
