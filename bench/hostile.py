@@ -130,7 +130,7 @@ def side_file_outside(folder: Path) -> Arguments:
 
 
 def run(folder: Path, *arguments: str | Path) -> Arguments:
-    text = "g (float[1,3,4,4] x) => (float[1,3] y) { p = GlobalAveragePool(x)  y = Flatten(p) }"
+    text = "g (float[N, 3, 4, 4] x) => (float[1,3] y) { p = GlobalAveragePool(x)  y = Flatten(p) }"
     return ["run", build(folder, parse(text))[1], "--task=classify", "--scale=255", *arguments]
 
 
@@ -164,8 +164,8 @@ def jpeg_bomb(folder: Path) -> Arguments:
     return run(folder, folder / "bomb.jpg")
 
 
-def npz_of_zeros(folder: Path, elements: int, mebibytes: int) -> Arguments:
-    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({elements},)}}".ljust(118).encode()
+def npz_of_zeros(folder: Path, batch: int, mebibytes: int) -> Arguments:
+    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({batch}, 3, 4, 4)}}".ljust(118).encode()
     with zipfile.ZipFile(folder / "bomb.npz", "w") as archive:
         archive.writestr("x.npy", deflated_zeros(b"\x93NUMPY\1\0v\0" + header, mebibytes))
     contents = bytearray((folder / "bomb.npz").read_bytes())
@@ -180,11 +180,11 @@ def npz_of_zeros(folder: Path, elements: int, mebibytes: int) -> Arguments:
 
 
 def npz_bomb(folder: Path) -> Arguments:
-    return npz_of_zeros(folder, 4000 << 18, 4000)
+    return npz_of_zeros(folder, (3999 << 18) // 48, 3999)
 
 
 def npz_bomb_behind_a_small_array(folder: Path) -> Arguments:
-    return npz_of_zeros(folder, 48, 800)
+    return npz_of_zeros(folder, 1, 800)
 
 
 def with_file(folder: Path, option: str, name: str, text: str) -> Arguments:

@@ -97,10 +97,10 @@ def test_kinds_that_pillow_does_not_write(tmp_path, name):
     np.testing.assert_array_equal(read(tmp_path / "rare"), as_pillow_shows(tmp_path / "rare"))
 
 
-@pytest.mark.parametrize("green_bits", [5, 6])
-def test_a_16_bit_bitmap_repeats_each_colours_high_bits(tmp_path, green_bits):
-    bits, shifts = np.array([5, green_bits, 5]), np.array([5 + green_bits, 5, 0])
-    masks = struct.pack("<III", *((1 << bits) - 1 << shifts)) if green_bits == 6 else b""
+@pytest.mark.parametrize("widths", [(5, 5, 5), (5, 6, 5), (4, 4, 4)])
+def test_a_16_bit_bitmap_repeats_each_colours_high_bits(tmp_path, widths):
+    bits, shifts = np.array(widths), np.array([widths[1] + widths[2], widths[2], 0])
+    masks = struct.pack("<III", *((1 << bits) - 1 << shifts)) if widths != (5, 5, 5) else b""
     (tmp_path / "a.bmp").write_bytes(bmp(4, -8, 16, 3 if masks else 0, masks, PALETTE[:64]))
     levels = np.frombuffer(PALETTE[:64], "<u2").reshape(8, 4, 1) >> shifts & (1 << bits) - 1
     np.testing.assert_array_equal(read(tmp_path / "a.bmp"), levels << 8 - bits | levels >> 2 * bits - 8)

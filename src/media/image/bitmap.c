@@ -40,15 +40,18 @@ static int hide_maximum(char *file) {
     return (int)maximum;
 }
 
-/* Also for 16 bits, which swscale would take through YUV, and lose a level on the way. */
+/* Also for colours of 16 or 4 bits, which swscale would take through YUV, and lose levels on the way. */
 static void scale_to_8_bits(const AVFrame *frame, int maximum, Image *image) {
     bool is_grey = frame->format == AV_PIX_FMT_GRAY8 || frame->format == AV_PIX_FMT_GRAY16;
     bool is_wide = frame->format == AV_PIX_FMT_GRAY16 || frame->format == AV_PIX_FMT_RGB48;
+    bool is_packed = frame->format == AV_PIX_FMT_RGB444;
     uint8_t *out = image->pixels;
     for (ptrdiff_t y = 0; y < image->height; y++) {
         const uint8_t *row = frame->data[0] + y * frame->linesize[0];
         for (int i = 0; i < 3 * image->width; i++) {
-            int at = is_grey ? i / 3 : i, sample = is_wide ? ((const uint16_t *)row)[at] : row[at];
+            int at = is_grey || is_packed ? i / 3 : i,
+                sample = is_wide || is_packed ? ((const uint16_t *)row)[at] : row[at];
+            if (is_packed) sample = sample >> (8 - 4 * (i % 3)) & 15;
             *out++ = (uint8_t)((min64(sample, maximum) * UINT8_MAX + maximum / 2) / maximum);
         }
     }
@@ -108,6 +111,7 @@ static Status read_bitmap(const uint8_t *bytes, size_t size, StoredImage *stored
     if (is_bmp && !bmp_is_whole(file, size, decoder.frame)) return FAIL(INGOT_BAD_FILE, "it is cut short");
     Image *image = &stored->image;
     TRY(image_create(decoder.frame->height, decoder.frame->width, image));
+    if (decoder.frame->format == AV_PIX_FMT_RGB444) maximum = 15;
     if (maximum != UINT8_MAX) {
         scale_to_8_bits(decoder.frame, maximum, image);
         return INGOT_OK;
