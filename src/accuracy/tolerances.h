@@ -25,8 +25,9 @@ static const Tolerances
     FP32_TOLERANCES          = {1e-3,     0.01, 0.9999,   NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT},
 /* Each layer rounds to the 11 bits of float16 or TF32. */
     FP16_TOLERANCES          = {2e-2,     0.01, 0.999,    NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT},
-/* Only the expected side rounds its outputs to float16, by up to 2^-11: that is 0.049 of the least range. */
-    FP16_PORT_TOLERANCES     = {5e-2,     0.01, 0.999,    NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT},
+/* Only the expected side rounds its outputs to float16, by up to 2^-11: that is 0.049 of the least range.
+ * Small scores underflow to zero there, so the cosine says nothing. */
+    FP16_PORT_TOLERANCES     = {5e-2,     0.01, NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT},
 /* Another program has decoded and resized the pictures, so pixels differ by a level or two. */
     PICTURE_TOLERANCES       = {0.1,      0.01, 0.999,    NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT},
 /* INT8 against float. One step may be a faint channel's whole range, so the first limits are loose. The L2

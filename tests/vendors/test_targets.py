@@ -283,6 +283,13 @@ def test_data_for_a_whole_input_calibrates_its_parts(build, tmp_path):
     assert "8 samples" in result["accuracy_options"]
 
 
+def test_scores_that_round_to_zero_in_float16_pass_the_proof(build, tmp_path):
+    nodes = [make_node("Sub", ["x", "offset"], ["logits"]), make_node("Sigmoid", ["logits"], ["y"])]
+    inputs = {"x": np.zeros((1, 4, 8, 8), np.float16)}
+    model = save_model(tmp_path / "m.onnx", nodes, inputs, ["y"], {"offset": np.float16(24)})
+    assert result_of(build(model, "--precision", "fp16", "--prepare-only"))["proof_error"] < 1e-6
+
+
 def test_a_head_that_decodes_differently_fails_the_proof(build, tmp_path):
     model = small_yolo(tmp_path / "y.onnx", cell_centre=0)
     assert "--end output0" in build(model, "--precision", "fp16", status=1).stderr
