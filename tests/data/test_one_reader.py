@@ -37,6 +37,9 @@ CASES = {
     "nchw": Case({"x": [1, 4, 6, 3]}, X[:1], [X[:1].transpose(0, 2, 3, 1)]),
     "float64": Case({"x": IMAGE}, np.float64(X[:1]), [X[:1]]),
     "large integers": Case({"x": LARGE}, np.uint64(LARGE), [LARGE]),
+    "integers for booleans": Case({"x": np.zeros(2, bool)}, np.uint8([0, 1]), [np.array([False, True])]),
+    "booleans for integers": Case({"x": LARGE}, np.array([[True, False]]), [np.int64([[1, 0]])]),
+    "grey without its channel": Case({"x": [1, 4, 6]}, X[0, 0], [X[0, :1]], {"scale": 1}),
     "raw": Case({"x": IMAGE}, X[:1], [X[:1]], suffix="raw"),
     "raw float32": Case(
         {"x": np.zeros((1, 2), np.int8)}, np.float32([3, -4]), [np.int8([[3, -4]])], {}, "raw"
@@ -52,6 +55,7 @@ CASES = {
         {"x": IMAGE, "z": Z}, {"n/input_layer10": Z, "n/input_layer2": X[:1]}, [X[:1], Z], suffix="npz"
     ),
     "split": Case({"x": X}, X, [X], {"split": "x:0"}),
+    "split before a batch": Case({"x": X[:, None]}, X[:, None], [X[:, None]], {"split": "x:0"}),
     "split, by key": Case(
         {"x": X[None], "z": Z}, {"x": X[None], "z": Z}, [X[None], Z], {"split": "x:1"}, "npz"
     ),
@@ -138,11 +142,12 @@ GREY = {"x": [1, 1, 4, 6]}
 REFUSALS = {
     "is uint8, but input 'x' takes float32": Case({"x": IMAGE}, np.uint8(PLANES), []),
     "is float32, but input 'x' takes int64": Case({"x": LARGE}, np.float32([[1, 2]]), []),
-    "is uint8, but input 'x' takes bool": Case({"x": np.zeros(2, bool)}, np.uint8([0, 1]), []),
+    "2, which does not fit in bool": Case({"x": np.zeros(2, bool)}, np.uint8([0, 2]), []),
     "0.5, which does not fit": Case({"x": np.zeros(2, np.int8)}, np.float32([1, 0.5]), [], suffix="raw"),
     "one colour picture or three grey ones": Case(GREY, np.uint8(PLANES[0]), [], {"scale": 1}),
     "4x6x3, which looks like rgb": Case(GREY, PIXELS[0], [], {"pixel_format": "gray"}),
     "for the 3 parts of input 'x'": Case({"x": X}, X[:2], [], {"split": "x:0"}),
+    "give an array for each part": Case({"x": [3, "n", 3, 4, 6]}, np.stack([X] * 3), [], {"split": "x:0"}),
     "does not say how it holds the parts": Case({"x": X}, X, [], {"split": "x:0"}, "raw"),
     "say which input": Case({"x": Z, "z": Z}, Z, [], suffix="raw"),
 }

@@ -256,9 +256,11 @@ static bool fit_tensors(InputReader *reader, const Shape *shape) {
            (!is_stacked || own == 1 || own == reader->layout.batch);
 }
 
-/* An input of 1x1xTxC, such as a sequence that a target has given four axes, also takes NxTxC. */
+/* A grey 1xHxW also takes HxW. 1x1xTxC, such as a sequence that a target has given four axes, takes NxTxC. */
 static bool fit_without_unit_axes(InputReader *reader, const Shape *shape) {
     const Shape *opt = &reader->spec->opt;
+    if (opt->rank == 3 && shape->rank == 2)
+        return fit_tensors(reader, &(Shape){3, {1, shape->dims[0], shape->dims[1]}});
     if (opt->rank != 4 || opt->dims[0] != 1 || opt->dims[1] != 1) return false;
     Shape padded = {4, {1, 1, 1, 1}};
     int kept = opt->dims[2] == 1 ? 1 : 2;
@@ -279,13 +281,11 @@ static Status fail_for_shape(const InputReader *reader, const Shape *shape) {
                 reader->file, SHAPE_TEXT(shape), reader->input->name, SHAPE_TEXT(&port.shape));
 }
 
-/* Floats, integers and booleans stay what they are. The exceptions are raw float32, which vendors' tools
- * write for any type, and calibration data, where integers may stand for floats and floats for pixels. */
+/* Floats stay floats, and integers and booleans do not become them. The exceptions are raw float32, which
+ * vendors' tools write for any type, and calibration data, where either may stand for the other. */
 static Status check_type(InputReader *reader, Type found, Type wanted) {
-    bool same_kind =
-        type_is_float(found) == type_is_float(wanted) && (found == INGOT_BOOL) == (wanted == INGOT_BOOL);
     bool calibrates = reader->form == AS_MODEL_TAKES && (!type_is_float(found) || reader->spec->has_recipe);
-    if (!same_kind && !reader->is_raw && !calibrates)
+    if (type_is_float(found) != type_is_float(wanted) && !reader->is_raw && !calibrates)
         return FAIL(INGOT_BAD_INPUT, "%s is %s, but input '%s' takes %s; convert and scale it first",
                     reader->file, ingot_type_name(found), reader->input->name, ingot_type_name(wanted));
     if (found == INGOT_UINT8 && type_is_float(wanted) && is_due(reader, NOTE_UNSCALED))
@@ -333,7 +333,15 @@ static Status fit_array(InputReader *reader, const Tensor *whole) {
     return check_type(reader, whole->type, reader->input->tensor.type);
 }
 
-/* The parts' items follow each other, on an axis of their own or along the batch. */
+/* Whether an array of five or more axes has one item of each part in turn. A split on the first axis puts
+ * the parts before their own batch, which must then be 1. */
+static bool interleaves_parts(const InputReader *reader, const Shape *shape) {
+    int64_t outer = shape->dims[shape->rank - 5], inner = shape->dims[shape->rank - 4];
+    if (reader->part.axis == 0 && (inner == 1 || reader->spec->max.dims[0] > 1))
+        return outer == reader->stride && inner == 1;
+    return inner == reader->stride;
+}
+
 static Status fit_array_of_parts(InputReader *reader, Tensor whole) {
     Shape given = whole.shape;
     if (given.rank > 4) {
@@ -341,12 +349,11 @@ static Status fit_array_of_parts(InputReader *reader, Tensor whole) {
         whole.shape.dims[0] = shape_product(&given, 0, given.rank - 3);
     }
     TRY(fit_array(reader, &whole));
-    if (reader->layout.items % reader->stride == 0 &&
-        (given.rank <= 4 || given.dims[given.rank - 4] == reader->stride))
+    if (reader->layout.items % reader->stride == 0 && (given.rank <= 4 || interleaves_parts(reader, &given)))
         return INGOT_OK;
     return FAIL(INGOT_BAD_INPUT,
                 "%s has the shape %s, which is not a number of samples for the %" PRId64
-                " parts of input '%s'",
+                " parts of input '%s'; give an array for each part",
                 reader->file, SHAPE_TEXT(&given), reader->stride, reader->part.whole);
 }
 

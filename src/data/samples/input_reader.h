@@ -26,6 +26,7 @@ typedef struct ArrayLayout {
 /* Of an input that is one camera of a split one, so that the data for that can feed it. */
 typedef struct SplitPart {
     const char *whole; /* NULL for any other input */
+    int axis;
     int64_t index, count;
 } SplitPart;
 

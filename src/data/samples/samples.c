@@ -11,7 +11,7 @@ static Status find_parts(Samples *samples, const Splits *splits, const Split *sp
         const Shape *shape = &reader->spec->opt;
         if (edits_find_split(splits, reader->input->name, &part) == split && part == count &&
             shape->rank == 4 && shape->dims[0] == 1)
-            reader->part = (SplitPart){whole, count++};
+            reader->part = (SplitPart){whole, split->axis, count++};
     }
     for (InputReader *reader = samples->readers; reader < end; reader++)
         if (reader->part.whole == whole) reader->part.count = count;
