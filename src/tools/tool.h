@@ -32,9 +32,9 @@ Status tool_open(const Options *options, const char *path, unsigned uses, Engine
 /* Just that check of the options. */
 Status tool_check_suits_engine(const Options *options, const char *path, unsigned uses);
 
-/* The options that the engine at `path` was built with, from the config that it keeps. Free them whether or
+/* The options that the engine at `path` was built with, from the `config` that it keeps. Free them whether or
  * not this succeeds. */
-Status tool_read_build_options(const Engine *engine, const char *path, Options *built);
+Status tool_read_build_options(json_t *config, const char *path, Options *built);
 
 /* Opens the arrays of --input as AS_ONE_CALL.
  * Close the samples whether or not this succeeds. */

@@ -92,6 +92,8 @@ def test_frames_are_timed_in_stages_and_together(command, engine, tmp_path):
     [real] = ingot.bench(engine, input=tmp_path, layers=True, **BRIEF)
     [sample] = ingot.bench(engine, stages=True, source_size=(40, 60), **BRIEF)
     assert (real["source_size"], sample["source_size"]) == ([50, 90], [40, 60])
+    [named] = ingot.bench(engine, stages=True, source_size={"x": (40, 60)}, **BRIEF)
+    assert named["source_size"] == [40, 60]
     for result in (real, sample):
         means = [result["stages_ms"][stage]["mean"] for stage in ("preprocess", "inference", "decode")]
         assert min(means) > 0

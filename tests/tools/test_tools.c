@@ -288,6 +288,17 @@ static void a_truncated_monitor_is_refused(void **state) {
     assert_non_null(strstr(ingot_error_message(), "INGOT_MONITOR"));
 }
 
+static void an_engine_with_options_of_a_later_release_takes_arrays(void **state) {
+    (void)state;
+    assert_ok(ingot_tool_build("{\"model\": \"m.onnx\", \"effort\": 0, \"output\": \"later.ingot\"}", NULL));
+    EngineDef *def;
+    assert_ok(engine_def_read("later.ingot", &def));
+    assert_int_equal(json_object_set_new(def->config, "novelty", json_true()), 0);
+    assert_ok(engine_def_write(def, "later.ingot"));
+    engine_def_destroy(def);
+    assert_ok(ingot_tool_run("{\"engine\": \"later.ingot\", \"input\": \"x.npy\"}", NULL));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tools_survive_failed_allocations),
@@ -297,6 +308,7 @@ int main(void) {
         cmocka_unit_test(a_large_model_gets_a_side_file),
         cmocka_unit_test(parsers_take_damage),
         cmocka_unit_test(a_truncated_monitor_is_refused),
+        cmocka_unit_test(an_engine_with_options_of_a_later_release_takes_arrays),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

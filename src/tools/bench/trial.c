@@ -198,7 +198,7 @@ Status trial_run(const ToolCall *call, const char *path, BenchSetting setting, B
     bool detailed = !setting.for_scaling && (options.bench.report || options.bench.trace);
     SCOPED(subject_free) TrialSubject subject = {{&options}, path, detailed};
     trial->setting = setting;
-    return load_and_time(&subject, call->options->build.inputs.shared.source_size, trial);
+    return load_and_time(&subject, input_configs_union(&call->options->build.inputs).source_size, trial);
 }
 
 void trial_free(BenchTrial *trial) {

@@ -282,7 +282,7 @@ static Status open_both_sides(Verification *v) {
     bool from_sidecar = v->engine != NULL;
     if (!from_sidecar) TRY(tool_open(v->call->options, v->engine_path, 0, &v->engine));
     const EngineDef *def = engine_def(v->engine);
-    TRY(tool_read_build_options(v->engine, v->engine_path, &v->built));
+    TRY(tool_read_build_options(def->config, v->engine_path, &v->built));
     const BuildConfig *built = &v->built.build;
     DataSource data = {"--data", v->call->options->verify.data, built->edits.splits};
     TRY(samples_open(&data, def, AS_CALLER_GIVES, &v->samples));
