@@ -1,4 +1,5 @@
-/* How far a tensor is from what it should be, over any number of samples, in memory that does not grow.
+/* The largest error, cosine similarity and relative L2 error of a tensor, over any number of samples, in
+ * memory that does not grow.
  *
  * The error is taken channel by channel, as a share of each channel's range: a detector's output mixes boxes
  * of 0-640 with scores of 0-1, and one measure for the whole tensor would not see wrong scores. */

@@ -17,7 +17,7 @@ typedef enum Precision {
 extern const NameTable precision_names;
 
 typedef struct BatchRange {
-    int min, opt, max; /* the ends are UNKNOWN if only one size is given */
+    int min, opt, max; /* min and max are UNKNOWN if only one size is given */
 } BatchRange;
 
 typedef struct ClassNameSource {

@@ -11,5 +11,5 @@
 Status gpu_build_choose(const BuildConfig *config, EngineDef *def);
 
 /* Runs the tuned model on the device and on the CPU, and compares the outputs. Then keeps its compiled
- * kernels in the engine definition. `samples` have the opt shapes, and are spoilt. */
+ * kernels in the engine definition. `samples` have the opt shapes, which this changes. */
 Status gpu_build_finish(EngineDef *def, Device *device, Tensor *samples);

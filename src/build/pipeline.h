@@ -14,8 +14,8 @@ Status compile(const char *path, const BuildConfig *config, bool storing, Engine
 /* Needs the definition's shapes, recipes, decoder and device. */
 Status precision_apply(const BuildConfig *config, EngineDef *def);
 
-/* Tells whether `model` must be quantized to run in `precision`. If not, a quantizer's option that is given,
- * `unused`, is an error or a warning. */
+/* Tells whether `model` must be quantized to run in `precision`. If not, `unused` is NULL or the flag of a
+ * quantizer's option that was given, which is then an error or a warning. */
 Status precision_needs_quantizer(Precision precision, const Graph *model, const char *unused, bool *needs);
 
 /* ---- raw_io.c ---- */

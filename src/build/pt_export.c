@@ -11,8 +11,6 @@
 #include "base/text.h"
 #include "build/python.h"
 
-RELEASES(const char, path_remove_tree)
-
 enum {
     EXIT_WITHOUT_ULTRALYTICS = 17,
     MOST_OLD_EXPORTS = 10000

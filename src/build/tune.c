@@ -120,7 +120,7 @@ static Status sort_steps(Tuner *tuner, const Schedule *schedule) {
         Candidates candidates;
         TRY(tactics_for_step(tuner->device, &tuner->def->policy, step, &candidates));
         tuner->summary->steps++;
-        tuner->summary->plain_steps += candidates.count == 1;
+        tuner->summary->reference_steps += candidates.count == 1;
         if (candidates.count == 1) continue;
         StepKind *kind = map_get(&by_signature, step->signature);
         if (!kind) TRY(add_kind(tuner, step, &kind));
@@ -306,7 +306,7 @@ static Status run_model(Tuner *tuner, const Tensor *samples, const Observer *obs
 
 typedef struct BatchTrial {
     Choice choice;
-    bool itemwise; /* some segment really ran that way */
+    bool ran_per_sample; /* some segment did */
 } BatchTrial;
 
 static Status time_batch(void *context, Plan *plan, Queue *queue, const Tensor *inputs,
@@ -321,7 +321,7 @@ static Status time_batch(void *context, Plan *plan, Queue *queue, const Tensor *
         TRY(check_cancelled());
     }
     trial->choice.time_ms += best_ms;
-    trial->itemwise |= plan->runs > 1;
+    trial->ran_per_sample |= plan->runs > 1;
     return INGOT_OK;
 }
 
@@ -336,7 +336,7 @@ static Status choose_for_batch(Tuner *tuner, const Tensor *samples) {
         trials[i] = (BatchTrial){{tuner->device->name, tuner->options->threads, BATCH_SIGNATURE, ways[i]}};
         TRY(choices_put(&tuner->def->choices, &trials[i].choice));
         TRY(run_model(tuner, samples, &(Observer){time_batch, &trials[i]}));
-        if (!trials[0].itemwise) return INGOT_OK;
+        if (!trials[0].ran_per_sample) return INGOT_OK;
     }
     return choices_put(&tuner->def->choices,
                        &trials[trials[1].choice.time_ms < trials[0].choice.time_ms].choice);

@@ -1,4 +1,4 @@
-/* Chooses each step's tactic by timing the candidates on this machine. */
+/* Autotuning: chooses each step's tactic by timing the candidates on this machine. */
 #pragma once
 
 #include "backend/tactics.h"
@@ -11,8 +11,8 @@ typedef struct TuneOptions {
 } TuneOptions;
 
 typedef struct TuneSummary {
-    size_t steps, plain_steps; /* in the plan, and how many of those have no fast kernel */
-    size_t timed, cached;      /* kinds of step that were timed, and that the cache knew */
+    size_t steps, reference_steps; /* in the plan, and how many of those have no fast kernel */
+    size_t timed, cached;          /* kinds of step that were timed, and that the cache knew */
 } TuneSummary;
 
 /* Fills the engine definition's choices, for its opt shapes and within its policy. */
@@ -26,7 +26,7 @@ typedef struct StepInPlace {
     const Tensor *inputs, *outputs; /* of the schedule */
 } StepInPlace;
 
-/* Prepares the step for the candidate, runs it over a spoilt output, and reads its first output into
+/* Prepares the step for the candidate, runs it over a poisoned output, and reads its first output into
  * `result`, whose data lies in `region`. */
 Status step_try_candidate(const StepInPlace *place, const Candidate *candidate, Region *region,
                           Tensor *result);

@@ -15,7 +15,8 @@ typedef struct QuantConfig {
     const double *max_loss, *min_snr; /* NULL: the default, which depends on what can be measured */
 } QuantConfig;
 
-/* Which values get a QuantizeLinear and a DequantizeLinear. Those of the tail never do. */
+/* Which values get a QuantizeLinear and a DequantizeLinear. The tail, which is all that follows the last
+ * integer layers (such as the decoding of boxes), stays float. */
 typedef enum Coverage {
     /* What integer layers read, and the views, pools and concatenations that lead there from another. */
     COVER_CHAINS,
@@ -28,7 +29,6 @@ typedef enum Coverage {
 typedef struct QuantPolicy {
     Type activations; /* INGOT_UINT8 or INGOT_UINT16 with a zero point, or INGOT_INT8 without */
     Coverage coverage;
-    bool integer_bias;  /* int32 through a DequantizeLinear; otherwise float */
     bool wide_fallback; /* a sensitive layer gets 16-bit activations rather than float */
     bool wide_tail;     /* with COVER_EVERYTHING: the tail gets 16 bits rather than float */
 } QuantPolicy;

@@ -1,6 +1,4 @@
-/* Writes a network's annotations and rounded weights into its model, as standard ONNX. */
-#include <math.h>
-
+/* Writes a network's annotations and rounded weights into its model, as ONNX QDQ nodes. */
 #include "edit/qdq_nodes.h"
 #include "graph/attribute.h"
 #include "graph/copy.h"
@@ -19,43 +17,25 @@ static Status name_result(Graph *model, const Node *node, const char *source, co
 }
 
 /* `integers` has a scale for each position on `axis`. */
-static Status dequantize_constant(Graph *model, Node *node, int slot, Value *integers, Value *scales,
-                                  int axis) {
+static Status dequantize_weights(Graph *model, Node *node, Value *integers, Value *scales, int axis) {
     TRY_ALLOC(integers && scales);
     Value *zeros = graph_add_constant(model, &(Tensor){integers->tensor.type, scales->tensor.shape});
     TRY_ALLOC(zeros);
     Node *dequantize =
         graph_add_node(model, node, "DequantizeLinear", "", (Value *[]){integers, scales, zeros}, 3, 1);
     TRY_ALLOC(dequantize);
-    TRY(name_result(model, dequantize, node_label(node), slot == 1 ? "weights" : "bias"));
+    TRY(name_result(model, dequantize, node_label(node), "weights"));
     TRY(attribute_set_int(model, dequantize, "axis", axis));
-    return node_set_input(model, node, slot, dequantize->outputs[0]);
+    return node_set_input(model, node, 1, dequantize->outputs[0]);
 }
 
-static Status add_integer_bias(Graph *model, Node *node, const QuantLayer *layer, float input_scale) {
-    Shape shape = {1, {layer->rows}};
-    Value *integers = graph_add_constant(model, &(Tensor){INGOT_INT32, shape});
-    Value *scales = graph_add_constant(model, &(Tensor){INGOT_FLOAT32, shape});
-    TRY_ALLOC(integers && scales);
-    for (int64_t row = 0; row < layer->rows; row++) {
-        float scale = ((float *)scales->tensor.data)[row] =
-            ((const float *)blob_data(layer->scales))[row] * input_scale;
-        tensor_set_real(&integers->tensor, row,
-                        rint(((const float *)blob_data(layer->bias))[row] / (double)scale));
-    }
-    return dequantize_constant(model, node, 2, integers, scales, 0);
-}
-
-static Status add_weights(const Network *network, const QuantLayer *layer, Graph *model) {
+static Status add_weights(const QuantLayer *layer, Graph *model) {
     Node *node = model->values.items[layer->node->outputs[0]->id]->producer;
     Shape rows = {1, {layer->rows}};
-    TRY(dequantize_constant(model, node, 1,
-                            add_blob(model, INGOT_INT8, &node_input(node, 1)->tensor.shape, layer->integers),
-                            add_blob(model, INGOT_FLOAT32, &rows, layer->scales), layer->column_major));
+    TRY(dequantize_weights(model, node,
+                           add_blob(model, INGOT_INT8, &node_input(node, 1)->tensor.shape, layer->integers),
+                           add_blob(model, INGOT_FLOAT32, &rows, layer->scales), layer->column_major));
     if (!layer->bias) return INGOT_OK;
-    if (network->policy.integer_bias)
-        return add_integer_bias(model, node, layer,
-                                annotation_of(network, network_source(network, layer))->params.scale);
     Value *bias = add_blob(model, INGOT_FLOAT32, &rows, layer->bias);
     TRY_ALLOC(bias);
     return node_set_input(model, node, 2, bias);
@@ -81,7 +61,7 @@ static Status add_pair(const Network *network, const Value *original, Graph *mod
 Status qdq_create(const Network *network, Graph **model) {
     TRY(graph_copy(network->model, model));
     FOR_EACH_LAYER (layer, network)
-        if (network_is_integer(network, layer)) TRY(add_weights(network, layer, *model));
+        if (network_is_integer(network, layer)) TRY(add_weights(layer, *model));
     for (size_t id = 0; id < network->value_count; id++)
         if (network->annotations[id].quantized)
             TRY(add_pair(network, network->model->values.items[id], *model));

@@ -1,4 +1,4 @@
-/* Choosing the range of reals that a quantized tensor covers. */
+/* Range calibration: what a quantized tensor covers, by min-max, percentile, MSE or entropy (KL). */
 #pragma once
 
 #include "base/name_table.h"

@@ -1,4 +1,5 @@
-/* What the device can do at best for one stream, measured now; and from that, how long layers should take. */
+/* The roofline model: a device's peak arithmetic and bandwidth for one stream, measured now; and from those,
+ * how long layers should take. */
 #pragma once
 
 #include "runtime/profile.h"

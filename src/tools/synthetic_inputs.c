@@ -1,4 +1,4 @@
-/* Made-up inputs, for timing an engine and listing its layers. */
+/* The types and shapes of made-up inputs, for timing an engine and listing its layers. */
 #include "build/front.h"
 #include "build/shapes.h"
 #include "runtime/io/ports.h"

@@ -21,7 +21,7 @@ static inline void tool_call_end(ToolCall *call) {
 Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *monitor,
                  Status (*body)(ToolCall *call), void *context);
 
-/* Otherwise it is taken for a model. */
+/* Any other file is taken for an ONNX model. */
 bool is_engine_file(const char *path);
 
 /* Loads an engine file, or compiles a model, with these options. Those of a build are an error with an
@@ -29,15 +29,14 @@ bool is_engine_file(const char *path);
  * `uses`. */
 Status tool_open(const Options *options, const char *path, unsigned uses, Engine **engine);
 
-/* Just that check of the options. */
+/* Only tool_open's check of the options. */
 Status tool_check_suits_engine(const Options *options, const char *path, unsigned uses);
 
 /* The options that the engine at `path` was built with, from the `config` that it keeps. Free them whether or
  * not this succeeds. */
 Status tool_read_build_options(json_t *config, const char *path, Options *built);
 
-/* Opens the arrays of --input as AS_ONE_CALL.
- * Close the samples whether or not this succeeds. */
+/* Opens the arrays of --input as AS_ONE_CALL. Close the samples whether or not this succeeds. */
 Status tool_open_arrays(const Engine *engine, const char *path, Texts arrays, Samples *samples);
 
 /* Hands `result` to the monitor and releases it. NULL means that memory ran out while it was made. */

@@ -195,10 +195,10 @@ def held_out(samples):
 
 def test_the_reported_snr_is_that_of_the_held_out_samples(command, model, calib):
     built = quantize(command, model, calib)
-    gate = built.report["gate"]
-    assert (gate["measure"], gate["sample_count"], gate["limit"]) == ("snr_db", 16, 20)
-    assert gate["value"] == pytest.approx(engine_snr(built.engine, model, held_out(X)), abs=0.02)
-    assert gate["interval"][0] < gate["value"] < gate["interval"][1]
+    check = built.report["gate"]
+    assert (check["measure"], check["sample_count"], check["limit"]) == ("snr_db", 16, 20)
+    assert check["value"] == pytest.approx(engine_snr(built.engine, model, held_out(X)), abs=0.02)
+    assert check["interval"][0] < check["value"] < check["interval"][1]
 
 
 def test_a_limit_that_cannot_apply_is_warned_of(command, model, calib):
@@ -234,8 +234,8 @@ def test_scores_that_sink_are_counted_and_warned_of(command, detect, tmp_path):
     model, samples = net.save(tmp_path / "m.onnx", {"x": [1, 3, 16, 16]}), FRAMES // 3
     held_out(samples)[:] = held_out(FRAMES)
     calib = save(tmp_path / "x.npy", samples)
-    gate = quantize(command, model, calib, *detect).report["gate"]
-    assert gate["boxes_over_50"]["int8"] == pytest.approx(gate["boxes_over_50"]["float"], rel=0.03)
+    check = quantize(command, model, calib, *detect).report["gate"]
+    assert check["boxes_over_50"]["int8"] == pytest.approx(check["boxes_over_50"]["float"], rel=0.03)
     built = quantize(command, model, calib, *detect, "--max-loss", 100)
     expected = float_outputs(model, prepared(held_out(samples)))[:, 0, 4]
     for key, threshold in [("boxes_over_25", 0.25), ("boxes_over_50", 0.5)]:
@@ -287,9 +287,9 @@ def test_labels_give_true_accuracy(command, tmp_path):
     (tmp_path / "labels.txt").write_text("".join(f"{i}.png {label}\n" for i, label in enumerate(labels)))
     built = quantize(command, model, folder, *CLASSIFY, "--labels", tmp_path / "labels.txt", "--max-loss", 7)
     right = engine_outputs(built.engine, prepared(FRAMES)).argmax(axis=2).ravel() == labels
-    gate = built.report["gate"]
-    assert (gate["measure"], gate["sample_count"], gate["limit"]) == ("top1_loss_points", 32, 7)
-    assert gate["accuracy_percent"] == pytest.approx(
+    check = built.report["gate"]
+    assert (check["measure"], check["sample_count"], check["limit"]) == ("top1_loss_points", 32, 7)
+    assert check["accuracy_percent"] == pytest.approx(
         {"float": 75, "int8": 100 * right[1::2].mean()}, abs=0.01
     )
     assert "too few to be sure" in built.stderr

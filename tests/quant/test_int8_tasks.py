@@ -69,11 +69,11 @@ def test_the_accuracy_check_has_the_map_that_eval_finds_on_the_held_out_images(
         line = ["eval", *engine, "--images", tmp_path / "held_out", *labels, "--json"]
         return json.loads(command(*line).stdout)["map50_95_percent"]
 
-    gate, before, after = built.report["gate"], score(model, *described), score(built.engine)
+    check, before, after = built.report["gate"], score(model, *described), score(built.engine)
     assert 10 < before < 100
-    assert (gate["measure"], gate["sample_count"]) == ("map_loss_points", 16)
-    assert gate["accuracy_percent"] == pytest.approx({"float": before, "int8": after}, abs=0.01)
-    assert gate["interval"][0] <= gate["value"] <= gate["interval"][1]
+    assert (check["measure"], check["sample_count"]) == ("map_loss_points", 16)
+    assert check["accuracy_percent"] == pytest.approx({"float": before, "int8": after}, abs=0.01)
+    assert check["interval"][0] <= check["value"] <= check["interval"][1]
 
 
 def test_images_that_calibrate_are_not_scored_by_any_path(command, names, tmp_path):

@@ -477,7 +477,7 @@ def test_what_would_go_wrong_is_refused(build, tmp_path):
     odd = write_camera_model(tmp_path / "odd.onnx", size="15,24")
     assert "even" in build("--pixel-format", "nv12", model=odd, status=2).errors
     batched = write_camera_model(tmp_path / "batched.onnx", batch="n")
-    assert "one item at a time" in build(*RECIPE, "--batch", "2", model=batched, status=1).errors
+    assert "one sample at a time" in build(*RECIPE, "--batch", "2", model=batched, status=1).errors
 
 
 # ---- On the device ----

@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "base/path.h"
 #include "base/region.h"
+#include "base/scoped.h"
 
 bool path_is_folder(const char *path);
 
@@ -32,3 +33,4 @@ Status path_make_temporary_folder(char folder[PATH_MAX]);
 
 /* Removes a folder with all that it holds, as far as it can. Links are not followed. */
 void path_remove_tree(const char *folder);
+RELEASES(const char, path_remove_tree)

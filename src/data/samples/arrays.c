@@ -163,9 +163,9 @@ static bool has_batch(const InputSpec *spec) {
     return spec->opt.rank > (spec->has_recipe ? 3 : 0);
 }
 
-/* Takes the array for items of `item_rank` axes, and divides the axes before those into samples. These have
- * the smallest batch, unless the array `keeps` its own or is a line of a list. Whether a call can take that
- * of one call is left for the engine to say. Gives the array's own batch. */
+/* The last `item_rank` axes are one item, and those before them are divided into samples. Each sample has the
+ * input's smallest batch, unless the array `keeps` its own, is a line of a list, or is AS_ONE_CALL; in the
+ * last case the engine checks that batch. Gives the array's own batch. */
 static int64_t divide_into_samples(InputReader *reader, const Shape *shape, int item_rank, bool keeps) {
     const InputSpec *spec = reader->spec;
     int outer = shape->rank - item_rank;
@@ -240,8 +240,8 @@ static bool fit_item(InputReader *reader, const Shape *item) {
     return as_it_is || when_turned;
 }
 
-/* A first axis that is free need not be a batch. So unless the input is a lone image, an array that fits is
- * one sample, as a caller would give it; for the model, only where there are more such files. */
+/* A free first axis need not be a batch, so an array that fits the input is one sample. It is cut up only
+ * for a model with a single image input, or if it is an input's only file of calibration data. */
 static bool keeps_first_axis(const InputReader *reader) {
     bool is_lone_image = reader->def->model->inputs.count == 1 && reader->spec->opt.rank >= 4;
     return !is_lone_image && (reader->form != AS_MODEL_TAKES || reader->files.count > 1);

@@ -1,4 +1,5 @@
-/* One input's share of the samples: its files, read as one tensor after another. */
+/* Reads one input's files as one tensor after another. A sample is what one call takes, which may be a
+ * batch; an item is one entry of that batch. */
 #pragma once
 
 #include "data/npy.h"
@@ -17,13 +18,13 @@ typedef struct ArrayLayout {
     int64_t items;   /* in the array */
     int64_t batch;   /* in one sample */
     bool transposed; /* it has its channels at the other end */
-    bool to_last;    /* which is the first */
+    bool to_last;    /* they move from first to last, and not the reverse */
     bool is_frame;   /* pixels of this format, which go through the recipe */
     ingot_pixel_format format;
     bool lacks_batch_axis; /* it is a single frame */
 } ArrayLayout;
 
-/* Of an input that is one camera of a split one, so that the data for that can feed it. */
+/* Where an input that --split made lies in the original one, whose data can then feed it. */
 typedef struct SplitPart {
     const char *whole; /* NULL for any other input */
     int axis;
@@ -50,7 +51,7 @@ typedef struct InputReader {
     Tensor sample;            /* the latest, which the reader owns */
     const ingot_frame *frame; /* or else this, where a caller gives a lone input a picture */
     const char *file;         /* that it came from */
-    bool is_live;             /* and that has no end */
+    bool is_live;             /* that file is a live source */
     bool prepared;            /* it did not go through the recipe */
 
     /* The place in the files. */
@@ -86,5 +87,5 @@ static inline bool input_reader_keeps_frames(const InputReader *reader) {
 
 /* ---- arrays.c ---- */
 
-/* Opens the input's array in `reader->file`, and settles its layout. */
+/* Opens the input's array in its next file, and settles its layout. */
 Status input_reader_open_array(InputReader *reader);

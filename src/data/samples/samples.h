@@ -39,8 +39,8 @@ void samples_close(Samples *samples);
  * be left out. An input with one sample goes with every sample of the others. */
 Status samples_next(Samples *samples, bool wanted, const Sample **sample);
 
-/* For AS_ONE_CALL, in place of that: fills `tensors` from the source's files or, unless it is NULL, from
- * those of `line`. The source may then have no paths. */
+/* For AS_ONE_CALL, in place of samples_next: fills `tensors` from the files of `line` or, if that is NULL,
+ * from the source's. */
 Status samples_read_call(Samples *samples, const ListedInputs *line);
 
 /* Starts again, and does not repeat its notes and warnings. */

@@ -129,7 +129,8 @@ static Status warm_up(const TrialSubject *subject, Timings *timings) {
                      (int64_t)(given ? *given : DEFAULT_WARMUP_CALLS) *
                          ingot_engine_stream_count(subject->engine),
                      given ? INFINITY : DEFAULT_WARMUP_MS, .each_calls = true};
-    return given && *given == 0 ? INGOT_OK : callers_run(subject->engine, &subject->workload, &load, timings);
+    return given && *given == 0 ? INGOT_OK
+                                : load_generate(subject->engine, &subject->workload, &load, timings);
 }
 
 static LoadSpec timed_load(const TrialSubject *subject, bool is_brief) {
@@ -148,7 +149,7 @@ static Status time_calls(const TrialSubject *subject, BenchTrial *trial) {
     TRY(warm_up(subject, &trial->timings));
     LoadSpec load = timed_load(subject, trial->setting.for_scaling);
     trial->timing_ms = clock_ms();
-    TRY(callers_run(subject->engine, &subject->workload, &load, &trial->timings));
+    TRY(load_generate(subject->engine, &subject->workload, &load, &trial->timings));
     for (int i = 0; i < ingot_engine_stream_count(subject->engine); i++)
         statistics_merge(&trial->all, &trial->timings.streams[i]);
     TRY_FOREIGN_ALLOC(trial->result = describe_trial(subject, trial));

@@ -1,7 +1,7 @@
 /* One engine, loaded afresh and timed in one setting. */
 #pragma once
 
-#include "tools/bench/callers.h"
+#include "tools/bench/load_generator.h"
 
 /* A zero gives the default. */
 typedef struct BenchSetting {

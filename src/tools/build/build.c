@@ -43,7 +43,7 @@ static json_t *describe_build(const char *model, const char *output, const Engin
     return json_pack("{so so so so ss sI sI sI sI si so sO?}", "engine", text_to_json(output), "model",
                      text_to_json(model), "size_mb", json_mib(bytes), "inputs", describe_inputs(def), "task",
                      name_of(&task_names, (int)def->decoder.task), "layer_count", (json_int_t)summary->steps,
-                     "plain_layer_count", (json_int_t)summary->plain_steps, "timed_count",
+                     "plain_layer_count", (json_int_t)summary->reference_steps, "timed_count",
                      (json_int_t)summary->timed, "cached_count", (json_int_t)summary->cached, "tuned_threads",
                      def->tuned_threads, "build_ms", json_rounded(build_ms), "int8", def->int8_report);
 }

@@ -95,8 +95,8 @@ static Status inspect_for_target(ToolCall *call, const char *path) {
 Status inspect_tool(ToolCall *call) {
     const char *path = call->options->engine;
     if (!path) return FAIL(INGOT_BAD_OPTION, "name the engine or model to inspect");
-    PlanHeader plan;
-    TRY(plan_read_header(path, &call->region, &plan));
-    if (plan.is_plan) return tool_emit(call, plan_describe(path, &plan));
+    TensorrtPlan plan;
+    TRY(tensorrt_plan_read(path, &call->region, &plan));
+    if (plan.is_plan) return tool_emit(call, tensorrt_plan_describe(path, &plan));
     return call->options->vendor.target ? inspect_for_target(call, path) : inspect_engine(call, path);
 }

@@ -74,13 +74,12 @@ static Status run_command(const MeasureSession *session, const MeasuredCommand *
     *run = (ProgramRun){0};
     if (!command_mentions(command, INPUT_LIST_MARK))
         return run_with_list(session->call, command, "", frames, run);
-    char folder[PATH_MAX], list[PATH_MAX + NAME_MAX];
-    TRY(path_make_temporary_folder(folder));
+    char made[PATH_MAX], list[PATH_MAX + NAME_MAX];
+    TRY(path_make_temporary_folder(made));
+    SCOPED_POINTER(path_remove_tree) const char *folder = made;
     snprintf(list, sizeof list, "%s/inputs.txt", folder);
-    Status status = frame_list_write(session->list, frames, list);
-    if (status == INGOT_OK) status = run_with_list(session->call, command, list, frames, run);
-    path_remove_tree(folder);
-    return status;
+    TRY(frame_list_write(session->list, frames, list));
+    return run_with_list(session->call, command, list, frames, run);
 }
 
 /* The quickest of a few runs on one frame, since the first may have had to fetch its files from disk. */

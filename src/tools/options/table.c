@@ -287,7 +287,7 @@ const OptionSpec option_table[] = {
     OPTION("precision", "fp32|fp16|int8", COMPILING, AT(build.precision), BUILT_IN, .names = &precision_names,
            HELP("The arithmetic (default: fp16 on a GPU; fp32 on a CPU, where fp16 only stores weights in half)")),
     OPTION("no_tf32", NULL, COMPILING, AT(build.no_tf32), BUILT_IN | IS_TENSORRT,
-           HELP("On CUDA, keep float32 products off the tensor cores, which round their factors to 11 bits")),
+           HELP("On CUDA, keep float32 matmuls off the tensor cores, which round their factors to 11 bits")),
     OPTION("calib", "[INPUT=]PATH", COMPILING, AT(build.quant.calib.paths), BUILT_IN | NAMES_FILES | KEYED | READS_MODEL,
            HELP("Typical samples for int8: images, a video, .npy, .npz, a folder of those or for each input, or an input list")),
     OPTION("calib_method", "auto|minmax|percentile|mse|entropy", COMPILING, AT(build.quant.method), QUANTIZER,

@@ -1,4 +1,4 @@
-#include "tools/bench/callers.h"
+#include "tools/bench/load_generator.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -129,7 +129,7 @@ static Status run_all(Caller *callers, int count, LoadGenerator *generator) {
     return generator->failed ? FAIL(generator->status, "%s", generator->message) : INGOT_OK;
 }
 
-Status callers_run(Engine *engine, const Workload *workload, const LoadSpec *load, Timings *timings) {
+Status load_generate(Engine *engine, const Workload *workload, const LoadSpec *load, Timings *timings) {
     int count = ingot_engine_stream_count(engine);
     memory_free(timings->streams);
     *timings = (Timings){.streams = memory_alloc_zeroed((size_t)count, sizeof(Statistics)),

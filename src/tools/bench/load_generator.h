@@ -1,4 +1,4 @@
-/* Puts an engine under load: a thread for each stream calls it, back to back or at a camera's pace. */
+/* The load generator: a thread for each stream calls the engine, back to back or at a camera's pace. */
 #pragma once
 
 #include "base/os/usage.h"
@@ -54,7 +54,7 @@ typedef struct Timings {
 
 /* Makes at least one call. It replaces the timings of a load without records, apart from the memory, to which
  * it adds. */
-Status callers_run(Engine *engine, const Workload *workload, const LoadSpec *load, Timings *timings);
+Status load_generate(Engine *engine, const Workload *workload, const LoadSpec *load, Timings *timings);
 
 Status timings_note_memory(Timings *timings);
 
