@@ -71,7 +71,10 @@ Phrase shape(const json_t *sizes) {
 }
 
 void add_figure(Table *table, double figure, int decimals, const char *unit) {
-    table_add(table, isnan(figure) ? "" : "%.*f%s", decimals, figure, unit);
+    if (isnan(figure))
+        table_add(table, "%s", "");
+    else
+        table_add(table, "%.*f%s", decimals, figure, unit);
 }
 
 /* The end of a long name says the most. */

@@ -28,6 +28,9 @@ static void take_bytes(png_structp png, png_bytep out, size_t size) {
     memcpy(out, input->next, size);
     input->next += size;
     input->left -= size;
+    /* libpng would allocate all that a chunk's header claims before it reads any. */
+    if (png_get_io_state(png) & PNG_IO_CHUNK_HDR && png_get_uint_32(out) > input->left)
+        png_error(png, "it is cut short");
 }
 
 /* Samples are taken as they are, as Pillow takes them: no gamma, no background,
