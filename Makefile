@@ -80,7 +80,7 @@ test: test-c
 
 test-all: test-c test-sanitized test-threads
 	@scripts/setup.sh pytorch
-	$(PYTEST) $(NATIVE_TESTS) $(OPTIONS)
+	INGOT_GPU_TESTS=all $(PYTEST) $(NATIVE_TESTS) $(OPTIONS)
 
 test-c: $(BUILD)/tests
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error -j $$(nproc)

@@ -9,7 +9,6 @@ EXPECTED = [
     "Hugging Face hub",
     "no exported models",  # `make models` writes gigabytes
     "only on CUDA",
-    "INGOT_GPU_TESTS=all",  # for a real GPU: PoCL compiles too slowly
     "the real horizon tools",  # they need Python 3.10 and 6 GB
     "this user cannot mount",
 ]
