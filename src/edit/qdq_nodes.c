@@ -1,5 +1,6 @@
 #include "edit/qdq_nodes.h"
 
+#include "graph/attribute.h"
 #include "graph/elements.h"
 #include "passes/rewrite/match.h"
 
@@ -60,4 +61,14 @@ Status qdq_add_constant(Graph *graph, Node *position, QuantParams params, const 
     for (int64_t i = 0, count = shape_count(&constant->shape); i < count; i++)
         tensor_set_integer(&integers->tensor, i, params_quantize(params, tensor_get_real(constant, i)));
     return qdq_add_node(graph, position, "DequantizeLinear", params, integers, rounded);
+}
+
+Status qdq_feed_symmetric(Graph *graph, Node *node, int slot, Value *integers, Value *scales, int axis) {
+    Value *zeros = graph_add_constant(graph, &(Tensor){integers->tensor.type, scales->tensor.shape});
+    TRY_ALLOC(zeros);
+    Node *dequantize =
+        graph_add_node(graph, node, "DequantizeLinear", "", (Value *[]){integers, scales, zeros}, 3, 1);
+    TRY_ALLOC(dequantize);
+    TRY(attribute_set_int(graph, dequantize, "axis", axis));
+    return node_set_input(graph, node, slot, dequantize->outputs[0]);
 }

@@ -1,4 +1,4 @@
-/* Reading and adding a model's per-tensor QuantizeLinear and DequantizeLinear (QDQ) nodes. */
+/* Reading and adding a model's QuantizeLinear and DequantizeLinear (QDQ) nodes. */
 #pragma once
 
 #include "graph/graph.h"
@@ -18,3 +18,7 @@ Status qdq_add_node(Graph *graph, Node *position, const char *op, QuantParams pa
 Status qdq_add_pair(Graph *graph, Node *position, QuantParams params, Value *value, Value **rounded);
 Status qdq_add_constant(Graph *graph, Node *position, QuantParams params, const Tensor *constant,
                         Value **rounded);
+
+/* Feeds an input of `node` from a DequantizeLinear of `integers`, with `scales` along `axis` and zero points
+ * of 0. */
+Status qdq_feed_symmetric(Graph *graph, Node *node, int slot, Value *integers, Value *scales, int axis);

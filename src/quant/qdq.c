@@ -1,6 +1,5 @@
 /* Writes a network's annotations and rounded weights into its model, as ONNX QDQ nodes. */
 #include "edit/qdq_nodes.h"
-#include "graph/attribute.h"
 #include "graph/copy.h"
 #include "quant/steps.h"
 
@@ -16,25 +15,14 @@ static Status name_result(Graph *model, const Node *node, const char *source, co
     return INGOT_OK;
 }
 
-/* `integers` has a scale for each position on `axis`. */
-static Status dequantize_weights(Graph *model, Node *node, Value *integers, Value *scales, int axis) {
-    TRY_ALLOC(integers && scales);
-    Value *zeros = graph_add_constant(model, &(Tensor){integers->tensor.type, scales->tensor.shape});
-    TRY_ALLOC(zeros);
-    Node *dequantize =
-        graph_add_node(model, node, "DequantizeLinear", "", (Value *[]){integers, scales, zeros}, 3, 1);
-    TRY_ALLOC(dequantize);
-    TRY(name_result(model, dequantize, node_label(node), "weights"));
-    TRY(attribute_set_int(model, dequantize, "axis", axis));
-    return node_set_input(model, node, 1, dequantize->outputs[0]);
-}
-
 static Status add_weights(const QuantLayer *layer, Graph *model) {
     Node *node = model->values.items[layer->node->outputs[0]->id]->producer;
     Shape rows = {1, {layer->rows}};
-    TRY(dequantize_weights(model, node,
-                           add_blob(model, INGOT_INT8, &node_input(node, 1)->tensor.shape, layer->integers),
-                           add_blob(model, INGOT_FLOAT32, &rows, layer->scales), layer->column_major));
+    Value *scales = add_blob(model, INGOT_FLOAT32, &rows, layer->scales);
+    Value *integers = add_blob(model, INGOT_INT8, &node_input(node, 1)->tensor.shape, layer->integers);
+    TRY_ALLOC(integers && scales);
+    TRY(qdq_feed_symmetric(model, node, 1, integers, scales, layer->column_major));
+    TRY(name_result(model, node_input(node, 1)->producer, node_label(node), "weights"));
     if (!layer->bias) return INGOT_OK;
     Value *bias = add_blob(model, INGOT_FLOAT32, &rows, layer->bias);
     TRY_ALLOC(bias);
