@@ -360,7 +360,7 @@ INGOT_API void ingot_engine_reset_stats(ingot_engine *engine);
 /* ---- Decoding without an engine ---- */
 
 /* Decodes outputs that were computed elsewhere, for a frame of the given size. `model` is a JSON object:
- * {"task": "detect", "imgsz": [640, 640], "names": ["cat", "dog"]}; docs/images.md lists its keys.
+ * {"task": "detect", "imgsz": [640, 640], "names": ["cat", "dog"]}; docs/decoding.md lists its keys.
  * `quantization` has an item for each output, or is NULL, as `options` may be. The result has predictions but
  * no outputs. Free it when done. */
 INGOT_API ingot_status ingot_decode(const char *model, const ingot_tensor *outputs,

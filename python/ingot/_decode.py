@@ -47,7 +47,7 @@ def decode(
     """What `Engine.predict` would find in a model's outputs, for a frame of `frame_size` (height, width).
 
     `imgsz` is the size of the model's input, and `quantization` has a scale and a zero point for each
-    output. Further keywords describe the model, such as `names` and `resize`; docs/images.md lists them.
+    output. Further keywords describe the model, such as `names` and `resize`; docs/decoding.md lists them.
     A `sidecar` from `build` with a target stands for all of those.
     """
     options = predict_options(conf, iou, max_det, classes, top_k, multi_label, class_agnostic)

@@ -1,4 +1,4 @@
-/* Which array of a file belongs to an input, and how it divides into samples. docs/sources.md has the rules.
+/* Which array of a file belongs to an input, and how it divides into samples. docs/samples.md has the rules.
  */
 #include <inttypes.h>
 #include <stdlib.h>
