@@ -36,7 +36,7 @@ def load_engine(corner: int) -> ingot.Engine:
         {{ y = Slice(x, starts, ends) }}""")
     with tempfile.TemporaryDirectory() as folder:
         onnx.save(model, Path(folder) / "corner.onnx")
-        return ingot.load(Path(folder) / "corner.onnx", resize="letterbox", threads=1)
+        return ingot.load(Path(folder) / "corner.onnx", resize="letterbox", scale=255, threads=1)
 
 
 def by_opencv(frame: NDArray[Any], canvas: NDArray[Any]) -> NDArray[Any]:

@@ -17,7 +17,7 @@ export SKBUILD_BUILD_DIR=build-wheel TMPDIR="$scratch"
 install_and_use() {
     venv/bin/pip install --quiet --no-compile "$1"
     test -s venv/share/man/man1/ingot.1
-    venv/bin/ingot build model.onnx -o model.ingot --effort 0 --task classify --resize crop >/dev/null
+    venv/bin/ingot build model.onnx -o model.ingot --effort 0 --task classify --resize crop --scale 255 >/dev/null
     venv/bin/ingot run model.ingot photo.jpg --json >command.json
     venv/bin/python - "$1" <<'PYTHON'
 import importlib.metadata
@@ -30,7 +30,7 @@ import ingot
 assert ingot.__file__.startswith(sys.prefix)
 assert ingot.__version__ == importlib.metadata.version("libingot")
 assert importlib.resources.files(ingot).joinpath("py.typed").is_file()
-ingot.build("model.onnx", "python.ingot", effort=0, task="classify", resize="crop")
+ingot.build("model.onnx", "python.ingot", effort=0, task="classify", resize="crop", scale=255)
 ours = [found.label for found in ingot.load("python.ingot").predict("photo.jpg").classes]
 assert len(set(ours)) == 5 and ours == [found["label"] for found in json.load(open("command.json"))["classes"]]
 print(f"libingot {ingot.__version__} works when installed from {sys.argv[1]}")

@@ -49,7 +49,7 @@ def colour_classifier(tmp_path):
     nodes = [make_node("GlobalAveragePool", ["x"], ["means"]), make_node("Flatten", ["means"], ["y"])]
     model = save_model(tmp_path / "colours.onnx", nodes, {"x": (1, 3, 8, 8)}, ["y"])
     (tmp_path / "names.txt").write_text("\n".join(COLOURS))
-    with ingot.load(model, task="classify", names=tmp_path / "names.txt", resize="stretch") as engine:
+    with ingot.load(model, task="classify", names=tmp_path / "names.txt", scale=255) as engine:
         yield engine
 
 
@@ -68,7 +68,12 @@ def detector(tmp_path):
     model = save_model(tmp_path / "yolo.onnx", nodes, {"images": (1, 3, 64, 64)}, ["output0"], weights)
     (tmp_path / "names.txt").write_text("cat\ndog\n")
     ingot.build(
-        model, tmp_path / "yolo.ingot", task="detect", names=tmp_path / "names.txt", resize="letterbox"
+        model,
+        tmp_path / "yolo.ingot",
+        task="detect",
+        names=tmp_path / "names.txt",
+        resize="letterbox",
+        scale=255,
     )
     return tmp_path / "yolo.ingot"
 

@@ -47,7 +47,7 @@ def model(tmp_path):
 
 @pytest.mark.slow
 def test_a_pool_of_actors_finds_what_the_engine_finds_here(model, images):
-    engine = ingot.load(model, task="detect", resize="stretch")
+    engine = ingot.load(model, task="detect", scale=255)
     model.unlink()  # the engine itself travels
     dataset = ray.data.read_images(images, include_paths=True, override_num_blocks=2)
     rows = predict(engine, dataset, actors=2, batch_size=3, conf=0.2).take_all()
@@ -62,7 +62,7 @@ def test_a_pool_of_actors_finds_what_the_engine_finds_here(model, images):
 
 
 def test_paths_in_and_raw_outputs_out(model, images, tmp_path):
-    ingot.build(model, tmp_path / "raw.ingot", resize="stretch", effort=0)
+    ingot.build(model, tmp_path / "raw.ingot", scale=255, effort=0)
     dataset = ray.data.from_items([{"file": path} for path in images], override_num_blocks=1)
     rows = predict(tmp_path / "raw.ingot", dataset, column="file").take_all()
     engine = ingot.load(tmp_path / "raw.ingot")

@@ -165,7 +165,7 @@ def test_recipe_options_reach_images_and_prefixes_win(built, tmp_path):
         "grid": [1, 8, 8, 2],
         "history": [1, 8, 6],
     }
-    options = "--mean a=1,2,3 --mean 0 --resize letterbox --resize b=CROP"
+    options = "--scale a=1 --mean a=1,2,3 --mean 0 --resize letterbox --resize b=CROP"
     options += " --pad-align a=top-left --model-color a=bgr"
     a, b, *rest = (port["recipe"] for port in built(identities(tmp_path, inputs), *options.split())["inputs"])
     expected = {
@@ -173,7 +173,7 @@ def test_recipe_options_reach_images_and_prefixes_win(built, tmp_path):
         "resize": "letterbox",
         "pad_align": "top-left",
         "model_color": "bgr",
-        "scale": 255,
+        "scale": 1,
     }
     assert a.items() >= expected.items()
     expected = {"resize": "crop", "interpolation": "antialias", "model_color": "gray", "model_layout": "nhwc"}
@@ -185,10 +185,10 @@ def test_recipe_options_reach_images_and_prefixes_win(built, tmp_path):
     ("shape", "options", "message"),
     [
         ([1, 3, 8, 8], "--mean 1,2", "mean"),
-        ([1, 3, 8, 8], "--model-color gray", "input 'x'"),
-        ([1, 3, 8, 8], "--crop-ratio 0.9", "--resize crop"),
-        ([1, 3, 8, 8], "--pad-value 0", "--resize letterbox"),
-        ([1, 3, 8, 8], "--task detect", "1x3x8x8"),
+        ([1, 3, 8, 8], "--model-color gray --scale 255", "input 'x'"),
+        ([1, 3, 8, 8], "--crop-ratio 0.9 --scale 255", "--resize crop"),
+        ([1, 3, 8, 8], "--pad-value 0 --scale 255", "--resize letterbox"),
+        ([1, 3, 8, 8], "--task detect --scale 255", "1x3x8x8"),
         ([1, 3, 8, 8], "--names absent.txt", "--task"),
         ([1, 10], "--mean 0.5", "image inputs"),
         ([1, 10], "--mean x=0.5", "input 'x'"),
@@ -251,7 +251,7 @@ def test_metadata_that_does_not_fit_is_a_warning(command, tmp_path, metadata):
 )
 def test_names_files(built, tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    result = built(classifier(tmp_path), "--task", "classify", "--names", tmp_path / name)
+    result = built(classifier(tmp_path), "--task", "classify", "--scale", 255, "--names", tmp_path / name)
     assert result["names"] == ["red, warm", "no", "blé"]
 
 
@@ -272,7 +272,18 @@ def test_names_files(built, tmp_path, name, content):
 )
 def test_faulty_names_files(command, tmp_path, name, content, status, message):
     (tmp_path / name).write_bytes(content)
-    line = ["build", classifier(tmp_path), "--effort", 0, "--task", "classify", "--names", name]
+    line = [
+        "build",
+        classifier(tmp_path),
+        "--effort",
+        0,
+        "--task",
+        "classify",
+        "--scale",
+        255,
+        "--names",
+        name,
+    ]
     assert message in command(*line, status=status, cwd=tmp_path).stderr
 
 

@@ -208,5 +208,5 @@ def write_all():
         Path(name).write_text("\n".join(NAMES))
     install_qairt(Path("qnn").resolve())
     ingot.build("yolo11n.onnx", "yolo11n.ingot", effort=0)
-    ingot.build("resnet50.onnx", "resnet50.ingot", effort=0, task="classify", resize="stretch")
+    ingot.build("resnet50.onnx", "resnet50.ingot", effort=0, task="classify", scale=255)
     shutil.copy("yolo11n.ingot", "y.ingot")

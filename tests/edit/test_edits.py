@@ -105,7 +105,7 @@ def test_fixed_sizes_and_float16_are_kept_at_a_cut(tmp_path):
         ({"layout": {"gain": "nhwc"}}, "3 or 4 axes"),
         ({"layout": {"z": "nhwc"}}, "no input 'z'"),
         ({"start": "a", "layout": "nhwc"}, "for image inputs"),
-        ({"layout": "nchw", "pixel_format": "rgb"}, "channels last"),
+        ({"layout": "nchw", "pixel_format": "rgb", "scale": 255}, "channels last"),
     ],
 )
 def test_a_wrong_edit_is_explained(model, options, message):
@@ -180,7 +180,7 @@ def test_a_split_gives_parts_in_order_and_in_place(tmp_path, shape, axis, part):
 def test_options_that_name_a_split_input_apply_to_each_part(command, tmp_path):
     model = residual_model(tmp_path / "m.onnx", (3, 3, 8, 8))
     options = ["--split", "x:0", "--pixel-format", "x_1=bgr", "--pixel-format", "x=nv12", "--effort", 0]
-    command("build", model, "-o", tmp_path / "a.ingot", *options)
+    command("build", model, "-o", tmp_path / "a.ingot", "--scale", 255, *options)
     first = ingot.inspect(tmp_path / "a.ingot")
     assert [each.get("pixel_format") for each in first["inputs"]] == ["nv12", "bgr", "nv12", None]
 

@@ -131,7 +131,7 @@ def test_a_batch_of_frames(tmp_path, batch):
 
 
 def test_run_and_predict_agree_on_frames_of_any_size(tmp_path):
-    engine = ingot.load(copier(tmp_path, (1, 3, 8, 8)), pixel_format="nv12", resize="letterbox")
+    engine = ingot.load(copier(tmp_path, (1, 3, 8, 8)), pixel_format="nv12", resize="letterbox", scale=255)
     assert engine.inputs[0] == ingot.Port("x", np.uint8, (-1, -1), (3, 2), (12, 8), (2**31 - 1,) * 2)
     for size in [(2, 2), (30, 52)]:
         frame = random_frame("nv12", *size)
@@ -159,7 +159,7 @@ def test_predict_takes_a_frame_for_each_part(tmp_path):
     ],
 )
 def test_a_wrong_frame_is_explained(tmp_path, options, shape, message):
-    engine = ingot.load(copier(tmp_path, (1, 3, 8, 8)), **options)
+    engine = ingot.load(copier(tmp_path, (1, 3, 8, 8)), scale=255, **options)
     with pytest.raises(ingot.InputError, match=message):
         engine.run(np.zeros(shape, np.uint8))
 
@@ -168,8 +168,8 @@ def test_a_wrong_frame_is_explained(tmp_path, options, shape, message):
     ("shape", "options", "message"),
     [
         ((1, 3, 8, 8), {"source_size": "4x6"}, "needs --pixel-format"),
-        ((1, 3, 8, 8), {"pixel_format": "nv12", "source_size": "5x6"}, "even"),
-        ((1, 3, 8, 8), {"pixel_format": "rgb", "source_size": "2000000000"}, "megapixels"),
+        ((1, 3, 8, 8), {"pixel_format": "nv12", "source_size": "5x6", "scale": 255}, "even"),
+        ((1, 3, 8, 8), {"pixel_format": "rgb", "source_size": "2000000000", "scale": 255}, "megapixels"),
         ((1, 3, 8, 8), {}, "no input has a recipe"),
         ((1, 5), {"pixel_format": "rgb"}, "for image inputs"),
         ((1, 5), {"pixel_format": {"x": "rgb"}}, "3 or 4 dimensions"),
@@ -183,7 +183,8 @@ def test_wrong_options_are_explained(tmp_path, shape, options, message):
 
 def test_the_commands_take_frames(command, tmp_path):
     engine, frame = tmp_path / "e.ingot", random_frame("nv12", 20, 30)
-    command("build", copier(tmp_path, ("n", 3, 8, 8)), "-o", engine, "--pixel-format", "nv12", "--effort", 1)
+    options = ["--pixel-format", "nv12", "--scale", 255, "--effort", 1]
+    command("build", copier(tmp_path, ("n", 3, 8, 8)), "-o", engine, *options)
     assert "nv12 into 1x3x8x8" in command("inspect", engine).stdout
     np.save(tmp_path / "x.npy", frame)
     command("run", engine, "--input", f"x={tmp_path}/x.npy", "--save", tmp_path / "y.npz")

@@ -111,14 +111,28 @@ def configured_model():
 
 CONFIGS = [
     {"imgsz": [8, 6], "batch": "1,2,4", "task": "classify", "mean": [0.1, 0.2, 0.3], "std": "x=0.5"},
-    {"shape": {"x": [2, 3, 4, 4]}, "pixel_format": "x=nv12", "color": "bt709-full"},
+    {"shape": {"x": [2, 3, 4, 4]}, "pixel_format": "x=nv12", "color": "bt709-full", "scale": 255},
     {"split": "x:1", "imgsz": 4},
     {"start": "a", "end": "b,y", "shape": "a=1x3x4x4", "precision": "fp16", "workspace": "1KiB"},
     {"min_shape": "1x3x2x2", "shape": "1x3x4x4", "max_shape": "2x3x?x8", "tactics": "-all,+pooling"},
     {"imgsz": 8, "raw_io": True, "layout": "nhwc", "resize": "crop", "crop_ratio": 0.8, "scale": 127.5},
-    {"imgsz": 8, "raw_io": "x", "pixel_format": "yuyv", "source_size": "6x10", "interpolation": "bicubic"},
-    {"imgsz": 8, "resize": "letterbox", "pad_value": 3, "pad_align": "top-left", "model_color": "bgr"},
-    {"imgsz": 8, "end": "b", "task": "semantic", "names": ["a", "b", "c"]},
+    {
+        "imgsz": 8,
+        "raw_io": "x",
+        "pixel_format": "yuyv",
+        "source_size": "6x10",
+        "interpolation": "bicubic",
+        "std": 0.5,
+    },
+    {
+        "imgsz": 8,
+        "resize": "letterbox",
+        "pad_value": 3,
+        "pad_align": "top-left",
+        "model_color": "bgr",
+        "scale": 1,
+    },
+    {"imgsz": 8, "end": "b", "task": "semantic", "names": ["a", "b", "c"], "scale": 255},
 ]
 
 

@@ -41,7 +41,7 @@ def engine(prefix):
     nodes += [make_node("Add", ["f", "two"], ["y"])]
     model = save_model(prefix.parent / "m.onnx", nodes, {"x": [1, 3, 8, 8]}, ["y"], {"two": np.float32([2])})
     (prefix.parent / "names.txt").write_text("red\ngreen\nblue\n")
-    options = ["--task", "classify", "--resize", "stretch", "--names", "names.txt"]
+    options = ["--task", "classify", "--scale", "255", "--names", "names.txt"]
     output_of(prefix / "bin/ingot", "build", model, *options, cwd=prefix.parent)
     return prefix.parent / "m.ingot"
 

@@ -76,7 +76,7 @@ def test_action_transformer(data, tmp_path):
 
 def test_six_cameras_from_nv12_to_int8(data, tmp_path):
     model, engine = data / "models/six_camera_bev_qdq.onnx", tmp_path / "m.ingot"
-    ingot.build(model, engine, split="img:0", pixel_format="nv12", raw_io=True, effort=0)
+    ingot.build(model, engine, split="img:0", pixel_format="nv12", scale=255, raw_io=True, effort=0)
     described = ingot.inspect(engine)
     assert [port["type"] for port in described["inputs"]] == ["uint8"] * 6 + ["float32"]
     assert {layer["precision"] for layer in described["layers"] if "Conv" in layer["op"]} == {"int8"}

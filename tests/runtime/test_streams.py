@@ -80,7 +80,7 @@ def stalled(engine):
 
 
 def test_submit_copies_unless_told_not_to(model):
-    engine = ingot.load(model, resize="stretch", queue_size=8)
+    engine = ingot.load(model, scale=255, queue_size=8)
     x, pixels = sample(1), frame(1)
     with stalled(engine):
         futures = [engine.submit(x), engine.submit(x, copy=False), engine.submit_frame(pixels)]
@@ -163,7 +163,7 @@ def test_unsuitable_buffers_are_explained(model, out, message):
 
 @pytest.mark.parametrize("batch", [(1, 4), 4, (2, 4)])
 def test_frames_of_any_size_get_in_a_batch_what_they_get_alone(model, batch):
-    options = {"batch": batch, "resize": "letterbox", "task": "classify", "end": "logits"}
+    options = {"batch": batch, "resize": "letterbox", "scale": 255, "task": "classify", "end": "logits"}
     with ingot.load(model, batch_wait_ms=AN_HOUR_MS, **options) as engine:
         futures = [engine.submit_frame(frame(i), top_k=i + 1) for i in range(7)]
     assert (engine.stats()["inferences"], engine.stats()["frames"]) == (2, 7)
@@ -273,7 +273,7 @@ def test_statistics_agree_with_numpy(model, calls):
 
 
 def test_a_pickle_holds_the_engine_and_how_it_was_loaded(model):
-    engine = ingot.load(model, resize="letterbox", threads=3, streams=3)
+    engine = ingot.load(model, resize="letterbox", scale=255, threads=3, streams=3)
     expected = engine.predict(frame(0)).outputs
     model.unlink()
     copy = pickle.loads(pickle.dumps(engine))

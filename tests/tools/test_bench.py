@@ -25,7 +25,7 @@ def engine(tmp_path):
     model = save_model(
         tmp_path / "m.onnx", nodes, {"x": ["n", 3, 32, 32]}, ["y"], {"w": random_array(16, 3, 3, 3)}
     )
-    ingot.build(model, tmp_path / "m.ingot", effort=0, task="classify", resize="stretch")
+    ingot.build(model, tmp_path / "m.ingot", effort=0, task="classify", scale=255)
     return tmp_path / "m.ingot"
 
 
@@ -113,7 +113,7 @@ def test_frames_are_batched_by_the_engine(command, engine, tmp_path):
 
     nodes = [make_node("Softmax", ["x"], ["y"], axis=0)]
     mixing = save_model(tmp_path / "mixing.onnx", nodes, {"x": ["n", 3, 8, 8]}, ["y"])
-    line = ["bench", mixing, "--resize", "stretch", "--stages", "--batches", 2]
+    line = ["bench", mixing, "--scale", 255, "--stages", "--batches", 2]
     assert "cannot run as a batch" in command(*line, status=1).stderr
 
 

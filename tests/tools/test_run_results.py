@@ -34,9 +34,7 @@ def run_every_way(command, model, task, picture=None):
     folder = model.parent
     (picture or Image.new("RGB", tuple(SIZE))).save(folder / "0042.png")
     files = ["--save-labels", "labels", "--save-coco", "new/coco.json"]
-    process = command(
-        "run", model, "0042.png", "--task", task, "--resize", "stretch", *files, "--json", cwd=folder
-    )
+    process = command("run", model, "0042.png", "--task", task, "--scale", 255, *files, "--json", cwd=folder)
     labels = [np.array(line.split(), float) for line in (folder / "labels/0042.txt").read_text().splitlines()]
     return json.loads(process.stdout), labels, json.loads((folder / "new/coco.json").read_text())
 
@@ -71,8 +69,8 @@ def test_nothing_found_gives_empty_files(command, tmp_path):
         fixed_head(tmp_path / "m.onnx", []),
         "--task",
         "detect",
-        "--resize",
-        "stretch",
+        "--scale",
+        255,
         "--conf",
         0.9,
     ]

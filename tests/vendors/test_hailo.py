@@ -380,7 +380,7 @@ def test_a_bundle_of_several_inputs_compiles_from_its_script(
         "--pixel-format nv12 --source-size 32x48",
         "--pixel-format yuyv --color bt601-full --model-color bgr",
         "--pixel-format bgr",
-        "--pixel-format rgba --scale 1",
+        "--pixel-format rgba --scale 1 --mean 120,100,80 --std 50,70,60",
     ],
 )
 def test_the_chip_undoes_the_cameras_format(build, options):
@@ -471,11 +471,13 @@ def test_what_would_go_wrong_is_refused(build, tmp_path):
     assert "needs a Dataflow Compiler 5.x" in build(*RECIPE, chip="hailo15h", status=1).errors
     assert (
         "not pad or crop"
-        in build("--resize", "letterbox", "--pixel-format", "rgb", "--source-size", "30x30", status=2).errors
+        in build(
+            *RECIPE, "--resize", "letterbox", "--pixel-format", "rgb", "--source-size", "30x30", status=2
+        ).errors
     )
-    assert "does not convert i420" in build("--pixel-format", "i420", status=2).errors
+    assert "does not convert i420" in build(*RECIPE, "--pixel-format", "i420", status=2).errors
     odd = write_camera_model(tmp_path / "odd.onnx", size="15,24")
-    assert "even" in build("--pixel-format", "nv12", model=odd, status=2).errors
+    assert "even" in build(*RECIPE, "--pixel-format", "nv12", model=odd, status=2).errors
     batched = write_camera_model(tmp_path / "batched.onnx", batch="n")
     assert "one sample at a time" in build(*RECIPE, "--batch", "2", model=batched, status=1).errors
 

@@ -208,16 +208,16 @@ def test_options_that_would_go_wrong_are_refused(build, tmp_path):
     odd = write_camera_model(tmp_path / "odd.onnx", size="15,24")
     assert (
         "even height"
-        in build("bayes-e", "--pixel-format", "nv12", "--prepare-only", model=odd, status=2).errors
+        in build("bayes-e", *RECIPE, "--pixel-format", "nv12", "--prepare-only", model=odd, status=2).errors
     )
     for options, message in [
         ("--pixel-format yuv444", "only with --color bt601-full"),
         ("--pixel-format nv12 --color bt709-full", "--color may be"),
         ("--pixel-format yuyv", "does not convert yuyv"),
         ("--pixel-format nv12 --source-size 32x48", "leave out --source-size"),
-        ("--scale 255 --no-vpu", "is for .bc files"),
+        ("--no-vpu", "is for .bc files"),
     ]:
-        assert message in build("nash-m", *options.split(), status=2).errors
+        assert message in build("nash-m", *RECIPE, *options.split(), status=2).errors
     assert "give --calib" in build("nash-m", *RECIPE, calib=None, status=2).errors
 
 
@@ -317,18 +317,21 @@ def test_a_bc_file_goes_through_hbdk4(build_qat):
 
 def test_a_yuv_mode_is_only_for_yuv_frames(build_qat):
     made, record = build_qat(
-        "--pixel-format bgr --pixel-format rear=yuv444 --scale rear=127.5 --mean rear=1 --raw-io=heat"
+        "--pixel-format bgr --scale 255 --pixel-format rear=yuv444 --scale rear=127.5 --mean rear=1 --raw-io=heat"
     )
     assert record["steps"]["img_5"][-1] == ["preprocess", "bgr2rgb", 255, [0] * 3, [1] * 3]
     assert record["steps"]["rear"][-1] == ["preprocess", "yuvbt601video2rgb", 1, [127.5] * 3, [127.5] * 3]
     assert [port["type"] for port in made.result["inputs"]] == ["float32"] + ["int8"] * 7
     assert "minus 128" in made.errors
-    _, record = build_qat("--pixel-format nv12 --vendor-arg compile=--yuv-model")
+    _, record = build_qat("--pixel-format nv12 --scale 255 --vendor-arg compile=--yuv-model")
     assert record["steps"]["rear_y"][-2][1] == "skip"
 
 
 def test_hbdk4s_fallback_and_wrong_options_are_reported(build_qat, monkeypatch):
-    assert "it has 0 'grid', 1 'img', 2 'rear'" in build_qat("--pixel-format 3=nv12", status=1)[0].errors
+    assert (
+        "it has 0 'grid', 1 'img', 2 'rear'"
+        in build_qat("--pixel-format 3=nv12 --scale 255", status=1)[0].errors
+    )
     assert "which is no image" in build_qat("--mean grid=0.5", status=1)[0].errors
     assert "does not apply to a .bc file" in build_qat("--end heat", status=2)[0].errors
     assert "no tool for horizon:bayes-e" in build_qat("", chip="bayes-e", status=2)[0].errors

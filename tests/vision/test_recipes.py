@@ -236,7 +236,7 @@ def test_a_fixed_batch_takes_one_frame(identity):
 
 
 def test_free_sizes_use_the_tuned_shape(identity):
-    engine = identity(("n", 3, "h", "w"), resize="letterbox", shape={"x": [2, 3, 24, 40]})
+    engine = identity(("n", 3, "h", "w"), resize="letterbox", scale=255, shape={"x": [2, 3, 24, 40]})
     assert engine.predict(noise(100, 100, 3)).outputs["y"].shape[2:] == (24, 40)
 
 

@@ -121,7 +121,7 @@ def test_formats_work_or_say_what_to_do(tmp_path, name, remedy):
         source.write_bytes(b"\0\0\0\x18ftypisom" + bytes(20))
     else:
         Image.new("RGB", (8, 8), (0, 255, 0)).save(source)
-    line = emulated("cortex-a53", "ingot", "run", path, source, "--resize", "stretch")
+    line = emulated("cortex-a53", "ingot", "run", path, source, "--scale", "255")
     if remedy:
         assert remedy in finish(line, status=1).stderr
     else:

@@ -153,7 +153,7 @@ def test_a_spoilt_recording_costs_no_run(negation):
 
 def test_an_engine_file_needs_no_compiler_and_uploads_only_a_frames_bytes(tmp_path):
     path = gpu_networks.negation(tmp_path / "m.onnx", (1, 3, 200, 280))
-    ingot.build(path, tmp_path / "m.ingot", device="cuda", resize="letterbox")
+    ingot.build(path, tmp_path / "m.ingot", device="cuda", resize="letterbox", scale=255)
     frame = noise(180, 160)
     with (
         counting("nvrtcCreateProgram", "uploaded bytes") as counts,
@@ -294,7 +294,7 @@ def test_tensors_stay_on_the_device(max_batch, negation, to_device):
 
 def test_a_frame_can_be_on_the_device(negation, to_device):
     frame = noise(45, 34)
-    with ingot.load(negation, device="cuda", resize="letterbox") as engine:
+    with ingot.load(negation, device="cuda", resize="letterbox", scale=255) as engine:
         there, here = (
             engine.predict(each, pixel_format="nv12").outputs for each in (to_device(frame), frame)
         )

@@ -145,8 +145,8 @@ def assert_same_bits(actual, expected):
             np.float32,
             {"resize": "letterbox", "mean": (0.4, 0.5, 0.6), "std": (0.2, 0.3, 0.4)},
         ),
-        ((1, 3, 20, 28), np.float32, {"resize": "crop", "crop_ratio": 0.8, "interpolation": "antialias"}),
-        ((1, 20, 28, 3), np.float16, {"resize": "stretch", "interpolation": "bicubic", "model_color": "bgr"}),
+        ((1, 3, 20, 28), np.float32, {"resize": "crop", "crop_ratio": 0.8, "scale": 255}),
+        ((1, 20, 28, 3), np.float16, {"scale": 255, "interpolation": "bicubic", "model_color": "bgr"}),
         ((1, 1, 20, 28), np.uint8, {"resize": "letterbox", "interpolation": "nearest", "scale": 1}),
     ],
 )
@@ -161,13 +161,15 @@ def test_a_recipe_gives_the_cpus_bits(shape, dtype, recipe, tmp_path):
 @pytest.mark.parametrize("tactics", ["+batched", "-batched"])
 def test_a_tensor_of_frames_is_a_batch(tactics, tmp_path):
     path = gpu_networks.negation(tmp_path / "m.onnx")
-    cpu, gpu = on_both(path, pixel_format="nv12", resize="letterbox", batch=(1, 4), tactics=tactics)
+    cpu, gpu = on_both(
+        path, pixel_format="nv12", resize="letterbox", scale=255, batch=(1, 4), tactics=tactics
+    )
     assert_same_bits(gpu.run(noise(3, 69, 34)), cpu.run(noise(3, 69, 34)))
 
 
 def test_frames_of_different_cameras_share_a_batch(tmp_path):
     path = gpu_networks.negation(tmp_path / "m.onnx")
-    cpu, gpu = on_both(path, resize="stretch", batch=(1, 3), max_batch=3, batch_wait_ms=10_000)
+    cpu, gpu = on_both(path, scale=255, batch=(1, 3), max_batch=3, batch_wait_ms=10_000)
     frames = [noise(30, 41, 3), noise(90, 12, 3), noise(5, 5, 3)]
     futures = [[engine.submit_frame(frame) for frame in frames] for engine in (gpu, cpu)]
     for actual, expected in zip(*futures, strict=True):
