@@ -10,12 +10,15 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # which also has ldconfig run
 
-# FFmpeg and Pango are loaded on demand, so dpkg-shlibdeps does not see them.
+# FFmpeg, libheif and Pango are loaded on demand, so dpkg-shlibdeps does not see them.
 if(HAVE_FFMPEG IN_LIST tool_definitions)
-    foreach(library IN ITEMS libavformat libavcodec libswscale)
+    foreach(library IN ITEMS libavformat libavcodec libavfilter libswscale)
         string(REGEX MATCH "^[0-9]+" major ${FFMPEG_${library}_VERSION})
         list(APPEND recommended ${library}${major})
     endforeach()
+endif()
+if(HAVE_HEIF IN_LIST tool_definitions)
+    list(APPEND recommended libheif1)
 endif()
 if(HAVE_PANGO IN_LIST tool_definitions)
     list(APPEND recommended libpangocairo-1.0-0 fonts-dejavu-core)

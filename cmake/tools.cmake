@@ -16,6 +16,7 @@ optional_codec(JPEG "JPEG images" libjpeg libexif)
 optional_codec(PNG "PNG images" libpng zlib libexif)
 optional_codec(WEBP "WebP images" libwebp libwebpdemux libexif)
 optional_codec(TIFF "TIFF images" libtiff-4>=4.5)
+optional_codec(LCMS "colour profiles" lcms2)
 optional_codec(NPZ ".npz files" libzip)
 
 # The build takes only the headers of these. Their libraries are loaded when they are first needed.
@@ -29,7 +30,8 @@ macro(loaded_on_demand option name what)
         endif()
     endif()
 endmacro()
-loaded_on_demand(VIDEO FFMPEG "video and BMP" libavformat>=58.29 libavcodec libavutil libswscale)
+loaded_on_demand(VIDEO FFMPEG "video and BMP" libavformat>=58.29 libavcodec libavfilter libavutil libswscale)
+loaded_on_demand(HEIF HEIF "AVIF and HEIC images" libheif>=1.12)
 loaded_on_demand(FONTS PANGO "labels in drawings" pangocairo)
 list(APPEND tool_libraries ${CMAKE_DL_LIBS})
 

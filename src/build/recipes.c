@@ -7,7 +7,8 @@
 
 static void apply_config(const InputConfig *config, InputSpec *spec) {
     Recipe *recipe = &spec->recipe;
-    if (config->color) recipe->yuv = *config->color;
+    if (config->color) recipe->yuv = spec->video_color = *config->color;
+    if (config->bit_depth) spec->bit_depth = *config->bit_depth;
     if (config->model_color) recipe->color = *config->model_color;
     if (config->resize) recipe->resize = *config->resize;
     if (config->interpolation) recipe->interpolation = *config->interpolation;

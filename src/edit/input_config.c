@@ -5,7 +5,7 @@
 
 InputConfig input_config_merge(InputConfig config, const InputConfig *fallback) {
 #define FILL(member) config.member = config.member ? config.member : fallback->member
-    FILL(shape), FILL(min_shape), FILL(max_shape), FILL(layout), FILL(source_size);
+    FILL(shape), FILL(min_shape), FILL(max_shape), FILL(layout), FILL(source_size), FILL(bit_depth);
     FILL(recipe_origin), FILL(pixel_format), FILL(color), FILL(model_color), FILL(model_layout);
     FILL(resize), FILL(interpolation), FILL(pad_align), FILL(crop_ratio), FILL(pad_value);
     FILL(scale), FILL(mean), FILL(std);

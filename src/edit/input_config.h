@@ -17,6 +17,7 @@ typedef struct InputConfig {
     const Shape *shape, *min_shape, *max_shape; /* UNKNOWN where they say nothing */
     const Layout *layout;                       /* of the caller's tensors */
     const FrameSize *source_size;
+    const int *bit_depth;
 
     const char *recipe_origin; /* for messages: the first of the options below that is given */
     const ingot_pixel_format *pixel_format;

@@ -15,6 +15,10 @@ typedef struct InputSpec {
     bool takes_frames; /* as a tensor too: the caller gives uint8 frames, which go through the recipe */
     ingot_pixel_format pixel_format; /* RGB unless it takes frames */
     FrameSize source;                /* the one size of such frames; zeros if it is free */
+
+    /* For files that leave these unsaid. Each is zero unless the user gave it. */
+    ingot_color video_color;
+    int bit_depth;
 } InputSpec;
 
 enum {

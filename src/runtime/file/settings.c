@@ -14,12 +14,13 @@ static json_t *shape_to_json(const Shape *shape) {
 
 static json_t *input_to_json(const InputSpec *spec) {
     return json_pack(
-        "{so so so so ss? so sb}", "min", shape_to_json(&spec->min), "opt", shape_to_json(&spec->opt), "max",
-        shape_to_json(&spec->max), "recipe", spec->has_recipe ? recipe_to_json(&spec->recipe) : json_null(),
-        "pixel_format", spec->takes_frames ? name_of(&pixel_format_names, spec->pixel_format) : NULL,
-        "source_size",
+        "{so so so so ss? so sb sb si}", "min", shape_to_json(&spec->min), "opt", shape_to_json(&spec->opt),
+        "max", shape_to_json(&spec->max), "recipe",
+        spec->has_recipe ? recipe_to_json(&spec->recipe) : json_null(), "pixel_format",
+        spec->takes_frames ? name_of(&pixel_format_names, spec->pixel_format) : NULL, "source_size",
         spec->source.height ? json_pack("[ii]", spec->source.height, spec->source.width) : json_null(),
-        "recipe_quantizes", spec->has_recipe && spec->recipe.quantization.scale > 0);
+        "recipe_quantizes", spec->has_recipe && spec->recipe.quantization.scale > 0, "color_given",
+        spec->video_color != INGOT_COLOR_OF_ENGINE, "bit_depth", spec->bit_depth);
 }
 
 static json_t *inputs_to_json(const EngineDef *def) {
@@ -85,6 +86,16 @@ static Status frames_from_json(const json_t *format, json_t *size, InputSpec *sp
     return frame_check_tensor_size(spec->pixel_format, spec->source.height, spec->source.width);
 }
 
+/* Both keys may be absent. A colour other than the default was given, whatever the key says. */
+static Status sources_from_json(const json_t *input, InputSpec *spec) {
+    const json_t *depth = json_object_get(input, "bit_depth");
+    if (depth && !is_count(depth, 32)) return FAIL(INGOT_BAD_FILE, "bit_depth is not a number of bits");
+    spec->bit_depth = (int)json_integer_value(depth);
+    if (json_is_true(json_object_get(input, "color_given")) || spec->recipe.yuv != INGOT_COLOR_BT601_LIMITED)
+        spec->video_color = spec->recipe.yuv;
+    return INGOT_OK;
+}
+
 static Status input_from_json(json_t *input, const Graph *model, const Value *value, InputSpec *spec) {
     const Tensor *declared = &value->tensor;
     json_t *min, *opt, *max, *recipe, *format, *size;
@@ -106,6 +117,7 @@ static Status input_from_json(json_t *input, const Graph *model, const Value *va
     TRY(recipe_from_json(recipe, &spec->recipe));
     if (quantizes) spec->recipe.quantization = raw_port_quantization(model, value->name, declared->type);
     TRY(frames_from_json(format, size, spec));
+    TRY(sources_from_json(input, spec));
     return recipe_check_input(&spec->recipe, declared->type, &spec->opt);
 }
 
