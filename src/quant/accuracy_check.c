@@ -66,7 +66,7 @@ static Status read_labels(AccuracyCheck *check) {
                     "--calib is no folder of images, so name the labelled ones with --images");
     if (!folder || path_same_file(folder, calib)) folder = calib;
     if (labels && decoder->task == INGOT_TASK_CLASSIFY && path_same_file(labels, folder)) labels = NULL;
-    TRY(labels_read(folder, labels, decoder, &check->labels));
+    TRY(labels_read(folder, labels, &check->config->label_matching, decoder, &check->labels));
     int64_t count = (int64_t)check->calibration->count;
     if (folder == calib)
         check->calibration->held_count = (size_t)max64(count / 2, count - MOST_FITTED_WITH_LABELS);

@@ -1,6 +1,7 @@
 /* What the user asks of the quantizer, and the form of QDQ that a target wants. */
 #pragma once
 
+#include "data/labels/labels.h"
 #include "data/samples/samples.h"
 #include "quant/ranges.h"
 
@@ -10,8 +11,9 @@ typedef struct QuantConfig {
 
     const char *origin; /* for messages: the first of the options below that is given, or NULL */
     RangeMethod method;
-    Texts keep_float;                 /* patterns of node names */
-    const char *labels, *images;      /* either may be NULL */
+    Texts keep_float;            /* patterns of node names */
+    const char *labels, *images; /* either may be NULL */
+    LabelMatching label_matching;
     const double *max_loss, *min_snr; /* NULL: the default, which depends on what can be measured */
 } QuantConfig;
 

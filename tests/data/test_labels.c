@@ -33,7 +33,7 @@ static Status read_format(void *context) {
     Decoder decoder = {format->task, .class_count = 2, .names = (const char *const[]){"cat", "dog"},
                        .name_count = 2};
     Labels labels = {0};
-    Status status = labels_read("images", format->path, &decoder, &labels);
+    Status status = labels_read("images", format->path, &(LabelMatching){0}, &decoder, &labels);
     for (size_t i = 0; status == INGOT_OK && i < labels.images.count; i++) {
         const LabelledImage *image = &labels.images.items[i];
         assert_in_range(image->class_id, 0, 1);

@@ -29,7 +29,7 @@ static void read_labels(const char *path, ingot_task task) {
     scratch_file("images/7.jpg", (Bytes){0});
     Decoder decoder = {task, .class_count = 2, .names = (const char *const[]){"cat", "dog"}, .name_count = 2};
     Labels labels = {0};
-    went_well(labels_read(scratch_path("images"), path, &decoder, &labels));
+    went_well(labels_read(scratch_path("images"), path, &(LabelMatching){0}, &decoder, &labels));
     labels_free(&labels);
 }
 

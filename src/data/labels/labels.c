@@ -176,9 +176,11 @@ static void reader_free(LabelReader *reader) {
     map_free(&reader->classes_by_name);
 }
 
-Status labels_read(const char *folder, const char *path, const Decoder *decoder, Labels *labels) {
+Status labels_read(const char *folder, const char *path, const LabelMatching *matching,
+                   const Decoder *decoder, Labels *labels) {
     SCOPED(reader_free)
-    LabelReader reader = {.folder = folder, .path = path, .decoder = decoder, .labels = labels};
+    LabelReader reader = {
+        .folder = folder, .path = path, .matching = matching, .decoder = decoder, .labels = labels};
     if (decoder->class_count <= 0)
         report_warning(
             "the engine has no --names, so the labels' class numbers cannot be checked against it");

@@ -31,8 +31,24 @@ typedef struct Labels {
     size_t unmatched_count;  /* labelled images that are not there */
 } Labels;
 
+/* What a label says of its class. The last two count positions among the data set's classes, from 0. */
+typedef enum LabelKey {
+    LABELS_BY_EVIDENCE, /* its name or, where no names can be compared, whichever of the rest alone fits */
+    LABELS_BY_NAME,
+    LABELS_BY_NUMBER,
+    LABELS_BY_ORDER,   /* of their numbers: 1, 2, 10 */
+    LABELS_BY_ALPHABET /* of their names: 1, 10, 2 */
+} LabelKey;
+
+/* What the user states of how a data set's classes are the model's. It may be zeroed. */
+typedef struct LabelMatching {
+    LabelKey by;
+    Texts map; /* each is LABEL=CLASS, or a file of the model's class names as the labels spell them */
+} LabelMatching;
+
 /* Reads the labels at `path` for the images in `folder` and below, as class numbers of `decoder`.
  * For a classifier, `path` is a list of images and classes, or NULL if each class has a folder. For objects
  * it is a folder of YOLO text files or a COCO JSON file. Free the labels whether or not this succeeds. */
-Status labels_read(const char *folder, const char *path, const Decoder *decoder, Labels *labels);
+Status labels_read(const char *folder, const char *path, const LabelMatching *matching,
+                   const Decoder *decoder, Labels *labels);
 void labels_free(Labels *labels);

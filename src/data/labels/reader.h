@@ -13,6 +13,7 @@ typedef struct FoundImage {
 typedef struct LabelReader {
     const char *folder, *path;
     const char *folder_name; /* the last part of its real path */
+    const LabelMatching *matching;
     const Decoder *decoder;
     Labels *labels;
     FoundImage *images;
