@@ -124,8 +124,10 @@ typedef struct ingot_load_options {
 INGOT_API ingot_status ingot_engine_load(const char *path, const ingot_load_options *options,
                                          ingot_engine **engine);
 
-/* Writes an engine file that loads as this engine. */
+/* Writes an engine file that loads as this engine. Only the second replaces a file that Ingot did not write.
+ */
 INGOT_API ingot_status ingot_engine_save(const ingot_engine *engine, const char *path);
+INGOT_API ingot_status ingot_engine_force_save(const ingot_engine *engine, const char *path);
 
 /* Adds a reference. */
 INGOT_API void ingot_engine_retain(ingot_engine *engine);

@@ -180,6 +180,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ingot_engine_output": (POINTER(Port), _Handle, c_size_t),
     "ingot_engine_task": (c_int, _Handle),
     "ingot_engine_save": (_Status, _Handle, c_char_p),
+    "ingot_engine_force_save": (_Status, _Handle, c_char_p),
     "ingot_engine_close": (None, _Handle, c_int),
     "ingot_engine_stream_count": (c_int32, _Handle),
     "ingot_engine_device": (c_char_p, _Handle),

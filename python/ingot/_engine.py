@@ -135,10 +135,11 @@ class Engine:
         engine = self._open_handle()
         library.ingot_engine_reset_stats(engine.pointer)
 
-    def save(self, path: FilePath) -> None:
-        """Writes an engine file that loads as this engine."""
+    def save(self, path: FilePath, *, force: bool = False) -> None:
+        """Writes an engine file that loads as this engine. `force` replaces a file that is not Ingot's."""
         engine = self._open_handle()
-        check(library.ingot_engine_save(engine.pointer, encode_path(path)))
+        save = library.ingot_engine_force_save if force else library.ingot_engine_save
+        check(save(engine.pointer, encode_path(path)))
 
     def close(self, *, cancel: bool = False) -> None:
         """Waits for the calls that have been made, and frees the engine. Results stay valid.

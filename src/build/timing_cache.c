@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/os/authorship.h"
 #include "base/os/file.h"
 #include "build/tune.h"
 #include "data/text_file.h"
@@ -35,5 +36,6 @@ Status timing_cache_read(const char *path, Choices *choices) {
 Status timing_cache_write(const char *path, const Choices *choices) {
     json_t *cache =
         json_pack("{s:i, s:o}", "ingot_timing_cache", CACHE_VERSION, "choices", choices_to_json(choices));
+    file_stamp(path, path); /* it has been read, so an edit of the user's lives on in the choices */
     return json_write_file(path, cache, TIME_DIGITS);
 }

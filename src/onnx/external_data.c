@@ -8,6 +8,7 @@
 
 #include "base/arith.h"
 #include "base/os/file.h"
+#include "base/os/overwrite.h"
 #include "base/path.h"
 #include "onnx/reader.h"
 
@@ -92,6 +93,7 @@ static Status load(OnnxReader *reader, const char *real_path, Blob **blob) {
         return FAIL(INGOT_BAD_FILE, "the side file %s is not a regular file", real_path);
     const char *key = region_format(&reader->region, "%s", real_path);
     TRY_ALLOC(key);
+    TRY(overwrite_note_input(real_path));
     TRY(file_read(real_path, blob));
     Status status = map_put(&reader->side_files, key, *blob);
     if (status != INGOT_OK) blob_release(*blob);

@@ -1,6 +1,8 @@
 /* A model as a file for other tools, which are the more likely to take it the older its opset is. */
 #include "base/arith.h"
+#include "base/os/authorship.h"
 #include "base/os/file.h"
+#include "base/os/overwrite.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "onnx/onnx.h"
@@ -68,14 +70,20 @@ Status onnx_write(const Graph *graph, const char *path, uint64_t largest_file, R
     /* Encoding with a side file copies no weights, so it is a cheap way to learn the size. */
     SCOPED(onnx_encoding_free) OnnxEncoding encoding = {0};
     TRY(onnx_encode_at(graph, file->opset, path_name(file->side_file), &encoding));
+    const char *unneeded = NULL;
     if (encoding.model.count + encoding.weights_size > largest_file) {
+        TRY(overwrite_check(path));
+        file_stamp_on_witness(file->side_file, path);
+        TRY(overwrite_check(file->side_file));
         TRY(file_write(file->side_file, write_weights, &encoding));
     } else {
-        file->side_file = NULL;
+        unneeded = TAKE(file->side_file);
         onnx_encoding_free(&encoding);
         TRY(onnx_encode_at(graph, file->opset, NULL, &encoding));
         TRY(check_cancelled());
     }
     file->bytes = encoding.model.count + encoding.weights_size;
-    return file_write_bytes(path, encoding.model.items, encoding.model.count);
+    TRY(file_write_bytes(path, encoding.model.items, encoding.model.count));
+    bool is_stale = unneeded && file_authorship(unneeded) == AUTHOR_INGOT && !overwrite_is_input(unneeded);
+    return is_stale ? overwrite_remove(unneeded) : INGOT_OK;
 }

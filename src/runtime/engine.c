@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include "base/arith.h"
+#include "base/file_format.h"
 #include "base/os/machine.h"
+#include "base/os/overwrite.h"
 #include "base/os/thread.h"
 #include "base/sized.h"
 #include "runtime/streams/dispatcher.h"
@@ -67,9 +69,22 @@ ingot_status ingot_engine_load(const char *path, const ingot_load_options *optio
     return INGOT_OK;
 }
 
-ingot_status ingot_engine_save(const ingot_engine *engine, const char *path) {
+static Status save(const Engine *engine, const char *path, bool force) {
     if (!engine || !path) return FAIL(INGOT_BAD_OPTION, "ingot_engine_save needs an engine and a path");
+    SCOPED(overwrite_lift)
+    OverwritePolicy policy = {force, "give force=True (in C, call ingot_engine_force_save)"};
+    overwrite_impose(&policy);
+    TRY(file_format_check_name(&engine_format, path));
+    TRY(overwrite_check(path));
     return engine_def_write(engine->model.def, path);
+}
+
+ingot_status ingot_engine_save(const ingot_engine *engine, const char *path) {
+    return save(engine, path, false);
+}
+
+ingot_status ingot_engine_force_save(const ingot_engine *engine, const char *path) {
+    return save(engine, path, true);
 }
 
 void ingot_engine_retain(ingot_engine *engine) {

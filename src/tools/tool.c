@@ -2,10 +2,13 @@
 
 #include <locale.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/os/overwrite.h"
 #include "base/report.h"
 #include "base/sized.h"
 #include "base/text.h"
+#include "build/destinations.h"
 #include "build/pipeline.h"
 
 /* What a tool replaces on its thread while it runs. */
@@ -17,6 +20,16 @@ typedef struct ThreadSettings {
 static void restore_settings(const ThreadSettings *previous) {
     report_to(previous->monitor);
     freelocale(uselocale(previous->locale));
+}
+
+/* Protects the inputs, and checks the one output that all tools which compile have. A timing cache that
+ * exists is judged by its content instead: it may be shared, and only read. */
+static Status check_files(const Options *options) {
+    for (size_t i = 0; i < options->input_files.count; i++)
+        TRY(overwrite_note_input(options->input_files.items[i]));
+    const char *cache = options->build.timing_cache;
+    if (!cache || access(cache, F_OK) == 0) return INGOT_OK;
+    return destination_check_name(&options->used_files, "--timing-cache", cache, &cache_format);
 }
 
 Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *monitor,
@@ -35,6 +48,9 @@ Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *mon
     TRY(options_parse(tool, source, &options));
     SCOPED(memory_lift) MemoryBound bound = {0};
     memory_impose(&bound, options.max_memory);
+    SCOPED(overwrite_lift) OverwritePolicy policy = {options.force};
+    overwrite_impose(&policy);
+    TRY(check_files(&options));
     return body(&call);
 }
 

@@ -190,7 +190,7 @@ def test_a_baseline_fails_only_a_regression_beyond_the_noise(command, engine, tm
         ("--streams 1,,2", "--streams"),
         ("--fps 0", "--fps"),
         ("--max-slowdown 3", "needs --baseline"),
-        ("--report m.onnx", "is an engine or a model"),
+        ("--report m.onnx", "ends in .html"),
         ("--trace old.json --baseline old.json", "would replace"),
         ("--trace same --report same", "would replace"),
     ],

@@ -87,7 +87,8 @@ def test_types_and_odd_shapes_pass_through(command, tmp_path, dtype, shape):
 def test_unsuitable_arrays_leave_the_saved_file_alone(command, pair, tmp_path, arrays, message):
     np.savez(tmp_path / "in.npz", **arrays)
     (tmp_path / "out.npz").write_text("before")
-    assert message in command("run", pair, "in.npz", "--save", "out.npz", status=1, cwd=tmp_path).stderr
+    line = ["run", pair, "in.npz", "--save", "out.npz", "--force"]
+    assert message in command(*line, status=1, cwd=tmp_path).stderr
     assert (tmp_path / "out.npz").read_text() == "before"
 
 

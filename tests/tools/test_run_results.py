@@ -34,7 +34,8 @@ def run_every_way(command, model, task, picture=None):
     folder = model.parent
     (picture or Image.new("RGB", tuple(SIZE))).save(folder / "0042.png")
     files = ["--save-labels", "labels", "--save-coco", "new/coco.json"]
-    process = command("run", model, "0042.png", "--task", task, "--scale", 255, *files, "--json", cwd=folder)
+    recipe = ["--resize", "stretch", "--scale", 255]
+    process = command("run", model, "0042.png", "--task", task, *recipe, *files, "--json", cwd=folder)
     labels = [np.array(line.split(), float) for line in (folder / "labels/0042.txt").read_text().splitlines()]
     return json.loads(process.stdout), labels, json.loads((folder / "new/coco.json").read_text())
 
@@ -79,7 +80,7 @@ def test_nothing_found_gives_empty_files(command, tmp_path):
     assert "would replace" in command(*line, "p.png", "--save-coco", "p.png", status=2, cwd=tmp_path).stderr
 
     (tmp_path / "c.json").write_text("before")
-    command(*line, "absent.png", "absent.jpg", "--save-coco", "c.json", status=1, cwd=tmp_path)
+    command(*line, "absent.png", "absent.jpg", "--save-coco", "c.json", "--force", status=1, cwd=tmp_path)
     assert (tmp_path / "c.json").read_text() == "before"
     assert not list(tmp_path.glob(".*"))
 

@@ -1,7 +1,7 @@
 #include "base/os/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <fnmatch.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,11 +9,15 @@
 #include <unistd.h>
 
 #include "base/list.h"
+#include "base/os/authorship.h"
 #include "base/os/filesystem.h"
+#include "base/os/overwrite.h"
 
 static Status system_failure(const char *action, const char *path) {
     return FAIL(INGOT_IO_ERROR, "cannot %s %s: %s", action, path, strerror(errno));
 }
+
+/* ---- Reading ---- */
 
 static Status read_sized(FILE *stream, const char *path, size_t size, Blob **contents) {
     SCOPED_POINTER(blob_release) Blob *blob = blob_create(size);
@@ -48,12 +52,25 @@ Status file_read(const char *path, Blob **contents) {
     return read_to_end(stream, path, contents);
 }
 
+/* ---- Writing ---- */
+
+/* /dev/stdout and its like may lead to a file that the shell has opened with >>. */
+static bool is_appended_to(const char *path, const struct stat *existing) {
+    return existing->st_size > 0 &&
+           (fnmatch("/dev/std*", path, 0) == 0 || fnmatch("/dev/fd/*", path, 0) == 0 ||
+            fnmatch("/proc/*/fd/*", path, 0) == 0);
+}
+
+static Status open_directly(PendingFile *file, const char *mode) {
+    return (file->stream = fopen(file->path, mode)) ? INGOT_OK : system_failure("write", file->path);
+}
+
 Status file_begin(const char *path, PendingFile *file) {
     *file = (PendingFile){.path = path};
     struct stat existing;
     bool exists = stat(path, &existing) == 0;
-    if (exists && !S_ISREG(existing.st_mode))
-        return (file->stream = fopen(path, "wbe")) ? INGOT_OK : system_failure("write", path);
+    if (exists && !S_ISREG(existing.st_mode)) return open_directly(file, "wbe");
+    if (exists && is_appended_to(path, &existing)) return open_directly(file, "abe");
     TRY(path_make_parents(path));
 
     /* Renaming onto a link would replace the link, not the file that it leads to. */
@@ -67,19 +84,53 @@ Status file_begin(const char *path, PendingFile *file) {
     if (!file->stream) return system_failure("write", path);
     if (exists) fchmod(fileno(file->stream), existing.st_mode & 0777);
     file->replaces = exists;
+    file->was_vacant = exists && existing.st_size == 0 && overwrite_check(path) == INGOT_OK;
     return INGOT_OK;
 }
 
+Status file_begin_in_place(const char *path, PendingFile *file) {
+    *file = (PendingFile){.path = path};
+    TRY(path_make_parents(path));
+    snprintf(file->target, sizeof file->target, "%s", path);
+    return open_directly(file, "wbxe");
+}
+
+static bool have_same_bytes(const char *a, const char *b) {
+    SCOPED_POINTER(fclose) FILE *first = fopen(a, "rbe");
+    SCOPED_POINTER(fclose) FILE *second = fopen(b, "rbe");
+    char ours[BUFSIZ], theirs[BUFSIZ];
+    while (first && second && !ferror(first) && !ferror(second)) {
+        size_t length = fread(ours, 1, sizeof ours, first);
+        if (fread(theirs, 1, sizeof theirs, second) != length || memcmp(ours, theirs, length) != 0) break;
+        if (feof(first) && feof(second)) return true;
+    }
+    return false;
+}
+
+/* The rule is applied last of all, since the file may have been edited while its successor was made. One that
+ * the rule keeps, and that already has the new content, simply stays. */
+static Status put_in_place(PendingFile *file) {
+    Status status = file->was_vacant ? INGOT_OK : overwrite_check(file->path);
+    if (status != INGOT_OK) {
+        if (!have_same_bytes(file->temporary, file->target)) return status;
+        unlink(file->temporary);
+        return INGOT_OK;
+    }
+    file_stamp(file->temporary, file->target);
+    return rename(file->temporary, file->target) == 0 ? INGOT_OK : system_failure("write", file->path);
+}
+
 Status file_finish(PendingFile *file, Status status) {
-    FILE *stream = file->stream;
+    FILE *stream = TAKE(file->stream);
     if (!stream) return status;
-    file->stream = NULL;
     bool written = fflush(stream) == 0 && !ferror(stream) && (!file->replaces || fsync(fileno(stream)) == 0);
     if (status == INGOT_OK && !written) status = system_failure("write", file->path);
     if (fclose(stream) != 0 && status == INGOT_OK) status = system_failure("write", file->path);
-    if (!*file->temporary) return status;
-    if (status == INGOT_OK && rename(file->temporary, file->target) != 0)
-        status = system_failure("write", file->path);
+    if (!*file->temporary) {
+        if (*file->target) file_stamp(file->target, file->target);
+        return status;
+    }
+    if (status == INGOT_OK) status = put_in_place(file);
     if (status != INGOT_OK) unlink(file->temporary);
     return status;
 }
@@ -95,4 +146,10 @@ Status file_write_bytes(const char *path, const void *bytes, size_t size) {
     TRY(file_begin(path, &file));
     if (size) fwrite(bytes, 1, size, file.stream);
     return file_finish(&file, INGOT_OK);
+}
+
+Status file_copy(const char *from, const char *to) {
+    SCOPED_POINTER(blob_release) Blob *contents = NULL;
+    TRY(file_read(from, &contents));
+    return file_write_bytes(to, blob_data(contents), blob_size(contents));
 }

@@ -133,17 +133,9 @@ static Status bench_engine(BenchSession *session, const char *path) {
     return session->call->options->bench.report ? add_section(session, &sweep) : INGOT_OK;
 }
 
-static Status check_destination(const Options *options, const char *flag, const char *path) {
-    if (!path) return INGOT_OK;
-    if (is_engine_file(path) || text_has_extension(path, ".onnx"))
-        return FAIL(INGOT_BAD_OPTION, "%s names the file to write, and %s is an engine or a model", flag,
-                    path);
-    return destination_check(&options->used_files, flag, path);
-}
-
 Status bench_check_destinations(const Options *options) {
-    TRY(check_destination(options, "--report", options->bench.report));
-    return check_destination(options, "--trace", options->bench.trace);
+    TRY(destination_check(&options->used_files, "--report", options->bench.report, &html_format));
+    return destination_check(&options->used_files, "--trace", options->bench.trace, &json_format);
 }
 
 static Status check_options(const Options *options) {

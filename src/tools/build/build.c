@@ -1,9 +1,7 @@
 /* `ingot build`: Ingot's own engine, or a vendor's file. */
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/os/clock.h"
-#include "base/os/filesystem.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/text.h"
@@ -14,17 +12,6 @@
 #include "tools/commands.h"
 #include "tools/describe.h"
 #include "vendors/pipeline.h"
-
-static Status check_destinations(const Options *options, const char *output) {
-    TRY(destination_check(&options->used_files, "--output", output));
-    if (text_has_extension(output, ".onnx") || text_has_extension(output, ".pt"))
-        return FAIL(INGOT_BAD_OPTION, "the output %s is named like a model; an engine's name ends in .ingot",
-                    output);
-    /* A cache that exists may be shared, and only read. */
-    const char *cache = options->build.timing_cache;
-    if (cache && access(cache, F_OK) != 0) TRY(path_check_writable(cache));
-    return bench_check_destinations(options);
-}
 
 /* From here on the export is the model, also in the config that the engine keeps. */
 static Status export_model(ToolCall *call, const char *neighbour, const char **model, json_t *record) {
@@ -60,7 +47,8 @@ static Status build_for_target(ToolCall *call, const BuildConfig *config) {
 static Status build_engine(ToolCall *call, const BuildConfig *config, const char *output) {
     double start = clock_ms();
     const char *model = call->options->model;
-    TRY(check_destinations(call->options, output));
+    TRY(destination_check(&call->options->used_files, "--output", output, &engine_format));
+    TRY(bench_check_destinations(call->options));
     if (ultralytics_must_export(model)) TRY(export_model(call, output, &model, config->record));
 
     SCOPED_POINTER(engine_def_destroy) EngineDef *def = NULL;

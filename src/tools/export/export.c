@@ -93,9 +93,7 @@ Status export_tool(ToolCall *call) {
     const char *source = options->engine, *output = options->output;
     if (!source) return FAIL(INGOT_BAD_OPTION, "name the engine or model to export");
     if (!output) return FAIL(INGOT_BAD_OPTION, "name the ONNX file to write, with -o");
-    if (text_has_extension(output, ".ingot") || text_has_extension(output, ".pt"))
-        return FAIL(INGOT_BAD_OPTION, "the output %s is not named like ONNX; end its name in .onnx", output);
-    TRY(destination_check(&options->used_files, "--output", output));
+    TRY(destination_check(&options->used_files, "--output", output, &onnx_format));
     SCOPED_POINTER(engine_def_destroy) EngineDef *def = NULL;
     if (is_engine_file(source)) {
         TRY(tool_check_suits_engine(options, source, options->with_recipe ? SIZES_FRAMES : 0));

@@ -57,8 +57,9 @@ static Status store(const OptionSpec *spec, const Spelling *spelling, Options *o
     const Texts *values = &spelling->values;
     for (size_t i = 0; i < values->count; i++) {
         if (spec->per_input) TRY(store_for_input(spec, values->items[i], options));
-        if (spec->traits & NAMES_FILES && !spelling->lists_names)
-            TRY(note_files(spec, values->items[i], &options->used_files));
+        if (!(spec->traits & NAMES_FILES) || spelling->lists_names) continue;
+        TRY(note_files(spec, values->items[i], &options->used_files));
+        if (!(spec->traits & IS_WRITTEN)) TRY(note_files(spec, values->items[i], &options->input_files));
     }
     if (spec->traits & USES_INGOTS_QUANTIZER)
         TRY(note_origin(spec, &options->region, &options->build.quant.origin));
@@ -152,5 +153,6 @@ void options_free(Options *options) {
     json_decref(options->build.record);
     LIST_FREE(&options->build.inputs.named);
     LIST_FREE(&options->used_files);
+    LIST_FREE(&options->input_files);
     region_free(&options->region);
 }

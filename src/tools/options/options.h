@@ -60,7 +60,7 @@ typedef struct Options {
     const char *model, *engine, *output, *config_file, *input_list;
     Texts inputs;
     size_t max_memory;
-    bool with_recipe, estimate;
+    bool with_recipe, estimate, force;
 
     BuildConfig build;
     VendorConfig vendor;
@@ -73,6 +73,7 @@ typedef struct Options {
     MeasureConfig measure;
 
     Texts used_files;  /* that the options name */
+    Texts input_files; /* those of them that are only read */
     const bool *given; /* for each row of the table */
     Region region;     /* for all that the members point to */
 } Options;

@@ -13,6 +13,7 @@ enum {
     DECODING = TOOL_RUN | TOOL_EVAL | TOOL_BENCH,
 
     /* Traits that go together. */
+    NAMES_OUTPUT = NAMES_FILES | IS_WRITTEN,
     BUILT_IN = RECORDED | BUILD_ONLY,
     RECIPE = BUILT_IN | OF_RECIPE,
     QUANTIZER = BUILT_IN | USES_INGOTS_QUANTIZER
@@ -84,30 +85,32 @@ const OptionSpec option_table[] = {
 
 #undef GROUP
 #define GROUP "Files"
-    OPTION("output", "FILE", TOOL_BUILD, AT(output), NAMES_FILES, .about.letter = 'o',
+    OPTION("output", "FILE", TOOL_BUILD, AT(output), NAMES_OUTPUT, .about.letter = 'o',
            HELP("The engine to write (default: the model's name with .ingot or the vendor's ending, here)")),
-    OPTION("output", "FILE.onnx", TOOL_EXPORT, AT(output), NAMES_FILES, .about.letter = 'o', HELP("The model to write")),
+    OPTION("output", "FILE.onnx", TOOL_EXPORT, AT(output), NAMES_OUTPUT, .about.letter = 'o', HELP("The model to write")),
     OPTION("with_recipe", NULL, TOOL_EXPORT, AT(with_recipe), 0,
            HELP("Put each recipe into the model as ordinary operators, so that it takes uint8 frames")),
     OPTION("input", "[INPUT=]FILE", TOOL_RUN, AT(inputs), NAMES_FILES | KEYED,
            HELP("A .npy or .raw file for one input, or a .npz file keyed by input name")),
     OPTION("input", "[INPUT=]FILE", TOOL_BENCH, AT(inputs), NAMES_FILES | KEYED,
            HELP("Time these in place of samples: images, folders or video, or tensors as for run")),
-    OPTION("report", "FILE.html", TOOL_BUILD | TOOL_BENCH, AT(bench.report), NAMES_FILES | IS_INGOT,
+    OPTION("report", "FILE.html", TOOL_BUILD | TOOL_BENCH, AT(bench.report), NAMES_OUTPUT | IS_INGOT,
            HELP("Write a page with latency, throughput, layers, roofline and memory")),
-    OPTION("trace", "FILE.json", TOOL_BENCH, AT(bench.trace), NAMES_FILES | IS_INGOT,
+    OPTION("trace", "FILE.json", TOOL_BENCH, AT(bench.trace), NAMES_OUTPUT | IS_INGOT,
            HELP("Write a timeline of the calls and layers, for Perfetto")),
     OPTION("input_list", "FILE", TOOL_RUN, AT(input_list), NAMES_FILES,
            HELP("One inference on each line: a file, or INPUT:=FILE for each input")),
     OPTION("output_dir", "DIR", TOOL_RUN, AT(run.output_dir), 0,
            HELP("Write each inference's outputs there as float32, in Result_N/NAME.raw")),
-    OPTION("save", "FILE.npz", TOOL_RUN, AT(run.save), NAMES_FILES, HELP("Write the output tensors, keyed by name")),
+    OPTION("save", "FILE.npz", TOOL_RUN, AT(run.save), NAMES_OUTPUT, HELP("Write the output tensors, keyed by name")),
     OPTION("save_labels", "DIR", TOOL_RUN, AT(run.save_labels), NEEDS_PICTURES,
            HELP("Write a YOLO label file there for each image or frame")),
-    OPTION("save_coco", "FILE.json", TOOL_RUN, AT(run.save_coco), NAMES_FILES | NEEDS_PICTURES,
+    OPTION("save_coco", "FILE.json", TOOL_RUN, AT(run.save_coco), NAMES_OUTPUT | NEEDS_PICTURES,
            HELP("Write all detections as a COCO results file")),
     OPTION("draw", "DIR", TOOL_RUN, AT(run.draw), NEEDS_PICTURES,
            HELP("Write each image or video there with its results drawn on it")),
+    OPTION("force", NULL, TOOL_BUILD | TOOL_RUN | TOOL_BENCH | TOOL_EXPORT, AT(force), 0,
+           HELP("Replace files that Ingot did not write, or that have been changed since")),
     OPTION("data", "PATH", TOOL_VERIFY, AT(verify.data), NAMES_FILES | KEYED,
            HELP("Images, a video, a folder, an input list, or [INPUT=]FILE as .npy or .npz")),
     OPTION("outputs", "PATH", TOOL_VERIFY, AT(verify.device_outputs), NAMES_FILES,
@@ -313,7 +316,7 @@ const OptionSpec option_table[] = {
            HELP("Allow or forbid kernels by name; -all leaves the reference ones")),
     OPTION("workspace", "SIZE", COMPILING, AT(build.workspace_bytes), BUILT_IN | IS_TENSORRT,
            HELP("The most scratch memory that a layer may use on one thread")),
-    OPTION("timing_cache", "FILE", COMPILING, AT(build.timing_cache), BUILT_IN | NAMES_FILES | IS_TENSORRT,
+    OPTION("timing_cache", "FILE", COMPILING, AT(build.timing_cache), BUILT_IN | NAMES_OUTPUT | IS_TENSORRT,
            HELP("Take timings from this file, and add new ones to it")),
 
 #undef GROUP

@@ -54,7 +54,8 @@ typedef enum OptionTrait {
     NAMES_FILES = TARGET_FEATURE_END << 8, /* which the command must then not replace */
     KEYED = TARGET_FEATURE_END << 9,       /* in JSON, an object may stand for values like KEY=VALUE */
     COMMA_SEPARATED = TARGET_FEATURE_END << 10,
-    MAY_BE_EMPTY = TARGET_FEATURE_END << 11
+    MAY_BE_EMPTY = TARGET_FEATURE_END << 11,
+    IS_WRITTEN = TARGET_FEATURE_END << 12 /* with NAMES_FILES: the file is no input */
 } OptionTrait;
 
 typedef struct OptionSpec {

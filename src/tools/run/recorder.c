@@ -1,33 +1,10 @@
 #include "tools/run/recorder.h"
 
-#include <sys/stat.h>
-
 #include "base/os/filesystem.h"
+#include "base/os/overwrite.h"
 #include "media/source.h"
 
 /* ---- Names ---- */
-
-typedef struct FileIdentity {
-    char text[48]; /* "" if there is no such file */
-} FileIdentity;
-
-static FileIdentity identify(const char *path) {
-    FileIdentity identity = {""};
-    struct stat info;
-    if (stat(path, &info) == 0)
-        snprintf(identity.text, sizeof identity.text, "%jx:%jx", (uintmax_t)info.st_dev,
-                 (uintmax_t)info.st_ino);
-    return identity;
-}
-
-static Status note_sources(Recorder *recorder, const Texts *sources) {
-    for (size_t i = 0; i < sources->count; i++) {
-        char *key = region_format(recorder->region, "%s", identify(sources->items[i]).text);
-        TRY_ALLOC(key);
-        if (*key) TRY(map_put(&recorder->sources, key, key));
-    }
-    return INGOT_OK;
-}
 
 /* FOLDER/STEM + `extension`, where the stem is the source's, with -2, -3 and so on if need be. */
 static Status choose_name(Recorder *recorder, const char *folder, const char *source, const char *extension,
@@ -42,7 +19,7 @@ static Status choose_name(Recorder *recorder, const char *folder, const char *so
     *own_number = 1;
     int *number = map_get(&recorder->taken, *path);
     if (!number) number = own_number;
-    while (map_get(&recorder->taken, *path) || map_get(&recorder->sources, identify(*path).text))
+    while (map_get(&recorder->taken, *path) || overwrite_is_input(*path))
         TRY_ALLOC(*path = region_format(region, "%s-%d%s", stem, ++*number, extension));
     return map_put(&recorder->taken, *path, own_number);
 }
@@ -60,7 +37,8 @@ Status recorder_start(Recorder *recorder, const RunSession *run, const Texts *so
                     run->call->options->engine, recorder->draw_folder ? "draw" : "save as labels");
     if (coco && ingot_engine_task(run->engine) == INGOT_TASK_CLASSIFY)
         return FAIL(INGOT_BAD_OPTION, "--save-coco holds objects, and a classifier finds none; use --json");
-    TRY(note_sources(recorder, sources));
+    for (size_t i = 0; i < sources->count; i++)
+        TRY(overwrite_note_input(sources->items[i]));
     if (recorder->draw_folder) TRY(path_make_folders(recorder->draw_folder));
     if (recorder->label_folder) TRY(path_make_folders(recorder->label_folder));
     if (!coco) return INGOT_OK;
@@ -120,7 +98,6 @@ Status recorder_add(Recorder *recorder, SourceFiles *files, const Picture *pictu
 
 Status recorder_finish(Recorder *recorder, Status status) {
     if (recorder->coco.stream) fputs("\n]\n", recorder->coco.stream);
-    map_free(&recorder->sources);
     map_free(&recorder->taken);
     painter_free(&recorder->painter);
     return file_finish(&recorder->coco, status);

@@ -12,8 +12,7 @@
 typedef struct Recorder {
     const char *draw_folder, *label_folder;
     Region *region;
-    Map sources; /* by device and inode */
-    Map taken;   /* by path: the last number that was tried after it */
+    Map taken; /* by path: the last number that was tried after it */
     PendingFile coco;
     size_t coco_count;
     Painter painter;

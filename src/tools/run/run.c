@@ -21,8 +21,8 @@ static Status check_options(const Options *options, Texts *pictures, Texts *arra
         return FAIL(INGOT_BAD_OPTION, "give either --input-list or other sources, not both");
     if (config->save && config->output_dir)
         return FAIL(INGOT_BAD_OPTION, "give either --save or --output-dir, not both");
-    TRY(destination_check(&options->used_files, "--save", config->save));
-    return destination_check(&options->used_files, "--save-coco", config->save_coco);
+    TRY(destination_check(&options->used_files, "--save", config->save, &array_format));
+    return destination_check(&options->used_files, "--save-coco", config->save_coco, &json_format);
 }
 
 /* Leaves out the files of the outputs that the list's % line does not name. */
