@@ -51,6 +51,14 @@ typedef void (*ingot_log_callback)(void *context, ingot_log_level level, const c
 /* Receives the notes and warnings of the whole process, on the thread that caused them. NULL drops them. */
 INGOT_API void ingot_set_log_callback(ingot_log_callback callback, void *context);
 
+typedef int (*ingot_cancel_callback)(void *context);
+
+/* Lets the program cancel the calls of this thread, and of no other. While one of them loads, runs or waits,
+ * the callback is asked on this thread about ten times a second, first after a tenth of a second. Non-zero
+ * ends the call with INGOT_CANCELLED, and the engine stays usable. The callback may do what an ingot_callback
+ * may. NULL removes it. */
+INGOT_API void ingot_set_cancel_callback(ingot_cancel_callback callback, void *context);
+
 /* Bounds the memory that Ingot holds in this process; a call that needs more fails with INGOT_OUT_OF_MEMORY.
  * 0 restores the default: what the machine or cgroup has. */
 INGOT_API void ingot_set_memory_limit(size_t bytes);
@@ -314,6 +322,10 @@ typedef void (*ingot_callback)(void *context, ingot_status status, ingot_result 
 INGOT_API ingot_status ingot_submit(ingot_engine *engine, const ingot_request *request, ingot_callback done,
                                     void *context);
 
+/* Ends the calls that were submitted with this context, whether they wait or run, and does not wait for that.
+ * Their callbacks get INGOT_CANCELLED, unless a call finishes first. */
+INGOT_API void ingot_cancel(ingot_engine *engine, const void *context);
+
 typedef struct ingot_future ingot_future;
 
 /* The same, with a future in place of the callback. Every future must be given to ingot_future_take. */
@@ -323,17 +335,22 @@ INGOT_API ingot_status ingot_submit_future(ingot_engine *engine, const ingot_req
 /* Not 0 if the call has ended, which it is given `timeout_ms` to do. */
 INGOT_API int ingot_future_wait(ingot_future *future, double timeout_ms);
 
+/* As ingot_cancel. The future must still be taken. */
+INGOT_API void ingot_future_cancel(ingot_future *future);
+
 /* Waits for the call's status and result, and frees the future, which no other thread may still be using.
- * Free the result when done. */
+ * If the wait is cancelled, so is the call. Free the result when done. */
 INGOT_API ingot_status ingot_future_take(ingot_future *future, ingot_result **result);
 
 typedef enum ingot_closing {
-    INGOT_CLOSE_DRAIN = 0, /* the calls that wait for a stream are still run */
-    INGOT_CLOSE_CANCEL = 1 /* they end with INGOT_CANCELLED */
+    INGOT_CLOSE_DRAIN = 0,  /* the calls that wait for a stream are still run */
+    INGOT_CLOSE_CANCEL = 1, /* they end with INGOT_CANCELLED */
+    INGOT_CLOSE_ABORT = 2   /* and so do those that are running */
 } ingot_closing;
 
 /* Makes later calls fail with INGOT_CANCELLED and, unless it is in a callback, waits until the earlier ones
- * have ended and their callbacks have returned. It needs a reference throughout, and does not drop it. */
+ * have ended and their callbacks have returned. It needs a reference throughout, and does not drop it.
+ * If the wait is cancelled, it goes on as INGOT_CLOSE_ABORT. */
 INGOT_API void ingot_engine_close(ingot_engine *engine, ingot_closing closing);
 
 INGOT_API int32_t ingot_engine_stream_count(const ingot_engine *engine);

@@ -20,7 +20,7 @@ MAX_RANK = 8
 TYPE_COUNT = 14
 LOG_WARNING = 1
 ALL_STREAMS = -1
-CLOSE_DRAIN, CLOSE_CANCEL = 0, 1
+CLOSE_DRAIN, CLOSE_CANCEL, CLOSE_ABORT = 0, 1, 2
 CONFIDENCE, IOU, MAX_DETECTIONS, TOP_K = 0.25, 0.7, 300, 5  # INGOT_PREDICT_OPTIONS
 
 # Each name's position is its value in the C enumeration.
@@ -171,6 +171,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ingot_version": (c_char_p,),
     "ingot_error_message": (c_char_p,),
     "ingot_set_log_callback": (None, LogCallback, c_void_p),
+    "ingot_set_cancel_callback": (None, CancelledCallback, c_void_p),
     "ingot_type_name": (c_char_p, c_int),
     "ingot_engine_open": (_Status, c_char_p, c_char_p, POINTER(_Handle)),
     "ingot_engine_release": (None, _Handle),
@@ -188,6 +189,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ingot_engine_reset_stats": (None, _Handle),
     "ingot_call": (_Status, _Handle, POINTER(Request), POINTER(_Handle)),
     "ingot_submit": (_Status, _Handle, POINTER(Request), Callback, c_void_p),
+    "ingot_cancel": (None, _Handle, c_void_p),
     "ingot_decode": (
         _Status,
         c_char_p,

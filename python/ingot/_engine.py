@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 from . import _abi
 from ._errors import CancelledError, UnsupportedError
 from ._frames import Picture
-from ._futures import submit
-from ._native import FilePath, Handle, check, encode_options, encode_path, issue_warnings, library
+from ._futures import close_engine, submit
+from ._native import FilePath, Handle, check, encode_options, encode_path, library
 from ._requests import Buffers, Inputs, Request, frame_request, port_names, predict_options, tensor_request
 from ._results import Outputs, Result, read_outputs, read_result
 from ._tensors import Port, read_port
@@ -145,20 +145,18 @@ class Engine:
         """Waits for the calls that have been made, and frees the engine. Results stay valid.
 
         With `cancel`, those that have not started end with `ingot.CancelledError` instead.
+        Ctrl-C ends all of them, also those that are running.
         """
-        handle = self._handle
-        if handle:
-            library.ingot_engine_close(handle.pointer, _abi.CLOSE_CANCEL if cancel else _abi.CLOSE_DRAIN)
-            with contextlib.suppress(UnsupportedError):  # in the child of a fork
-                self._final_stats = _read_stats(handle)
-            self._handle = None
-            issue_warnings()
+        self._close(_abi.CLOSE_CANCEL if cancel else _abi.CLOSE_DRAIN)
 
     def __enter__(self) -> "Engine":
         return self
 
-    def __exit__(self, exception_type: object, *_details: object) -> None:
-        self.close(cancel=exception_type is not None)
+    def __exit__(self, _type: object, exception: BaseException | None, _traceback: object) -> None:
+        if isinstance(exception, KeyboardInterrupt):
+            self._close(_abi.CLOSE_ABORT)
+        else:
+            self.close(cancel=exception is not None)
 
     def __reduce__(self) -> tuple[object, tuple[bytes, dict[str, object]]]:
         with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
@@ -169,6 +167,17 @@ class Engine:
     def __repr__(self) -> str:
         state = "" if self._handle else " (closed)"
         return f"<ingot.Engine {port_names(self.inputs)} -> {port_names(self.outputs)}{state}>"
+
+    def _close(self, closing: int) -> None:
+        handle = self._handle
+        if not handle:
+            return
+        try:
+            close_engine(handle, closing)
+        finally:
+            with contextlib.suppress(UnsupportedError):  # in the child of a fork
+                self._final_stats = _read_stats(handle)
+            self._handle = None
 
     def _open_handle(self) -> Handle:
         """A call holds this reference until it ends, which is what makes a concurrent `close` safe."""

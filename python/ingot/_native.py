@@ -16,6 +16,7 @@ import numpy as np
 
 from . import _abi
 from ._errors import ERROR_OF_STATUS, IngotError, IngotWarning, OptionError
+from ._interrupts import Watch, raised
 
 FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
@@ -43,6 +44,8 @@ class _Library:
 
 
 library = _Library()
+_watch = Watch(library.ingot_set_cancel_callback)
+atexit.register(_watch.stop)
 
 
 class Handle:
@@ -133,8 +136,11 @@ def error_of(status: int) -> IngotError:
 
 
 def check(status: int) -> None:
-    """Ends a call to the library: issues its warnings, and raises if it failed."""
+    """Ends a call to the library: issues its warnings, and raises if it failed or was interrupted."""
+    if not (status or raised[0] or _pending_warnings):
+        return
     try:
+        _watch.raise_pending()
         if status:
             raise error_of(status)
     finally:

@@ -38,6 +38,7 @@ typedef struct Step {
     const View *inputs, *outputs;   /* as many as the node has */
     const char *signature, *family; /* the keys of its tuning, with and without shapes; see tuning_key.h */
     bool leads_next;                /* the two may take turns, row by row; see DeviceCalls.chain_length */
+    int64_t work;                   /* see ops/work.h */
     /* Set by step_prepare: */
     const Tactic *tactic;
     Cost cost;

@@ -1,10 +1,15 @@
 #include "backend/schedule.h"
 
+#include <math.h>
+
 #include "backend/arena.h"
 #include "backend/layout.h"
 #include "backend/tactics.h"
 #include "backend/tuning_key.h"
 #include "base/arith.h"
+#include "ops/work.h"
+
+#define MOST_WORK 0x1p56 /* years, and still safe to add up */
 
 /* Buffers are numbered by the ids of the values that own them. */
 static Status list_buffers(const Graph *graph, Schedule *schedule) {
@@ -36,7 +41,7 @@ static Status list_steps(Graph *graph, const ViewList *views, Schedule *schedule
             if (node_input(node, i)) inputs[i] = views->items[node_input(node, i)->id];
         for (int i = 0; i < node->output_count; i++)
             outputs[i] = views->items[node->outputs[i]->id];
-        Step step = {node, inputs, outputs};
+        Step step = {node, inputs, outputs, .work = (int64_t)fmin(node_work(node), MOST_WORK)};
         TRY(step_set_tuning_keys(&graph->region, &step));
         TRY(LIST_PUSH(&schedule->steps, step));
     }

@@ -142,5 +142,6 @@ void step_unprepare(Step *step) {
     if (step->tactic && step->tactic->method->unprepare) step->tactic->method->unprepare(step);
     region_free(&step->memory);
     if (step->tactic && step->packed) content_cache_release(&step->tactic->device->weights, step->packed_key);
-    *step = (Step){step->node, step->inputs, step->outputs, step->signature, step->family, step->leads_next};
+    *step = (Step){step->node,   step->inputs,     step->outputs, step->signature,
+                   step->family, step->leads_next, step->work};
 }

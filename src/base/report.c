@@ -25,6 +25,7 @@ __attribute__((format(printf, 2, 0))) static void log_message(ingot_log_level le
     if (!callback) return;
     char text[MESSAGE_CAPACITY];
     vsnprintf(text, sizeof text, format, arguments);
+    cancel_ask_now();
     callback(context, level, text);
 }
 
@@ -43,20 +44,12 @@ void report_warning(const char *format, ...) {
 }
 
 const ingot_monitor *report_to(const ingot_monitor *monitor) {
-    const ingot_monitor *previous = current_monitor;
     current_monitor = monitor;
-    return previous;
+    return cancel_follow_monitor(monitor);
 }
 
 Status report_progress(const char *stage, size_t done, size_t total) {
     const ingot_monitor *monitor = current_monitor;
     if (monitor && monitor->progress) monitor->progress(monitor->context, stage, done, total);
     return check_cancelled();
-}
-
-Status check_cancelled(void) {
-    const ingot_monitor *monitor = current_monitor;
-    if (monitor && monitor->cancelled && monitor->cancelled(monitor->context))
-        return FAIL(INGOT_CANCELLED, "cancelled");
-    return INGOT_OK;
 }

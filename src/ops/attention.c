@@ -90,6 +90,7 @@ static void attend(const AttentionHead *head, void *scratch) {
         ReferenceGemm mixing = {rows, head->keys, head->value_depth,
                                 band, head->v,    from_row(head->output, first)};
         reference_gemm_run(&scoring, scratch);
+        if (cancelled_after(rows * head->keys)) return;
         for (int64_t i = 0; i < rows; i++)
             scores_to_weights(head, first + i, scores + i * head->keys, bias);
         reference_gemm_run(&mixing, scratch);

@@ -99,6 +99,7 @@ static Status run_col2im(const OpCall *call) {
                 if (to >= 0) add_element(output, to, &call->inputs[0], from);
                 from++;
             } while (shape_next_index(&geometry.blocks, block));
+            if (cancelled_after(shape_count(&geometry.blocks))) return INGOT_OK;
         } while (shape_next_index(&geometry.block, element));
     }
     return INGOT_OK;

@@ -144,7 +144,7 @@ static Status run_conv(const OpCall *call) {
     gemm.right_zero_point = (Matrix){zero};
     gemm.right_scale = (Matrix){op_input(call, in->a_scale)};
     int64_t groups = attribute_int(call->node, "group", 1);
-    for (int64_t part = 0; part < input->shape.dims[0] * groups; part++) {
+    for (int64_t part = 0; part < input->shape.dims[0] * groups && !cancelled_after(1); part++) {
         patches.offset = part * weights->shape.dims[1] * spatial_size(input);
         gemm = group_gemm(weights, op_input(call, in->bias), &call->outputs[0], groups, part, gemm);
         gemm.left_zero_point = per_filter(op_input(call, in->b_zero_point), part % groups * gemm.rows);
@@ -186,7 +186,7 @@ static Status run_transposed(const OpCall *call) {
     Patches patches = {window_in_3d(&window), &(Tensor){.type = INGOT_FLOAT64, .data = sums}};
     ReferenceGemm gemm = {filters * spatial_size(weights), weights->shape.dims[0] / groups,
                           spatial_size(input), .scatter = scatter_patches, .context = &patches};
-    for (int64_t part = 0; part < input->shape.dims[0] * groups; part++) {
+    for (int64_t part = 0; part < input->shape.dims[0] * groups && !cancelled_after(1); part++) {
         memset(sums, 0, (size_t)(filters * plane) * sizeof(double));
         for (int64_t f = 0; bias && f < filters; f++)
             load_reals(bias, part % groups * filters + f, 0, plane, sums + f * plane);
@@ -282,7 +282,7 @@ static Status run_deformed(const OpCall *call) {
                                .offset_groups = attribute_int(call->node, "offset_group", 1)};
     ReferenceGemm gemm = {.gather = gather_deformed, .context = &patches};
     int64_t groups = attribute_int(call->node, "group", 1);
-    for (int64_t part = 0; part < input->shape.dims[0] * groups; part++) {
+    for (int64_t part = 0; part < input->shape.dims[0] * groups && !cancelled_after(1); part++) {
         patches.sample = part / groups;
         patches.first_channel = part % groups * weights->shape.dims[1];
         gemm = group_gemm(weights, op_input(call, 3), &call->outputs[0], groups, part, gemm);

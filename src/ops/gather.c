@@ -47,7 +47,8 @@ static Status run_gather(const OpCall *call) {
         shape_product(&data->shape, axis + 1, data->shape.rank) * (int64_t)ingot_type_size(data->type);
     const char *from = data->data;
     char *to = call->outputs[0].data;
-    for (int64_t block = 0; block < outer; block++, from += data->shape.dims[axis] * run) {
+    for (int64_t block = 0; block < outer && !cancelled_after(count);
+         block++, from += data->shape.dims[axis] * run) {
         for (int64_t i = 0, position; i < count; i++, to += run) {
             TRY(checked_index(indices, i, &data->shape, axis, &position));
             copy_bytes(to, from + position * run, run);

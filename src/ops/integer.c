@@ -80,7 +80,7 @@ static Status run_conv(const OpCall *call) {
                 added = quant_params_from_node(call->node, RESIDUAL_QUANT);
     int64_t filters = accumulators.shape.dims[1],
             pixels = shape_product(&accumulators.shape, 2, accumulators.shape.rank);
-    for (int64_t map = 0; map < accumulators.shape.dims[0] * filters; map++) {
+    for (int64_t map = 0; map < accumulators.shape.dims[0] * filters && !cancelled_after(pixels); map++) {
         double scale = tensor_get_real(&call->inputs[DATA_SCALE_INPUT], 0) *
                        tensor_get_real(&call->inputs[WEIGHT_SCALE_INPUT], map % filters);
         double shift = bias ? tensor_get_real(bias, map % filters) : 0;

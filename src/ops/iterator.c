@@ -1,6 +1,7 @@
 #include "ops/iterator.h"
 
 #include "base/arith.h"
+#include "base/cancel.h"
 
 TensorIterator iterator_start(const Tensor *const *tensors, int tensor_count) {
     TensorIterator it = {.tensor_count = tensor_count, .axis_count = 1, .axes = {{.size = 1}}};
@@ -59,5 +60,5 @@ bool iterator_next(TensorIterator *it) {
         advance(it, axis - 1, 1);
     }
     it->count = min64(inner->size - inner->index, CHUNK_LENGTH);
-    return true;
+    return !cancelled_after(it->count);
 }

@@ -32,7 +32,7 @@ TensorIterator iterator_broadcast(const Shape *shape, const Tensor *const *tenso
 TensorIterator iterator_start(const Tensor *const *tensors, int tensor_count);
 void iterator_add_axis(TensorIterator *it, int64_t size, const int64_t *strides);
 
-/* Moves to the first run, then to each next one; false after the last. */
+/* Moves to the first run, then to each next one; false after the last, or once the work is cancelled. */
 bool iterator_next(TensorIterator *it);
 
 static inline void iterator_load(const TensorIterator *it, int tensor, Domain domain, Chunk *chunk) {

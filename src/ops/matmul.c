@@ -4,8 +4,8 @@
 
 /* Wide integers do not fit a double, so they have a loop of their own, which wraps. */
 static void multiply_integers(const ReferenceGemm *gemm) {
-    for (int64_t i = 0; i < gemm->rows; i++)
-        for (int64_t j = 0; j < gemm->columns; j++) {
+    for (int64_t i = 0; i < gemm->rows && !cancelled_after(1); i++)
+        for (int64_t j = 0; j < gemm->columns && !cancelled_after(gemm->depth); j++) {
             uint64_t sum = 0;
             if (gemm->bias.tensor)
                 sum = (uint64_t)tensor_get_integer(gemm->bias.tensor, matrix_at(&gemm->bias, i, j));
@@ -119,7 +119,7 @@ static Status run_matmul(const OpCall *call) {
         gemm.right_scale = matrix_in_stack(op_input(call, in->b_scale), batch_rank, index);
         multiply(&gemm, call->scratch);
         gemm.residual.offset = gemm.result.offset += stacks.rows * stacks.columns;
-    } while (shape_next_index(&stacks.batch, index));
+    } while (shape_next_index(&stacks.batch, index) && !cancelled_after(1));
     return INGOT_OK;
 }
 

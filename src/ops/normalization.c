@@ -60,7 +60,7 @@ static void measure(const OpCall *call, int first_axis, bool centred, NormOperan
     Shape shape = statistics_shape(n->input.shape, first_axis);
     int64_t rows = shape_count(&shape), length = shape_product(&n->input.shape, first_axis, shape.rank);
     double *means = call->scratch, *inverses = means + rows;
-    for (int64_t row = 0; row < rows; row++) {
+    for (int64_t row = 0; row < rows && !cancelled_after(length); row++) {
         means[row] = centred ? moment(&n->input, row * length, length, 0, false) : 0;
         inverses[row] =
             inverse_deviation(call->node, moment(&n->input, row * length, length, means[row], true));
@@ -193,9 +193,9 @@ static Status run_local(const OpCall *call) {
            beta = attribute_float(call->node, "beta", 0.75f), bias = attribute_float(call->node, "bias", 1);
     Lanes lanes = lanes_along(&call->inputs[0].shape, 1);
     double *x = call->scratch, *y = x + lanes.length;
-    for (int64_t lane = 0; lane < lanes.count; lane++) {
+    for (int64_t lane = 0; lane < lanes.count && !cancelled_after(1); lane++) {
         load_reals(&call->inputs[0], lane_offset(&lanes, lane), lanes.step, lanes.length, x);
-        for (int64_t c = 0; c < lanes.length; c++) {
+        for (int64_t c = 0; c < lanes.length && !cancelled_after(min64(size, lanes.length)); c++) {
             double squares = 0;
             for (int64_t i = max64(c - (size - 1) / 2, 0); i <= min64(c + size / 2, lanes.length - 1); i++)
                 squares += x[i] * x[i];

@@ -50,7 +50,9 @@ static Status infer_checked(const Op *op, OpCall *call) {
     call->scratch_bytes = 0;
     for (int i = 0; i < call->node->output_count; i++)
         call->outputs[i] = (Tensor){0};
-    TRY(op->infer(call));
+    Status status = op->infer(call);
+    if (op->shape_reads) TRY(check_abandoned());
+    TRY(status);
     for (int i = 0; i < call->node->output_count; i++) {
         if (!ingot_type_size(call->outputs[i].type))
             return FAIL(INGOT_UNSUPPORTED, "the type of output %d is not supported", i);
@@ -68,7 +70,9 @@ Status op_run(const Op *op, const OpCall *call) {
     bool has_work = false;
     for (int i = 0; i < call->node->output_count; i++)
         has_work |= shape_count(&call->outputs[i].shape) > 0;
-    if (has_work) TRY_IN(op->run(call), "node '%s' (%s)", node_label(call->node), op->name);
+    Status status = has_work ? op->run(call) : INGOT_OK;
+    TRY(check_abandoned());
+    TRY_IN(status, "node '%s' (%s)", node_label(call->node), op->name);
     return INGOT_OK;
 }
 

@@ -5,6 +5,7 @@
  * passes/specialize.h widens it everywhere else. */
 #pragma once
 
+#include "base/cancel.h"
 #include "graph/attribute.h"
 
 enum {
@@ -42,7 +43,7 @@ typedef struct Op {
      * the data of the inputs in `shape_reads` only. */
     Status (*infer)(OpCall *call);
     /* Fills the outputs, without allocating. Not called if they are all empty. Fails only on data, such as an
-     * index out of range. */
+     * index out of range. A long loop gives up once cancelled_after() says so, which op_run() reports. */
     Status (*run)(const OpCall *call);
     uint32_t shape_reads; /* READS(i) for each input whose elements decide an output's shape */
     unsigned flags;

@@ -111,6 +111,7 @@ static Status run_pool(const OpCall *call) {
         do {
             ReceptiveField field = field_at(&window, position);
             Pooled pooled = pool_field(&window, &field, call->scratch);
+            if (cancelled_after(pooled.count + 1)) return INGOT_OK;
             double divisor = counts_padding ? padded_count(&window, &field) : (double)max64(pooled.count, 1);
             if (indices && pooled.count > 0)
                 pooled.where = plane * plane_size +

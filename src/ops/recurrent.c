@@ -291,7 +291,7 @@ static void run_sequence(const OpCall *call, const RnnCell *cell, int64_t direct
     load_or_zero(op_input(call, RECURRENT_INITIAL_HIDDEN), state * n, n, cell->hidden);
     load_or_zero(op_input(call, RECURRENT_INITIAL_CELL), state * n, n, cell->memory);
     project_inputs(call, cell, direction, sample, length);
-    for (int64_t i = 0; i < length; i++) {
+    for (int64_t i = 0; i < length && !cancelled_after(n * l->gates); i++) {
         int64_t t = direction == 1 || l->direction == REVERSE ? length - 1 - i : i;
         (l->is_lstm ? lstm_step : gru_step)(cell, cell->from_inputs + t * l->gates);
         int64_t row = l->batch_first ? (sample * l->steps + t) * l->directions + direction

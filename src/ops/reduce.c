@@ -173,7 +173,7 @@ static Status run_arg(const OpCall *call) {
     Domain domain = domain_of(call->inputs[0].type);
     bool is_max = node_is(call->node, "ArgMax"),
          backwards = attribute_int(call->node, "select_last_index", 0);
-    for (int64_t lane = 0; lane < lanes.count; lane++) {
+    for (int64_t lane = 0; lane < lanes.count && !cancelled_after(lanes.length); lane++) {
         load_wide(&call->inputs[0], lane_offset(&lanes, lane), lanes.step, lanes.length, domain,
                   call->scratch);
         int64_t best = backwards ? lanes.length - 1 : 0;
@@ -203,7 +203,7 @@ static Status run_cumsum(const OpCall *call) {
     Lanes lanes = lanes_along(&input->shape, axis);
     bool exclusive = attribute_int(call->node, "exclusive", 0),
          reverse = attribute_int(call->node, "reverse", 0);
-    for (int64_t lane = 0; lane < lanes.count; lane++) {
+    for (int64_t lane = 0; lane < lanes.count && !cancelled_after(lanes.length); lane++) {
         double real_sum = 0;
         uint64_t integer_sum = 0;
         for (int64_t n = 0, first = lane_offset(&lanes, lane); n < lanes.length; n++) {

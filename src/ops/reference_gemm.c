@@ -104,6 +104,7 @@ static void multiply_block(const ReferenceGemm *gemm, int64_t first_row, int64_t
     memset(blocks->sums, 0, (size_t)rows * sizeof blocks->sums[0]);
     for (int64_t first = 0; first < gemm->depth; first += BLOCK_DEPTH) {
         int64_t depth = min64(gemm->depth - first, BLOCK_DEPTH);
+        if (cancelled_after(rows * depth * columns)) return;
         for (int64_t k = 0; k < depth; k++)
             load_right(gemm, (RowPiece){first + k, first_column, columns}, blocks->right[k]);
         for (int64_t i = 0; i < rows; i++) {
@@ -120,7 +121,7 @@ static void multiply_block(const ReferenceGemm *gemm, int64_t first_row, int64_t
 
 void reference_gemm_run(const ReferenceGemm *gemm, void *scratch) {
     for (int64_t column = 0; column < gemm->columns; column += BLOCK_COLUMNS)
-        for (int64_t row = 0; row < gemm->rows; row += BLOCK_ROWS)
+        for (int64_t row = 0; row < gemm->rows && !cancelled_after(BLOCK_ROWS); row += BLOCK_ROWS)
             multiply_block(gemm, row, column, scratch);
 }
 

@@ -342,7 +342,7 @@ static void blend_rows(const RowResampler *resampler) {
         int64_t first = source_row(resampler, tap, &weight);
         for (int64_t x = 0; x < width; x++)
             resampler->blend[x] += weight * real_at(input, first + x);
-    } while (shape_next_index(&taps, tap));
+    } while (shape_next_index(&taps, tap) && !cancelled_after(width));
 }
 
 static void interpolate_row(const RowResampler *resampler, int64_t first) {
@@ -387,7 +387,7 @@ static Status run_resize(const OpCall *call) {
         else
             interpolate_row(&resampler, first);
         first += width;
-    } while (shape_next_index(&rows, resampler.row));
+    } while (shape_next_index(&rows, resampler.row) && !cancelled_after(width));
     return INGOT_OK;
 }
 

@@ -171,7 +171,8 @@ static Status run_grid_sample(const OpCall *call) {
             tile_points = TILE_TAPS / sampler.most_taps;
     TapTile *tile = call->scratch;
     for (int64_t batch_index = 0; batch_index < image->shape.dims[0]; batch_index++) {
-        for (int64_t first = 0; first < points; first += tile_points) {
+        for (int64_t first = 0; first < points && !cancelled_after(tile_points * channels);
+             first += tile_points) {
             int count = (int)min64(tile_points, points - first);
             for (int p = 0, end = 0; p < count; p++)
                 tile->ends[p] = end +=
@@ -342,10 +343,11 @@ static Status align_box(const OpCall *call, RoiAlign *roi, int64_t box) {
                     SHAPE_TEXT(&image->shape));
     TRY(place_box(roi, &roi->x, real_at(boxes, box * 4), real_at(boxes, box * 4 + 2)));
     TRY(place_box(roi, &roi->y, real_at(boxes, box * 4 + 1), real_at(boxes, box * 4 + 3)));
-    for (int64_t bin = 0; bin < bins; bin++) {
+    for (int64_t bin = 0; bin < bins && !cancelled_after(1); bin++) {
         find_bin_taps(&roi->y, bin / roi->x.bins);
         find_bin_taps(&roi->x, bin % roi->x.bins);
-        for (int64_t channel = 0; channel < channels; channel++)
+        for (int64_t channel = 0;
+             channel < channels && !cancelled_after(roi->y.tap_count * roi->x.tap_count + 1); channel++)
             set_real_at(&call->outputs[0], (box * channels + channel) * bins + bin,
                         pool_bin(roi, image, batch_index * channels + channel));
     }

@@ -136,11 +136,11 @@ static void sift_down(Ranked *heap, int64_t size, int64_t hole, Ranked item) {
 
 /* Leaves the first `k` of the items in order at the front, in O(count log k). */
 static void rank_first(Ranked *items, int64_t count, int64_t k) {
-    for (int64_t i = k / 2 - 1; i >= 0; i--)
+    for (int64_t i = k / 2 - 1; i >= 0 && !cancelled_after(1); i--)
         sift_down(items, k, i, items[i]);
     for (int64_t i = k; i < count; i++)
         if (ranks_before(items[i], items[0])) sift_down(items, k, 0, items[i]);
-    for (int64_t size = k - 1; size > 0; size--) {
+    for (int64_t size = k - 1; size > 0 && !cancelled_after(1); size--) {
         Ranked displaced = items[size];
         items[size] = items[0];
         sift_down(items, size, 0, displaced);
@@ -176,7 +176,7 @@ static Status run_top_k(const OpCall *call) {
     int64_t size = (int64_t)ingot_type_size(input->type);
     uint64_t reverse = attribute_int(call->node, "largest", 1) ? 0 : UINT64_MAX;
     Ranked *items = call->scratch;
-    for (int64_t lane = 0; lane < sources.count; lane++) {
+    for (int64_t lane = 0; lane < sources.count && !cancelled_after(sources.length); lane++) {
         int64_t from = lane_offset(&sources, lane), to = lane_offset(&targets, lane);
         for (int64_t i = 0; i < sources.length; i++)
             items[i] = (Ranked){sort_key(input, from + i * sources.step) ^ reverse, i};
@@ -266,7 +266,7 @@ static int64_t suppress_class(const Suppression *nms, int64_t image, int64_t fir
         if (!nms->min_score || scores[i] > min_score)
             nms->candidates[candidates++] = (Ranked){sort_key(nms->scores, first_score + i), i};
     rank_first(nms->candidates, candidates, candidates);
-    for (int64_t i = 0; i < candidates && kept < nms->most; i++) {
+    for (int64_t i = 0; i < candidates && kept < nms->most && !cancelled_after(kept); i++) {
         NmsBox box = read_box(nms, image, nms->candidates[i].index);
         bool suppressed = false;
         for (int64_t j = 0; j < kept && !suppressed; j++)
@@ -284,6 +284,7 @@ static int64_t suppress(Suppression *nms, void *scratch, int64_t *triples, int64
     nms->kept = (NmsBox *)(nms->candidates + nms->count);
     int64_t classes = nms->scores->shape.dims[1], found = 0;
     for (int64_t line = 0; line * nms->count < shape_count(&nms->scores->shape); line++) {
+        if (cancelled_after(nms->count)) break;
         int64_t kept = suppress_class(nms, line / classes, line * nms->count);
         for (int64_t i = 0; i < kept && found + i < room; i++)
             memcpy(triples + (found + i) * 3,

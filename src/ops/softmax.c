@@ -72,7 +72,7 @@ static Status run_lanes(const OpCall *call) {
     int axis;
     TRY(read_axis(call, -1, &axis));
     Lanes lanes = lanes_along(&call->inputs[0].shape, axis);
-    for (int64_t lane = 0; lane < lanes.count; lane++) {
+    for (int64_t lane = 0; lane < lanes.count && !cancelled_after(lanes.length); lane++) {
         int64_t offset = lane_offset(&lanes, lane);
         load_reals(&call->inputs[0], offset, lanes.step, lanes.length, call->scratch);
         function->apply(call->node, call->scratch, lanes.length);

@@ -1,4 +1,5 @@
-/* The public ways to call an engine: blocking, with a callback, or with a future. */
+/* The public ways to call an engine: blocking, with a callback, or with a future; and to cancel a call. */
+#include "base/cancel.h"
 #include "base/sized.h"
 #include "runtime/engine.h"
 #include "runtime/streams/dispatcher.h"
@@ -27,13 +28,14 @@ static Status hand_over(Dispatcher *dispatcher, InferenceJob *job, ingot_callbac
 ingot_status ingot_call(ingot_engine *engine, const ingot_request *request, ingot_result **result) {
     if (!result) return FAIL(INGOT_BAD_OPTION, "ingot_call needs a place for the result");
     *result = NULL;
+    CANCELLABLE_CALL();
     ingot_request whole;
     TRY(read_request(engine, request, &whole));
     Dispatcher *dispatcher = engine_dispatcher(engine);
     SCOPED(job_unprepare) InferenceJob job;
     TRY(job_prepare(&job, engine_model(engine), &whole, false));
     if (!dispatcher_batches(dispatcher, &job)) return dispatcher_call(dispatcher, &job, result);
-    SCOPED_POINTER(future_destroy) ingot_future *future = future_create();
+    SCOPED_POINTER(future_destroy) ingot_future *future = future_create(dispatcher);
     TRY_ALLOC(future);
     TRY(hand_over(dispatcher, &job, future_complete, future));
     return ingot_future_take(TAKE(future), result);
@@ -58,6 +60,7 @@ ingot_status ingot_predict(ingot_engine *engine, const ingot_frame *frames, size
 ingot_status ingot_submit(ingot_engine *engine, const ingot_request *request, ingot_callback done,
                           void *context) {
     if (!done) return FAIL(INGOT_BAD_OPTION, "ingot_submit needs a callback; or use ingot_submit_future");
+    CANCELLABLE_CALL();
     ingot_request whole;
     TRY(read_request(engine, request, &whole));
     SCOPED(job_unprepare) InferenceJob job;
@@ -69,9 +72,16 @@ ingot_status ingot_submit(ingot_engine *engine, const ingot_request *request, in
 ingot_status ingot_submit_future(ingot_engine *engine, const ingot_request *request, ingot_future **future) {
     if (!future) return FAIL(INGOT_BAD_OPTION, "ingot_submit_future needs a place for the future");
     *future = NULL;
-    SCOPED_POINTER(future_destroy) ingot_future *made = future_create();
+    SCOPED_POINTER(future_destroy)
+    ingot_future *made = future_create(engine ? engine_dispatcher(engine) : NULL);
     TRY_ALLOC(made);
     TRY(ingot_submit(engine, request, future_complete, made));
     *future = TAKE(made);
     return INGOT_OK;
+}
+
+void ingot_cancel(ingot_engine *engine, const void *context) {
+    if (!engine || model_check_process(engine_model(engine)) != INGOT_OK) return;
+    Dispatcher *dispatcher = engine_dispatcher(engine);
+    dispatcher_end_withdrawn(dispatcher, dispatcher_withdraw(dispatcher, context));
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/arith.h"
+#include "base/cancel.h"
 #include "base/file_format.h"
 #include "base/os/machine.h"
 #include "base/os/overwrite.h"
@@ -63,6 +64,7 @@ ingot_status ingot_engine_load(const char *path, const ingot_load_options *optio
     if (!path || !engine)
         return FAIL(INGOT_BAD_OPTION, "ingot_engine_load needs a path and a place for the engine");
     *engine = NULL;
+    CANCELLABLE_CALL();
     EngineDef *def;
     TRY(engine_def_read(path, &def));
     TRY_IN(engine_create(def, options, engine), "%s", path);
@@ -92,8 +94,9 @@ void ingot_engine_retain(ingot_engine *engine) {
 }
 
 void ingot_engine_close(ingot_engine *engine, ingot_closing closing) {
+    CANCELLABLE_CALL();
     if (engine && model_check_process(&engine->model) == INGOT_OK)
-        dispatcher_close(engine->dispatcher, closing == INGOT_CLOSE_CANCEL);
+        dispatcher_close(engine->dispatcher, closing);
 }
 
 static void *destroy(void *argument) {

@@ -34,6 +34,7 @@ static Status check_files(const Options *options) {
 
 Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *monitor,
                  Status (*body)(ToolCall *call), void *context) {
+    CANCELLABLE_CALL();
     SCOPED(options_free) Options options = {0};
     SCOPED(tool_call_end) ToolCall call = {&options, .context = context};
     size_t least_size = SIZE_THROUGH(ingot_monitor, cancelled);

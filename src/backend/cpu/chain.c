@@ -218,8 +218,10 @@ static Status run_chain(const LayerChain *chain, Queue *queue) {
     const Link *last = &chain->links[chain->length - 1];
     if (chain->length == 1) return last->step->tactic->method->enqueue(last->step, queue);
     Step whole = {.state = chain};
-    for (const Link *link = chain->links; link <= last; link++)
+    for (const Link *link = chain->links; link <= last; link++) {
         if (link->step->cost.thread_bytes > whole.cost.thread_bytes) whole.cost = link->step->cost;
+        whole.work += link->step->work;
+    }
     return cpu_parallel(&whole, queue, run_bands,
                         last->step->outputs[0].shape.dims[0] * divide_up(last->y.output, last->band_rows));
 }
@@ -244,6 +246,9 @@ Status cpu_queue_run(Queue *queue, double *times_ms) {
     for (size_t i = 0; i < schedule->steps.count;) {
         LayerChain chain = chain_at(&schedule->steps.items[i], queue);
         TRY(times_ms ? time_chain(&chain, queue, times_ms + i) : run_chain(&chain, queue));
+        /* Steps on the pool count their own work, and not every reference kernel does. */
+        const Step *first = chain.links[0].step;
+        if (first->tactic->method->is_reference && cancelled_after(first->work)) return check_abandoned();
         i += (size_t)chain.length;
     }
     return INGOT_OK;

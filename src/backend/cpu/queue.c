@@ -2,12 +2,16 @@
 
 #include "backend/schedule.h"
 #include "base/arith.h"
+#include "base/cancel.h"
 #include "base/os/machine.h"
 
 /* Enough ranges for a thread that falls behind to be helped, and few enough to keep them long. */
 enum {
     RANGES_PER_THREAD = 12
 };
+
+/* A thread looks for a cancellation after this much of a step: a millisecond or two of multiply-adds. */
+#define SLICE_WORK ((int64_t)1 << 26)
 
 typedef struct HostBuffer {
     char *start;
@@ -99,6 +103,7 @@ typedef struct ParallelJob {
     CpuQueue *queue;
     RangeWork work;
     int64_t units, ranges;
+    int64_t slice; /* in units; 0 if the whole step is less than one */
 } ParallelJob;
 
 static int64_t range_begin(const ParallelJob *job, int64_t range) {
@@ -107,8 +112,12 @@ static int64_t range_begin(const ParallelJob *job, int64_t range) {
 
 static void run_range(void *context, int64_t range, int thread) {
     const ParallelJob *job = context;
-    job->work(job->step, (Queue *)job->queue, range_begin(job, range), range_begin(job, range + 1),
-              &job->queue->workers[thread]);
+    int64_t end = range_begin(job, range + 1);
+    for (int64_t begin = range_begin(job, range), next; begin < end; begin = next) {
+        if (job->slice && cancelled_after(SLICE_WORK)) return;
+        next = job->slice ? min64(begin + job->slice, end) : end;
+        job->work(job->step, (Queue *)job->queue, begin, next, &job->queue->workers[thread]);
+    }
 }
 
 Status cpu_parallel(const Step *step, Queue *queue, RangeWork work, int64_t units) {
@@ -119,8 +128,9 @@ Status cpu_parallel(const Step *step, Queue *queue, RangeWork work, int64_t unit
             cpu->workspace.start + step->cost.shared_bytes + (size_t)i * step->cost.thread_bytes, -1, i};
     ParallelJob job = {step, cpu, work, units,
                        min64(units, threads > 1 ? (int64_t)threads * RANGES_PER_THREAD : 1)};
+    if (step->work > SLICE_WORK) job.slice = divide_up(units, step->work / SLICE_WORK);
     pool_run(cpu->pool, run_range, &job, job.ranges);
-    return INGOT_OK;
+    return cancelled_after(step->work) ? check_abandoned() : INGOT_OK;
 }
 
 Status cpu_queue_read(Queue *queue, const View *view, void *host) {

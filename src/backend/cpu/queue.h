@@ -15,7 +15,7 @@ typedef void (*RangeWork)(const Step *step, const Queue *queue, int64_t begin, i
                           CpuWorker *worker);
 
 /* Covers `units` units with ranges, on all of the stream's threads. A unit's result must not depend on the
- * range that it falls in. */
+ * range that it falls in. If the work is cancelled, some units are left out. */
 Status cpu_parallel(const Step *step, Queue *queue, RangeWork work, int64_t units);
 
 /* The address of a view's first element, or NULL for an input that is left out. */

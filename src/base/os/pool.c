@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "base/cancel.h"
 #include "base/memory.h"
 #include "base/os/clock.h"
 #include "base/os/thread.h"
@@ -12,6 +13,8 @@
 /* A longer wait suggests more threads than cores. Yielding sooner would, on a busy machine, give away a whole
  * time slice at every step. */
 #define YIELD_AFTER_MS 0.2
+/* One that yields may last a whole time slice. */
+#define WORK_OF_A_SPIN (1 << 20)
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -48,6 +51,7 @@ typedef struct PoolWorker {
 struct Pool {
     _Alignas(MEMORY_ALIGNMENT) atomic_uint job; /* odd while a job is open */
     atomic_bool resting, stopping;
+    atomic_bool cancelled; /* the driver's work is, and so is that of the workers */
     PoolTask run;
     void *context;
     _Alignas(MEMORY_ALIGNMENT) atomic_int inside;
@@ -95,6 +99,7 @@ static void *work(void *argument) {
     PoolWorker *worker = argument;
     Pool *pool = worker->pool;
     set_float_mode(get_float_mode() | FLUSH_DENORMALS);
+    cancel_follow_flag(&pool->cancelled);
     for (unsigned last_job = 0; !pool->stopping; wait_for_news(pool, last_job)) {
         pool->inside++;
         unsigned job = pool->job;
@@ -132,12 +137,13 @@ static void run_shared(Pool *pool, PoolTask run, void *context, int64_t count) {
         pool->workers[i].end_task = count * (i + 1) / pool->threads;
     }
     atomic_store_explicit(&pool->resting, false, memory_order_relaxed);
+    atomic_store_explicit(&pool->cancelled, false, memory_order_relaxed);
     pool->job++;
     if (pool->sleepers > 0) wake_all(pool);
     take_tasks(pool, 0);
     pool->job++;
     for (double start_ms = clock_ms(); pool->inside > 0;)
-        spin(start_ms);
+        if (spin(start_ms) > SPIN_LIMIT_MS && cancelled_after(WORK_OF_A_SPIN)) pool->cancelled = true;
 }
 
 void pool_run(Pool *pool, PoolTask run, void *context, int64_t count) {

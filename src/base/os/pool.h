@@ -23,7 +23,8 @@ int pool_threads(const Pool *pool);
 
 /* Runs tasks 0 to count - 1 and waits for them. Each thread starts with its own contiguous share, so that it
  * meets the same rows in consecutive layers, then helps the others. Denormal numbers are flushed to zero
- * while tasks run, and the caller's floating-point mode is restored. */
+ * while tasks run, and the caller's floating-point mode is restored. Once the caller's work is cancelled, so
+ * is that of the tasks on other threads. */
 void pool_run(Pool *pool, PoolTask run, void *context, int64_t count);
 
 /* Ends a run: the workers sleep until the next job. */

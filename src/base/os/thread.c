@@ -3,6 +3,9 @@
 #include <math.h>
 #include <signal.h>
 
+#include "base/cancel.h"
+#include "base/os/clock.h"
+
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
     sigset_t all, previous;
     sigfillset(&all);
@@ -24,4 +27,12 @@ void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, doub
     double bounded_ms = fmin(deadline_ms, 1e12); /* thirty years of uptime fit any time_t */
     struct timespec deadline = {(time_t)(bounded_ms / 1e3), (long)(fmod(bounded_ms, 1e3) * 1e6)};
     pthread_cond_timedwait(condition, lock, &deadline);
+}
+
+Status condition_wait_cancellably(pthread_cond_t *condition, pthread_mutex_t *lock) {
+    condition_wait_until(condition, lock, clock_ms() + CANCEL_POLL_PERIOD_MS / 2.0);
+    pthread_mutex_unlock(lock);
+    Status status = check_cancelled();
+    pthread_mutex_lock(lock);
+    return status;
 }

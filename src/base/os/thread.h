@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "base/scoped.h"
+#include "base/status.h"
 
 /* Starts a thread that takes no signals: those stay with the application's. Returns an errno value, or 0. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
@@ -11,6 +11,10 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 /* A condition that can be waited on until a time of clock_ms. */
 void condition_init(pthread_cond_t *condition);
 void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, double deadline_ms);
+
+/* One turn of a wait that can be cancelled. It may return early, and lets go of the lock more than once: so
+ * a signal can be missed, and the caller looks at its state after every turn. */
+Status condition_wait_cancellably(pthread_cond_t *condition, pthread_mutex_t *lock);
 
 static inline pthread_mutex_t *mutex_locked(pthread_mutex_t *mutex) {
     pthread_mutex_lock(mutex);

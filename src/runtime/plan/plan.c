@@ -51,6 +51,7 @@ Status plan_create(Device *device, const EngineDef *def, const Graph *graph, con
     if (plan->rest) plan_cache_init(&plan->next, plan->rest);
     if (!def->unoptimized) TRY(passes_optimize(plan->graph));
     TRY(consider_per_sample(plan, def));
+    TRY(check_cancelled());
     if (device->calls->lower) TRY(device->calls->lower(device, plan->graph));
     TRY(schedule_create(device, plan->graph, &plan->schedule));
     *created = TAKE(plan);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/cancel.h"
 #include "base/os/clock.h"
 #include "base/os/thread.h"
 #include "runtime/streams/batcher.h"
@@ -13,7 +14,8 @@ enum {
 
 typedef struct StreamSlot {
     Stream *stream;
-    bool busy;
+    InferenceJob *jobs;    /* that it is running; NULL if it is free */
+    atomic_bool cancelled; /* what it runs should end */
     Statistics statistics;
 } StreamSlot;
 
@@ -35,10 +37,16 @@ struct Dispatcher {
     bool closed;
 };
 
-static _Thread_local const Dispatcher *calling;
+/* The dispatcher whose callback this thread is in, and the one whose blocking call it is in. The program's
+ * cancel and log callbacks run inside the latter, and may call the engine again. */
+static _Thread_local const Dispatcher *calling, *blocked_on;
 
 static Status refuse_closed(void) {
     return FAIL(INGOT_CANCELLED, "the engine is closed; load it again");
+}
+
+static Status refuse_cancelled(void) {
+    return FAIL(INGOT_CANCELLED, "cancelled");
 }
 
 /* ---- The queue. All of these need the lock. ---- */
@@ -74,9 +82,10 @@ static void wake(Dispatcher *d) {
 
 static StreamSlot *occupy_slot(Dispatcher *d, InferenceJob *jobs) {
     StreamSlot *slot = d->slots;
-    while (slot->busy)
+    while (slot->jobs)
         slot++;
-    slot->busy = true;
+    slot->jobs = jobs;
+    atomic_store_explicit(&slot->cancelled, false, memory_order_relaxed);
     d->running++;
     double now_ms = clock_ms();
     for (InferenceJob *job = jobs; job; job = job->next)
@@ -90,7 +99,7 @@ static StreamSlot *occupy_slot(Dispatcher *d, InferenceJob *jobs) {
 static void release_slot(Dispatcher *d, StreamSlot *slot) {
     pool_rest(slot->stream->pool);
     SCOPED_LOCK(&d->lock);
-    slot->busy = false;
+    slot->jobs = NULL;
     d->running--;
     wake(d);
 }
@@ -124,6 +133,7 @@ static Status finish_job(Dispatcher *d, StreamSlot *slot, InferenceJob *job, boo
 /* Ends a submitted job. */
 static void deliver(Dispatcher *d, InferenceJob *job, Status status, ingot_result *result) {
     const Dispatcher *outer = calling;
+    cancel_ask_now();
     calling = d;
     job->done(job->context, status, result);
     calling = outer;
@@ -132,41 +142,81 @@ static void deliver(Dispatcher *d, InferenceJob *job, Status status, ingot_resul
     count_finished(d);
 }
 
+static void deliver_cancelled(Dispatcher *d, InferenceJob *jobs, Status (*refuse)(void)) {
+    for (InferenceJob *next; jobs; jobs = next) {
+        next = jobs->next;
+        deliver(d, jobs, refuse(), NULL);
+    }
+}
+
 bool dispatcher_is_calling(const Dispatcher *dispatcher) {
-    return dispatcher && calling == dispatcher;
+    return dispatcher && (calling == dispatcher || blocked_on == dispatcher);
 }
 
 /* ---- Blocking calls ---- */
 
-/* A callback's call goes first, because the jobs ahead of it may be waiting for this very thread. */
-static StreamSlot *wait_for_turn(Dispatcher *d, InferenceJob *job) {
-    pthread_cond_t turn;
-    pthread_cond_init(&turn, NULL);
-    job->turn = &turn;
-    insert(d, dispatcher_is_calling(d) ? &d->front : d->end, job);
-    while (!job->cancelled && (d->front != job || d->running == d->max_running))
-        pthread_cond_wait(&turn, &d->lock);
-    job->turn = NULL;
-    pthread_cond_destroy(&turn);
-    return job->cancelled ? NULL : occupy_slot(d, remove_at(d, &d->front));
+static void leave_queue(Dispatcher *d, const InferenceJob *job) {
+    InferenceJob **link = &d->front;
+    while (*link != job)
+        link = &(*link)->next;
+    remove_at(d, link);
+    wake(d);
 }
 
+/* A callback's call goes first, because the jobs ahead of it may be waiting for this very thread. */
+static Status wait_for_turn(Dispatcher *d, InferenceJob *job, StreamSlot **slot) {
+    pthread_cond_t turn;
+    condition_init(&turn);
+    job->turn = &turn;
+    insert(d, calling == d ? &d->front : d->end, job);
+    Status status = INGOT_OK;
+    while (status == INGOT_OK && !job->cancelled && (d->front != job || d->running == d->max_running))
+        status = condition_wait_cancellably(&turn, &d->lock);
+    job->turn = NULL;
+    pthread_cond_destroy(&turn);
+    if (job->cancelled) return refuse_closed();
+    if (status == INGOT_OK)
+        *slot = occupy_slot(d, remove_at(d, &d->front));
+    else
+        leave_queue(d, job);
+    return status;
+}
+
+/* The job counts as unfinished even on failure. */
 static Status acquire(Dispatcher *d, InferenceJob *job, StreamSlot **slot) {
-    pthread_mutex_lock(&d->lock);
+    SCOPED_LOCK(&d->lock);
     d->unfinished++;
-    *slot = d->closed ? NULL : wait_for_turn(d, job);
+    return d->closed ? refuse_closed() : wait_for_turn(d, job, slot);
+}
+
+static Status call_in_turn(Dispatcher *d, InferenceJob *job, ingot_result **result) {
+    StreamSlot *slot = NULL;
+    TRY(acquire(d, job, &slot));
+    const atomic_bool *outer = cancel_follow_flag(&slot->cancelled);
+    Status status = job_run(job, slot->stream, result);
+    cancel_follow_flag(outer);
+    release_slot(d, slot);
+    return finish_job(d, slot, job, true, status, result);
+}
+
+/* The stream that this call would wait for may be held by the call that it has interrupted. */
+static Status call_aside(Dispatcher *d, InferenceJob *job, ingot_result **result) {
+    pthread_mutex_lock(&d->lock);
+    bool closed = d->closed;
     pthread_mutex_unlock(&d->lock);
-    if (*slot) return INGOT_OK;
-    count_finished(d);
-    return refuse_closed();
+    if (closed) return refuse_closed();
+    SCOPED_POINTER(stream_destroy) Stream *stream = NULL;
+    TRY(stream_create(job->model->device, 1, &stream));
+    job->started_ms = clock_ms();
+    return finish_job(d, d->slots, job, true, job_run(job, stream, result), result);
 }
 
 Status dispatcher_call(Dispatcher *dispatcher, InferenceJob *job, ingot_result **result) {
-    StreamSlot *slot;
-    TRY(acquire(dispatcher, job, &slot));
-    Status status = job_run(job, slot->stream, result);
-    release_slot(dispatcher, slot);
-    status = finish_job(dispatcher, slot, job, true, status, result);
+    const Dispatcher *outer = blocked_on;
+    if (outer == dispatcher) return call_aside(dispatcher, job, result);
+    blocked_on = dispatcher;
+    Status status = call_in_turn(dispatcher, job, result);
+    blocked_on = outer;
     count_finished(dispatcher);
     return status;
 }
@@ -225,24 +275,37 @@ static StreamSlot *take_work(Dispatcher *d, JobBatch *batch) {
     return slot;
 }
 
-/* Keeps the first job. The others go back to the head of the queue, to run alone. */
-static void split_batch(Dispatcher *d, JobBatch *batch) {
+/* After a failure or a cancellation. Keeps the first job, and returns those behind it that are cancelled. The
+ * others go back to the head of the queue, to run alone. */
+static InferenceJob *split_batch(Dispatcher *d, StreamSlot *slot, JobBatch *batch) {
     SCOPED_LOCK(&d->lock);
-    InferenceJob **link = &d->front;
-    for (InferenceJob *job; (job = batch->jobs->next); link = &job->next) {
+    InferenceJob **link = &d->front, *cancelled = NULL;
+    for (InferenceJob *job; (job = batch->jobs->next);) {
         batch->jobs->next = job->next;
         job->batchable = false;
-        insert(d, link, job);
+        if (job->cancelled) {
+            job->next = cancelled;
+            cancelled = job;
+        } else {
+            insert(d, link, job);
+            link = &job->next;
+        }
     }
     batch->count = 1;
+    slot->cancelled = batch->jobs->cancelled;
     wake(d);
+    return cancelled;
 }
 
 static void serve(Dispatcher *d, StreamSlot *slot, JobBatch *batch) {
-    if (batch->count > 1 && batch_run(&d->batcher, batch, slot->stream) != INGOT_OK) split_batch(d, batch);
+    InferenceJob *cancelled = NULL;
+    cancel_follow_flag(&slot->cancelled);
+    if (batch->count > 1 && batch_run(&d->batcher, batch, slot->stream) != INGOT_OK)
+        cancelled = split_batch(d, slot, batch);
     ingot_result *result = NULL;
     bool together = batch->count > 1;
     Status status = together ? INGOT_OK : job_run(batch->jobs, slot->stream, &result);
+    cancel_follow_flag(NULL);
     release_slot(d, slot);
     int index = 0;
     for (InferenceJob *job = batch->jobs, *next; job; job = next, index++) {
@@ -255,6 +318,7 @@ static void serve(Dispatcher *d, StreamSlot *slot, JobBatch *batch) {
         deliver(d, job, status, result);
     }
     ingot_result_free(batch->result);
+    dispatcher_end_withdrawn(d, cancelled);
 }
 
 static void *work(void *dispatcher) {
@@ -287,7 +351,7 @@ static Status admit(Dispatcher *d, InferenceJob *job, InferenceJob **dropped) {
     SCOPED_LOCK(&d->lock);
     bool blocks = job->bounded && d->when_full == INGOT_FULL_BLOCK && !dispatcher_is_calling(d);
     while (blocks && is_full(d) && !d->closed)
-        pthread_cond_wait(&d->room, &d->lock);
+        TRY(condition_wait_cancellably(&d->room, &d->lock));
     if (d->closed) return refuse_closed();
     TRY(start_workers(d));
     if (job->bounded && is_full(d) && d->when_full != INGOT_FULL_BLOCK) {
@@ -350,11 +414,25 @@ Status dispatcher_create(LoadedModel *model, const ingot_load_options *options, 
     return INGOT_OK;
 }
 
-/* With the lock held. Empties the queue, and returns the submitted jobs. */
-static InferenceJob *cancel_waiting(Dispatcher *d) {
+/* The jobs that were submitted with a context, or else all. */
+typedef struct JobChoice {
+    bool all;
+    const void *context;
+} JobChoice;
+
+static bool is_chosen(const InferenceJob *job, JobChoice choice) {
+    return choice.all || (job->done && job->context == choice.context);
+}
+
+/* With the lock held. Takes the jobs out of the queue, and returns the submitted ones. */
+static InferenceJob *cancel_waiting(Dispatcher *d, JobChoice choice) {
     InferenceJob *submitted = NULL, **end = &submitted;
-    while (d->front) {
-        InferenceJob *job = remove_at(d, &d->front);
+    for (InferenceJob **link = &d->front; *link;) {
+        if (!is_chosen(*link, choice)) {
+            link = &(*link)->next;
+            continue;
+        }
+        InferenceJob *job = remove_at(d, link);
         job->cancelled = true;
         if (job->turn) {
             pthread_cond_signal(job->turn);
@@ -363,30 +441,62 @@ static InferenceJob *cancel_waiting(Dispatcher *d) {
             end = &job->next;
         }
     }
+    wake(d);
     return submitted;
 }
 
-void dispatcher_close(Dispatcher *dispatcher, bool cancels) {
-    Dispatcher *d = dispatcher;
+/* With the lock held. */
+static void cancel_running(Dispatcher *d, JobChoice choice) {
+    for (StreamSlot *slot = d->slots; slot < d->slots + d->slot_count; slot++)
+        for (InferenceJob *job = slot->jobs; job; job = job->next)
+            if (is_chosen(job, choice)) slot->cancelled = job->cancelled = true;
+}
+
+InferenceJob *dispatcher_withdraw(Dispatcher *dispatcher, const void *context) {
+    JobChoice choice = {.context = context};
+    SCOPED_LOCK(&dispatcher->lock);
+    cancel_running(dispatcher, choice);
+    return cancel_waiting(dispatcher, choice);
+}
+
+void dispatcher_end_withdrawn(Dispatcher *dispatcher, InferenceJob *jobs) {
+    deliver_cancelled(dispatcher, jobs, refuse_cancelled);
+}
+
+static void begin_closing(Dispatcher *d, ingot_closing closing) {
+    JobChoice all = {.all = true};
     pthread_mutex_lock(&d->lock);
     d->closed = true;
-    InferenceJob *cancelled = cancels ? cancel_waiting(d) : NULL;
+    InferenceJob *cancelled = closing == INGOT_CLOSE_DRAIN ? NULL : cancel_waiting(d, all);
+    if (closing == INGOT_CLOSE_ABORT) cancel_running(d, all);
     pthread_cond_broadcast(&d->work);
     pthread_cond_broadcast(&d->room);
     pthread_mutex_unlock(&d->lock);
-    for (InferenceJob *next; cancelled; cancelled = next) {
-        next = cancelled->next;
-        deliver(d, cancelled, refuse_closed(), NULL);
+    deliver_cancelled(d, cancelled, refuse_closed);
+}
+
+/* False if the wait is cancelled. */
+static bool wait_until_idle(Dispatcher *d, bool cancellably) {
+    SCOPED_LOCK(&d->lock);
+    while (d->unfinished > 0 && !dispatcher_is_calling(d)) {
+        if (!cancellably)
+            pthread_cond_wait(&d->idle, &d->lock);
+        else if (condition_wait_cancellably(&d->idle, &d->lock) != INGOT_OK)
+            return false;
     }
-    pthread_mutex_lock(&d->lock);
-    while (d->unfinished > 0 && !dispatcher_is_calling(d))
-        pthread_cond_wait(&d->idle, &d->lock);
-    pthread_mutex_unlock(&d->lock);
+    return true;
+}
+
+void dispatcher_close(Dispatcher *dispatcher, ingot_closing closing) {
+    begin_closing(dispatcher, closing);
+    if (wait_until_idle(dispatcher, true)) return;
+    begin_closing(dispatcher, INGOT_CLOSE_ABORT);
+    wait_until_idle(dispatcher, false);
 }
 
 void dispatcher_destroy(Dispatcher *dispatcher) {
     if (!dispatcher) return;
-    dispatcher_close(dispatcher, false);
+    dispatcher_close(dispatcher, INGOT_CLOSE_DRAIN);
     for (int i = 0; i < dispatcher->worker_count; i++)
         pthread_join(dispatcher->workers[i], NULL);
     for (int i = 0; i < dispatcher->slot_count; i++)

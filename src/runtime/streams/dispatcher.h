@@ -31,7 +31,13 @@ Status dispatcher_call(Dispatcher *dispatcher, InferenceJob *job, ingot_result *
 /* On success, takes over a prepared job from memory_alloc, and will call its `done` exactly once. */
 Status dispatcher_submit(Dispatcher *dispatcher, InferenceJob *job);
 
-void dispatcher_close(Dispatcher *dispatcher, bool cancels);
+/* Cancels the submitted jobs that have this context. Those that run will end soon. The first function returns
+ * those that were waiting, if any, and the second calls their callbacks. */
+InferenceJob *dispatcher_withdraw(Dispatcher *dispatcher, const void *context);
+void dispatcher_end_withdrawn(Dispatcher *dispatcher, InferenceJob *jobs);
+
+/* If its own wait is cancelled, it goes on as INGOT_CLOSE_ABORT. */
+void dispatcher_close(Dispatcher *dispatcher, ingot_closing closing);
 
 /* Of one stream, or of INGOT_ALL_STREAMS. */
 void dispatcher_statistics(Dispatcher *dispatcher, int stream, Statistics *statistics);

@@ -1,10 +1,10 @@
 /* A callback that keeps a call's outcome until someone takes it. */
 #pragma once
 
-#include "base/status.h"
+#include "runtime/streams/dispatcher.h"
 
 /* NULL if memory runs out. */
-ingot_future *future_create(void);
+ingot_future *future_create(Dispatcher *dispatcher);
 
 /* An ingot_callback, whose context is the future. */
 void future_complete(void *future, Status status, ingot_result *result);

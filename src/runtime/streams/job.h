@@ -22,7 +22,8 @@ typedef struct InferenceJob {
     void *context;
     pthread_cond_t *turn; /* wakes a caller that will run the job itself */
     bool bounded;         /* it counts towards the queue's size, and may be dropped */
-    bool batchable, cancelled;
+    bool batchable;
+    bool cancelled; /* it will not run, or not again */
 } InferenceJob;
 
 /* Checks the request. Unless `copies`, the job keeps pointing into it. Unprepare it even on failure. */

@@ -8,6 +8,10 @@
 #include "base/hash.h"
 #include "ops/recurrent.h"
 
+enum {
+    PROJECTED_STEPS = 480 /* at a time, between looks for a cancellation */
+};
+
 typedef struct Recurrent {
     bool is_lstm, reversed;
     int64_t steps, batch, directions, hidden, gates;
@@ -114,13 +118,19 @@ static void run_sequence(const Step *step, const Queue *queue, int64_t unit, con
           *recurred = WORKSPACE_AT(worker, layer->recurred_at),
           *memory = WORKSPACE_AT(worker, layer->memory_at), *hidden = memory + layer->hidden;
     float *x = (float *)step_floats(step, queue, RECURRENT_X, unit % layer->batch * features);
-    panels_multiply(&layer->inputs, weights, step_floats(step, queue, RECURRENT_BIAS, 2 * direction * gates),
-                    &(Plane){layer->steps, gates, {projected, x}, {gates, layer->batch * features}},
-                    worker->workspace);
+    for (int64_t t = 0; t < layer->steps && !cancelled_after(PROJECTED_STEPS * features * gates);
+         t += PROJECTED_STEPS)
+        panels_multiply(&layer->inputs, weights,
+                        step_floats(step, queue, RECURRENT_BIAS, 2 * direction * gates),
+                        &(Plane){min64(layer->steps - t, PROJECTED_STEPS),
+                                 gates,
+                                 {projected + t * gates, x + t * layer->batch * features},
+                                 {gates, layer->batch * features}},
+                        worker->workspace);
     load_state(step, queue, RECURRENT_INITIAL_HIDDEN, unit, hidden);
     load_state(step, queue, RECURRENT_INITIAL_CELL, unit, memory);
     const float *bias = step_floats(step, queue, RECURRENT_BIAS, (2 * direction + 1) * gates);
-    for (int64_t i = 0; i < layer->steps; i++) {
+    for (int64_t i = 0; i < layer->steps && !cancelled_after(layer->hidden * gates); i++) {
         int64_t t = direction == 1 || layer->reversed ? layer->steps - 1 - i : i;
         panels_multiply(&layer->state, weights + panels_floats(&layer->inputs), bias,
                         &(Plane){1, gates, {recurred, hidden}}, worker->workspace);
