@@ -3,7 +3,7 @@
 
 #include "base/list.h"
 #include "base/region.h"
-#include "media/video/picture.h"
+#include "media/video/playback.h"
 
 /* Appends `source` or, if it is a folder, the images and videos directly in it, of which there must be some.
  * New text lies in `region`. */
@@ -20,11 +20,11 @@ const char *source_title(const char *source, Region *region);
 
 /* Zero gives each default. */
 typedef struct SourceReaderOptions {
-    ingot_color color;  /* of YUV video that does not say; by default BT.601, limited */
-    int64_t max_frames; /* from each video; by default all */
-    double timeout_s;   /* how long a URL may be silent; by default READER_TIMEOUT_S */
-    int reconnects;     /* how many times in a row a lost live source is tried again; by default never */
-    bool images_only;   /* every source is read as an image file, whatever its name */
+    ingot_color color;             /* of YUV video that does not say; by default BT.601, limited */
+    int64_t max_frames;            /* from each video; by default all */
+    double timeout_s;              /* how long a URL may be silent; by default READER_TIMEOUT_S */
+    int reconnects;                /* as in a PlaybackRequest; by default none */
+    bool images_only;              /* every source is read as an image file, whatever its name */
     void (*notify)(void *context); /* called on the reader's thread when reader_poll has something new */
     void *context;
 } SourceReaderOptions;

@@ -1,6 +1,7 @@
 /* Prefetching: one thread decodes the sources into a short queue, and the caller takes from it. Failures and
  * warnings go through the queue too, so that they reach the caller's thread, and in their turn. */
 #include <math.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -8,19 +9,17 @@
 #include "base/os/thread.h"
 #include "base/report.h"
 #include "media/source.h"
-#include "media/video/video.h"
 
 enum {
     QUEUE_LENGTH = 2,
-    CANCEL_POLL_MS = 50,
-    FIRST_PAUSE_MS = 250, /* before reconnecting; it doubles each time */
-    LONGEST_PAUSE_MS = 8000
+    CANCEL_POLL_MS = 50
 };
 
-/* A picture with pixels, a failure, or else a warning. */
+/* A picture with pixels, a failure, or else something for the log. */
 typedef struct QueuedPicture {
     Picture picture;
     Status status;
+    ingot_log_level level;
     char message[MESSAGE_CAPACITY];
 } QueuedPicture;
 
@@ -28,6 +27,7 @@ struct SourceReader {
     const Texts *sources;
     SourceReaderOptions options;
     pthread_t thread;
+    size_t source; /* that the thread has got to */
     Picture taken; /* the caller's */
 
     pthread_mutex_t lock; /* for the rest */
@@ -57,22 +57,27 @@ static void remove_item(SourceReader *reader, int index) {
             (size_t)(reader->count - index) * sizeof(QueuedPicture));
 }
 
-static void drop_oldest_frame(SourceReader *reader, size_t source) {
+static bool drop_oldest_frame(SourceReader *reader, size_t source) {
     for (int i = 0; i < reader->count; i++) {
         if (!has_pixels(&reader->queue[i].picture) || reader->queue[i].picture.source != source) continue;
         picture_free(&reader->queue[i].picture);
         remove_item(reader, i);
-        return;
+        return true;
     }
+    return false;
 }
 
-/* Takes over the item's picture. A live one makes room for itself, and the rest wait for it. */
-static void push(SourceReader *reader, QueuedPicture *item) {
+/* Takes over the item's picture, and waits for room. Once it is due, it makes its own. */
+static void push(SourceReader *reader, QueuedPicture *item, double due_ms) {
     pthread_mutex_lock(&reader->lock);
-    if (reader->count == QUEUE_LENGTH && item->picture.kind == SOURCE_LIVE)
-        drop_oldest_frame(reader, item->picture.source);
-    while (reader->count == QUEUE_LENGTH && !reader->stop)
-        pthread_cond_wait(&reader->changed, &reader->lock);
+    while (reader->count == QUEUE_LENGTH && !reader->stop) {
+        bool is_due = clock_ms() >= due_ms;
+        if (is_due && drop_oldest_frame(reader, item->picture.source)) break;
+        if (is_due || isinf(due_ms))
+            pthread_cond_wait(&reader->changed, &reader->lock);
+        else
+            condition_wait_until(&reader->changed, &reader->lock, due_ms);
+    }
     if (reader->stop)
         picture_free(&item->picture);
     else
@@ -84,7 +89,7 @@ static void push(SourceReader *reader, QueuedPicture *item) {
 static void push_failure(SourceReader *reader, Status status) {
     QueuedPicture item = {.status = status};
     snprintf(item.message, sizeof item.message, "%s", ingot_error_message());
-    push(reader, &item);
+    push(reader, &item, INFINITY);
 }
 
 /* Moves out the oldest item, if there is one. */
@@ -102,90 +107,62 @@ static bool take(SourceReader *reader, QueuedPicture *item, bool *ended) {
 
 /* ---- The decoding thread ---- */
 
-/* One video, over all its connections. */
-typedef struct Playback {
-    size_t source;
-    bool live;
-    int64_t frames;
-    double started_ms, latest_ms; /* when the first frame came, and the latest one's timestamp */
-} Playback;
-
-static bool wants_more(const SourceReader *reader, const Playback *playback) {
-    return !reader->stop && (!reader->options.max_frames || playback->frames < reader->options.max_frames);
+static void push_frame(void *context, const Picture *picture, double due_ms) {
+    SourceReader *reader = context;
+    QueuedPicture item = {*picture};
+    item.picture.source = reader->source;
+    push(reader, &item, due_ms);
 }
 
-static Status play(SourceReader *reader, const VideoRequest *request, Playback *playback) {
-    SCOPED_POINTER(video_close) Video *video = NULL;
-    TRY(video_open(request, &video));
-    double offset_ms = 0;
-    for (int64_t first = playback->frames; wants_more(reader, playback);) {
-        QueuedPicture item = {0};
-        Picture *picture = &item.picture;
-        TRY(video_read(video, picture));
-        if (!has_pixels(picture))
-            return picture->kind == SOURCE_LIVE ? FAIL(INGOT_IO_ERROR, "the stream ended") : INGOT_OK;
-        if (playback->frames == 0)
-            playback->started_ms = clock_ms();
-        else if (playback->frames == first) /* the times go on from where the clock has got to */
-            offset_ms = fmax(clock_ms() - playback->started_ms, playback->latest_ms + 1e3 / picture->rate);
-        playback->live = picture->kind == SOURCE_LIVE;
-        playback->latest_ms = picture->timestamp_ms += offset_ms;
-        picture->source = playback->source;
-        picture->number = playback->frames++;
-        push(reader, &item);
-    }
-    return INGOT_OK;
+static void push_news(void *context, ingot_log_level level, const char *message, double due_ms) {
+    SourceReader *reader = context;
+    QueuedPicture item = {.picture.source = reader->source, .level = level};
+    snprintf(item.message, sizeof item.message, "%s", message);
+    push(reader, &item, due_ms);
 }
 
-static void pause_before(SourceReader *reader, int attempt) {
-    double deadline_ms = clock_ms() + fmin(ldexp(FIRST_PAUSE_MS, attempt - 1), LONGEST_PAUSE_MS);
-    SCOPED_LOCK(&reader->lock);
-    while (!reader->stop && clock_ms() < deadline_ms)
-        condition_wait_until(&reader->changed, &reader->lock, deadline_ms);
-}
-
-/* Only a source that has given a frame is tried again, so that a mistyped URL fails at once. */
-static Status read_video(SourceReader *reader, size_t source, const VideoRequest *request,
-                         const char *title) {
-    Playback playback = {source};
-    for (int attempt = 0; !reader->stop;) {
-        int64_t before = playback.frames;
-        Status status = play(reader, request, &playback);
-        if (status == INGOT_OK) break;
-        if (playback.frames > before) attempt = 0;
-        if (!playback.live || attempt == reader->options.reconnects) return FAIL_IN(status, "%s", title);
-        QueuedPicture warning = {
-            .picture = {.source = source, .kind = SOURCE_LIVE}}; /* it must not wait either */
-        snprintf(warning.message, sizeof warning.message, "%s: %s; reconnecting (%d of %d)", title,
-                 ingot_error_message(), ++attempt, reader->options.reconnects);
-        push(reader, &warning);
-        pause_before(reader, attempt);
-    }
-    return INGOT_OK;
+static Status read_video(SourceReader *reader, const char *path, SourceKind kind) {
+    const SourceReaderOptions *options = &reader->options;
+    SCOPED(region_free) Region region = {0};
+    PlaybackRequest request = {
+        {path, NULL, options->color, options->timeout_s > 0 ? options->timeout_s : READER_TIMEOUT_S},
+        source_title(path, &region),
+        kind == SOURCE_LIVE,
+        options->max_frames,
+        options->reconnects,
+        push_frame,
+        push_news,
+        reader};
+    TRY_ALLOC(request.title);
+    return video_play(&request);
 }
 
 static Status read_source(SourceReader *reader, size_t source) {
-    SCOPED(region_free) Region region = {0};
-    const char *path = reader->sources->items[source], *title = source_title(path, &region);
-    TRY_ALLOC(title);
-    const SourceReaderOptions *options = &reader->options;
-    SourceKind kind = options->images_only ? SOURCE_IMAGE : source_kind(path);
-    VideoRequest request = {path, kind == SOURCE_LIVE, options->color,
-                            options->timeout_s > 0 ? options->timeout_s : READER_TIMEOUT_S, &reader->stop};
-    if (kind != SOURCE_IMAGE) return read_video(reader, source, &request, title);
+    const char *path = reader->sources->items[source];
+    SourceKind kind = reader->options.images_only ? SOURCE_IMAGE : source_kind(path);
+    reader->source = source;
+    if (kind != SOURCE_IMAGE) return read_video(reader, path, kind);
     QueuedPicture item = {.picture.source = source};
     TRY(image_read(path, &item.picture.image));
     item.picture.frame = image_frame(&item.picture.image);
-    push(reader, &item);
+    push(reader, &item, INFINITY);
     return INGOT_OK;
+}
+
+static int is_stopped(void *context) {
+    const SourceReader *reader = context;
+    return reader->stop;
 }
 
 static void *read_sources(void *context) {
     SourceReader *reader = context;
+    const ingot_monitor monitor = {sizeof monitor, reader, .cancelled = is_stopped};
+    report_to(&monitor);
     for (size_t i = 0; i < reader->sources->count && !reader->stop; i++) {
         Status status = read_source(reader, i);
         if (status != INGOT_OK) push_failure(reader, status);
     }
+    report_to(NULL);
     pthread_mutex_lock(&reader->lock);
     reader->finished = true;
     announce(reader);
@@ -227,7 +204,7 @@ Status reader_poll(SourceReader *reader, Picture *picture, bool *ended) {
         if (has_pixels(&item.picture))
             *picture = item.picture;
         else
-            report_warning("%s", item.message);
+            (item.level == INGOT_LOG_WARNING ? report_warning : report_info)("%s", item.message);
     }
     return INGOT_OK;
 }

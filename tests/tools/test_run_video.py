@@ -328,7 +328,7 @@ def start(*arguments):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("hangs", "reason"), [(False, "reconnecting (1 of"), (True, "no frame came for 1 s")]
+    ("hangs", "reason"), [(False, "reconnecting until stopped"), (True, "no frame came for 1 s")]
 )
 def test_a_lost_stream_is_joined_again(command, colours, hangs, reason):
     with serving(camera(0, 60, hangs=hangs), *[camera(2)] * 5) as (address, _):
@@ -352,9 +352,10 @@ def test_a_stream_that_stays_lost_fails_but_keeps_its_files(command, colours, tm
     assert len(read_video(tmp_path / "stream.mp4")) == len(rows(process)) > 0
 
 
-def test_a_url_that_never_answers_is_not_tried_again(command, colours):
+def test_a_url_that_never_answers_is_not_tried_again_without_reconnects(command, colours):
     with serving(lambda _, ended: ended.wait()) as (address, connections):
-        assert "--timeout" in command("run", colours, f"http://{address}", "--timeout", 0.5, status=1).stderr
+        line = ["run", colours, f"http://{address}", "--timeout", 0.5, "--reconnects", 0]
+        assert "--timeout" in command(*line, status=1).stderr
     assert len(connections) <= 1
 
 

@@ -20,7 +20,8 @@
     X(av_find_best_stream) X(av_guess_frame_rate) X(av_read_frame) X(av_write_frame) X(av_write_trailer) \
     X(avformat_alloc_context) X(avformat_alloc_output_context2) X(avformat_close_input) \
     X(avformat_find_stream_info) X(avformat_free_context) X(avformat_network_init) X(avformat_new_stream) \
-    X(avformat_open_input) X(avformat_write_header) X(avio_closep) X(avio_open) X(avio_size)
+    X(avformat_open_input) X(avformat_write_header) X(avio_closep) X(avio_open) X(avio_size) \
+    X(av_free) X(av_malloc) X(avio_alloc_context) X(avio_context_free) X(avio_read_partial) X(avio_seek)
 #define SWSCALE_FUNCTIONS(X) \
     X(sws_freeContext) X(sws_getCachedContext) X(sws_getCoefficients) X(sws_scale) X(sws_setColorspaceDetails)
 /* clang-format on */

@@ -1,14 +1,12 @@
 #include "media/video/video.h"
 
 #ifdef HAVE_FFMPEG
-#include <limits.h>
 #include <math.h>
-#include <string.h>
 
 #include "base/arith.h"
 #include "base/memory.h"
 #include "base/os/clock.h"
-#include "media/ffmpeg/ffmpeg.h"
+#include "media/video/container.h"
 #include "vision/frame.h"
 
 enum {
@@ -16,23 +14,14 @@ enum {
     MISSING_END_MS = 500 /* headers' durations are only this exact */
 };
 
-/* Containers that hold their own data. Playlists and the like, which name other files and URLs,
- * are left out. */
-static const char file_formats[] =
-    "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,ogg,asf,mxf,nut,dv,ivf,obu,m4v,"
-    "h264,hevc,mjpeg,jpeg_pipe,mpjpeg,gif,yuv4mpegpipe";
-static const char url_protocols[] = "tcp,udp,tls,http,https,httpproxy,crypto,rtp,srtp,rtmp,rtmps,srt";
-
 struct Video {
-    VideoRequest request;
-    AVFormatContext *container;
+    VideoContainer container;
     AVStream *stream;
     AVCodecContext *decoder;
     AVPacket *packet;
     struct SwsContext *scaler;
-    bool live;
     int orientation;
-    double rate, deadline_ms;
+    double rate;
     double end_ms;              /* of the latest packet of any stream */
     double origin_ms, shown_ms; /* the first frame's time, and the latest one's since then */
     int64_t frames, damaged;
@@ -43,54 +32,7 @@ static double to_ms(int64_t time, AVRational unit) {
     return (double)time * av_q2d(unit) * 1e3;
 }
 
-/* ---- Waiting ---- */
-
-static void set_deadline(Video *video) {
-    video->deadline_ms = video->request.is_url ? clock_ms() + video->request.timeout_s * 1e3 : INFINITY;
-}
-
-static int should_give_up(void *context) {
-    const Video *video = context;
-    return *video->request.stop || clock_ms() > video->deadline_ms;
-}
-
-static Status read_failure(const Video *video, int code) {
-    if (clock_ms() > video->deadline_ms)
-        return FAIL(INGOT_IO_ERROR, "no frame came for %g s (--timeout)", video->request.timeout_s);
-    return ffmpeg_failure(code, video->request.is_url ? INGOT_IO_ERROR : INGOT_BAD_FILE);
-}
-
 /* ---- Opening ---- */
-
-static Status open_container(Video *video) {
-    const VideoRequest *request = &video->request;
-    char file[PATH_MAX + sizeof "file:"];
-    snprintf(file, sizeof file, "file:%s", request->source); /* or a colon would end a protocol's name */
-    const char *const file_settings[][2] = {
-        {"protocol_whitelist", "file"}, {"format_whitelist", file_formats}, {NULL}};
-    const char *const url_settings[][2] = {{"protocol_whitelist", url_protocols},
-                                           {"rtsp_flags", "prefer_tcp"},
-                                           {"analyzeduration", "1000000"},
-                                           {NULL}};
-    AVDictionary *settings = NULL;
-    int code = 0;
-    for (const char *const(*pair)[2] = request->is_url ? url_settings : file_settings; **pair && code >= 0;
-         pair++)
-        code = ffmpeg.av_dict_set(&settings, (*pair)[0], (*pair)[1], 0);
-    if (code >= 0 && !(video->container = ffmpeg.avformat_alloc_context())) code = AVERROR(ENOMEM);
-    set_deadline(video);
-    if (code >= 0) {
-        video->container->interrupt_callback = (AVIOInterruptCB){should_give_up, video};
-        code = ffmpeg.avformat_open_input(&video->container, request->is_url ? request->source : file, NULL,
-                                          &settings);
-    }
-    ffmpeg.av_dict_free(&settings);
-    if (code >= 0) code = ffmpeg.avformat_find_stream_info(video->container, NULL);
-    if (!request->is_url && (code == AVERROR_INVALIDDATA || code == AVERROR(EINVAL) || code == AVERROR_EOF))
-        return FAIL(INGOT_BAD_FILE, "not an image (%s) or a video that Ingot reads, or else cut short",
-                    image_formats().text);
-    return code < 0 ? read_failure(video, code) : INGOT_OK;
-}
 
 static const int32_t *display_matrix(const AVStream *stream) {
 #if LIBAVFORMAT_VERSION_INT >= AV_VERSION_INT(60, 15, 100)
@@ -115,16 +57,8 @@ static int orientation_of(const int32_t *matrix) {
 }
 
 static Status open_decoder(Video *video) {
-#if LIBAVFORMAT_VERSION_MAJOR >= 59
-    const
-#endif
-        AVCodec *codec = NULL;
-    int index = ffmpeg.av_find_best_stream(video->container, AVMEDIA_TYPE_VIDEO, -1, -1, &codec, 0);
-    if (index == AVERROR_DECODER_NOT_FOUND)
-        return FAIL(INGOT_UNSUPPORTED, "FFmpeg has no decoder for its video");
-    if (index < 0)
-        return should_give_up(video) ? read_failure(video, index) : FAIL(INGOT_BAD_FILE, "it holds no video");
-    video->stream = video->container->streams[index];
+    const AVCodec *codec = NULL;
+    TRY(container_choose_stream(&video->container, &video->stream, &codec));
     TRY_FOREIGN_ALLOC(video->packet = ffmpeg.av_packet_alloc());
     TRY_FOREIGN_ALLOC(video->decoder = ffmpeg.avcodec_alloc_context3(codec));
     TRY_FFMPEG(ffmpeg.avcodec_parameters_to_context(video->decoder, video->stream->codecpar), INGOT_BAD_FILE);
@@ -135,32 +69,19 @@ static Status open_decoder(Video *video) {
     return INGOT_OK;
 }
 
-static Status check_scheme(const char *url) {
-    static const char schemes[] = " rtsp: rtsps: rtmp: rtmps: http: https: srt: rtp: udp: tcp:";
-    char scheme[sizeof schemes];
-    snprintf(scheme, sizeof scheme, " %.*s:", (int)strcspn(url, ":"), url);
-    if (strstr(schemes, scheme)) return INGOT_OK;
-    return FAIL(INGOT_UNSUPPORTED, "a URL starts with one of%s and a file is given by its path", schemes);
-}
-
 Status video_check_support(void) {
     return ffmpeg_load();
 }
 
 Status video_open(const VideoRequest *request, Video **opened) {
     *opened = NULL;
-    if (request->is_url) TRY(check_scheme(request->source));
     TRY(ffmpeg_load());
     SCOPED_POINTER(video_close) Video *video = memory_alloc_zeroed(1, sizeof(Video));
     TRY_ALLOC(video);
-    video->request = *request;
-    TRY(open_container(video));
+    TRY(container_open(request, &video->container));
     TRY(open_decoder(video));
-    AVFormatContext *container = video->container;
-    bool has_end = container->duration > 0 || (container->pb && ffmpeg.avio_size(container->pb) > 0);
-    video->live = request->is_url && !has_end;
     video->orientation = orientation_of(display_matrix(video->stream));
-    AVRational rate = ffmpeg.av_guess_frame_rate(container, video->stream, NULL);
+    AVRational rate = ffmpeg.av_guess_frame_rate(video->container.format, video->stream, NULL);
     video->rate = rate.num > 0 && rate.den > 0 ? av_q2d(rate) : USUAL_RATE;
     *opened = TAKE(video);
     return INGOT_OK;
@@ -171,7 +92,7 @@ void video_close(Video *video) {
     ffmpeg.sws_freeContext(video->scaler);
     ffmpeg.av_packet_free(&video->packet);
     ffmpeg.avcodec_free_context(&video->decoder);
-    ffmpeg.avformat_close_input(&video->container);
+    container_close(&video->container);
     memory_free(video);
 }
 
@@ -188,13 +109,13 @@ static Status note_outcome(Video *video, int code) {
 /* Hands the decoder its next packet or, when there are no more, asks for the frames that it holds back. */
 static Status feed_decoder(Video *video) {
     AVPacket *packet = video->packet;
-    int code = should_give_up(video) ? AVERROR_EXIT : ffmpeg.av_read_frame(video->container, packet);
+    int code = container_read(&video->container, video->stream, packet);
     if (code == AVERROR(EAGAIN)) return INGOT_OK;
     if (code < 0) {
         video->read_error = code;
         return note_outcome(video, ffmpeg.avcodec_send_packet(video->decoder, NULL));
     }
-    AVRational unit = video->container->streams[packet->stream_index]->time_base;
+    AVRational unit = video->container.format->streams[packet->stream_index]->time_base;
     int64_t time = packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts;
     if (time != AV_NOPTS_VALUE)
         video->end_ms = fmax(video->end_ms, to_ms(time, unit) + to_ms(packet->duration, unit));
@@ -204,13 +125,11 @@ static Status feed_decoder(Video *video) {
     return note_outcome(video, code);
 }
 
-static Status check_ending(const Video *video) {
-    const AVFormatContext *container = video->container;
-    if (video->read_error != AVERROR_EOF) return read_failure(video, video->read_error);
-    if (container->pb && container->pb->error < 0 && container->pb->error != AVERROR_EOF)
-        return read_failure(video, container->pb->error);
+static Status check_ending(Video *video) {
+    const AVFormatContext *container = video->container.format;
+    TRY(container_check_end(&video->container, video->read_error));
     if (video->frames == 0) return FAIL(INGOT_BAD_FILE, "it has no frame that can be decoded");
-    if (video->live) return INGOT_OK;
+    if (video->container.live) return INGOT_OK;
     double promised_ms = container->duration_estimation_method == AVFMT_DURATION_FROM_STREAM
                              ? to_ms(container->duration, AV_TIME_BASE_Q)
                              : 0;
@@ -225,7 +144,7 @@ static Status check_ending(const Video *video) {
 
 /* `*found` is false at the end. */
 static Status decode_next(Video *video, AVFrame *frame, bool *found) {
-    set_deadline(video);
+    container_renew_deadline(&video->container);
     for (;;) {
         int code = ffmpeg.avcodec_receive_frame(video->decoder, frame);
         if ((*found = code >= 0)) return INGOT_OK;
@@ -237,7 +156,7 @@ static Status decode_next(Video *video, AVFrame *frame, bool *found) {
 
 /* Where the stream has no times, a live frame's is when it came, and a file's follows from the rate. */
 static double next_timestamp(Video *video, const AVFrame *frame) {
-    bool by_clock = video->live && video->container->iformat->flags & AVFMT_NOTIMESTAMPS;
+    bool by_clock = video->container.live && !container_has_times(&video->container);
     double time_ms = video->origin_ms + video->shown_ms + 1e3 / video->rate;
     if (by_clock)
         time_ms = clock_ms();
@@ -251,7 +170,7 @@ static double next_timestamp(Video *video, const AVFrame *frame) {
 }
 
 Status video_read(Video *video, Picture *picture) {
-    *picture = (Picture){.kind = video->live ? SOURCE_LIVE : SOURCE_VIDEO,
+    *picture = (Picture){.kind = video->container.live ? SOURCE_LIVE : SOURCE_VIDEO,
                          .count = max64(video->stream->nb_frames, 0),
                          .rate = video->rate};
     AVFrame *frame = picture->decoded = ffmpeg.av_frame_alloc();
@@ -262,7 +181,8 @@ Status video_read(Video *video, Picture *picture) {
         picture->timestamp_ms = next_timestamp(video, frame);
         video->frames++;
         video->damaged += frame->decode_error_flags || frame->flags & AV_FRAME_FLAG_CORRUPT;
-        status = picture_from_decoded(picture, video->request.color, video->orientation, &video->scaler);
+        status =
+            picture_from_decoded(picture, video->container.request.color, video->orientation, &video->scaler);
     }
     if (status != INGOT_OK || !found) picture_free(picture);
     return status;

@@ -1,19 +1,18 @@
-/* One video file, or one connection to a stream, decoded by FFmpeg. The caller names it in a failure. */
+/* One video file, or one connection to a stream, decoded by FFmpeg. The caller names it in a failure.
+ * Any waiting ends when this thread's work is cancelled. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "media/video/picture.h"
+#include "media/video/stream_history.h"
 
 /* Fails, saying what to install, unless this build and this machine have FFmpeg. */
 Status video_check_support(void);
 
 typedef struct VideoRequest {
     const char *source;
-    bool is_url;             /* a file opens nothing else, and a URL opens no file */
-    ingot_color color;       /* of YUV that does not say */
-    double timeout_s;        /* for a URL to open, and for each of its frames */
-    const atomic_bool *stop; /* ends any waiting, with a failure */
+    StreamHistory *history; /* NULL unless it is a URL. A file opens nothing else, and a URL opens no file */
+    ingot_color color;      /* of YUV that does not say */
+    double timeout_s;       /* for a URL to open, and for each of its frames */
 } VideoRequest;
 
 typedef struct Video Video;

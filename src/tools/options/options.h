@@ -21,7 +21,8 @@ typedef struct DecodingConfig {
 typedef struct RunConfig {
     Texts sources;
     const char *output_dir, *save, *save_labels, *save_coco, *draw;
-    int max_frames, reconnects;
+    int max_frames;
+    const int *reconnects;
     double timeout_s;
 } RunConfig;
 

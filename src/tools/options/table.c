@@ -144,7 +144,7 @@ const OptionSpec option_table[] = {
     OPTION("timeout", "S", TOOL_RUN, AT(run.timeout_s), NEEDS_PICTURES, RANGE(0.001, 1e6),
            HELP_AND_DEFAULT("How long a URL may give no frame", 10)),
     OPTION("reconnects", "N", TOOL_RUN, AT(run.reconnects), NEEDS_PICTURES, RANGE(0, INT32_MAX),
-           HELP_AND_DEFAULT("How many times in a row a lost live source is tried again", 5)),
+           HELP("How many times in a row a live source is tried again (default: until the run is stopped)")),
 
 #undef GROUP
 #define GROUP "Comparing"

@@ -93,7 +93,8 @@ static Status open_queues(PictureRun *run, SourceScheduler **scheduler) {
         if (source_kind(run->queues.items[i].items[0]) != SOURCE_IMAGE) TRY(begin_source(run, i, 0));
     const RunConfig *config = &run->session->call->options->run;
     SourceReaderOptions reading = {engine_def(run->session->engine)->inputs[0].recipe.yuv, config->max_frames,
-                                   config->timeout_s, config->reconnects};
+                                   config->timeout_s,
+                                   config->reconnects ? *config->reconnects : RECONNECT_UNTIL_STOPPED};
     return scheduler_open(run->session->engine, run->queues.items, run->queues.count, &reading,
                           &run->decoding, scheduler);
 }
