@@ -1,5 +1,6 @@
 #include "base/path.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 const char *path_name(const char *path) {
@@ -18,4 +19,9 @@ int path_stem_length(const char *path) {
 
 const char *path_within(const char *path, const char *folder) {
     return path + strlen(folder) + (*path_name(folder) != '\0');
+}
+
+bool path_is_descriptor(const char *path) {
+    return !fnmatch("/dev/std*", path, 0) || !fnmatch("/dev/fd/*", path, 0) ||
+           !fnmatch("/proc/*/fd/*", path, 0);
 }

@@ -64,12 +64,17 @@ Status archive_read(Archive *archive, void *bytes, size_t size) {
     return sound ? INGOT_OK : FAIL(INGOT_BAD_FILE, "it is damaged");
 }
 
+enum {
+    FIRST_DOS_DATE = 1 << 5 | 1 /* 1 January 1980: the same arrays give the same bytes on any day */
+};
+
 static Status add_member(zip_t *zip, const ArchiveMember *member) {
     zip_buffer_fragment_t parts[] = {{member->head, member->head_size}, {member->body, member->body_size}};
     zip_source_t *source = zip_source_buffer_fragment(zip, parts, member->body_size ? 2 : 1, 0);
     zip_int64_t index = source ? zip_file_add(zip, member->name, source, ZIP_FL_OVERWRITE) : -1;
     if (index < 0) zip_source_free(source);
-    if (index < 0 || zip_set_file_compression(zip, (zip_uint64_t)index, ZIP_CM_STORE, 0) != 0)
+    if (index < 0 || zip_set_file_compression(zip, (zip_uint64_t)index, ZIP_CM_STORE, 0) != 0 ||
+        zip_file_set_dostime(zip, (zip_uint64_t)index, 0, FIRST_DOS_DATE, 0) != 0)
         return zip_failure(INGOT_IO_ERROR, zip_get_error(zip));
     return INGOT_OK;
 }

@@ -1,7 +1,6 @@
 """What `ingot run` writes for each task: JSON, YOLO labels and COCO results; and input lists."""
 
 import json
-import re
 
 import cv2
 import numpy as np
@@ -184,23 +183,6 @@ def test_a_bad_file_keeps_the_numbers_of_the_rest(command, listed, tmp_path):
     assert "line 4: lists/b1: it has 5 bytes" in command(*line, status=1, cwd=tmp_path).stderr
     written = sorted(str(path.relative_to(tmp_path)) for path in (tmp_path / "out").rglob("*.raw"))
     assert written == ["out/Result_0/_._y.raw", "out/Result_2/_._y.raw"]
-
-
-def test_results_of_an_earlier_run_are_pointed_out(command, listed, tmp_path):
-    for number in range(4):
-        (tmp_path / f"out/Result_{number}").mkdir(parents=True)
-    (tmp_path / "lists/b1").unlink()
-    (tmp_path / "lists/l.txt").write_text("\n".join(LINES))
-    process = command(
-        "run", listed, "--input-list", "lists/l.txt", "--output-dir", "out", status=1, cwd=tmp_path
-    )
-    assert re.findall(r"Result_(\d) is left from an earlier run", process.stderr) == ["1", "3"]
-
-    for number in range(4, 7):
-        (tmp_path / f"out/Result_{number}").mkdir()
-    (tmp_path / "lists/l.txt").write_text(LINES[0])
-    process = command("run", listed, "--input-list", "lists/l.txt", "--output-dir", "out", cwd=tmp_path)
-    assert "6 results, from out/Result_1 to Result_6, are left from an earlier run" in process.stderr
 
 
 @pytest.mark.parametrize(

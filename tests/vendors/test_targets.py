@@ -104,7 +104,7 @@ def test_a_silent_failure_is_caught_and_the_earlier_file_stays(
 ):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/m.bin").write_text("earlier")
-    assert complaint in build(network, "--precision", "fp16", status=status, fault=fault).stderr
+    assert complaint in build(network, "--precision", "fp16", "--force", status=status, fault=fault).stderr
     assert (tmp_path / "out/m.bin").read_text() == "earlier"
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"m.bin", "m.bin.bundle"}
 

@@ -16,6 +16,7 @@
 #define STAMP_ATTRIBUTE "user.ingot"
 
 enum {
+    BLOCK_BYTES = 32 << 10,
     HASHED_BYTES = 64 << 20,
     LEDGER_BUCKETS = 1 << 16,
     BUCKET_ENTRIES = 32
@@ -29,7 +30,6 @@ static void close_descriptor(const int *descriptor) {
 
 typedef struct Fingerprint {
     char text[17];
-    bool has_mark;
 } Fingerprint;
 
 /* Reading all of a long recording would hold up the end of a run, so its size and time stand for the rest. */
@@ -38,12 +38,10 @@ static bool take_fingerprint(int file, Fingerprint *fingerprint) {
     if (fstat(file, &info) != 0 || !S_ISREG(info.st_mode)) return false;
     uint64_t hash = (uint64_t)info.st_size;
     if (info.st_size > HASHED_BYTES) hash = hash_bytes(&info.st_mtim, sizeof info.st_mtim, hash);
-    char block[4 * MARKED_HEAD_BYTES];
-    *fingerprint = (Fingerprint){0};
+    char block[BLOCK_BYTES];
     for (off_t done = 0; done < info.st_size && done < HASHED_BYTES;) {
-        ssize_t length = read(file, block, sizeof block);
+        ssize_t length = pread(file, block, sizeof block, done);
         if (length <= 0) return false;
-        if (done == 0) fingerprint->has_mark = file_format_has_mark(block, (size_t)length);
         hash = hash_bytes(block, (size_t)length, hash);
         done += length;
     }
@@ -95,11 +93,12 @@ static bool ledger_find(int ledger, uint64_t entry, LedgerBucket *bucket) {
     return false;
 }
 
-static bool ledger_has(const char *path, const Fingerprint *fingerprint) {
+static bool ledger_has(const char *path, int file) {
     SCOPED(close_descriptor) int ledger = ledger_open(O_RDONLY);
     char real[PATH_MAX];
-    return ledger >= 0 && realpath(path, real) &&
-           ledger_find(ledger, ledger_entry(real, fingerprint), &(LedgerBucket){0});
+    Fingerprint fingerprint;
+    return ledger >= 0 && realpath(path, real) && take_fingerprint(file, &fingerprint) &&
+           ledger_find(ledger, ledger_entry(real, &fingerprint), &(LedgerBucket){0});
 }
 
 static bool ledger_add(const char *path, const Fingerprint *fingerprint) {
@@ -119,13 +118,20 @@ static int open_to_read(const char *path) {
     return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
+static bool has_mark(int file) {
+    char head[MARKED_HEAD_BYTES];
+    ssize_t length = pread(file, head, sizeof head, 0);
+    return length > 0 && file_format_has_mark(head, (size_t)length);
+}
+
 Authorship file_authorship(const char *path) {
     SCOPED(close_descriptor) int file = open_to_read(path);
+    if (file < 0) return AUTHOR_UNKNOWN;
     Fingerprint fingerprint, stamp = {0};
-    if (file < 0 || !take_fingerprint(file, &fingerprint)) return AUTHOR_UNKNOWN;
-    if (fgetxattr(file, STAMP_ATTRIBUTE, stamp.text, sizeof stamp.text - 1) >= 0)
-        return strcmp(stamp.text, fingerprint.text) ? AUTHOR_EDITED : AUTHOR_INGOT;
-    return fingerprint.has_mark || ledger_has(path, &fingerprint) ? AUTHOR_INGOT : AUTHOR_UNKNOWN;
+    if (fgetxattr(file, STAMP_ATTRIBUTE, stamp.text, sizeof stamp.text - 1) < 0)
+        return has_mark(file) || ledger_has(path, file) ? AUTHOR_INGOT : AUTHOR_UNKNOWN;
+    return take_fingerprint(file, &fingerprint) && !strcmp(stamp.text, fingerprint.text) ? AUTHOR_INGOT
+                                                                                         : AUTHOR_EDITED;
 }
 
 void file_stamp(const char *path, const char *destination) {

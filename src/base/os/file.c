@@ -1,7 +1,6 @@
 #include "base/os/file.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,13 +53,6 @@ Status file_read(const char *path, Blob **contents) {
 
 /* ---- Writing ---- */
 
-/* /dev/stdout and its like may lead to a file that the shell has opened with >>. */
-static bool is_appended_to(const char *path, const struct stat *existing) {
-    return existing->st_size > 0 &&
-           (fnmatch("/dev/std*", path, 0) == 0 || fnmatch("/dev/fd/*", path, 0) == 0 ||
-            fnmatch("/proc/*/fd/*", path, 0) == 0);
-}
-
 static Status open_directly(PendingFile *file, const char *mode) {
     return (file->stream = fopen(file->path, mode)) ? INGOT_OK : system_failure("write", file->path);
 }
@@ -69,8 +61,13 @@ Status file_begin(const char *path, PendingFile *file) {
     *file = (PendingFile){.path = path};
     struct stat existing;
     bool exists = stat(path, &existing) == 0;
+    if (overwrite_is_rehearsal() && overwrite_check(path) == INGOT_OK) {
+        file->path = "/dev/null";
+        return open_directly(file, "wbe");
+    }
     if (exists && !S_ISREG(existing.st_mode)) return open_directly(file, "wbe");
-    if (exists && is_appended_to(path, &existing)) return open_directly(file, "abe");
+    /* The shell may have opened a file there with >>. */
+    if (exists && existing.st_size > 0 && path_is_descriptor(path)) return open_directly(file, "abe");
     TRY(path_make_parents(path));
 
     /* Renaming onto a link would replace the link, not the file that it leads to. */
@@ -84,7 +81,6 @@ Status file_begin(const char *path, PendingFile *file) {
     if (!file->stream) return system_failure("write", path);
     if (exists) fchmod(fileno(file->stream), existing.st_mode & 0777);
     file->replaces = exists;
-    file->was_vacant = exists && existing.st_size == 0 && overwrite_check(path) == INGOT_OK;
     return INGOT_OK;
 }
 
@@ -110,11 +106,11 @@ static bool have_same_bytes(const char *a, const char *b) {
 /* The rule is applied last of all, since the file may have been edited while its successor was made. One that
  * the rule keeps, and that already has the new content, simply stays. */
 static Status put_in_place(PendingFile *file) {
-    Status status = file->was_vacant ? INGOT_OK : overwrite_check(file->path);
+    Status status = overwrite_check(file->path);
     if (status != INGOT_OK) {
         if (!have_same_bytes(file->temporary, file->target)) return status;
         unlink(file->temporary);
-        return INGOT_OK;
+        return overwrite_note_reproduced(file->path);
     }
     file_stamp(file->temporary, file->target);
     return rename(file->temporary, file->target) == 0 ? INGOT_OK : system_failure("write", file->path);

@@ -24,7 +24,7 @@ typedef struct PendingFile {
     FILE *stream;
     const char *path;                                /* borrowed */
     char target[PATH_MAX], temporary[PATH_MAX + 64]; /* "" where they do not apply */
-    bool replaces, was_vacant;
+    bool replaces;
 } PendingFile;
 
 Status file_begin(const char *path, PendingFile *file);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/os/authorship.h"
+#include "base/path.h"
 #include "base/text.h"
 
 static _Thread_local OverwritePolicy *current_policy;
@@ -20,14 +21,15 @@ void overwrite_impose(OverwritePolicy *policy) {
 void overwrite_lift(OverwritePolicy *policy) {
     if (current_policy == policy) current_policy = policy->outer;
     map_free(&policy->inputs);
+    map_free(&policy->reproduced);
     region_free(&policy->region);
 }
 
-bool overwrite_is_forced(void) {
+static bool is_forced(void) {
     return current_policy && current_policy->force;
 }
 
-/* ---- Inputs ---- */
+/* ---- Inputs, and rehearsals ---- */
 
 typedef struct FileIdentity {
     char text[40];
@@ -40,21 +42,41 @@ static FileIdentity identify(const struct stat *info) {
     return identity;
 }
 
-Status overwrite_note_input(const char *path) {
+static Status note_file(Map *files, const char *path) {
     struct stat info;
-    if (!current_policy || stat(path, &info) != 0 || !S_ISREG(info.st_mode)) return INGOT_OK;
+    if (stat(path, &info) != 0 || !S_ISREG(info.st_mode)) return INGOT_OK;
     char *key = region_format(&current_policy->region, "%s", identify(&info).text);
     TRY_ALLOC(key);
-    return map_put(&current_policy->inputs, key, key);
+    return map_put(files, key, key);
 }
 
-static bool is_input(const struct stat *info) {
-    return current_policy && map_get(&current_policy->inputs, identify(info).text);
+static bool is_noted(const Map *files, const char *path) {
+    struct stat info;
+    return files->count && stat(path, &info) == 0 && map_get(files, identify(&info).text);
+}
+
+Status overwrite_note_input(const char *path) {
+    return current_policy ? note_file(&current_policy->inputs, path) : INGOT_OK;
 }
 
 bool overwrite_is_input(const char *path) {
-    struct stat info;
-    return stat(path, &info) == 0 && is_input(&info);
+    return current_policy && is_noted(&current_policy->inputs, path);
+}
+
+void overwrite_rehearse(bool is_rehearsal) {
+    current_policy->is_rehearsal = is_rehearsal;
+}
+
+bool overwrite_is_rehearsal(void) {
+    return current_policy && current_policy->is_rehearsal;
+}
+
+Status overwrite_note_reproduced(const char *path) {
+    return overwrite_is_rehearsal() ? note_file(&current_policy->reproduced, path) : INGOT_OK;
+}
+
+bool overwrite_is_reproduced(const char *path) {
+    return current_policy && is_noted(&current_policy->reproduced, path);
 }
 
 /* ---- The rule ---- */
@@ -65,20 +87,22 @@ static Status refuse(const char *path, const char *cause) {
     return FAIL(INGOT_BAD_OPTION, "%s %s; choose another place, or %s to replace it", path, cause, how);
 }
 
-/* An empty label file does say something: that its picture has no objects. */
-static bool holds_nothing(const char *path, const struct stat *info) {
-    return !S_ISREG(info->st_mode) || (info->st_size == 0 && !text_has_extension(path, ".txt"));
+/* Devices, pipes and descriptors are only added to. An empty label file does say something: that its picture
+ * has no objects. */
+static bool loses_nothing(const char *path, const struct stat *info) {
+    return !S_ISREG(info->st_mode) || path_is_descriptor(path) ||
+           (info->st_size == 0 && !text_has_extension(path, ".txt"));
 }
 
 Status overwrite_check(const char *path) {
     struct stat info;
     if (lstat(path, &info) != 0) return INGOT_OK;
     if (S_ISLNK(info.st_mode) && stat(path, &info) != 0)
-        return overwrite_is_forced() ? INGOT_OK : refuse(path, "is a link to a file that is missing");
-    if (is_input(&info))
+        return is_forced() ? INGOT_OK : refuse(path, "is a link to a file that is missing");
+    if (overwrite_is_input(path))
         return FAIL(INGOT_BAD_OPTION,
                     "a result would replace %s, which this command reads; choose another place", path);
-    if (overwrite_is_forced() || holds_nothing(path, &info)) return INGOT_OK;
+    if (is_forced() || loses_nothing(path, &info)) return INGOT_OK;
     Authorship author = file_authorship(path);
     if (author == AUTHOR_INGOT) return INGOT_OK;
     return refuse(path, author == AUTHOR_EDITED ? "has been changed since Ingot wrote it"

@@ -10,7 +10,8 @@
 typedef struct OverwritePolicy {
     bool force;
     const char *how_to_force; /* for messages; NULL gives "add --force" */
-    Map inputs;               /* by device and inode */
+    bool is_rehearsal;
+    Map inputs, reproduced; /* by device and inode */
     Region region;
     struct OverwritePolicy *outer;
 } OverwritePolicy;
@@ -23,10 +24,15 @@ void overwrite_lift(OverwritePolicy *policy);
 Status overwrite_note_input(const char *path);
 bool overwrite_is_input(const char *path);
 
-bool overwrite_is_forced(void);
-
 /* Fails, with the cause and the remedy, if there is a file at `path` that the rule keeps. */
 Status overwrite_check(const char *path);
 
 /* Removes a stale result, if there is one, by the same rule. */
 Status overwrite_remove(const char *path);
+
+/* In a rehearsal, writes change nothing, but fail where they would. A file that the rule keeps, and that such
+ * a write would have given the same bytes, is noted as reproduced. */
+void overwrite_rehearse(bool is_rehearsal);
+bool overwrite_is_rehearsal(void);
+Status overwrite_note_reproduced(const char *path);
+bool overwrite_is_reproduced(const char *path);

@@ -1,12 +1,17 @@
 /* `run`: the output tensors' files, and the account of what was skipped. */
 #include <limits.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/os/filesystem.h"
+#include "base/os/overwrite.h"
 #include "base/report.h"
 #include "base/text.h"
 #include "data/raw.h"
+#include "tools/run/earlier_results.h"
 #include "tools/run/run.h"
+
+/* ---- Writing ---- */
 
 static Status save_outputs(const RunSession *run, const ingot_result *result) {
     size_t count = ingot_result_output_count(result);
@@ -38,63 +43,72 @@ static Status write_outputs(const RunSession *run, size_t index, const ingot_res
     return run->save ? save_outputs(run, result) : INGOT_OK;
 }
 
-static bool has_result(const RunSession *run, size_t index) {
-    return run->output_dir && path_is_folder(result_path(run, index, "").text);
+/* ---- The results of an earlier run ---- */
+
+static bool is_raw_file(const char *name) {
+    return text_has_extension(name, ".raw");
+}
+
+static Status for_each_result_folder(RunSession *run, Status (*visit)(RunSession *run, const char *folder)) {
+    if (!run->output_dir || !path_is_folder(run->output_dir)) return INGOT_OK;
+    SCOPED(region_free) Region region = {0};
+    SCOPED(list_free) Texts folders = {0};
+    TRY(path_list_folder(run->output_dir, NULL, &region, &folders));
+    for (size_t i = 0; i < folders.count; i++) {
+        int end = 0;
+        const char *name = path_name(folders.items[i]);
+        sscanf(name, "Result_%*[0-9]%n", &end);
+        if (end && !name[end]) TRY(visit(run, folders.items[i]));
+    }
+    return INGOT_OK;
+}
+
+/* Inputs may lie among the results, but not under an output's name. */
+static Status check_result_folder(RunSession *run, const char *folder) {
+    for (size_t i = 0; i < ingot_engine_output_count(run->engine); i++) {
+        if (!run->result_files[i]) continue;
+        ResultPath path;
+        snprintf(path.text, sizeof path.text, "%s/%s", folder, run->result_files[i]);
+        if (overwrite_is_input(path.text)) TRY(overwrite_check(path.text));
+    }
+    return run_check_earlier_in(run, folder, is_raw_file);
 }
 
 /* A source that is skipped leaves a gap in the numbers, which an old result must not be taken to fill. */
-static void warn_of_old_results(const RunSession *run, size_t end) {
-    size_t count = 0, first = 0, last = 0;
-    for (size_t i = run->next_index; i < end; i++) {
-        if (!has_result(run, i)) continue;
-        if (count++ == 0) first = i;
-        last = i;
-    }
-    if (count == 1) report_warning("%s is left from an earlier run", result_path(run, first, "").text);
-    if (count > 1)
-        report_warning("%zu results, from %s to Result_%zu, are left from an earlier run", count,
-                       result_path(run, first, "").text, last);
+static Status remove_result_folder(RunSession *run, const char *folder) {
+    (void)run;
+    TRY(remove_earlier_in(folder, is_raw_file));
+    if (!overwrite_is_rehearsal()) rmdir(folder); /* unless it holds other files */
+    return INGOT_OK;
 }
 
+Status run_check_outputs(RunSession *run) {
+    if (run->save) TRY(run_check_earlier(run, run->save));
+    return for_each_result_folder(run, check_result_folder);
+}
+
+/* ---- Reporting ---- */
+
 Status run_report(RunSession *run, size_t index, const ingot_result *result, json_t *report) {
-    warn_of_old_results(run, index);
-    run->next_index = index + 1;
     report = json_with(report, "latency_ms", json_rounded(ingot_result_latency_ms(result)));
     report = json_with(report, "stream_id", json_integer(ingot_result_stream_id(result)));
     if (run->save) report = json_with(report, "saved", text_to_json(run->save));
     if (run->output_dir) report = json_with(report, "saved", text_to_json(result_path(run, index, "").text));
     json_auto_t *complete = report;
+    if (!run->has_reported) TRY(for_each_result_folder(run, remove_result_folder));
+    run->has_reported = true;
     TRY(write_outputs(run, index, result));
     return tool_emit(run->call, TAKE(complete));
 }
 
-Status run_check_keeps_inputs(const RunSession *run, size_t index, const ListedInputs *item) {
-    for (size_t i = 0; i < ingot_engine_input_count(run->engine); i++) {
-        bool is_replaced = run->save && path_same_file(item->files[i], run->save);
-        for (size_t output = 0; run->output_dir && output < ingot_engine_output_count(run->engine);
-             output++) {
-            const char *file = run->result_files[output];
-            is_replaced |= file && path_same_file(item->files[i], result_path(run, index, file).text);
-        }
-        if (is_replaced)
-            return FAIL(INGOT_BAD_OPTION, "an output would replace the input %s; choose another place",
-                        item->files[i]);
-    }
-    return INGOT_OK;
-}
-
 Status run_skip(RunSession *run, bool alone, Status status) {
     if (alone || status == INGOT_CANCELLED) return status;
-    report_warning("%s; skipped", ingot_error_message());
+    if (!overwrite_is_rehearsal()) report_warning("%s; skipped", ingot_error_message());
     run->skipped++;
     return INGOT_OK;
 }
 
 Status run_conclude(RunSession *run, size_t total) {
-    size_t end = run->next_index + run->skipped;
-    while (has_result(run, end))
-        end++;
-    warn_of_old_results(run, end);
     if (!run->skipped) return INGOT_OK;
     return FAIL(INGOT_BAD_FILE, "%zu of %zu sources could not be read", run->skipped, total);
 }

@@ -15,9 +15,12 @@ typedef struct FramePredictions {
 json_t *with_predictions(json_t *object, const FramePredictions *predictions);
 json_t *with_outputs(json_t *object, const Engine *engine, const ingot_result *result);
 
-/* Appends items of a COCO results list, counting them in `*count`. `frame` is negative for an image. */
+/* Appends items of a COCO results list, counting them in `*count`. */
 Status write_coco_results(FILE *stream, const FramePredictions *predictions, const char *source,
-                          int64_t frame, size_t *count);
+                          json_t *image_id, size_t *count);
+
+/* Whether a file starts as such a list of Ingot's does. */
+bool starts_as_coco_results(const char *path);
 
 /* yolo_labels.c: a text file with a line for each prediction, as Ultralytics writes it. */
 Status write_yolo_labels(const char *path, const FramePredictions *predictions);

@@ -1,17 +1,15 @@
 /* Results as JSON: Ingot's own, and COCO's. */
-#include <limits.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "media/draw/draw.h"
 #include "tools/run/result_formats.h"
 
 enum {
-    COCO_CLASSES = 80,
-    LONGEST_NUMERIC_ID = 15 /* digits that any JSON reader keeps exact */
+    COCO_CLASSES = 80
 };
 
 /* COCO's run lengths go down each column of the whole frame in turn, and start with the background. */
@@ -115,16 +113,6 @@ static int category_id(const Decoder *decoder, int class_id) {
     return id;
 }
 
-/* COCO names its images by their ids. */
-static json_t *image_id(const char *source, int64_t frame) {
-    if (frame >= 0) return json_integer(frame);
-    char stem[NAME_MAX + 1];
-    snprintf(stem, sizeof stem, "%.*s", path_stem_length(source), path_name(source));
-    size_t digits = strspn(stem, "0123456789");
-    bool is_number = digits && !stem[digits] && digits <= LONGEST_NUMERIC_ID;
-    return is_number ? json_integer(strtoll(stem, NULL, 10)) : text_to_json(stem);
-}
-
 /* The upright box around the object, as x, y, width and height. */
 static json_t *coco_box(const ingot_prediction *found, ingot_task task) {
     if (task == INGOT_TASK_SEMANTIC)
@@ -160,14 +148,14 @@ static json_t *coco_keypoints(const ingot_prediction *found) {
 }
 
 Status write_coco_results(FILE *stream, const FramePredictions *predictions, const char *source,
-                          int64_t frame, size_t *count) {
+                          json_t *image_id, size_t *count) {
     ingot_task task = predictions->decoder->task;
     for (size_t i = 0; i < predictions->count; i++) {
         const ingot_prediction *found = &predictions->items[i];
         json_auto_t *item =
-            json_pack("{so so si so so}", "image_id", image_id(source, frame), "file_name",
-                      text_to_json(source), "category_id", category_id(predictions->decoder, found->class_id),
-                      "bbox", coco_box(found, task), "score", json_rounded(found->score));
+            json_pack("{sO so si so so}", "image_id", image_id, "file_name", text_to_json(source),
+                      "category_id", category_id(predictions->decoder, found->class_id), "bbox",
+                      coco_box(found, task), "score", json_rounded(found->score));
         if (found->mask)
             item = json_with(item, "segmentation",
                              json_mask(found->mask, predictions->height, predictions->width));
@@ -178,4 +166,11 @@ Status write_coco_results(FILE *stream, const FramePredictions *predictions, con
         TRY_FOREIGN_ALLOC(json_dumpf(item, stream, JSON_REAL_PRECISION(15)) == 0 || ferror(stream));
     }
     return INGOT_OK;
+}
+
+bool starts_as_coco_results(const char *path) {
+    SCOPED_POINTER(fclose) FILE *stream = fopen(path, "rbe");
+    char head[sizeof "[\n{\"image_id\": "] = "";
+    return stream && fread(head, 1, sizeof head - 1, stream) > 0 &&
+           (!strcmp(head, "[\n{\"image_id\": ") || !strcmp(head, "[\n]\n"));
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "build/destinations.h"
 #include "tools/commands.h"
+#include "tools/run/earlier_results.h"
 
 /* Sorts the sources, and checks what can be before the engine is opened, which may take long. */
 static Status check_options(const Options *options, Texts *pictures, Texts *arrays) {
@@ -21,8 +22,8 @@ static Status check_options(const Options *options, Texts *pictures, Texts *arra
         return FAIL(INGOT_BAD_OPTION, "give either --input-list or other sources, not both");
     if (config->save && config->output_dir)
         return FAIL(INGOT_BAD_OPTION, "give either --save or --output-dir, not both");
-    TRY(destination_check(&options->used_files, "--save", config->save, &array_format));
-    return destination_check(&options->used_files, "--save-coco", config->save_coco, &json_format);
+    TRY(destination_check_name(&options->used_files, "--save", config->save, &array_format));
+    return destination_check_name(&options->used_files, "--save-coco", config->save_coco, &json_format);
 }
 
 /* Leaves out the files of the outputs that the list's % line does not name. */
@@ -54,13 +55,23 @@ static Status read_list(RunSession *run, const Graph *model, InputList *list, Te
     return INGOT_OK;
 }
 
+static Status note_inputs(RunSession *run, const InputList *list) {
+    const Texts *named = &run->call->options->input_files;
+    for (size_t i = 0; i < named->count; i++)
+        TRY(run_note_input(run, named->items[i]));
+    for (size_t line = 0; line < list->items.count; line++)
+        for (size_t i = 0; i < ingot_engine_input_count(run->engine); i++)
+            TRY(run_note_input(run, list->items.items[line].files[i]));
+    return INGOT_OK;
+}
+
 Status run_tool(ToolCall *call) {
     const Options *options = call->options;
     SCOPED(list_free) Texts pictures = {0}, arrays = {0};
     TRY(check_options(options, &pictures, &arrays));
     SCOPED_POINTER(ingot_engine_release) Engine *engine = NULL;
     TRY(tool_open(options, options->engine, 0, &engine));
-    RunSession run = {call, engine, options->run.save, options->run.output_dir};
+    SCOPED(run_session_end) RunSession run = {call, engine, options->run.save, options->run.output_dir};
     const Graph *model = engine_def(engine)->model;
     if (run.save && text_has_extension(run.save, ".npy") && model->outputs.count != 1)
         return FAIL(INGOT_BAD_OPTION,
@@ -69,6 +80,7 @@ Status run_tool(ToolCall *call) {
     TRY(result_file_names(model, &call->region, &run.result_files));
     SCOPED(input_list_free) InputList list = {0};
     if (options->input_list) TRY(read_list(&run, model, &list, &pictures));
+    TRY(note_inputs(&run, &list));
     if (pictures.count) return run_on_pictures(&run, &pictures);
     if (arrays.count || options->input_list || model->inputs.count == 0)
         return run_on_tensors(&run, &arrays, &list);

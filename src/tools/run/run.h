@@ -9,14 +9,19 @@ typedef struct RunSession {
     const char *save, *output_dir;
     const char **result_files; /* each output's name within Result_N; NULL for one that is not written */
     size_t skipped;
-    size_t next_index; /* after the latest result */
+    bool has_reported;
+    bool reads_once; /* an input is a URL or a pipe, so there can be no rehearsal */
+    Texts doubted;   /* as in earlier_results.h */
 } RunSession;
 
-/* Fails if the result numbered `index` would be written over one of its own inputs. */
-Status run_check_keeps_inputs(const RunSession *run, size_t index, const ListedInputs *item);
+static inline void run_session_end(RunSession *run) {
+    LIST_FREE(&run->doubted);
+}
 
-/* Saves the outputs as --save and --output-dir ask, as the result numbered `index`, and emits `report`. The
- * numbers must rise from call to call. */
+/* Checks what is in the way of --save and --output-dir, once all inputs have been noted. */
+Status run_check_outputs(RunSession *run);
+
+/* Saves the outputs as --save and --output-dir ask, as the result numbered `index`, and emits `report`. */
 Status run_report(RunSession *run, size_t index, const ingot_result *result, json_t *report);
 
 /* Where there are other sources, one that has failed is only reported. */
