@@ -14,20 +14,16 @@ static Status copy_names(const Names *given, Region *region, Names *copy) {
     return INGOT_OK;
 }
 
-static Status choose_names(const ClassNameSource *given, const UltralyticsFacts *facts, EngineDef *def) {
-    Names names = {0};
-    if (given) {
-        TRY(given->file ? names_read(given->file, &def->region, &names)
-                        : copy_names(&given->listed, &def->region, &names));
-    } else if (facts->names) {
-        Status status = names_from_python(facts->names, &def->region, &names);
-        if (status_is_fatal(status)) return status;
-        if (status != INGOT_OK)
-            report_warning("the class names in the model's metadata are left out (%s); give --names",
-                           ingot_error_message());
-    }
-    def->decoder.names = names.items;
-    def->decoder.name_count = names.count;
+static Status find_names(const ClassNameSource *given, const UltralyticsFacts *facts, Region *region,
+                         Names *names) {
+    if (given)
+        return given->file ? names_read(given->file, region, names)
+                           : copy_names(&given->listed, region, names);
+    Status status = facts->names ? names_from_python(facts->names, region, names) : INGOT_OK;
+    if (status == INGOT_OK || status_is_fatal(status)) return status;
+    report_warning("the class names in the model's metadata are left out (%s); give --names",
+                   ingot_error_message());
+    *names = (Names){0};
     return INGOT_OK;
 }
 
@@ -66,6 +62,36 @@ static Status choose_head(const InputConfigs *configs, EngineDef *def, int guess
     return decoder_choose_head(&def->decoder, outputs, def->model->outputs.count, height, width);
 }
 
+/* Whether the outputs fit a head with so many classes. It leaves the decoder as it was. */
+static Status try_names(const BuildConfig *config, EngineDef *def, int guessed, const Names *names,
+                        bool *fit) {
+    Decoder before = def->decoder;
+    def->decoder.names = names->items;
+    def->decoder.name_count = names->count;
+    Status status = choose_head(&config->inputs, def, guessed);
+    def->decoder = before;
+    *fit = status == INGOT_OK;
+    return status_is_fatal(status) ? status : INGOT_OK;
+}
+
+/* Of two readings of the names, the outputs may allow only one. If they allow neither, the head says why. */
+static Status choose_names(const BuildConfig *config, const UltralyticsFacts *facts, EngineDef *def,
+                           int guessed) {
+    Names names = {0}, packed;
+    TRY(find_names(config->names, facts, &def->region, &names));
+    if (names.count == 0) return INGOT_OK;
+    TRY(names_packed(&names, &def->region, &packed));
+    bool all_fit = false, packed_fit = false;
+    if (packed.count < names.count) TRY(try_names(config, def, guessed, &packed, &packed_fit));
+    if (packed_fit) TRY(try_names(config, def, guessed, &names, &all_fit));
+    size_t class_count = !packed_fit ? names.count : all_fit ? 0 : packed.count;
+    TRY_IN(names_settle(&names, class_count, &def->region), "%s",
+           config->names && config->names->file ? config->names->file : "--names");
+    def->decoder.names = names.items;
+    def->decoder.name_count = names.count;
+    return INGOT_OK;
+}
+
 Status decoder_choose(const BuildConfig *config, EngineDef *def, int guessed) {
     UltralyticsFacts facts = ultralytics_facts(def->model);
     ingot_task task = config->task ? *config->task : facts.task;
@@ -79,7 +105,7 @@ Status decoder_choose(const BuildConfig *config, EngineDef *def, int guessed) {
                   .head = facts.end_to_end && task != INGOT_TASK_CLASSIFY ? HEAD_END_TO_END : HEAD_AUTO,
                   .keypoint_count = facts.keypoint_count,
                   .keypoint_size = facts.keypoint_size};
-    TRY(choose_names(config->names, &facts, def));
+    TRY(choose_names(config, &facts, def, guessed));
     Status status = facts.is_detr ? FAIL(INGOT_UNSUPPORTED, "RT-DETR's boxes have no decoder")
                                   : choose_head(&config->inputs, def, guessed);
     if (status == INGOT_OK || status_is_fatal(status) || config->task || config->names) return status;

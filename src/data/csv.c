@@ -25,6 +25,7 @@ Status csv_next_row(CsvReader *reader) {
     SCOPED(csv_free) struct csv_parser parser = {0};
     csv_init(&parser, CSV_REPALL_NL);
     csv_set_delim(&parser, (unsigned char)reader->separator);
+    if (reader->quote) csv_set_quote(&parser, (unsigned char)reader->quote);
     reader->cells.count = 0;
     CsvRow row = {reader};
     for (; !row.ended && *reader->rest; reader->lines_read++) {

@@ -9,6 +9,7 @@ typedef struct CsvReader {
     const char *rest; /* of the text */
     char separator;
     Region *region; /* for the cells' text */
+    char quote;     /* 0 for the usual double one */
     size_t lines_read;
     LIST(char *) cells; /* of the latest row, without their quotes and the spaces around them */
 } CsvReader;

@@ -4,7 +4,6 @@
 #include <unicode/ucnv.h>
 
 #include "base/os/file.h"
-#include "base/report.h"
 #include "base/text.h"
 
 static Status decode_text(const char *bytes, size_t size, Region *region, char **text) {
@@ -18,16 +17,20 @@ static Status decode_text(const char *bytes, size_t size, Region *region, char *
     TRY_ALLOC(*text = region_alloc(region, (size_t)(uint32_t)length + 1, 1));
     ucnv_convert("UTF-8", encoding, *text, length, bytes + mark, count, &error);
     if (U_FAILURE(error) || strlen(*text) != (size_t)length)
-        return FAIL(INGOT_BAD_FILE, "this is not a text file in UTF-8");
-    return INGOT_OK;
+        return FAIL(INGOT_BAD_FILE, "this is not a text file in UTF-8; save it as UTF-8");
+    /* ICU puts U+FFFD for what it cannot read. One that was in the file leaves the bytes as they were. */
+    const char *lost = strstr(*text, REPLACEMENT_CHARACTER);
+    if (!lost || (length == count && !memcmp(*text, bytes + mark, (size_t)count))) return INGOT_OK;
+    size_t line = 1;
+    for (const char *at = *text; at < lost; at++)
+        line += *at == '\n';
+    return FAIL(INGOT_BAD_FILE, "line %zu is not in %s; save the file as UTF-8", line, encoding);
 }
 
 Status text_read(const char *path, Region *region, char **text) {
     SCOPED_POINTER(blob_release) Blob *contents = NULL;
     TRY(file_read(path, &contents));
     TRY_IN(decode_text(blob_data(contents), blob_size(contents), region, text), "%s", path);
-    if (strstr(*text, REPLACEMENT_CHARACTER))
-        report_warning("%s is not in UTF-8, so some letters will be lost; save it as UTF-8", path);
     return INGOT_OK;
 }
 

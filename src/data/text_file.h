@@ -6,7 +6,7 @@
 #include "base/region.h"
 
 /* Reads a file in UTF-8, or in the encoding that its byte-order mark names, into `region` as UTF-8 without
- * the mark. Bytes that are not in that encoding become U+FFFD, with a warning. */
+ * the mark. Bytes that are not in that encoding are a failure. */
 Status text_read(const char *path, Region *region, char **text);
 
 /* Reads an array or an object, in which no key may come twice. The caller releases it. */

@@ -258,7 +258,7 @@ def test_names_files(built, tmp_path, name, content):
 @pytest.mark.parametrize(
     ("name", "content", "status", "message"),
     [
-        ("n.txt", b"a\nb\nbl\xe9\n", 0, "not in UTF-8"),
+        ("n.txt", b"a\nb\nbl\xe9\n", 1, "line 3 is not in UTF-8"),
         ("n.txt", b"\n \n", 1, "no class names"),
         ("n.txt", "a\nb\nc".encode("utf-16-le"), 1, "not a text file"),
         ("n.txt", b"{0: 'a', 1: 'b, 2: 'c'}", 1, "not a Python list or dict"),

@@ -1,0 +1,368 @@
+/* Class names in plain text. A line's form is never judged alone, since "7 up" and "0 red" look alike: it
+ * is what all the lines have in common that tells. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "data/class_names.h"
+#include "data/csv.h"
+#include "data/name_entries.h"
+
+enum {
+    MOST_TITLE_LINES = 4,  /* above the classes, with the heading */
+    FEWEST_WITH_GAPS = 10, /* lines that are taken for a numbered list although some numbers are missing */
+    LONGEST_NUMBER = 18
+};
+
+static const char digits[] = "0123456789", blanks[] = " \t", cell_separators[] = ",;\t";
+
+typedef struct NameLines {
+    LIST(char *) lines;
+    Region *region;
+    NameEntries *entries;
+} NameLines;
+
+int64_t whole_number(const char *text) {
+    size_t length = strspn(text, digits);
+    return length && length <= LONGEST_NUMBER && !text[length] ? strtoll(text, NULL, 10) : UNNUMBERED;
+}
+
+bool starts_with_synset(const char *text) {
+    return *text == 'n' && strspn(text + 1, digits) == SYNSET_LENGTH - 1;
+}
+
+/* ---- One name ---- */
+
+static void trim_end(char *text, const char *unwanted) {
+    for (char *end = text + strlen(text); end > text && strchr(unwanted, end[-1]);)
+        *--end = '\0';
+}
+
+/* The closing quote of text that is one quoted name, which a comma may follow; or NULL. */
+static char *closing_quote(char *text) {
+    if (*text != '"' && *text != '\'') return NULL;
+    char *at = text + 1;
+    while (*at && (*at != *text || at[1] == *text))
+        at += (*at == *text || *at == '\\') && at[1] == *text ? 2 : 1;
+    return *at && at > text + 1 && !at[1 + strspn(at + 1, " \t,;")] ? at : NULL;
+}
+
+static char *unquote(char *text) {
+    const char *end = closing_quote(text), quote = *text;
+    if (!end) return text;
+    char *out = text;
+    for (const char *in = text + 1; in < end; *out++ = *in++)
+        in += (*in == quote || *in == '\\') && in[1] == quote;
+    *out = '\0';
+    return text;
+}
+
+static Status add_name(NameLines *file, char *text, int64_t number) {
+    NameEntry entry = {text = unquote(text), number};
+    if (starts_with_synset(text) && text[SYNSET_LENGTH] && strchr(" \t,;:", text[SYNSET_LENGTH])) {
+        char *name = text + SYNSET_LENGTH + strspn(text + SYNSET_LENGTH, " \t,;:");
+        text[SYNSET_LENGTH] = '\0';
+        entry = (NameEntry){*name ? unquote(name) : text, number, text};
+    }
+    return LIST_PUSH(&file->entries->list, entry);
+}
+
+/* ---- Comments ---- */
+
+/* A lone # is a class of an alphabet, and "#1" and a list of "#tags" are names. */
+static Status collect_lines(NameLines *file, char *text) {
+    bool has_comments = false, all_tags = true;
+    for (char *line; (line = text_next_line(&text));) {
+        if (!*line || (line[1] && !line[strspn(line, " \t,;")])) continue;
+        has_comments |= *line == '#' && line[1] && !isdigit((unsigned char)line[1]);
+        all_tags &= *line == '#' && line[1] != ' ';
+        TRY(LIST_PUSH(&file->lines, line));
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < file->lines.count; i++) {
+        char *line = file->lines.items[i], *remark = strstr(line, " # ");
+        if (*line == '#' && has_comments && !all_tags && !isdigit((unsigned char)line[1])) continue;
+        if (remark && whole_number(remark + 3) < 0 && !closing_quote(line)) {
+            *remark = '\0';
+            trim_end(line, blanks);
+        }
+        file->lines.items[kept++] = line;
+    }
+    file->lines.count = kept;
+    return INGOT_OK;
+}
+
+/* ---- Headings ---- */
+
+typedef struct Title {
+    char text[32]; /* its letters, in lower case */
+} Title;
+
+static Title title_of(const char *cell) {
+    Title title = {""};
+    for (size_t length = 0; *cell && length + 1 < sizeof title.text; cell++)
+        if (!strchr(" \t_-:.\"'", *cell)) title.text[length++] = (char)tolower((unsigned char)*cell);
+    return title;
+}
+
+/* The place of a cell among some titles, the best first; or their count. */
+static size_t title_rank(const char *cell, const char *const *titles, size_t count) {
+    Title title = title_of(cell);
+    size_t rank = 0;
+    while (rank < count && strcmp(title.text, titles[rank]) != 0)
+        rank++;
+    return rank;
+}
+
+/* The last four of these are also things that a model may find, on a form or a bottle. */
+static const char *const name_titles[] = {"displayname", "classname",  "classnames", "categoryname",
+                                          "labelname",   "labelnames", "signname",   "classlabel",
+                                          "names",       "labels",     "classes",    "categories",
+                                          "name",        "label",      "class",      "category"};
+enum {
+    CERTAIN_TITLES = COUNT_OF(name_titles) - 4
+};
+
+static const char *const number_titles[] = {"classid", "classindex", "labelid", "categoryid", "id",
+                                            "index",   "idx",        "number",  "no",         "pixelvalue",
+                                            "label",   "class",      ""};
+
+/* ---- Tables with a heading ---- */
+
+typedef struct NameTableCells {
+    LIST(char *) cells; /* row by row, from the heading on */
+    size_t width;
+} NameTableCells;
+
+static void cells_free(NameTableCells *table) {
+    LIST_FREE(&table->cells);
+}
+
+/* The width stays 0 unless all the lines from `first` on have one number of cells, and more than one. */
+static Status split_rows(NameLines *file, size_t first, NameTableCells *table) {
+    const char *heading = file->lines.items[first];
+    SCOPED(csv_reader_free)
+    CsvReader csv = {.separator = heading[strcspn(heading, cell_separators)], file->region};
+    size_t width = 0;
+    for (size_t i = first; csv.separator && i < file->lines.count; i++) {
+        csv.rest = file->lines.items[i];
+        Status status = csv_next_row(&csv);
+        if (status_is_fatal(status)) return status;
+        if (i == first) width = csv.cells.count;
+        /* A line has lost the tabs of its last cells, if they are empty. */
+        while (csv.separator == '\t' && csv.cells.count < width)
+            TRY(LIST_PUSH(&csv.cells, csv.cells.items[0] + strlen(csv.cells.items[0])));
+        if (status != INGOT_OK || csv.cells.count != width) return INGOT_OK;
+        for (size_t j = 0; j < width; j++)
+            TRY(LIST_PUSH(&table->cells, csv.cells.items[j]));
+    }
+    table->width = width > 1 ? width : 0;
+    return INGOT_OK;
+}
+
+static bool holds_numbers(const NameTableCells *table, size_t column) {
+    for (size_t i = table->width + column; i < table->cells.count; i += table->width)
+        if (whole_number(table->cells.items[i]) < 0) return false;
+    return true;
+}
+
+/* The column with the best of these titles, other than `taken`; or the table's width. */
+static size_t find_column(const NameTableCells *table, bool of_numbers, size_t taken) {
+    const char *const *titles = of_numbers ? number_titles : name_titles;
+    size_t count = of_numbers ? COUNT_OF(number_titles) : COUNT_OF(name_titles), best = count,
+           found = table->width;
+    for (size_t column = 0; column < table->width; column++) {
+        size_t rank = title_rank(table->cells.items[column], titles, count);
+        if (rank < best && column != taken && (!of_numbers || holds_numbers(table, column)))
+            best = rank, found = column;
+    }
+    return found;
+}
+
+static Status read_table(NameLines *file, size_t heading) {
+    SCOPED(cells_free) NameTableCells table = {0};
+    TRY(split_rows(file, heading, &table));
+    size_t numbers = find_column(&table, true, table.width), names = find_column(&table, false, numbers);
+    for (size_t row = table.width; names < table.width && row < table.cells.count; row += table.width) {
+        char **cells = table.cells.items + row;
+        TRY(add_name(file, cells[names], numbers < table.width ? whole_number(cells[numbers]) : UNNUMBERED));
+    }
+    return INGOT_OK;
+}
+
+/* ---- Numbered lines ---- */
+
+typedef struct NumberedLine {
+    int64_t number;
+    const char *name; /* within the line */
+    size_t length;
+    bool is_marked; /* more than spaces part the two */
+} NumberedLine;
+
+/* "0 red", "0: red", "0,red", "0. red", but neither "0.5 l" nor "0-9". */
+static bool has_number_first(const char *line, NumberedLine *parts) {
+    bool is_quoted = *line == '"' || *line == '\'';
+    size_t length = strspn(line + is_quoted, digits);
+    const char *end = line + is_quoted + length;
+    if (!length || length > LONGEST_NUMBER || (is_quoted && *end++ != *line)) return false;
+    const char *mark = end + strspn(end, " ");
+    bool is_marked = *mark && (strchr(",;:=|\t", *mark) || (strchr(".)-", *mark) && mark[1] == ' '));
+    const char *name = mark + is_marked + strspn(mark + is_marked, blanks);
+    *parts = (NumberedLine){strtoll(line + is_quoted, NULL, 10), name, strlen(name), is_marked};
+    return name > end && *name;
+}
+
+/* "red 0", "red: 0", "red,0". */
+static bool has_number_last(const char *line, NumberedLine *parts) {
+    const char *number = line + strlen(line), *end;
+    while (number > line && isdigit((unsigned char)number[-1]))
+        number--;
+    for (end = number; end > line && strchr(" \t,;:=#", end[-1]);)
+        end--;
+    *parts =
+        (NumberedLine){whole_number(number), line, (size_t)(end - line), end + strspn(end, " ") < number};
+    return parts->number >= 0 && end > line && end < number;
+}
+
+/* In "1 star", "2 stars" and in "Class 1", "Class 2", the numbers are what tells the classes apart. */
+static Status differ_without_numbers(const NumberedLine *parts, size_t count, bool *differ) {
+    SCOPED(region_free) Region region = {0};
+    SCOPED(map_free) Map stems = {0};
+    for (const NumberedLine *part = parts; part < parts + count; part++) {
+        char *stem = region_string(&region, part->name, part->length - (part->name[part->length - 1] == 's'));
+        TRY_ALLOC(stem);
+        TRY(map_put(&stems, stem, stem));
+    }
+    *differ = 2 * stems.count > count;
+    return INGOT_OK;
+}
+
+/* Class numbers count up from 0 or 1. After a mark, as in "20: stop", they may be any. */
+static Status are_class_numbers(const NumberedLine *parts, size_t count, bool lead, bool *are) {
+    int64_t least = INT64_MAX, most = 0;
+    bool all_marked = true;
+    for (const NumberedLine *part = parts; part < parts + count; part++) {
+        least = min64(least, part->number), most = max64(most, part->number);
+        all_marked &= part->is_marked && !isdigit((unsigned char)*part->name);
+    }
+    bool counts_up = least <= 1 && most - least + 1 == (int64_t)count && (lead || count > 1);
+    bool nearly_counts_up = lead && least <= 1 && most < 2 * (int64_t)count;
+    TRY(differ_without_numbers(parts, count, are));
+    *are &= counts_up || nearly_counts_up || all_marked;
+    if (!*are || counts_up || all_marked || count >= FEWEST_WITH_GAPS) return INGOT_OK;
+    return FAIL(
+        INGOT_BAD_FILE,
+        "its lines start with numbers, but those skip or repeat; number the classes from 0 or, if the "
+        "numbers are part of the names, put each line in quotes");
+}
+
+/* What stands above the first number is a heading if the numbers start at 0, or if it looks like one. */
+static bool is_heading_of(const char *line, const NumberedLine *parts, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (parts[i].number == 0) return count > 1;
+    return strpbrk(line, ",;:\t") || parts->is_marked ||
+           title_rank(line, name_titles, COUNT_OF(name_titles)) < COUNT_OF(name_titles);
+}
+
+static Status read_numbered(NameLines *file, bool lead) {
+    size_t count = file->lines.count, first = count;
+    NumberedLine *parts = REGION_NEW(file->region, NumberedLine, count);
+    TRY_ALLOC(parts);
+    while (first > 0 &&
+           (lead ? has_number_first : has_number_last)(file->lines.items[first - 1], &parts[first - 1]))
+        first--;
+    if (first > MOST_TITLE_LINES || 2 * first > count + 1 || first == count ||
+        (first && !is_heading_of(file->lines.items[first - 1], parts + first, count - first)))
+        return INGOT_OK;
+    bool are_numbered;
+    TRY(are_class_numbers(parts + first, count - first, lead, &are_numbered));
+    for (const NumberedLine *part = parts + first; are_numbered && part < parts + count; part++) {
+        char *name = region_string(file->region, part->name, part->length);
+        TRY_ALLOC(name);
+        if (name[1]) trim_end(name + 1, " \t,;");
+        TRY(add_name(file, name, part->number));
+    }
+    return INGOT_OK;
+}
+
+/* ---- Plain lists ---- */
+
+/* One line with commas, or several that each break off at one. Otherwise a comma is part of a name. */
+static bool is_between_commas(const NameLines *file) {
+    for (size_t i = 0; i + 1 < file->lines.count; i++) {
+        const char *line = file->lines.items[i];
+        if (line[strlen(line) - 1] != ',' || !line[1]) return false;
+    }
+    char *first = file->lines.items[0];
+    return strpbrk(first, cell_separators) && first[1] && !closing_quote(first) && !starts_with_synset(first);
+}
+
+static Status read_between_commas(NameLines *file) {
+    const char *first = file->lines.items[0];
+    SCOPED(csv_reader_free)
+    CsvReader csv = {.separator = first[strcspn(first, cell_separators)],
+                     file->region,
+                     .quote = *first == '\'' ? '\'' : '"'};
+    for (size_t i = 0; i < file->lines.count; i++) {
+        csv.rest = file->lines.items[i];
+        TRY(csv_next_row(&csv));
+        for (size_t j = 0; j < csv.cells.count; j++)
+            if (*csv.cells.items[j]) TRY(add_name(file, csv.cells.items[j], UNNUMBERED));
+    }
+    return INGOT_OK;
+}
+
+static Status read_one_on_each(NameLines *file) {
+    char **lines = file->lines.items;
+    size_t count = file->lines.count, rank = title_rank(lines[0], name_titles, COUNT_OF(name_titles));
+    bool is_title = count > 1 && rank < COUNT_OF(name_titles);
+    size_t first = is_title && (rank < CERTAIN_TITLES || strchr(lines[0], ':'));
+    file->entries->may_have_heading = is_title && !first;
+    bool has_bullets = true;
+    for (size_t i = first; i < count; i++)
+        has_bullets &= !strncmp(lines[i], "- ", 2);
+    for (size_t i = first; i < count; i++)
+        TRY(add_name(file, lines[i] + (has_bullets ? 2 : 0), UNNUMBERED));
+    return INGOT_OK;
+}
+
+/* ---- The whole ---- */
+
+/* In a CSV file without a heading, the names are the one column that holds neither numbers nor synsets. */
+static Status check_one_column_of_text(NameLines *file) {
+    SCOPED(cells_free) NameTableCells table = {0};
+    if (file->lines.count > 1) TRY(split_rows(file, 0, &table));
+    size_t texts = 0;
+    for (size_t i = table.cells.count - table.width; i < table.cells.count; i++) {
+        const char *cell = table.cells.items[i];
+        texts += *cell && whole_number(cell) < 0 && !starts_with_synset(cell);
+    }
+    if (texts <= 1) return INGOT_OK;
+    return FAIL(INGOT_BAD_FILE, "it has %zu columns; add a heading that calls the one with the names 'name'",
+                table.width);
+}
+
+static void lines_free(NameLines *file) {
+    LIST_FREE(&file->lines);
+}
+
+/* Each reader adds no entry unless the lines are of its form. */
+Status name_lines_parse(char *text, bool is_csv, Region *region, NameEntries *entries) {
+    SCOPED(lines_free) NameLines file = {.region = region, .entries = entries};
+    TRY(collect_lines(&file, text));
+    if (file.lines.count == 0) return INGOT_OK;
+    for (size_t heading = 0; heading < MOST_TITLE_LINES && heading + 1 < file.lines.count; heading++) {
+        TRY(read_table(&file, heading));
+        if (entries->list.count) return INGOT_OK;
+    }
+    if (is_csv) TRY(check_one_column_of_text(&file));
+    bool is_one_row =
+        file.lines.count == 1 && strchr(*file.lines.items, ',') != strrchr(*file.lines.items, ',');
+    if (!is_one_row) TRY(read_numbered(&file, true));
+    if (!entries->list.count && file.lines.count > 1) TRY(read_numbered(&file, false));
+    if (!entries->list.count && is_between_commas(&file)) return read_between_commas(&file);
+    return entries->list.count ? INGOT_OK : read_one_on_each(&file);
+}
