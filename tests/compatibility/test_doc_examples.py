@@ -219,6 +219,7 @@ def test_command_reference(blocks, follow):
 
 
 def test_editing(blocks, follow, shell):
+    Path("bev.onnx").unlink()  # another page's model, which the export here would not replace
     follow(*blocks)
     inputs = [value.name for value in onnx.load("bev.onnx").graph.input]
     assert (
