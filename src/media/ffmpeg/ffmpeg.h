@@ -1,5 +1,5 @@
-/* FFmpeg's libraries, loaded when a video, BMP or PPM is first met. Linking them would bring a hundred others
- * into every process, and make them necessary for programs that never see such a file. */
+/* FFmpeg's libraries, loaded when a file that needs them is first met. Linking them would bring a hundred
+ * others into every process, and make them necessary for programs that never see such a file. */
 #pragma once
 
 #include "base/os/library.h"
@@ -7,6 +7,7 @@
 #ifdef HAVE_FFMPEG
 #include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
+#include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 
 /* clang-format off */
@@ -21,7 +22,9 @@
     X(avformat_alloc_context) X(avformat_alloc_output_context2) X(avformat_close_input) \
     X(avformat_find_stream_info) X(avformat_free_context) X(avformat_network_init) X(avformat_new_stream) \
     X(avformat_open_input) X(avformat_write_header) X(avio_closep) X(avio_open) X(avio_size) \
-    X(av_free) X(av_malloc) X(avio_alloc_context) X(avio_context_free) X(avio_read_partial) X(avio_seek)
+    X(av_free) X(av_malloc) X(avio_alloc_context) X(avio_context_free) X(avio_read_partial) X(avio_seek) \
+    X(av_frame_unref) X(av_guess_sample_aspect_ratio) X(av_pix_fmt_desc_get) X(av_probe_input_format3) \
+    X(av_read_image_line2) X(avcodec_descriptor_get_by_name)
 #define SWSCALE_FUNCTIONS(X) \
     X(sws_freeContext) X(sws_getCachedContext) X(sws_getCoefficients) X(sws_scale) X(sws_setColorspaceDetails)
 /* clang-format on */
@@ -45,6 +48,16 @@ Status ffmpeg_failure(int code, Status status);
         int code_ = (call);                                                                                  \
         if (code_ < 0) return ffmpeg_failure(code_, status);                                                 \
     } while (0)
+
+/* For SCOPED. */
+void ffmpeg_free_frame(AVFrame **frame);
+
+/* FFmpeg's name for the format of a file that starts with these bytes. "" if it knows none, or does not load.
+ */
+const char *ffmpeg_probe(const uint8_t *bytes, size_t size);
+enum {
+    FFMPEG_PROBE_BYTES = 8192 /* it looks at no more */
+};
 
 /* Converts between two frames that have buffers, going by the format, size, matrix and range of each.
  * `*scaler` starts as NULL and is kept for the next call. */

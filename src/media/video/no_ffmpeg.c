@@ -8,8 +8,8 @@ Status video_check_support(void) {
     return FAIL(INGOT_UNSUPPORTED,
                 "FFmpeg is not in this build, which is static; for video, build Ingot where it runs");
 #else
-    return FAIL(INGOT_UNSUPPORTED, "FFmpeg is not in this build; for video, install libavformat-dev and "
-                                   "libswscale-dev, and build Ingot again");
+    return FAIL(INGOT_UNSUPPORTED, "FFmpeg is not in this build; for video, install libavformat-dev, "
+                                   "libavfilter-dev and libswscale-dev, and build Ingot again");
 #endif
 }
 

@@ -25,10 +25,10 @@ typedef struct Picture {
     struct AVFrame *decoded;
 } Picture;
 
-/* Sets the frame from `decoded`: its own planes if a recipe can read them, and otherwise an upright copy in
- * RGB. `usual` is for YUV that does not state its colours. `*scaler` is as for ffmpeg_convert. */
+/* A decoded frame in RGB, stretched to `width`. `*scaler` is as for ffmpeg_convert. The caller frees the
+ * image, whatever happens. */
 struct SwsContext;
-Status picture_from_decoded(Picture *picture, ingot_color usual, int orientation, struct SwsContext **scaler);
+Status frame_to_image(struct SwsContext **scaler, const struct AVFrame *decoded, int width, Image *image);
 
 /* A copy in RGB, to draw on. */
 Status picture_to_image(const Picture *picture, Image *image);

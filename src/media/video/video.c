@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/os/clock.h"
 #include "media/video/container.h"
+#include "media/video/presenter.h"
 #include "vision/frame.h"
 
 enum {
@@ -19,8 +20,7 @@ struct Video {
     AVStream *stream;
     AVCodecContext *decoder;
     AVPacket *packet;
-    struct SwsContext *scaler;
-    int orientation;
+    Presenter presenter;
     double rate;
     double end_ms;              /* of the latest packet of any stream */
     double origin_ms, shown_ms; /* the first frame's time, and the latest one's since then */
@@ -80,7 +80,7 @@ Status video_open(const VideoRequest *request, Video **opened) {
     TRY_ALLOC(video);
     TRY(container_open(request, &video->container));
     TRY(open_decoder(video));
-    video->orientation = orientation_of(display_matrix(video->stream));
+    video->presenter = (Presenter){request->color, orientation_of(display_matrix(video->stream))};
     AVRational rate = ffmpeg.av_guess_frame_rate(video->container.format, video->stream, NULL);
     video->rate = rate.num > 0 && rate.den > 0 ? av_q2d(rate) : USUAL_RATE;
     *opened = TAKE(video);
@@ -89,7 +89,7 @@ Status video_open(const VideoRequest *request, Video **opened) {
 
 void video_close(Video *video) {
     if (!video) return;
-    ffmpeg.sws_freeContext(video->scaler);
+    presenter_free(&video->presenter);
     ffmpeg.av_packet_free(&video->packet);
     ffmpeg.avcodec_free_context(&video->decoder);
     container_close(&video->container);
@@ -181,8 +181,9 @@ Status video_read(Video *video, Picture *picture) {
         picture->timestamp_ms = next_timestamp(video, frame);
         video->frames++;
         video->damaged += frame->decode_error_flags || frame->flags & AV_FRAME_FLAG_CORRUPT;
-        status =
-            picture_from_decoded(picture, video->container.request.color, video->orientation, &video->scaler);
+        frame->sample_aspect_ratio =
+            ffmpeg.av_guess_sample_aspect_ratio(video->container.format, video->stream, frame);
+        status = present(&video->presenter, picture);
     }
     if (status != INGOT_OK || !found) picture_free(picture);
     return status;
