@@ -11,7 +11,7 @@ typedef struct ImageId {
 } ImageId;
 
 /* One for each of the sources, which have been named. They lie in `region`. */
-Status image_ids_choose(const RunSources *sources, Region *region, ImageId **ids);
+Status image_ids_choose(const RunSources *sources, Region *region, ImageId **chosen);
 
 /* `frame` is negative for an image. NULL if memory runs out. */
 json_t *image_id_to_json(const ImageId *id, int64_t frame);

@@ -20,7 +20,7 @@ typedef struct SourceFiles {
 
 /* recording_plan.c: names the files of every source, and checks whatever is in their way. They lie in the
  * call's region. */
-Status recording_plan(RunSession *run, RunSources *sources, SourceFiles **files);
+Status recording_plan(RunSession *run, RunSources *sources, SourceFiles **planned);
 
 /* A video's label files are named 000000.txt and so on. */
 typedef struct FrameLabelPath {
