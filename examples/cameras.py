@@ -12,14 +12,15 @@ import ingot
 
 
 def watch(engine: ingot.Engine, source: str) -> None:
+    title = ingot.redact(source)  # a camera's URL often holds its password
     capture = cv2.VideoCapture(int(source) if source.isdigit() else source)
     if not capture.isOpened():
-        raise OSError(f"cannot open {source}")
+        raise OSError(f"cannot open {title}")
     number = 0
     while (frame := capture.read()[1]) is not None:
         result = engine.predict(frame, pixel_format="bgr", conf=0.4)
         labels = ", ".join(found.label for found in result.detections) or "nothing"
-        sys.stdout.write(f"{source} frame {number}: {labels} (stream {result.stream_id})\n")
+        sys.stdout.write(f"{title} frame {number}: {labels} (stream {result.stream_id})\n")
         number += 1
 
 

@@ -85,6 +85,10 @@ INGOT_API void ingot_image_free(ingot_frame *frame);
  * freed) and, for a model, the options of a build. */
 INGOT_API ingot_status ingot_engine_open(const char *path, const char *options, ingot_engine **engine);
 
+/* Copies `text` with each URL in it reduced to what is safe to show, as in Ingot's own messages and results.
+ * The copy is cut short at `capacity` bytes with its terminator; twice the text's length and 16 is enough. */
+INGOT_API void ingot_redact(const char *text, char *copy, size_t capacity);
+
 /* An option of a tool, for programs that offer the tools to people. */
 typedef struct ingot_option {
     const char *name;        /* its key */

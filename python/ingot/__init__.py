@@ -15,6 +15,7 @@ from ._errors import (
     QueueFullError,
     SystemCallError,
     UnsupportedError,
+    redact,
 )
 from ._native import library as _library
 from ._results import Classification, Detection, Keypoint, Mask, Outputs, Result
@@ -53,5 +54,6 @@ __all__ = [
     "inspect",
     "load",
     "measure",
+    "redact",
     "verify",
 ]

@@ -210,6 +210,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ingot_result_free": (None, _Handle),
     "ingot_image_read": (_Status, c_char_p, POINTER(_Handle)),
     "ingot_image_free": (None, _Handle),
+    "ingot_redact": (None, c_char_p, c_char_p, c_size_t),
     "ingot_tool_build": _TOOL,
     "ingot_tool_verify": _TOOL,
     "ingot_tool_eval": _TOOL,

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _abi
-from ._errors import InputError
+from ._errors import InputError, redact
 from ._native import Handle, check, encode_options, library
 from ._requests import int32, predict_options
 from ._results import Result, read_result
@@ -23,6 +23,8 @@ def read_sidecar(path: Path, given: dict[str, object]) -> dict[str, object]:
     try:
         sidecar = json.loads(path.read_bytes())
         return {key: sidecar[key] for key in ("ingot_sidecar", "task", "decoding", "outputs")}
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, redact(str(path))) from None
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is no sidecar from a build with a target") from error
 

@@ -1,7 +1,18 @@
 """One exception for each ingot_status."""
 
+import ctypes
 from collections.abc import Sequence
 from typing import Any
+
+
+def redact(text: str) -> str:
+    """The text with each URL in it reduced to what is safe to show, as in Ingot's messages and results."""
+    from ._native import library  # noqa: PLC0415 - that module needs this one
+
+    encoded = text.encode(errors="backslashreplace")
+    copy = ctypes.create_string_buffer(2 * len(encoded) + 16)
+    library.ingot_redact(encoded, copy, len(copy))
+    return copy.value.decode()
 
 
 class IngotError(Exception):
@@ -12,6 +23,9 @@ class IngotError(Exception):
 
     reports: Sequence[dict[str, Any]] = ()
     """All of that, from a tool that gives several results; `report` is the last."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(redact(part) if isinstance(part, str) else part for part in args))
 
 
 class OptionError(IngotError, ValueError):

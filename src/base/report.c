@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/url.h"
+
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 static ingot_log_callback log_callback;
 static void *log_context;
@@ -23,10 +25,11 @@ __attribute__((format(printf, 2, 0))) static void log_message(ingot_log_level le
     void *context = log_context;
     pthread_mutex_unlock(&log_lock);
     if (!callback) return;
-    char text[MESSAGE_CAPACITY];
+    char text[MESSAGE_CAPACITY], printable[MESSAGE_CAPACITY];
     vsnprintf(text, sizeof text, format, arguments);
+    url_redact_text(text, printable, sizeof printable);
     cancel_ask_now();
-    callback(context, level, text);
+    callback(context, level, printable);
 }
 
 void report_info(const char *format, ...) {

@@ -2,7 +2,8 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
+
+#include "base/url.h"
 
 static _Thread_local char message[MESSAGE_CAPACITY];
 
@@ -22,7 +23,7 @@ void set_message(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    memcpy(message, text, strlen(text) + 1);
+    url_redact_text(text, message, sizeof message);
 }
 
 void prefix_message(const char *format, ...) {

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/memory.h"
+#include "base/url.h"
 
 enum {
     LONGEST_CHARACTER = 4, /* in bytes of UTF-8 */
@@ -42,6 +43,14 @@ json_t *text_to_json(const char *text) {
         text += length ? length : 1;
     }
     return json_stringn(mended, (size_t)(end - mended));
+}
+
+json_t *text_to_redacted_json(const char *text, void (*redact)(const char *, char *, size_t)) {
+    size_t capacity = url_redacted_capacity(strlen(text));
+    SCOPED_POINTER(memory_free) char *printable = memory_alloc(capacity, 1);
+    if (!printable) return NULL;
+    redact(text, printable, capacity);
+    return text_to_json(printable);
 }
 
 /* ---- Lines and file names ---- */

@@ -12,6 +12,9 @@ bool text_is_utf8(const char *text);
 /* A JSON string in which bytes that are not UTF-8 have become U+FFFD. NULL if memory runs out. */
 json_t *text_to_json(const char *text);
 
+/* The same through one of url.h's functions that hide secrets. */
+json_t *text_to_redacted_json(const char *text, void (*redact)(const char *, char *, size_t));
+
 /* Cuts the next line off `*rest`, whichever way lines end, and trims it. NULL after the last. */
 char *text_next_line(char **rest);
 

@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
-#include "ingot.h"
+#include "ingot_tools.h"
 
 enum {
     BAR_WIDTH = 24
@@ -51,10 +51,22 @@ int text_width(const char *text) {
     return total;
 }
 
-__attribute__((format(printf, 3, 0))) static void put_line(FILE *stream, bool keep_newlines,
-                                                           const char *format, va_list arguments) {
+__attribute__((format(printf, 1, 0))) static char *formatted(const char *format, va_list arguments) {
     char *text;
-    if (vasprintf(&text, format, arguments) < 0) text = or_exit(NULL);
+    return vasprintf(&text, format, arguments) < 0 ? or_exit(NULL) : text;
+}
+
+/* Both free the text. */
+
+static char *redacted(char *text) {
+    size_t capacity = 2 * strlen(text) + 16;
+    char *printable = or_exit(malloc(capacity));
+    ingot_redact(text, printable, capacity);
+    free(text);
+    return printable;
+}
+
+static void put_line(FILE *stream, bool keep_newlines, char *text) {
     for (const char *at = text; *at;) {
         int width;
         size_t length = next_character(at, &width);
@@ -84,7 +96,7 @@ void print_line(const char *format, ...) {
     hide_bar();
     va_list arguments;
     va_start(arguments, format);
-    put_line(stdout, false, format, arguments);
+    put_line(stdout, false, formatted(format, arguments));
     va_end(arguments);
     flush_output();
 }
@@ -106,7 +118,7 @@ void print_message(const char *format, ...) {
     fputs("ingot: ", stderr);
     va_list arguments;
     va_start(arguments, format);
-    put_line(stderr, true, format, arguments);
+    put_line(stderr, true, redacted(formatted(format, arguments)));
     va_end(arguments);
     fflush(stderr);
 }

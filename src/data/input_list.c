@@ -6,7 +6,9 @@
 #include "base/map.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "data/text_file.h"
+#include "media/url_vault.h"
 
 enum {
     LONGEST_STEM = 200 /* leaves room within the 255 bytes of a file's name */
@@ -36,6 +38,10 @@ Status input_list_resolve(const char *list, char *text, Region *region, const ch
     char *path = region_format(region, "%.*s%.*s", folder_length, list, (int)length, name);
     TRY_ALLOC(*file = path);
     if (access(path, F_OK) == 0) return INGOT_OK;
+    if (url_find(path + folder_length)) {
+        *file = path + folder_length;
+        return url_conceal(file);
+    }
     for (char *slash = path + folder_length; (slash = strchr(slash, '\\'));)
         *slash = '/';
     return INGOT_OK;

@@ -7,6 +7,7 @@
 #include "base/arith.h"
 #include "base/os/filesystem.h"
 #include "base/text.h"
+#include "base/url.h"
 
 static bool video_has_extension(const char *path) {
     static const char *const extensions[] = {".mp4",  ".m4v", ".mov", ".mkv",  ".webm", ".avi",   ".mpg",
@@ -18,7 +19,7 @@ static bool video_has_extension(const char *path) {
 }
 
 bool source_has_extension(const char *path) {
-    return image_has_extension(path) || video_has_extension(path);
+    return image_has_extension(path) || video_has_extension(path) || url_is_well_formed(path);
 }
 
 Status source_list(const char *source, Region *region, Texts *sources) {
@@ -33,15 +34,9 @@ Status source_list(const char *source, Region *region, Texts *sources) {
                 image_formats().text, source);
 }
 
-/* What follows "scheme://", or NULL. */
-static const char *after_scheme(const char *source) {
-    size_t length = strspn(source, "abcdefghijklmnopqrstuvwxyz");
-    return length && !strncmp(source + length, "://", 3) ? source + length + 3 : NULL;
-}
-
 /* A file is known by its extension or, if that says nothing, by its content. A pipe can only be read once. */
 SourceKind source_kind(const char *source) {
-    if (after_scheme(source)) return SOURCE_LIVE;
+    if (url_is_well_formed(source)) return SOURCE_LIVE;
     if (source_has_extension(source)) return image_has_extension(source) ? SOURCE_IMAGE : SOURCE_VIDEO;
     struct stat info;
     bool is_file = stat(source, &info) == 0 && S_ISREG(info.st_mode);
@@ -49,8 +44,5 @@ SourceKind source_kind(const char *source) {
 }
 
 const char *source_title(const char *source, Region *region) {
-    const char *user = after_scheme(source);
-    const char *at = user ? memrchr(user, '@', strcspn(user, "/")) : NULL;
-    const char *colon = at ? memchr(user, ':', (size_t)(at - user)) : NULL;
-    return colon ? region_format(region, "%.*s:***%s", (int)(colon - source), source, at) : source;
+    return region_format(region, "%s", source);
 }

@@ -9,7 +9,7 @@
  * New text lies in `region`. */
 Status source_list(const char *source, Region *region, Texts *sources);
 
-/* The path ends like an image or a video. */
+/* The path ends like an image or a video, or is a URL. */
 bool source_has_extension(const char *path);
 
 /* A URL counts as live here, though it may turn out to be a file when it is opened. */
@@ -36,7 +36,8 @@ enum {
 /* It holds a few pictures at most, however many there are. One thread uses it. */
 typedef struct SourceReader SourceReader;
 
-/* The sources come from source_list, and are borrowed until the reader is closed. `options` may be NULL. */
+/* The sources come from source_list, and are borrowed until the reader is closed. A URL among them is known
+ * by its title in this thread's vault. `options` may be NULL. */
 Status reader_open(const Texts *sources, const SourceReaderOptions *options, SourceReader **reader);
 
 /* Waits for the next picture, in the order of the sources. It is valid until the next call, and NULL after

@@ -9,6 +9,7 @@
 #include "base/os/thread.h"
 #include "base/report.h"
 #include "media/source.h"
+#include "media/url_vault.h"
 
 enum {
     QUEUE_LENGTH = 2,
@@ -25,6 +26,7 @@ typedef struct QueuedPicture {
 
 struct SourceReader {
     const Texts *sources;
+    const char **addresses; /* of each: its path, or its URL in full */
     SourceReaderOptions options;
     pthread_t thread;
     size_t source; /* that the thread has got to */
@@ -121,27 +123,25 @@ static void push_news(void *context, ingot_log_level level, const char *message,
     push(reader, &item, due_ms);
 }
 
-static Status read_video(SourceReader *reader, const char *path, SourceKind kind) {
+static Status read_video(SourceReader *reader, SourceKind kind) {
     const SourceReaderOptions *options = &reader->options;
-    SCOPED(region_free) Region region = {0};
-    PlaybackRequest request = {
-        {path, NULL, options->color, options->timeout_s > 0 ? options->timeout_s : READER_TIMEOUT_S},
-        source_title(path, &region),
-        kind == SOURCE_LIVE,
-        options->max_frames,
-        options->reconnects,
-        push_frame,
-        push_news,
-        reader};
-    TRY_ALLOC(request.title);
-    return video_play(&request);
+    double timeout_s = options->timeout_s > 0 ? options->timeout_s : READER_TIMEOUT_S;
+    VideoRequest video = {reader->addresses[reader->source], NULL, options->color, timeout_s};
+    return video_play(&(PlaybackRequest){.video = video,
+                                         .title = reader->sources->items[reader->source],
+                                         .is_url = kind == SOURCE_LIVE,
+                                         .max_frames = options->max_frames,
+                                         .reconnects = options->reconnects,
+                                         .take_frame = push_frame,
+                                         .take_news = push_news,
+                                         .context = reader});
 }
 
 static Status read_source(SourceReader *reader, size_t source) {
     const char *path = reader->sources->items[source];
     SourceKind kind = reader->options.images_only ? SOURCE_IMAGE : source_kind(path);
     reader->source = source;
-    if (kind != SOURCE_IMAGE) return read_video(reader, path, kind);
+    if (kind != SOURCE_IMAGE) return read_video(reader, kind);
     QueuedPicture item = {.picture.source = source};
     TRY(image_read(path, &item.picture.image));
     item.picture.frame = image_frame(&item.picture.image);
@@ -149,20 +149,13 @@ static Status read_source(SourceReader *reader, size_t source) {
     return INGOT_OK;
 }
 
-static int is_stopped(void *context) {
-    const SourceReader *reader = context;
-    return reader->stop;
-}
-
 static void *read_sources(void *context) {
     SourceReader *reader = context;
-    const ingot_monitor monitor = {sizeof monitor, reader, .cancelled = is_stopped};
-    report_to(&monitor);
+    cancel_follow_flag(&reader->stop);
     for (size_t i = 0; i < reader->sources->count && !reader->stop; i++) {
         Status status = read_source(reader, i);
         if (status != INGOT_OK) push_failure(reader, status);
     }
-    report_to(NULL);
     pthread_mutex_lock(&reader->lock);
     reader->finished = true;
     announce(reader);
@@ -177,7 +170,17 @@ static void destroy(SourceReader *reader) {
     picture_free(&reader->taken);
     pthread_cond_destroy(&reader->changed);
     pthread_mutex_destroy(&reader->lock);
+    memory_free(reader->addresses);
     memory_free(reader);
+}
+
+static Status start(SourceReader *reader) {
+    TRY_ALLOC(reader->addresses = memory_alloc(reader->sources->count + 1, sizeof *reader->addresses));
+    for (size_t i = 0; i < reader->sources->count; i++)
+        reader->addresses[i] = url_reveal(reader->sources->items[i]);
+    int error = thread_start(&reader->thread, read_sources, reader);
+    if (error) return FAIL(INGOT_IO_ERROR, "cannot start a thread to read the sources: %s", strerror(error));
+    return INGOT_OK;
 }
 
 Status reader_open(const Texts *sources, const SourceReaderOptions *options, SourceReader **reader) {
@@ -188,13 +191,12 @@ Status reader_open(const Texts *sources, const SourceReaderOptions *options, Sou
     if (options) made->options = *options;
     condition_init(&made->changed);
     pthread_mutex_init(&made->lock, NULL);
-    int error = thread_start(&made->thread, read_sources, made);
-    if (error) {
+    Status status = start(made);
+    if (status == INGOT_OK)
+        *reader = made;
+    else
         destroy(made);
-        return FAIL(INGOT_IO_ERROR, "cannot start a thread to read the sources: %s", strerror(error));
-    }
-    *reader = made;
-    return INGOT_OK;
+    return status;
 }
 
 Status reader_poll(SourceReader *reader, Picture *picture, bool *ended) {

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/url.h"
+
 typedef struct NamedTool {
     const char *name;
     Tool tool;
@@ -36,6 +38,10 @@ const ingot_option *ingot_tool_option(const char *tool, size_t index) {
     for (size_t row = 0; found && row < option_table_size; row++)
         if (option_table[row].tools & found->tool && index-- == 0) return &option_table[row].about;
     return NULL;
+}
+
+void ingot_redact(const char *text, char *copy, size_t capacity) {
+    if (copy && capacity) url_redact_text(text ? text : "", copy, capacity);
 }
 
 /* ingot_tool_build, ingot_tool_run and so on. */

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "build/destinations.h"
 #include "build/pipeline.h"
+#include "media/url_vault.h"
 
 /* What a tool replaces on its thread while it runs. */
 typedef struct ThreadSettings {
@@ -35,6 +36,8 @@ static Status check_files(const Options *options) {
 Status tool_call(Tool tool, const OptionSource *source, const ingot_monitor *monitor,
                  Status (*body)(ToolCall *call), void *context) {
     CANCELLABLE_CALL();
+    SCOPED(url_vault_close) UrlVault vault = {0};
+    url_vault_open(&vault);
     SCOPED(options_free) Options options = {0};
     SCOPED(tool_call_end) ToolCall call = {&options, .context = context};
     size_t least_size = SIZE_THROUGH(ingot_monitor, cancelled);

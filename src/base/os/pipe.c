@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/report.h"
+#include "base/cancel.h"
 
 enum {
     CANCEL_POLL_MS = 50

@@ -64,10 +64,6 @@ static Status next_picture(InputReader *reader, int64_t index, bool wanted, bool
     TRY(read_picture(reader, &picture));
     if (!(*found = picture)) return INGOT_OK;
     reader->file = reader->files.items[picture->source];
-    if (source_kind(reader->file) == SOURCE_LIVE) {
-        region_free(&reader->item_region);
-        TRY_ALLOC(reader->file = source_title(reader->file, &reader->item_region));
-    }
     reader->is_live = picture->kind == SOURCE_LIVE;
     reader->known_left =
         reader->files.count - picture->source - 1 + (size_t)max64(picture->count - picture->number - 1, 0);

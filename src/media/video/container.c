@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cancel.h"
 #include "base/os/clock.h"
-#include "base/report.h"
+#include "base/url.h"
 
 enum {
     USUAL_SEGMENT_MS = 10000,
@@ -124,12 +125,15 @@ static Status attach_pipe(VideoContainer *container) {
 
 /* ---- Opening ---- */
 
-static Status check_scheme(const char *url) {
+static Status check_url(const char *url) {
     static const char schemes[] = " rtsp: rtsps: rtmp: rtmps: http: https: srt: rtp: udp: tcp:";
     char scheme[sizeof schemes];
     snprintf(scheme, sizeof scheme, " %.*s:", (int)strcspn(url, ":"), url);
-    if (strstr(schemes, scheme)) return INGOT_OK;
-    return FAIL(INGOT_UNSUPPORTED, "a URL starts with one of%s and a file is given by its path", schemes);
+    if (!strstr(schemes, scheme))
+        return FAIL(INGOT_UNSUPPORTED, "a URL starts with one of%s and a file is given by its path", schemes);
+    if (!url_hides_its_host(url)) return INGOT_OK;
+    return FAIL(INGOT_BAD_INPUT, "its host and port are unclear; in a password, write / as %%2F, ? as "
+                                 "%%3F, # as %%23 and @ as %%40");
 }
 
 static int open_input(VideoContainer *container, const char *address, const char *const (*pairs)[2]) {
@@ -173,7 +177,7 @@ static Status open_stream(VideoContainer *container) {
                                        {"rtsp_flags", "prefer_tcp"},
                                        {"analyzeduration", "1000000"},
                                        {NULL}};
-    TRY(check_scheme(url));
+    TRY(check_url(url));
     container->format->opaque = container;
     container->open_url = container->format->io_open;
     container->format->io_open = open_and_note;

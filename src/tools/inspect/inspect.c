@@ -46,7 +46,7 @@ static json_t *with_estimates(json_t *result, const Profile *profile, const Roof
 static json_t *describe_engine(const char *path, const Engine *engine) {
     const EngineDef *def = engine_def(engine);
     const Decoder *decoder = &def->decoder;
-    json_t *config = def->config ? json_copy(def->config) : json_object();
+    json_t *config = options_redacted_config(def->config);
     if (!is_engine_file(path)) config = json_with(config, "model", text_to_json(path));
     return json_pack("{so so so so ss ss? so so so sO?}", "engine", text_to_json(path), "device",
                      text_to_json(engine_device_name(engine)), "inputs", describe_inputs(def), "outputs",

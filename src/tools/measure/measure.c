@@ -6,6 +6,7 @@
 #include "base/os/filesystem.h"
 #include "base/report.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "tools/commands.h"
 #include "tools/describe.h"
 #include "tools/measure/frame_list.h"
@@ -102,16 +103,20 @@ static const char *last_lines(const char *text) {
 }
 
 static json_t *describe_command(const MeasuredCommand *command, const ProgramRun *run) {
-    return json_pack("{so so so si so}", "name", text_to_json(command->name), "note",
-                     command->note ? text_to_json(command->note) : json_null(), "argv",
-                     json_texts(&command->argv), "frames", command->frames, "exit_status",
+    json_t *argv = json_array();
+    for (size_t i = 0; i < command->argv.count; i++)
+        argv = json_appended(argv, text_to_redacted_json(command->argv.items[i], url_redact_value));
+    return json_pack("{so so so si so}", "name", text_to_redacted_json(command->name, url_redact_value),
+                     "note",
+                     command->note ? text_to_redacted_json(command->note, url_redact_text) : json_null(),
+                     "argv", argv, "frames", command->frames, "exit_status",
                      run->started && !run->end.timed_out ? json_integer(run->end.exit_status) : json_null());
 }
 
 static json_t *with_failure(json_t *result, const ProgramRun *run) {
     result = json_with(result, "error", text_to_json(run->failure));
     result = json_with(result, "timed_out", json_boolean(run->end.timed_out));
-    return json_with(result, "stderr", text_to_json(last_lines(run->end.errors)));
+    return json_with(result, "stderr", text_to_redacted_json(last_lines(run->end.errors), url_redact_text));
 }
 
 static json_t *with_figures(json_t *result, const MeasureSession *session, const ProgramRun *run,

@@ -3,7 +3,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/url.h"
 #include "data/text_file.h"
+
+/* The end of a URL that was given in its place could not be known for one, and so would not be hidden. */
+static const char *program_name(const char *program) {
+    return url_find(program) ? program : path_name(program);
+}
 
 /* The settings of --env, with room for `extra` more and a NULL. */
 static Status copy_environment(ToolCall *call, size_t extra, const char ***env) {
@@ -90,7 +96,7 @@ static Status read_command(ToolCall *call, json_t *entry, MeasuredCommand *comma
     TRY(check_keys(entry));
     TRY(read_argv(member(entry, "argv"), region, command));
     TRY(read_env(call, member(entry, "env"), command));
-    command->name = path_name(command->argv.items[0]);
+    command->name = program_name(command->argv.items[0]);
     command->frames = call->options->measure.frames;
     if (member(entry, "name")) TRY(read_word(member(entry, "name"), "\"name\"", region, &command->name));
     if (member(entry, "note")) TRY(read_word(member(entry, "note"), "\"note\"", region, &command->note));
@@ -124,7 +130,7 @@ Status scenario_read(ToolCall *call, Scenario *scenario) {
     }
     if (!own.argv.count)
         return FAIL(INGOT_BAD_OPTION, "name the command to measure after --, or give --scenario");
-    own.name = path_name(own.argv.items[0]);
+    own.name = program_name(own.argv.items[0]);
     TRY_ALLOC(scenario->items = region_copy(&call->region, &own, 1, sizeof own));
     scenario->count = 1;
     return INGOT_OK;

@@ -4,6 +4,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "base/url.h"
+#include "media/url_vault.h"
 #include "tools/options/values.h"
 #include "vendors/targets.h"
 
@@ -53,9 +55,19 @@ static Status note_files(const OptionSpec *spec, const char *text, Texts *files)
     return INGOT_OK;
 }
 
+/* No URL gets past this point as it was typed, unless it is meant for another program. */
+static Status screen_url(const OptionSpec *spec, const char **value) {
+    if (spec->traits & TAKES_URLS) return url_conceal(value);
+    if (!(spec->traits & NAMES_FILES || spec->kind == KIND_TEXT) || !url_has_scheme(*value)) return INGOT_OK;
+    TRY(url_conceal(value));
+    return FAIL(INGOT_BAD_OPTION, "%s cannot be a URL, as %s is; give a path on this machine",
+                spec->about.group ? FLAG(spec) : spec->about.placeholder, *value);
+}
+
 static Status store(const OptionSpec *spec, const Spelling *spelling, Options *options) {
     const Texts *values = &spelling->values;
     for (size_t i = 0; i < values->count; i++) {
+        if (!spelling->lists_names) TRY(screen_url(spec, &values->items[i]));
         if (spec->per_input) TRY(store_for_input(spec, values->items[i], options));
         if (!(spec->traits & NAMES_FILES) || spelling->lists_names) continue;
         TRY(note_files(spec, values->items[i], &options->used_files));
@@ -87,6 +99,28 @@ static json_t *recorded_value(const OptionSpec *spec, const Spelling *spelling) 
     for (size_t i = 0; i < values->count; i++)
         items = json_appended(items, text_to_json(values->items[i]));
     return items;
+}
+
+/* Of a string, or a list of them. */
+static json_t *redacted_value(json_t *value) {
+    if (json_is_string(value)) return text_to_redacted_json(json_string_value(value), url_redact_value);
+    if (!json_is_array(value)) return json_incref(value);
+    json_t *items = json_array();
+    FOR_EACH_ITEM (item, value)
+        items = json_appended(items, redacted_value(item));
+    return items;
+}
+
+json_t *options_redacted_config(json_t *config) {
+    json_t *copy = json_object(), *value;
+    const char *name;
+    json_object_foreach(config, name, value) {
+        const OptionSpec *spec = option_find(TOOL_BUILD, name);
+        bool may_hold_urls = !spec || spec->kind == KIND_VENDOR_ARGUMENTS ||
+                             (spec->traits & NAMES_FILES && spec->kind != KIND_CLASS_NAMES);
+        copy = json_with(copy, name, may_hold_urls ? redacted_value(value) : json_incref(value));
+    }
+    return copy;
 }
 
 /* ---- Checking ---- */
@@ -121,8 +155,7 @@ static Status check_suits_target(Tool tool, const Options *options) {
 static Status store_all(Tool tool, const Spelling *spellings, Options *options) {
     bool *given = REGION_NEW(&options->region, bool, option_table_size);
     TRY_ALLOC(options->given = given);
-    json_t **record = &options->build.record;
-    *record = json_object();
+    json_auto_t *record = json_object();
     for (size_t row = 0; row < option_table_size; row++) {
         const OptionSpec *spec = &option_table[row];
         given[row] = has_effect(spec, &spellings[row].values);
@@ -131,11 +164,12 @@ static Status store_all(Tool tool, const Spelling *spellings, Options *options) 
         else if (spec->fallback && spec->tools & tool)
             TRY(store_text(spec, spec->fallback, &options->region, (char *)options + spec->offset));
         if (given[row] && spec->traits & RECORDED)
-            *record = json_with(*record, spec->about.name, recorded_value(spec, &spellings[row]));
+            record = json_with(record, spec->about.name, recorded_value(spec, &spellings[row]));
     }
     options->build.quant.calib.flag = "--calib";
     options->vendor.used_files = options->used_files;
-    return *record ? check_suits_target(tool, options) : FAIL_OUT_OF_MEMORY();
+    TRY_FOREIGN_ALLOC(record && (options->build.record = options_redacted_config(record)));
+    return check_suits_target(tool, options);
 }
 
 Status options_parse(Tool tool, const OptionSource *source, Options *options) {

@@ -92,5 +92,9 @@ typedef struct OptionSource {
 Status options_parse(Tool tool, const OptionSource *source, Options *options);
 void options_free(Options *options);
 
+/* A copy of an engine's config, which may be NULL, without the secrets of any URL. NULL if memory runs out.
+ */
+json_t *options_redacted_config(json_t *config);
+
 /* The first option that is given and has one of these traits, or NULL. */
 const OptionSpec *options_first_with(const Options *options, unsigned traits);

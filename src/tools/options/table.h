@@ -55,7 +55,8 @@ typedef enum OptionTrait {
     KEYED = TARGET_FEATURE_END << 9,       /* in JSON, an object may stand for values like KEY=VALUE */
     COMMA_SEPARATED = TARGET_FEATURE_END << 10,
     MAY_BE_EMPTY = TARGET_FEATURE_END << 11,
-    IS_WRITTEN = TARGET_FEATURE_END << 12 /* with NAMES_FILES: the file is no input */
+    IS_WRITTEN = TARGET_FEATURE_END << 12, /* with NAMES_FILES: the file is no input */
+    TAKES_URLS = TARGET_FEATURE_END << 13  /* with NAMES_FILES */
 } OptionTrait;
 
 typedef struct OptionSpec {
