@@ -136,7 +136,7 @@ def test_unusable_images_are_named_and_the_rest_is_scored(command, classifier, c
     [
         (["red", "Sea_Green", "blüe"], 100, ""),
         (["0", "1", "2"], 100, ""),
-        (["n10", "n2", "n3", "n4", "n5", "n6"], 50, "sorted order"),
+        (["n10", "n2", "n3", "n4", "n5", "n6"], None, "--labels-by alphabet"),
         (["cat", "dog"], None, "--names"),
         (["0", "6"], None, "--names"),
         (["a", "b", "c", "g", "h", "red"], None, "--names"),
@@ -288,7 +288,7 @@ def test_yolo_labels_agree_with_coco(command, scene, tmp_path, form):
 
 @pytest.mark.parametrize(
     ("names", "ids"),
-    [(NAMES[:3], (1, 13, 90)), (NAMES[:3], (7, 0, 3)), ("xyz", (1, 13, 90)), ("xyz", (0, 1, 2))],
+    [(NAMES[:3], (1, 13, 90)), (NAMES[:3], (7, 0, 3)), ([None] * 3, (1, 13, 90)), ([None] * 3, (0, 1, 2))],
 )
 def test_coco_labels_with_crowds_agree_with_coco(command, scene, tmp_path, names, ids):
     labels = scene.coco(

@@ -22,6 +22,8 @@ static const Format formats[] = {
     {INGOT_TASK_CLASSIFY, "list.txt", "list.txt", "\"images/dog/a b.png\", dog\r\n"},
     {INGOT_TASK_CLASSIFY, "table.csv", "table.csv", "label;file\ndog;\"dog/a b.png\"\n"},
     {INGOT_TASK_DETECT, "yolo", "yolo/dog/a b.txt", "1 .5 .5 .2 .2\n0 0 0 1 0 1 1\n"},
+    {INGOT_TASK_DETECT, "yolo", "yolo/classes.txt", "id,name\n0,Dog\n1,\"cat\"\n"},
+    {INGOT_TASK_DETECT, "yolo", "yolo/a.names", "item { id: 1 name: 'dog' }\nitem { id: 2 name: 'cat' }"},
     {INGOT_TASK_DETECT, "coco.json", "coco.json",
      "{\"images\": [{\"id\": 7, \"file_name\": \"dog/a b.png\", \"height\": 2, \"width\": 2}],"
      " \"categories\": [{\"id\": 18, \"name\": \"dog\"}, {\"id\": 17, \"name\": \"cat\"}],"
@@ -66,6 +68,7 @@ static void readers_take_damage(void **state) {
             assert_ok(file_write_bytes(format->file, text, trial % 8 ? length : random_next(&seed) % length));
             refused += read_format((void *)format) != INGOT_OK;
         }
+        assert_ok(file_write_bytes(format->file, format->text, strlen(format->text)));
         assert_in_range(refused, 1, trials - 1);
     }
 }

@@ -1,4 +1,6 @@
 /* Labels for classification: from a list or a CSV table, or from the folder that the image lies in. */
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -7,14 +9,11 @@
 #include "base/text.h"
 #include "data/csv.h"
 #include "data/labels/reader.h"
+#include "data/name_entries.h"
 #include "data/text_file.h"
 #include "media/image/image.h"
 
 static const char separators[] = " \t,;\"";
-
-static bool is_number(const char *text) {
-    return *text && !text[strspn(text, "0123456789")];
-}
 
 /* ---- Lists ---- */
 
@@ -34,23 +33,20 @@ static char *cut_off_class(char *line) {
     return NULL;
 }
 
-static Status read_class(const LabelReader *reader, const char *text, int32_t *class_id) {
+/* A spreadsheet may write 1 as 1.0. Text that the model has as a name, such as -1 or 0.5, is no number. */
+static Status read_class(LabelReader *reader, const char *text, size_t line, int32_t *category) {
     char *end;
     double number = strtod(text, &end);
-    if (!*end) {
-        TRY(check_class(reader, number));
-        *class_id = (int32_t)number;
-    } else if ((*class_id = class_named(reader, text)) < 0) {
-        return FAIL(INGOT_BAD_FILE, "'%s' is neither a number nor the name of one of the model's classes",
-                    text);
-    }
-    return INGOT_OK;
+    Texts names = {(const char **)reader->decoder->names, reader->decoder->name_count};
+    bool is_name = *end || whole_number(text) >= 0 || texts_find(&names, text);
+    return is_name ? use_category(reader, text, reader->path, line, category)
+                   : use_class_number(reader, number, reader->path, line, category);
 }
 
 /* A list asks for its images, so one that is not there stays in, to fail as an unreadable one does. */
-static Status add_listed(LabelReader *reader, char *name, const char *class_text) {
+static Status add_listed(LabelReader *reader, char *name, const char *class_text, size_t line) {
     LabelledImage labelled = {0};
-    TRY(read_class(reader, class_text, &labelled.class_id));
+    TRY(read_class(reader, class_text, line, &labelled.class_id));
     FoundImage *image = find_image(reader, name);
     if (image) return label_image(reader, image, labelled);
     labelled.path =
@@ -59,10 +55,10 @@ static Status add_listed(LabelReader *reader, char *name, const char *class_text
     return LIST_PUSH(&reader->labels->images, labelled);
 }
 
-static Status read_pair(LabelReader *reader, char *line) {
+static Status read_pair(LabelReader *reader, char *line, size_t number) {
     line += strspn(line, " \t");
     const char *class_text = cut_off_class(line);
-    if (class_text) return add_listed(reader, line + (*line == '"'), class_text);
+    if (class_text) return add_listed(reader, line + (*line == '"'), class_text, number);
     return FAIL(INGOT_BAD_FILE, "expected an image and its class, such as 'cat.jpg 281', not '%.80s'", line);
 }
 
@@ -76,7 +72,7 @@ static Status read_pairs(LabelReader *reader, char *text, size_t heading_line) {
     for (size_t number = 1; (line = text_next_row(&text)); number++)
         if (number > heading_line && line[strspn(line, separators)] &&
             !(number == 1 && is_other_heading(line)))
-            TRY_IN(read_pair(reader, line), "%s, line %zu", reader->path, number);
+            TRY_IN(read_pair(reader, line, number), "%s, line %zu", reader->path, number);
     return INGOT_OK;
 }
 
@@ -120,7 +116,7 @@ static Status find_heading(CsvReader *csv, TableHeading *heading) {
     return INGOT_OK;
 }
 
-static Status read_row(LabelReader *reader, const TableHeading *heading, CsvReader *csv) {
+static Status read_row(LabelReader *reader, const TableHeading *heading, CsvReader *csv, size_t line) {
     TRY(csv_next_row(csv));
     char **cells = csv->cells.items, *image = NULL;
     bool is_empty = true;
@@ -134,7 +130,7 @@ static Status read_row(LabelReader *reader, const TableHeading *heading, CsvRead
             INGOT_BAD_FILE,
             "expected %zu columns, as in the heading, with an image in one and its class in column %zu",
             heading->column_count, heading->class_column + 1);
-    return add_listed(reader, image, cells[heading->class_column]);
+    return add_listed(reader, image, cells[heading->class_column], line);
 }
 
 /* Under a heading of just image and class, the rows may take any form that a list's do. */
@@ -148,49 +144,39 @@ Status read_class_list(LabelReader *reader) {
         return read_pairs(reader, text, heading.line);
     while (*csv.rest) {
         size_t line = csv.lines_read + 1;
-        TRY_IN(read_row(reader, &heading, &csv), "%s, line %zu", reader->path, line);
+        TRY_IN(read_row(reader, &heading, &csv, line), "%s, line %zu", reader->path, line);
     }
     return INGOT_OK;
 }
 
 /* ---- Folders ---- */
 
-/* By code point, which is how torchvision and Ultralytics number class folders. */
-static int compare_names(const void *a, const void *b) {
-    return strcmp(((const Category *)a)->name, ((const Category *)b)->name);
-}
-
-/* Gives each image's folder, or NULL, and those folders sorted. A folder's images are listed together. */
-static Status find_folders(LabelReader *reader, const char **folders, Category *categories, size_t *count) {
-    for (size_t i = 0; i < reader->image_count; i++) {
-        const char *name = reader->images[i].name, *slash = strchr(name, '/');
-        if (!slash) continue;
-        TRY_ALLOC(folders[i] = region_string(&reader->labels->region, name, (size_t)(slash - name)));
-        if (*count == 0 || strcmp(categories[*count - 1].name, folders[i]) != 0)
-            categories[(*count)++] =
-                (Category){folders[i], is_number(folders[i]) ? strtoll(folders[i], NULL, 10) : -1, true};
-    }
-    qsort(categories, *count, sizeof *categories, compare_names);
-    return INGOT_OK;
-}
-
-Status read_class_folders(LabelReader *reader) {
-    const char **folders = REGION_NEW(&reader->labels->region, const char *, reader->image_count);
-    Category *categories = REGION_NEW(&reader->labels->region, Category, reader->image_count);
-    TRY_ALLOC(folders && categories);
-    size_t count = 0;
-    TRY(find_folders(reader, folders, categories, &count));
+/* A data set's root has a folder for each split, and those could be as many as the model has classes. */
+static Status check_are_classes(const LabelReader *reader) {
+    static const char *splits[] = {"train", "training", "val", "valid", "validation", "test", "testing"};
+    size_t count = reader->categories.count, split_count = 0;
+    for (size_t i = 0; i < count; i++)
+        split_count +=
+            texts_find(&(Texts){splits, COUNT_OF(splits)}, reader->categories.items[i].name) != NULL;
     if (count == 0)
         return FAIL(INGOT_BAD_OPTION,
                     "%s has no folder for each class, so give --labels: a list of images and classes",
                     reader->folder);
-    TRY_IN(match_categories(reader, categories, count), "the class folders in %s", reader->folder);
-    for (size_t i = 0; i < reader->image_count; i++) {
-        const Category *category = folders[i] ? bsearch(&(Category){folders[i]}, categories, count,
-                                                        sizeof *categories, compare_names)
-                                              : NULL;
-        if (category)
-            TRY(label_image(reader, &reader->images[i], (LabelledImage){.class_id = category->class_id}));
+    if (split_count < count || count == 1) return INGOT_OK;
+    return FAIL(INGOT_BAD_OPTION, "%s has a folder for each split, not for each class; give --images %s/%s",
+                reader->folder, reader->folder, reader->categories.items[count - 1].name);
+}
+
+Status read_class_folders(LabelReader *reader) {
+    reader->numbering = NUMBERS_ARE_NAMES;
+    for (FoundImage *image = reader->images; image < reader->images + reader->image_count; image++) {
+        const char *slash = strchr(image->name, '/');
+        if (!slash) continue;
+        char folder[NAME_MAX + 1];
+        snprintf(folder, sizeof folder, "%.*s", (int)(slash - image->name), image->name);
+        LabelledImage labelled = {0};
+        TRY(use_category(reader, folder, NULL, 0, &labelled.class_id));
+        TRY(label_image(reader, image, labelled));
     }
-    return INGOT_OK;
+    return check_are_classes(reader);
 }

@@ -73,7 +73,9 @@ static Status read_categories(CocoReader *coco, const json_t *items) {
     for (size_t i = 0; i < coco->category_count; i++) {
         const json_t *item = json_array_get(items, i);
         const char *name = json_string_value(json_object_get(item, "name"));
-        coco->categories[i].name = name ? name : "";
+        coco->categories[i].is_named = name && *name;
+        if (coco->categories[i].is_named)
+            TRY_ALLOC(coco->categories[i].name = region_format(&coco->reader->labels->region, "%s", name));
         TRY_IN(read_whole_number(item, "id", &coco->categories[i].number), "categories[%zu]", i);
     }
     qsort(coco->categories, coco->category_count, sizeof(Category), compare_numbers);
@@ -111,11 +113,8 @@ static Status read_annotation(CocoReader *coco, json_t *item, CocoAnnotation *an
 }
 
 static Status gather_by_image(CocoReader *coco) {
-    /* Ids without a 0 among them may count from 1, or have gaps as COCO's own do. */
-    bool from_zero = coco->category_count > 0 && coco->categories[0].number == 0;
-    for (size_t i = 0; !from_zero && i < coco->category_count; i++)
-        coco->categories[i].number = -1;
-    TRY(match_categories(coco->reader, coco->categories, coco->category_count));
+    for (size_t i = 0; i < coco->category_count; i++)
+        TRY(LIST_PUSH(&coco->reader->categories, coco->categories[i]));
     for (size_t i = 0; i < coco->image_count; i++) {
         LabelledImage *labelled = &coco->images[i].labelled;
         TRY_ALLOC(labelled->boxes =
@@ -124,7 +123,7 @@ static Status gather_by_image(CocoReader *coco) {
     }
     for (size_t i = 0; i < coco->annotation_count; i++) {
         CocoAnnotation *annotation = &coco->annotations[i];
-        annotation->object.class_id = annotation->category->class_id;
+        annotation->object.class_id = (int32_t)(annotation->category - coco->categories);
         annotation->image->labelled.boxes[annotation->image->labelled.box_count++] = annotation->object;
     }
     for (size_t i = 0; i < coco->image_count; i++)
@@ -161,6 +160,7 @@ static void coco_free(CocoReader *coco) {
 
 Status read_coco_labels(LabelReader *reader) {
     SCOPED(coco_free) CocoReader coco = {reader};
+    reader->numbering = NUMBERS_ARE_IDS;
     char *text;
     TRY(text_read(reader->path, &coco.scratch, &text));
     if (text[strspn(text, " \t\r\n")] != '{')

@@ -1,11 +1,12 @@
-#include <ctype.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/os/filesystem.h"
 #include "base/report.h"
 #include "data/labels/reader.h"
+#include "data/name_entries.h"
 #include "media/image/image.h"
 
 enum {
@@ -60,74 +61,43 @@ static Status index_images(LabelReader *reader) {
     return reader->folder_name ? INGOT_OK : INGOT_OUT_OF_MEMORY;
 }
 
-/* ---- Classes ---- */
+/* ---- Categories ---- */
 
-/* An end-to-end head does not tell how many classes it has. */
-static int class_limit(const LabelReader *reader) {
-    return reader->decoder->class_count > 0 ? reader->decoder->class_count : INT32_MAX;
-}
-
-Status check_class(const LabelReader *reader, double number) {
-    if (number >= 0 && number < class_limit(reader) && number == floor(number)) return INGOT_OK;
-    return FAIL(INGOT_BAD_FILE, "the model has no class %.15g; its classes go from 0 to %d", number,
-                class_limit(reader) - 1);
-}
-
-/* In lower case, with spaces for underscores. */
-typedef struct FoldedName {
-    char text[256];
-} FoldedName;
-
-static FoldedName fold_name(const char *name) {
-    FoldedName folded = {""};
-    for (size_t i = 0; name[i] && i + 1 < sizeof folded.text; i++)
-        folded.text[i] = (char)(name[i] == '_' ? ' ' : tolower((unsigned char)name[i]));
-    return folded;
-}
-
-static Status index_classes(LabelReader *reader) {
+Status use_category(LabelReader *reader, const char *name, const char *file, size_t line, int32_t *index) {
     Region *region = &reader->labels->region;
-    int32_t *numbers = REGION_NEW(region, int32_t, reader->decoder->name_count);
-    TRY_ALLOC(numbers);
-    for (size_t i = 0; i < reader->decoder->name_count; i++) {
-        const char *key = region_format(region, "%s", fold_name(reader->decoder->names[i]).text);
-        TRY_ALLOC(key);
-        numbers[i] = map_get(&reader->classes_by_name, key) ? -1 : (int32_t)i;
-        TRY(map_put(&reader->classes_by_name, key, &numbers[i]));
+    int32_t *known = map_get(&reader->categories_by_name, name);
+    if (!known) {
+        Category category = {region_format(region, "%s", name), whole_number(name), .used = true};
+        category.is_named = category.number < 0;
+        if (file) TRY_ALLOC(category.place = region_format(region, "%s, line %zu", file, line));
+        TRY_ALLOC(category.name && (known = REGION_NEW(region, int32_t, 1)));
+        *known = (int32_t)reader->categories.count;
+        TRY(LIST_PUSH(&reader->categories, category));
+        TRY(map_put(&reader->categories_by_name, category.name, known));
     }
+    *index = *known;
     return INGOT_OK;
 }
 
-int32_t class_named(const LabelReader *reader, const char *name) {
-    const int32_t *number = map_get(&reader->classes_by_name, fold_name(name).text);
-    return number ? *number : -1;
+Status use_class_number(LabelReader *reader, double number, const char *file, size_t line, int32_t *index) {
+    if (!(number >= 0 && number < INT32_MAX && number == floor(number)))
+        return FAIL(INGOT_BAD_FILE, "the model has no class %.15g; classes are whole numbers from 0", number);
+    char name[16];
+    snprintf(name, sizeof name, "%d", (int)number);
+    return use_category(reader, name, file, line, index);
 }
 
-Status match_categories(const LabelReader *reader, Category *categories, size_t count) {
-    int classes = reader->decoder->class_count;
-    const Category *unknown = NULL;
-    bool by_number = true, by_position = count == (size_t)classes;
-    for (size_t i = 0; i < count; i++) {
-        Category *category = &categories[i];
-        int32_t named = category->class_id = class_named(reader, category->name);
-        if (named < 0 && category->used && !unknown) unknown = category;
-        by_number &= category->number >= 0 && category->number < class_limit(reader) &&
-                     (named < 0 || named == category->number);
-        by_position &= named < 0 || (size_t)named == i;
+static Status give_model_classes(LabelReader *reader) {
+    if (reader->categories.count == 0) return INGOT_OK;
+    TRY(match_categories(reader));
+    const Category *categories = reader->categories.items;
+    for (size_t i = 0; i < reader->labels->images.count; i++) {
+        LabelledImage *image = &reader->labels->images.items[i];
+        if (reader->decoder->task == INGOT_TASK_CLASSIFY)
+            image->class_id = categories[image->class_id].class_id;
+        for (LabelledBox *box = image->boxes; box && box < image->boxes + image->box_count; box++)
+            box->class_id = categories[box->class_id].class_id;
     }
-    if (!unknown) return INGOT_OK;
-    if (!by_number && !by_position)
-        return FAIL(
-            INGOT_BAD_FILE,
-            "'%s' is not the name of one of the model's %d classes, and the %zu in the labels do not match "
-            "them by number or order either; build the engine with --names that has the labels' names",
-            unknown->name, classes, count);
-    if (!by_number)
-        report_warning(
-            "the model has no class called '%s', so the labels' %zu classes are taken in sorted order",
-            unknown->name, count);
-    for (size_t i = 0; i < count; i++)
-        categories[i].class_id = (int32_t)(by_number ? categories[i].number : (int64_t)i);
     return INGOT_OK;
 }
 
@@ -173,7 +143,8 @@ static Status account_for_rest(LabelReader *reader) {
 
 static void reader_free(LabelReader *reader) {
     map_free(&reader->images_by_name);
-    map_free(&reader->classes_by_name);
+    map_free(&reader->categories_by_name);
+    LIST_FREE(&reader->categories);
 }
 
 Status labels_read(const char *folder, const char *path, const LabelMatching *matching,
@@ -181,12 +152,10 @@ Status labels_read(const char *folder, const char *path, const LabelMatching *ma
     SCOPED(reader_free)
     LabelReader reader = {
         .folder = folder, .path = path, .matching = matching, .decoder = decoder, .labels = labels};
-    if (decoder->class_count <= 0)
-        report_warning(
-            "the engine has no --names, so the labels' class numbers cannot be checked against it");
+    reader.names_source = path ? path : folder;
     TRY(index_images(&reader));
-    TRY(index_classes(&reader));
     TRY(read_format(&reader));
+    TRY(give_model_classes(&reader));
     return account_for_rest(&reader);
 }
 

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/list.h"
+#include "base/name_table.h"
 #include "base/region.h"
 #include "vision/decode/decode.h"
 
@@ -39,6 +40,8 @@ typedef enum LabelKey {
     LABELS_BY_ORDER,   /* of their numbers: 1, 2, 10 */
     LABELS_BY_ALPHABET /* of their names: 1, 10, 2 */
 } LabelKey;
+
+extern const NameTable label_key_names;
 
 /* What the user states of how a data set's classes are the model's. It may be zeroed. */
 typedef struct LabelMatching {

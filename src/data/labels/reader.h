@@ -1,14 +1,33 @@
-/* What the readers of each label format share. */
+/* What the readers of each label format share. A reader gives each label the place of its class among
+ * `categories`, and match_categories then turns those into the model's classes. */
 #pragma once
 
 #include "base/map.h"
 #include "base/path.h"
+#include "data/class_names.h"
 #include "data/labels/labels.h"
 
 typedef struct FoundImage {
     const char *path, *name; /* the name is the path from the folder */
     bool labelled;
 } FoundImage;
+
+/* A class as a data set knows it. It has a name, a number, or both. */
+typedef struct Category {
+    const char *name;
+    int64_t number;    /* negative if it has none */
+    const char *place; /* for messages: the file and line that first use it, or NULL */
+    bool is_named;     /* the name is more than the spelling of its number */
+    bool used;
+    int32_t class_id;
+} Category;
+
+/* What a data set's numbers stand for, where there are no names to compare. */
+typedef enum Numbering {
+    NUMBERS_ARE_CLASSES, /* lists and YOLO files */
+    NUMBERS_ARE_IDS,     /* COCO's may start at 1 and have gaps */
+    NUMBERS_ARE_NAMES    /* of folders, which training code sorts as text */
+} Numbering;
 
 typedef struct LabelReader {
     const char *folder, *path;
@@ -18,7 +37,12 @@ typedef struct LabelReader {
     Labels *labels;
     FoundImage *images;
     size_t image_count;
-    Map images_by_name, classes_by_name;
+    Map images_by_name;
+
+    LIST(Category) categories;
+    Map categories_by_name;
+    Numbering numbering;
+    const char *names_source; /* for messages: where the categories' names come from */
 } LabelReader;
 
 Status read_class_list(LabelReader *reader);
@@ -36,20 +60,20 @@ Status label_image(LabelReader *reader, FoundImage *image, LabelledImage labelle
 /* Counts labels that have no image, and warns of the first few. */
 void note_unmatched(LabelReader *reader, const char *name);
 
-/* Fails unless the model has a class of this number. */
-Status check_class(const LabelReader *reader, double number);
+/* The place of the category that is spelt `name`, which is added if it is new. A name of digits is also its
+ * number. `file` may be NULL. */
+Status use_category(LabelReader *reader, const char *name, const char *file, size_t line, int32_t *index);
 
-/* The one class of the model with this name, in which case does not count and _ is a space; or -1. */
-int32_t class_named(const LabelReader *reader, const char *name);
+/* The same for a number, which must be a whole one. */
+Status use_class_number(LabelReader *reader, double number, const char *file, size_t line, int32_t *index);
 
-/* A class as a data set knows it. */
-typedef struct Category {
-    const char *name;
-    int64_t number; /* negative if it is not known to count from 0 */
-    bool used;
-    int32_t class_id;
-} Category;
+/* ---- yolo_names.c ---- */
 
-/* Sets each used category's class: by name if all are known, else by number, else by position if the model
- * has as many classes. A way that contradicts a known name is never taken. */
-Status match_categories(const LabelReader *reader, Category *categories, size_t count);
+/* Names the categories from the file that a labelling program left among or above the labels, if there is
+ * one. */
+Status name_yolo_categories(LabelReader *reader);
+
+/* ---- matching.c ---- */
+
+/* Sets each used category's class, or fails with a question. docs/accuracy.md has the rules. */
+Status match_categories(LabelReader *reader);

@@ -38,7 +38,7 @@ static void enclose(const double *points, size_t count, double box[4]) {
 }
 
 /* After the class come a centre and a size, which keypoints may follow, or the corners of a polygon. */
-static Status read_object(YoloReader *yolo, const char *line) {
+static Status read_object(YoloReader *yolo, const char *line, const char *path, size_t number) {
     TRY(read_numbers(yolo, line));
     const double *values = yolo->numbers.items + 1;
     size_t count = yolo->numbers.count - 1, keypoints = (size_t)yolo->reader->decoder->keypoint_count;
@@ -46,13 +46,14 @@ static Status read_object(YoloReader *yolo, const char *line) {
     if (!is_box && (count < 6 || count % 2 || keypoints))
         return FAIL(INGOT_BAD_FILE,
                     "expected 'class x y width height' or a polygon, but there are %zu numbers", count + 1);
-    TRY(check_class(yolo->reader, values[-1]));
+    int32_t category;
+    TRY(use_class_number(yolo->reader, values[-1], path, number, &category));
     for (size_t i = 0; i < (is_box ? 4 : count); i++)
         if (values[i] < (is_box && i >= 2 ? 0 : -SLACK) || values[i] > 1 + SLACK)
             return FAIL(INGOT_BAD_FILE,
                         "%g is not between 0 and 1; YOLO labels are fractions of the image's size",
                         values[i]);
-    LabelledBox object = {(int32_t)values[-1],
+    LabelledBox object = {category,
                           false,
                           {values[0] - values[2] / 2, values[1] - values[3] / 2, values[0] + values[2] / 2,
                            values[1] + values[3] / 2}};
@@ -66,7 +67,7 @@ static Status read_objects(YoloReader *yolo, const char *path) {
     TRY(text_read(path, &text, &rest));
     yolo->boxes.count = 0;
     for (size_t number = 1; (line = text_next_line(&rest)); number++)
-        if (*line) TRY_IN(read_object(yolo, line), "%s, line %zu", path, number);
+        if (*line) TRY_IN(read_object(yolo, line, path, number), "%s, line %zu", path, number);
     return INGOT_OK;
 }
 
@@ -79,7 +80,7 @@ static Status label_from_file(YoloReader *yolo, FoundImage *image) {
     const char *stem = without_extension(region, image->name);
     TRY_ALLOC(stem);
     const char *path = map_get(&yolo->by_stem, stem);
-    if (!path) return INGOT_OK;
+    if (!path && !(path = map_get(&yolo->by_stem, image->name))) return INGOT_OK; /* a.jpg.txt */
     TRY(map_put(&yolo->unclaimed, path, NULL));
     TRY(read_objects(yolo, path));
     LabelledImage labelled = {.box_count = yolo->boxes.count};
@@ -117,5 +118,5 @@ Status read_yolo_labels(LabelReader *reader) {
         TRY(label_from_file(&yolo, &reader->images[i]));
     for (size_t i = 0; i < files.count; i++)
         if (map_get(&yolo.unclaimed, files.items[i])) note_unmatched(reader, files.items[i]);
-    return INGOT_OK;
+    return name_yolo_categories(reader);
 }
