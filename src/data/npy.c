@@ -243,13 +243,12 @@ Status npy_open(const char *path, const char *name, ArrayStream **stream, Tensor
     return INGOT_OK;
 }
 
-Status npy_open_raw(const char *path, ArrayStream **stream, size_t *size) {
+Status npy_open_raw(const char *path, ArrayStream **stream, Tensor *bytes) {
     TRY_ALLOC(*stream = memory_alloc_zeroed(1, sizeof(ArrayStream)));
-    Tensor bytes;
-    TRY(raw_read(path, &(*stream)->region, &bytes));
+    TRY(raw_read(path, &(*stream)->region, bytes));
     (*stream)->path = path;
-    (*stream)->preloaded = bytes.data;
-    (*stream)->left = *size = tensor_bytes(&bytes);
+    (*stream)->preloaded = bytes->data;
+    (*stream)->left = tensor_bytes(bytes);
     return INGOT_OK;
 }
 

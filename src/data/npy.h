@@ -33,8 +33,9 @@ typedef struct ArrayStream ArrayStream;
  * Close the stream whether or not this succeeds. */
 Status npy_open(const char *path, const char *name, ArrayStream **stream, Tensor *whole);
 
-/* The same for a raw file, which holds elements and no header. The caller settles their type and shape. */
-Status npy_open_raw(const char *path, ArrayStream **stream, size_t *size);
+/* The same for a raw file, which holds elements and no header. `bytes` shows it as a row of uint8, and the
+ * caller settles the type and shape. */
+Status npy_open_raw(const char *path, ArrayStream **stream, Tensor *bytes);
 
 /* Points `part`, which has the array's type and any shape, at the next elements in row-major order. They last
  * until the next call. */

@@ -1,7 +1,26 @@
 #include "data/raw.h"
 
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
 #include "base/os/file.h"
-#include "base/report.h"
+
+NAME_TABLE(raw_type_names, NULL, "float32", "native");
+
+/* The bits of a small integer are a subnormal float or a NaN, and those of four pixels are mostly a float of
+ * absurd size. Floats that were meant for an integer port are neither. */
+bool raw_holds_integers(const Tensor *bytes, Type type) {
+    const float *values = bytes->data;
+    size_t nonzero = 0, absurd = 0;
+    for (size_t i = 0, count = tensor_bytes(bytes) / sizeof(float); i < count; i++) {
+        uint32_t bits;
+        memcpy(&bits, &values[i], sizeof bits); /* a processor may be set to take subnormals for zero */
+        nonzero += bits << 1 != 0;
+        absurd += bits << 1 != 0 && !(fabsf(values[i]) > 0x1p-32f && fabsf(values[i]) < 0x1p32f);
+    }
+    return !type_is_float(type) && absurd > 0 && 4 * absurd >= nonzero;
+}
 
 Status raw_read(const char *path, Region *region, Tensor *bytes) {
     SCOPED_POINTER(blob_release) Blob *contents = NULL;
@@ -12,13 +31,16 @@ Status raw_read(const char *path, Region *region, Tensor *bytes) {
     return INGOT_OK;
 }
 
-Status raw_write(const char *path, const Tensor *tensor) {
+Status raw_write(const char *path, const Tensor *tensor, RawType stated) {
+    if (stated == RAW_NATIVE) return file_write_bytes(path, tensor->data, tensor_bytes(tensor));
     for (int64_t i = 0, count = type_is_float(tensor->type) ? 0 : shape_count(&tensor->shape); i < count;
          i++) {
-        double value = tensor_get_real(tensor, i);
-        if ((float)value == value) continue;
-        report_warning("%s: float32 cannot hold %.0f exactly; --save keeps the outputs' types", path, value);
-        break;
+        long double value = (long double)tensor_get_integer(tensor, i);
+        if ((float)value != value)
+            return FAIL(INGOT_BAD_OPTION,
+                        "%s: float32 cannot hold %" PRId64
+                        "; add --raw-type native to keep each output's type",
+                        path, tensor_get_integer(tensor, i));
     }
     SCOPED(region_free) Region region = {0};
     Tensor floats = *tensor;

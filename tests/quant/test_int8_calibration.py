@@ -129,9 +129,9 @@ def test_samples_may_differ_in_size(command, tmp_path):
 
 def test_an_ambiguous_layout_is_asked_about(command, tmp_path):
     model = chain(tmp_path / "m.onnx", (1, 3, "h", "w"))
-    assert (
-        "ambiguous" in quantize(command, model, save(tmp_path / "x.npy", random_array(20, 3, 16, 3))).stderr
-    )
+    samples = save(tmp_path / "x.npy", random_array(20, 3, 16, 3))
+    assert "ambiguous" in quantize(command, model, samples, status=1).stderr
+    assert sample_count(quantize(command, model, samples, "--shape", "1x3x16x3")) == 20
 
 
 def with_one(value):
@@ -144,7 +144,7 @@ FAULTS = {
     "0-1 floats": (prepared(FRAMES), RECIPE, 1, "the range is 0-1"),
     "0-1 bytes": (FRAMES // 128, RECIPE, 0, "scaled to the range 0-1 already"),
     "beyond the recipe": (X * 1000, RECIPE, 1, "the recipe of input 'x' gives -2 to 2"),
-    "bytes without a recipe": (FRAMES, [], 0, "unscaled"),
+    "bytes without a recipe": (FRAMES, [], 2, "unscaled"),
     "copies": (FRAMES[[0] * 64], RECIPE, 0, "only 1 of the 64 samples is distinct"),
     "black": (FRAMES * 0, RECIPE, 1, "all black"),
     "mostly black": (FRAMES * np.uint8(np.arange(20) < 5).reshape(-1, 1, 1, 1), RECIPE, 0, "15 of the 20"),

@@ -14,9 +14,7 @@
 
 typedef enum ReaderNote {
     NOTE_KEY = 1,
-    NOTE_TRANSPOSED = 2,
-    NOTE_AMBIGUOUS = 4,
-    NOTE_UNSCALED = 8
+    NOTE_TRANSPOSED = 2
 } ReaderNote;
 
 /* Each note is given once, for the first file that calls for it. */
@@ -92,62 +90,16 @@ static Status open_numpy(InputReader *reader, Tensor *whole) {
     return npy_open(reader->file, key, &reader->array, whole);
 }
 
-/* ---- Raw files ---- */
-
-/* A raw file has only its size to say what it holds: the input's own type or, as vendors' tools write it,
- * float32. The size can also settle one free axis. With several, the shape is the one that was tuned for. */
-static Status fit_raw_to_port(const ingot_port *port, size_t size, Tensor *tensor) {
-    *tensor = (Tensor){port->type, port->opt_shape};
-    Tensor floats = {INGOT_FLOAT32, port->opt_shape};
-    size_t own_size = tensor_bytes(tensor);
-    if (size == own_size) return INGOT_OK;
-    int free_axes = 0, axis = 0;
-    for (int i = 0; i < tensor->shape.rank; i++)
-        if (port->min_shape.dims[i] != port->max_shape.dims[i]) free_axes++, axis = i;
-    if (size == tensor_bytes(&floats)) {
-        *tensor = floats;
-        return free_axes == 0 ? INGOT_OK
-                              : FAIL(INGOT_BAD_INPUT,
-                                     "its %zu bytes could be float32 %s, or %s of another size; use a .npy "
-                                     "file, or fix the shape",
-                                     size, SHAPE_TEXT(&floats.shape), ingot_type_name(port->type));
-    }
-    size_t slice = free_axes == 1 && own_size ? own_size / (size_t)tensor->shape.dims[axis] : 0;
-    if (!slice || !size || size % slice)
-        return FAIL(
-            INGOT_BAD_INPUT, "it has %zu bytes, but input '%s' (%s %s) takes %zu%s", size, port->name,
-            ingot_type_name(port->type), SHAPE_TEXT(&tensor->shape), own_size,
-            free_axes > 1
-                ? "; for another shape, give a .npy file, or build with --shape or, for frames, --source-size"
-                : "");
-    tensor->shape.dims[axis] = (int64_t)(size / slice);
-    return INGOT_OK;
-}
-
-/* A raw file is one sample. For the model itself it may also hold the model's own tensor, or one item. */
-static Status fit_raw(const InputReader *reader, size_t size, Tensor *whole) {
-    const InputSpec *spec = reader->spec;
-    ingot_port given = ports_given(reader->input, spec);
-    Tensor forms[] = {
-        {given.type, given.opt_shape}, {reader->input->tensor.type, spec->opt}, {INGOT_FLOAT32, spec->opt}};
-    for (size_t i = 0; reader->form == AS_MODEL_TAKES && i < 2 * COUNT_OF(forms); i++) {
-        *whole = forms[i % COUNT_OF(forms)];
-        if (i >= COUNT_OF(forms) && whole->shape.rank == 4) whole->shape.dims[0] = 1;
-        if (tensor_bytes(whole) == size) return INGOT_OK;
-    }
-    return fit_raw_to_port(&given, size, whole);
-}
-
 static Status open_raw(InputReader *reader, Tensor *whole) {
-    size_t size;
+    Tensor bytes;
     TRY(choose_key(reader, &(Texts){0}, &(const char *){NULL}));
     if (reader->stride > 1)
         return FAIL(INGOT_BAD_INPUT,
                     "%s is raw, so it does not say how it holds the parts of input '%s'; give a .npy file, "
                     "or a file for each part",
                     reader->file, reader->part.whole);
-    TRY(npy_open_raw(reader->file, &reader->array, &size));
-    TRY_IN(fit_raw(reader, size, whole), "%s", reader->file);
+    TRY(npy_open_raw(reader->file, &reader->array, &bytes));
+    TRY_IN(input_reader_fit_raw(reader, &bytes, whole), "%s", reader->file);
     return INGOT_OK;
 }
 
@@ -219,7 +171,7 @@ static bool accepts(const InputSpec *spec, const Shape *last) {
     return true;
 }
 
-/* An image may come with its channels at the other end. */
+/* An image may come with its channels at the other end. A shape that the input takes is the input's own. */
 static bool fit_item(InputReader *reader, const Shape *item) {
     const InputSpec *spec = reader->spec;
     const int64_t *dims = item->dims;
@@ -232,11 +184,8 @@ static bool fit_item(InputReader *reader, const Shape *item) {
     bool as_it_is = accepts(spec, item), when_turned = accepts(spec, &turned);
     reader->layout.transposed = !as_it_is && when_turned;
     reader->layout.to_last = wants_last;
-    if (as_it_is && when_turned && dims[0] == dims[2] && dims[0] > 1 && dims[0] <= 4 &&
-        is_due(reader, NOTE_AMBIGUOUS))
-        report_warning("%s fits input '%s' as NCHW and as NHWC, so its layout is ambiguous. Is it "
-                       "the model's? If not, transpose it",
-                       reader->file, reader->input->name);
+    reader->layout.fits_either_way =
+        as_it_is && when_turned && dims[0] == dims[2] && dims[0] == 3 && dims[1] > 4;
     return as_it_is || when_turned;
 }
 
@@ -283,15 +232,20 @@ static Status fail_for_shape(const InputReader *reader, const Shape *shape) {
 
 /* Floats stay floats, and integers and booleans do not become them. The exceptions are raw float32, which
  * vendors' tools write for any type, and calibration data, where either may stand for the other. */
-static Status check_type(InputReader *reader, Type found, Type wanted) {
+static Status check_type(const InputReader *reader, Type found, Type wanted) {
     bool calibrates = reader->form == AS_MODEL_TAKES && (!type_is_float(found) || reader->spec->has_recipe);
     if (type_is_float(found) != type_is_float(wanted) && !reader->is_raw && !calibrates)
         return FAIL(INGOT_BAD_INPUT, "%s is %s, but input '%s' takes %s; convert and scale it first",
                     reader->file, ingot_type_name(found), reader->input->name, ingot_type_name(wanted));
-    if (found == INGOT_UINT8 && type_is_float(wanted) && is_due(reader, NOTE_UNSCALED))
-        report_warning("the uint8 values in %s go into input '%s' unscaled. If they are pixels, give the "
-                       "recipe: --scale, --mean and --std",
-                       reader->file, reader->input->name);
+    const Shape *item = &reader->layout.item.shape;
+    bool is_picture = item->rank == 3 &&
+                      (min64(item->dims[0], item->dims[2]) == 1 || item->dims[0] == 3 || item->dims[2] == 3);
+    if (found == INGOT_UINT8 && type_is_float(wanted) && is_picture)
+        return FAIL(
+            INGOT_BAD_OPTION,
+            "%s holds uint8 pixels, which would go into input '%s' unscaled; give the training code's "
+            "--scale, --mean and --std, or --scale 1 if the model takes 0-255",
+            reader->file, reader->input->name);
     return INGOT_OK;
 }
 
@@ -330,6 +284,12 @@ static Status fit_array(InputReader *reader, const Tensor *whole) {
     reader->layout = (ArrayLayout){{whole->type}};
     if (!fit_tensors(reader, shape) && !fit_without_unit_axes(reader, shape))
         return fail_for_shape(reader, shape);
+    if (layout->fits_either_way && reader->form == AS_MODEL_TAKES)
+        return FAIL(
+            INGOT_BAD_INPUT,
+            "%s has the shape %s, which is ambiguous: input '%s' takes it as NCHW and as NHWC; give the "
+            "input's own shape with --shape",
+            reader->file, SHAPE_TEXT(shape), reader->input->name);
     return check_type(reader, whole->type, reader->input->tensor.type);
 }
 

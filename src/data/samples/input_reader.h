@@ -3,6 +3,7 @@
 #pragma once
 
 #include "data/npy.h"
+#include "data/raw.h"
 #include "media/source.h"
 #include "runtime/file/engine_def.h"
 
@@ -14,12 +15,13 @@ typedef enum SampleForm {
 
 /* How the elements of an array become the input's. */
 typedef struct ArrayLayout {
-    Tensor item;     /* the type and shape of one item of a batch, as it is stored */
-    int64_t items;   /* in the array */
-    int64_t batch;   /* in one sample */
-    bool transposed; /* it has its channels at the other end */
-    bool to_last;    /* they move from first to last, and not the reverse */
-    bool is_frame;   /* pixels of this format, which go through the recipe */
+    Tensor item;          /* the type and shape of one item of a batch, as it is stored */
+    int64_t items;        /* in the array */
+    int64_t batch;        /* in one sample */
+    bool transposed;      /* it has its channels at the other end */
+    bool to_last;         /* they move from first to last, and not the reverse */
+    bool fits_either_way; /* a colour picture, as it is and transposed */
+    bool is_frame;        /* pixels of this format, which go through the recipe */
     ingot_pixel_format format;
     bool lacks_batch_axis; /* it is a single frame */
 } ArrayLayout;
@@ -38,6 +40,7 @@ typedef struct InputReader {
     const InputSpec *spec;
     const char *flag; /* the option that names the data */
     SampleForm form;
+    RawType raw_type;
     SplitPart part;
     Texts files;
     bool for_whole;    /* the user gave them for the input that this is a part of */
@@ -84,6 +87,11 @@ void input_reader_free(InputReader *reader);
 static inline bool input_reader_keeps_frames(const InputReader *reader) {
     return reader->form != AS_MODEL_TAKES && reader->spec->takes_frames;
 }
+
+/* ---- raw_shape.c ---- */
+
+/* Settles the type and shape of the raw file whose bytes these are, or asks. */
+Status input_reader_fit_raw(const InputReader *reader, const Tensor *bytes, Tensor *whole);
 
 /* ---- arrays.c ---- */
 

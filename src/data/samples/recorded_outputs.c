@@ -60,12 +60,16 @@ void recorded_close(RecordedOutputs *recorded) {
 
 /* ---- Opening a part ---- */
 
-/* Float32 or, where only that fits, the output's own type. If neither does, it is a row of floats. */
-static Status open_raw(RecordedArray *array, const Tensor *like) {
-    size_t size;
-    TRY(npy_open_raw(array->path, &array->stream, &size));
+/* Float32 or, where the user, its size or its bits say so, the output's own type. If that does not fit, it is
+ * a row of floats. */
+static Status open_raw(RecordedArray *array, const Tensor *like, RawType stated) {
+    Tensor bytes;
+    TRY(npy_open_raw(array->path, &array->stream, &bytes));
+    size_t size = tensor_bytes(&bytes);
     array->whole = (Tensor){INGOT_FLOAT32, like->shape};
-    if (size != tensor_bytes(&array->whole)) array->whole.type = like->type;
+    bool is_native = size != tensor_bytes(&array->whole) ||
+                     (size == tensor_bytes(like) && raw_holds_integers(&bytes, like->type));
+    if (stated ? stated == RAW_NATIVE : is_native) array->whole.type = like->type;
     if (size == tensor_bytes(&array->whole)) return INGOT_OK;
     array->whole = (Tensor){INGOT_FLOAT32, {1, {(int64_t)(size / sizeof(float))}}};
     if (size % sizeof(float) == 0) return INGOT_OK;
@@ -92,7 +96,8 @@ static Status open_output(RecordedOutputs *recorded, const char *part, size_t in
     if (!find_file(recorded, part, index))
         return FAIL(INGOT_BAD_INPUT, "%s/%s is missing, for output '%s'", part, recorded->raw_names[index],
                     name);
-    return is_numpy_file(array->path) ? open_numpy(array, array->path, name, true) : open_raw(array, like);
+    return is_numpy_file(array->path) ? open_numpy(array, array->path, name, true)
+                                      : open_raw(array, like, recorded->raw_type);
 }
 
 /* ---- Cutting samples ---- */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "data/input_list.h"
+#include "data/raw.h"
 
 typedef struct RecordedArray RecordedArray;
 
@@ -10,6 +11,7 @@ typedef struct RecordedArray RecordedArray;
 typedef struct RecordedOutputs {
     const char *path;
     const Graph *model;
+    RawType raw_type;
     Region region;
     Texts parts;            /* files or folders, each with all outputs of one or more samples */
     const char **raw_names; /* of each output's file in a folder */

@@ -28,8 +28,8 @@ Status samples_open(const DataSource *source, const EngineDef *def, SampleForm f
     TRY_ALLOC(samples->readers = REGION_NEW(&samples->region, InputReader, count));
     samples->input_count = count;
     for (size_t i = 0; i < count; i++)
-        samples->readers[i] =
-            (InputReader){def, i, def->model->inputs.items[i], &def->inputs[i], samples->flag, form};
+        samples->readers[i] = (InputReader){
+            def, i, def->model->inputs.items[i], &def->inputs[i], samples->flag, form, source->raw_type};
     for (size_t i = 0; i < source->splits.count; i++)
         TRY(find_parts(samples, &source->splits, &source->splits.items[i]));
     return source->paths.count ? samples_find_files(source, samples) : INGOT_OK;

@@ -11,6 +11,7 @@ typedef struct DataSource {
     const char *flag; /* for messages: "--calib" */
     Texts paths;      /* each is PATH or INPUT=PATH, which only the model's inputs can tell apart */
     Splits splits;    /* of the model, so that the data for a whole input can feed its parts */
+    RawType raw_type;
 } DataSource;
 
 /* What one call is given: a frame, or else a tensor for each input. */

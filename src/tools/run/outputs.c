@@ -38,8 +38,8 @@ static ResultPath result_path(const RunSession *run, size_t index, const char *f
 static Status write_outputs(const RunSession *run, size_t index, const ingot_result *result) {
     for (size_t i = 0; run->output_dir && i < ingot_result_output_count(result); i++)
         if (run->result_files[i])
-            TRY(raw_write(result_path(run, index, run->result_files[i]).text,
-                          ingot_result_output(result, i)));
+            TRY(raw_write(result_path(run, index, run->result_files[i]).text, ingot_result_output(result, i),
+                          RAW_UNSTATED));
     return run->save ? save_outputs(run, result) : INGOT_OK;
 }
 
