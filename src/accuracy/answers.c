@@ -184,11 +184,35 @@ static Status decode_and_add(Answers *answers, DecodeJob job, bool for_drift, co
     return INGOT_OK;
 }
 
-Status answers_add(Answers *answers, DecodeJob job, const Tensor *actual, const Tensor *expected) {
+static Status add_picture(Answers *answers, DecodeJob job, const Tensor *actual, const Tensor *expected) {
     job.outputs = actual;
     job.options.top_k = 1;
     TRY(decode_and_add(answers, job, false, expected));
     job.options.confidence = LOWEST_SCORE;
     job.options.top_k = INT32_MAX;
     return task_has_drift(job.decoder->task) ? decode_and_add(answers, job, true, expected) : INGOT_OK;
+}
+
+static Tensor picture_of(Tensor batch, int64_t index) {
+    batch.shape.dims[0] = 1;
+    batch.data = (char *)batch.data + (size_t)index * tensor_bytes(&batch);
+    return batch;
+}
+
+Status answers_add(Answers *answers, DecodeJob job, int64_t batch, const Tensor *actual,
+                   const Tensor *expected) {
+    size_t count = job.output_count;
+    for (size_t i = 0; i < count; i++)
+        if (expected[i].shape.rank == 0 || expected[i].shape.dims[0] != batch) batch = 1;
+    if (batch <= 1) return add_picture(answers, job, actual, expected);
+    SCOPED_POINTER(memory_free) Tensor *pictures = memory_alloc(2 * count, sizeof(Tensor));
+    TRY_ALLOC(pictures);
+    for (int64_t index = 0; index < batch; index++) {
+        for (size_t i = 0; i < count; i++) {
+            pictures[i] = picture_of(actual[i], index);
+            pictures[count + i] = picture_of(expected[i], index);
+        }
+        TRY(add_picture(answers, job, pictures, pictures + count));
+    }
+    return INGOT_OK;
 }

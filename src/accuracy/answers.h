@@ -24,8 +24,14 @@ typedef struct Answers {
 
 bool task_has_drift(ingot_task task);
 
-/* Adds a sample, whose two sides have the same shapes. The job's options decide what agreement counts. */
-Status answers_add(Answers *answers, DecodeJob job, const Tensor *actual, const Tensor *expected);
+/* Adds a sample, whose two sides have the same shapes. The job's options decide what agreement counts. If the
+ * inputs held a `batch` of several pictures and each output has as many, all are added. */
+Status answers_add(Answers *answers, DecodeJob job, int64_t batch, const Tensor *actual,
+                   const Tensor *expected);
+
+static inline int64_t batch_of_pictures(const Shape *input) {
+    return input->rank == 4 ? input->dims[0] : 1;
+}
 
 /* The answers that both give, among those of the side that gives more. NaN if there are none. */
 double answers_agreement_percent(const Answers *answers);

@@ -7,13 +7,15 @@ enum {
 Status comparison_add(Comparison *c, const Tensor *actual, const Tensor *expected, const DecodeJob *job) {
     size_t count = c->model->outputs.count;
     if (!c->outputs) TRY_ALLOC(c->outputs = REGION_NEW(c->region, Difference, count));
+    if (!c->continuity) TRY_ALLOC(c->continuity = continuity_of_values(c->model, c->region));
     bool decodes = job && job->decoder->task != INGOT_TASK_NONE;
     for (size_t i = 0; i < count; i++) {
+        c->outputs[i].hints.are_alike = job && job->decoder->task == INGOT_TASK_CLASSIFY;
         if (c->pairs_ties) difference_pair_ties(&actual[i], &expected[i]);
         TRY(difference_add(&c->outputs[i], &actual[i], &expected[i], c->region));
-        decodes &= c->outputs[i].flaw != FLAW_SHAPE;
+        decodes &= !difference_is_beyond_measure(&c->outputs[i]);
     }
-    return decodes ? answers_add(&c->answers, *job, actual, expected) : INGOT_OK;
+    return decodes ? answers_add(&c->answers, *job, c->batch, actual, expected) : INGOT_OK;
 }
 
 /* Adds to a message that says what was measured. */
@@ -31,6 +33,17 @@ static bool has_signal(const Comparison *c, size_t index) {
     for (size_t i = 0; i < c->model->outputs.count; i++)
         if (c->outputs[i].actual_energy > 0 && (i == index || (type && !type_is_float(type)))) return true;
     return false;
+}
+
+static Status judge_parts(const Difference *difference, const Tolerances *limits) {
+    WorstError channel = difference_worst_noise(difference), sample = difference_worst_sample(difference);
+    if (channel.share > limits->max_channel_l2)
+        return MISS(limits->max_channel_l2, "--max-noise", "it has a relative L2 error of %.3g in %s",
+                    channel.share, CHANNEL_TEXT(&channel));
+    if (sample.share > limits->max_sample_l2)
+        return MISS(limits->max_sample_l2, "--max-noise", "sample %zu has a relative L2 error of %.3g in %s",
+                    sample.sample, sample.share, CHANNEL_TEXT(&sample));
+    return INGOT_OK;
 }
 
 Status comparison_judge_output(const Comparison *c, size_t index, const Tolerances *limits) {
@@ -57,7 +70,8 @@ Status comparison_judge_output(const Comparison *c, size_t index, const Toleranc
     if (fmax(gain, 1 / gain) > limits->max_gain)
         return MISS(gain > 1 ? limits->max_gain : 1 / limits->max_gain, NULL,
                     "it has %.3g times the expected magnitude", gain);
-    return INGOT_OK;
+    /* After a selection, one row that comes or goes moves all the others. */
+    return comparison_continuity(c, index) == VALUE_SELECTED ? INGOT_OK : judge_parts(difference, limits);
 }
 
 Status comparison_judge_answers(const Comparison *c, const Tolerances *limits) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "accuracy/answers.h"
+#include "accuracy/continuity.h"
 #include "accuracy/difference.h"
 #include "accuracy/tolerances.h"
 #include "graph/graph.h"
@@ -13,13 +14,20 @@ typedef struct Comparison {
     Region *region;     /* for all that the comparison needs */
     bool pairs_ties;    /* actual rows may be moved; see difference_pair_ties() */
     bool needs_signal;  /* an output that is all zeros on both sides proves nothing, and fails */
+    int64_t batch;      /* see answers_add() */
 
     Difference *outputs;
+    Continuity *continuity; /* of each of the model's values, by id */
     Answers answers;
 } Comparison;
 
 /* Adds a sample. Both sides are also decoded as `job` says, unless that is NULL or has no task. */
 Status comparison_add(Comparison *c, const Tensor *actual, const Tensor *expected, const DecodeJob *job);
+
+/* Of an output, after at least one sample. */
+static inline Continuity comparison_continuity(const Comparison *c, size_t index) {
+    return c->continuity[c->model->outputs.items[index].value->id];
+}
 
 /* After at least one sample, these give INGOT_OK, or INGOT_LIMIT_MISSED with the reason as the message. The
  * last judges all outputs and then the answers, and names the first that fails. */

@@ -8,44 +8,27 @@
 #include "graph/elements.h"
 
 enum {
-    FEW_VALUES = 8,
-    MANY_CHANNELS = 32,
-    FURTHEST_TIE = 512 /* in rows, which keeps pairing linear */
+    MOST_UNEXPECTED_CHANNELS = 1024, /* along an axis that the shape does not suggest */
+    FURTHEST_TIE = 512               /* in rows, which keeps pairing linear */
 };
 
 /* ---- Gathering ---- */
 
-/* Axis 1, unless the shape looks channels-last: [batch, anchors, values] or [batch, size, size, few]. */
+/* Axis 1, unless the shape looks channels-last: [batch, anchors, values], [batch, height, width, few] or
+ * [batch, size, size, any]. */
 static int channel_axis(const Shape *shape) {
     const int64_t *dims = shape->dims;
     if (shape->rank == 3 && dims[2] < dims[1]) return 2;
-    if (shape->rank == 4 && dims[3] <= 4 && min64(dims[1], dims[2]) > 4) return 3;
-    return 1;
+    if (shape->rank != 4 || min64(dims[1], dims[2]) <= 4) return 1;
+    return dims[3] <= 4 || (dims[1] == dims[2] && dims[2] != dims[3]) ? 3 : 1;
 }
 
-static ChannelError merged(const ChannelError *channels, size_t count) {
-    ChannelError all = {INFINITY, -INFINITY};
-    for (const ChannelError *channel = channels; channel < channels + count; channel++) {
-        all.low = fmin(all.low, channel->low);
-        all.high = fmax(all.high, channel->high);
-        if (channel->error > all.error) all.error = channel->error, all.sample = channel->sample;
-    }
-    return all;
-}
-
-/* Without a steady number of channels, there is one. */
-static Status settle_channels(Difference *difference, const Shape *shape, Region *region) {
-    if (!difference->channels) difference->axis = channel_axis(shape);
-    size_t count = difference->axis < shape->rank ? (size_t)shape->dims[difference->axis] : 1;
-    if (!difference->channels) {
-        TRY_ALLOC(difference->channels = REGION_NEW(region, ChannelError, count));
-        while (difference->channel_count < count)
-            difference->channels[difference->channel_count++] = (ChannelError){INFINITY, -INFINITY};
-    } else if (count != difference->channel_count) {
-        difference->channels[0] = merged(difference->channels, difference->channel_count);
-        difference->channel_count = 1;
-    }
-    return INGOT_OK;
+static void choose_slicings(Difference *difference, const Shape *shape) {
+    int usual = channel_axis(shape);
+    difference->slices[difference->slicing_count++].axis = usual;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (axis != usual && shape->dims[axis] > 1 && shape->dims[axis] <= MOST_UNEXPECTED_CHANNELS)
+            difference->slices[difference->slicing_count++].axis = axis;
 }
 
 static void note_flaw(Difference *difference, Flaw flaw) {
@@ -55,27 +38,19 @@ static void note_flaw(Difference *difference, Flaw flaw) {
 }
 
 static void add_values(Difference *difference, const Tensor *actual, const Tensor *expected) {
-    const Shape *shape = &expected->shape;
-    int64_t count = shape_count(shape), channels = max64((int64_t)difference->channel_count, 1);
-    int64_t run = channels > 1 ? shape_product(shape, difference->axis + 1, shape->rank) : count;
-    double product = 0, actual_energy = 0, expected_energy = 0;
-    for (int64_t start = 0; start < count; start += run) {
-        ChannelError *channel = &difference->channels[start / run % channels];
-        for (int64_t i = start; i < start + run; i++) {
-            double got = real_at(actual, i), wanted = real_at(expected, i), error = fabs(got - wanted);
-            if (!isfinite(error)) {
-                difference->expects_non_finite |= !isfinite(wanted);
-                if (got != wanted) note_flaw(difference, FLAW_NOT_FINITE);
-                continue;
-            }
-            if (wanted < channel->low) channel->low = wanted;
-            if (wanted > channel->high) channel->high = wanted;
-            if (error > channel->error) channel->error = error, channel->sample = difference->sample_count;
-            product += got * wanted;
-            actual_energy += got * got;
-            expected_energy += wanted * wanted;
-            difference->error_energy += error * error;
+    double product = 0, actual_energy = 0, expected_energy = 0, error_energy = 0;
+    for (int64_t i = 0, count = shape_count(&expected->shape); i < count; i++) {
+        double got = real_at(actual, i), wanted = real_at(expected, i), error = got - wanted;
+        if (!isfinite(error)) {
+            difference->expects_non_finite |= !isfinite(wanted);
+            difference->expects_nan |= isnan(wanted);
+            if (got != wanted) note_flaw(difference, FLAW_NOT_FINITE);
+            continue;
         }
+        product += got * wanted;
+        actual_energy += got * got;
+        expected_energy += wanted * wanted;
+        error_energy += error * error;
     }
     if ((actual_energy == 0) != (expected_energy == 0)) note_flaw(difference, FLAW_ALL_ZERO);
     double norms = sqrt(actual_energy) * sqrt(expected_energy);
@@ -83,7 +58,8 @@ static void add_values(Difference *difference, const Tensor *actual, const Tenso
         difference->cosine = fmin(difference->cosine, norms > 0 ? product / norms : 0);
     difference->actual_energy += actual_energy;
     difference->expected_energy += expected_energy;
-    difference->value_count += count;
+    difference->error_energy += error_energy;
+    ratio_add(&difference->noise_by_sample, error_energy, expected_energy);
 }
 
 Status difference_add(Difference *difference, const Tensor *actual, const Tensor *expected, Region *region) {
@@ -95,7 +71,9 @@ Status difference_add(Difference *difference, const Tensor *actual, const Tensor
     if (!shape_equal(&actual->shape, &expected->shape)) {
         note_flaw(difference, FLAW_SHAPE);
     } else if (shape_count(&expected->shape) > 0) {
-        TRY(settle_channels(difference, &expected->shape, region));
+        if (region && difference->slicing_count == 0) choose_slicings(difference, &expected->shape);
+        for (int i = 0; i < difference->slicing_count; i++)
+            TRY(channels_add(&difference->slices[i], actual, expected, difference->sample_count, region));
         add_values(difference, actual, expected);
     }
     difference->sample_count++;
@@ -104,40 +82,45 @@ Status difference_add(Difference *difference, const Tensor *actual, const Tensor
 
 /* ---- Measures ---- */
 
-static bool is_beyond_measure(const Difference *difference) {
+bool difference_is_beyond_measure(const Difference *difference) {
     return difference->flaw == FLAW_SHAPE || difference->flaw == FLAW_NOT_FINITE;
 }
 
-static double magnitude_of(const ChannelError *channel) {
-    return channel->low <= channel->high ? fmax(-channel->low, channel->high) : 0;
-}
+typedef WorstError (*ChannelMeasure)(const ChannelSet *channels, ValueHints hints);
 
-WorstError difference_worst(const Difference *difference, double range_floor) {
-    if (is_beyond_measure(difference)) return (WorstError){INFINITY, -1, difference->flawed_sample};
-    WorstError worst = {0, -1};
-    size_t count = difference->channel_count;
-    if (count == 0) return worst;
-    ChannelError all = merged(difference->channels, count);
-    double whole = magnitude_of(&all) > 0 ? fmin(magnitude_of(&all), 1) : 1;
-    /* One value has no range. Among many channels of a few values, some have next to none by chance. */
-    int64_t values = difference->value_count / (int64_t)count;
-    bool as_one = count == 1 || values == 1 || (values < FEW_VALUES && count > MANY_CHANNELS);
-    for (size_t i = 0; i < (as_one ? 1 : count); i++) {
-        const ChannelError *channel = as_one ? &all : &difference->channels[i];
-        double range = fmax(channel->high - channel->low, range_floor * fmax(magnitude_of(channel), whole));
-        if (channel->error / range > worst.share)
-            worst = (WorstError){channel->error / range, as_one ? -1 : (int64_t)i, channel->sample};
+static WorstError worst_of(const Difference *difference, ChannelMeasure measure, ValueHints hints) {
+    if (difference_is_beyond_measure(difference))
+        return (WorstError){INFINITY, -1, difference->flawed_sample, .spread = NAN};
+    WorstError worst = measure(difference->slices, hints);
+    size_t families = channels_count_families(difference->slices);
+    for (int i = 1; i < difference->slicing_count; i++) {
+        if (channels_count_families(&difference->slices[i]) <= families) continue;
+        WorstError other = measure(&difference->slices[i], hints);
+        if (other.share > worst.share) worst = other;
     }
     return worst;
 }
 
+WorstError difference_worst(const Difference *difference, double range_floor) {
+    return worst_of(difference, channels_worst_error, (ValueHints){.range_floor = range_floor});
+}
+
+WorstError difference_worst_noise(const Difference *difference) {
+    return worst_of(difference, channels_worst_noise, difference->hints);
+}
+
+WorstError difference_worst_sample(const Difference *difference) {
+    return worst_of(difference, channels_worst_sample, difference->hints);
+}
+
 double difference_magnitude(const Difference *difference) {
-    return is_beyond_measure(difference) ? NAN
-                                         : sqrt(difference->actual_energy / difference->expected_energy);
+    return difference_is_beyond_measure(difference)
+               ? NAN
+               : sqrt(difference->actual_energy / difference->expected_energy);
 }
 
 double difference_relative_l2(const Difference *difference) {
-    if (is_beyond_measure(difference)) return INFINITY;
+    if (difference_is_beyond_measure(difference)) return INFINITY;
     if (difference->error_energy == 0) return 0;
     return difference->expected_energy > 0 ? sqrt(difference->error_energy / difference->expected_energy) : 1;
 }

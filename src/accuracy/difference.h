@@ -1,11 +1,8 @@
-/* The largest error, cosine similarity and relative L2 error of a tensor, over any number of samples, in
- * memory that does not grow.
- *
- * The error is taken channel by channel, as a share of each channel's range: a detector's output mixes boxes
- * of 0-640 with scores of 0-1, and one measure for the whole tensor would not see wrong scores. */
+/* How far a tensor is from the expected one, as a whole and channel by channel, over any number of samples,
+ * in memory that does not grow. */
 #pragma once
 
-#include "graph/tensor.h"
+#include "accuracy/channels.h"
 
 /* What no measure can express. */
 typedef enum Flaw {
@@ -15,40 +12,32 @@ typedef enum Flaw {
     FLAW_ALL_ZERO    /* on one side only, in some sample */
 } Flaw;
 
-typedef struct ChannelError {
-    double low, high; /* of the expected values */
-    double error;     /* the largest */
-    size_t sample;    /* that has it */
-} ChannelError;
-
 /* A zeroed Difference is empty. */
 typedef struct Difference {
     size_t sample_count;
     Flaw flaw; /* the first */
     size_t flawed_sample;
-    bool expects_non_finite;
+    bool expects_non_finite, expects_nan;
     Shape actual_shape, expected_shape;                  /* of that sample, or else of the last */
     double cosine;                                       /* the lowest of any sample */
     double actual_energy, expected_energy, error_energy; /* sums of squares */
-    int axis;                                            /* of the channels */
-    ChannelError *channels;
-    size_t channel_count;
-    int64_t value_count;
+    Ratio noise_by_sample;                               /* the last of those over the second */
+    ChannelSet slices[INGOT_MAX_RANK];                   /* first along the axis that the shape suggests */
+    int slicing_count;
+    ValueHints hints; /* the caller may set these */
 } Difference;
 
-/* The tensors may be of different types. The channels lie in `region`. */
+/* The tensors may be of different types. The channels lie in `region`; with NULL they are not measured. */
 Status difference_add(Difference *difference, const Tensor *actual, const Tensor *expected, Region *region);
 
-typedef struct WorstError {
-    double share;    /* of the channel's range; infinite after a flaw in shape or finiteness */
-    int64_t channel; /* -1 if the tensor is taken as one */
-    size_t sample;
-} WorstError;
+/* After a flaw in shape or finiteness. */
+bool difference_is_beyond_measure(const Difference *difference);
 
-/* A channel that hardly varies counts as having a range of `range_floor` times its own magnitude, or the
- * whole tensor's (up to 1) if that is more. */
-
+/* The measures of channels.h, which are then infinite. A shape only suggests
+ * where the channels lie, so any other axis along which the values fall into more families counts too. */
 WorstError difference_worst(const Difference *difference, double range_floor);
+WorstError difference_worst_noise(const Difference *difference);
+WorstError difference_worst_sample(const Difference *difference);
 
 /* The L2 norm of the actual values, and that of the error, over that of the expected ones. */
 double difference_magnitude(const Difference *difference);

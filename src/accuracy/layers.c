@@ -92,10 +92,9 @@ static Status measure_group(LayerComparison *c, size_t first, size_t count) {
     SCOPED_POINTER(ingot_result_free) ingot_result *actual = NULL, *expected = NULL;
     TRY(compute(c, NULL, (ValueIds){c->ours + first, count}, &actual));
     TRY(compute(c, c->source, (ValueIds){c->theirs + first, count}, &expected));
-    SCOPED(region_free) Region region = {0};
     for (size_t i = 0; i < count; i++) {
         Difference difference = {0};
-        TRY(difference_add(&difference, &actual->outputs.items[i], &expected->outputs.items[i], &region));
+        TRY(difference_add(&difference, &actual->outputs.items[i], &expected->outputs.items[i], NULL));
         c->layers[first + i].error = difference_relative_l2(&difference);
     }
     return INGOT_OK;

@@ -36,6 +36,16 @@ Status scratch_run(const Graph *model, const Tensor *inputs, int threads, ingot_
     return ingot_run(engine, inputs, model->inputs.count, result);
 }
 
+Status scratch_take_tactics(const EngineDef *def, EngineDef *copy) {
+    copy->device = def->device;
+    blob_retain(copy->device.kernels);
+    copy->policy = def->policy;
+    copy->tuned_threads = def->tuned_threads;
+    for (size_t i = 0; i < def->choices.list.count; i++)
+        TRY(choices_put(&copy->choices, def->choices.list.items[i]));
+    return INGOT_OK;
+}
+
 Status scratch_engine_like(const Engine *original, const Graph *reference, const ValueIds *exposed,
                            Engine **engine) {
     const EngineDef *def = engine_def(original);
@@ -52,12 +62,7 @@ Status scratch_engine_like(const Engine *original, const Graph *reference, const
         copy->policy.filter = "-all";
         return start(TAKE(copy), engine_threads(original), NULL, engine);
     }
-    copy->device = def->device;
-    blob_retain(copy->device.kernels);
-    copy->policy = def->policy;
-    copy->tuned_threads = def->tuned_threads;
-    for (size_t i = 0; i < def->choices.list.count; i++)
-        TRY(choices_put(&copy->choices, def->choices.list.items[i]));
+    TRY(scratch_take_tactics(def, copy));
     return start(TAKE(copy), engine_threads(original), ingot_engine_device(original), engine);
 }
 

@@ -15,6 +15,9 @@ Status scratch_engine_create(const EngineDef *def, const Graph *model, const Val
 /* Runs `model` once on such an engine. */
 Status scratch_run(const Graph *model, const Tensor *inputs, int threads, ingot_result **result);
 
+/* Gives a copy the device, tactics and kernels of `def`. */
+Status scratch_take_tactics(const EngineDef *def, EngineDef *copy);
+
 /* An engine that is called as `original` is, and decodes nothing. With a `reference` model it is the
  * reference engine, which runs that node by node on reference kernels. With NULL, it runs the original's
  * model on the same device and tactics. `exposed` values of whichever model, unless NULL, replace the

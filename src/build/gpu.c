@@ -8,10 +8,6 @@
 #include "base/arith.h"
 #include "base/report.h"
 
-/* A sample is noise, which a model may amplify more than it does real data. So a build only warns, unless the
- * error is this many times its limit. */
-#define GROSS_FACTOR 10
-
 Status gpu_build_choose(const BuildConfig *config, EngineDef *def) {
     const char *name = config->device;
     if (!name || strcasecmp(name, "cpu") == 0) return INGOT_OK;
@@ -26,54 +22,103 @@ Status gpu_build_choose(const BuildConfig *config, EngineDef *def) {
     return INGOT_OK;
 }
 
-/* Whether the last bit of one value can change an output by much. */
-static bool is_discontinuous(const Graph *model) {
-    FOR_EACH_NODE (node, model)
-        if (NODE_IS_ANY(node, "QuantizeLinear", "DynamicQuantizeLinear", "TopK", "ArgMax", "ArgMin",
-                        "Hardmax", "NonMaxSuppression", "NonZero", "Greater", "GreaterOrEqual", "Less",
-                        "LessOrEqual", "Round", "Floor", "Ceil", "Sign", "If"))
-            return true;
-    return false;
+/* ---- The check against the CPU ---- */
+
+typedef struct GpuCheck {
+    Device *device;
+    const Tensor *samples;
+    Region region;
+} GpuCheck;
+
+static void check_free(GpuCheck *check) {
+    region_free(&check->region);
+}
+
+static Status compare_with_cpu(GpuCheck *check, const EngineDef *def, PlanCache *cache,
+                               Comparison *comparison) {
+    SCOPED_POINTER(ingot_result_free) ingot_result *expected = NULL;
+    TRY(scratch_run(def->model, check->samples, def->tuned_threads, &expected));
+    SCOPED(tensor_list_free) TensorList actual = {0};
+    TRY(scratch_run_on(check->device, cache, def, check->samples, NULL, &actual));
+    *comparison = (Comparison){def->model, &check->region, .pairs_ties = true};
+    return comparison_add(comparison, actual.items, expected->outputs.items, NULL);
 }
 
 static Status judge(const Device *device, const Comparison *c, size_t index) {
-    const char *output = c->model->outputs.items[index].name;
+    const char *name = c->model->outputs.items[index].name;
     if (c->outputs[index].expects_non_finite) {
-        report_warning("output '%s' is not finite on a sample input, so it was not compared with the CPU's",
-                       output);
+        report_warning("'%s' is not finite on a sample input, so it was not compared with the CPU's", name);
         return INGOT_OK;
     }
     const Tolerances *limits = device->tolerance > 0 ? &FP16_TOLERANCES : &FP32_TOLERANCES;
-    double error = difference_worst(&c->outputs[index], limits->range_floor).share;
-    bool jumps = is_discontinuous(c->model);
-    if ((jumps && comparison_judge_output(c, index, &DISCONTINUOUS_TOLERANCES) == INGOT_OK) ||
-        comparison_judge_output(c, index, limits) == INGOT_OK) {
-        report_info("on a sample input, output '%s' is within %.2g of a channel's range of the CPU's", output,
-                    error);
+    if (comparison_judge_output(c, index, limits) == INGOT_OK ||
+        (comparison_continuity(c, index) == VALUE_QUANTIZED &&
+         comparison_judge_output(c, index, &REQUANTIZED_TOLERANCES) == INGOT_OK)) {
+        report_info("on a sample input, '%s' is within %.2g of a channel's range of the CPU's", name,
+                    difference_worst(&c->outputs[index], limits->range_floor).share);
         return INGOT_OK;
     }
-    set_message("on a sample input, output '%s' differs between %s and the CPU: %s%s", output, device->name,
-                ingot_error_message(),
-                device->tolerance > 0 ? "; --precision fp32 --no-tf32 is more exact" : "");
-    if (c->outputs[index].flaw == FLAW_NOT_FINITE || (!jumps && error > GROSS_FACTOR * limits->max_error))
-        return INGOT_LIMIT_MISSED;
-    report_warning("%s. Check the engine on real data with `ingot verify`", ingot_error_message());
+    return FAIL(INGOT_LIMIT_MISSED, "on a sample input, '%s' differs between %s and the CPU: %s; %s", name,
+                device->name, ingot_error_message(),
+                device->tolerance > 0 ? "build with --precision fp32 --no-tf32" : "build with --device cpu");
+}
+
+/* Makes the model return what its comparisons and selections read, in place of its outputs. */
+static Status end_before_jumps(Graph *model, const Continuity *continuity) {
+    graph_clear_outputs(model);
+    FOR_EACH_NODE (node, model) {
+        if (continuity[node->outputs[0]->id] < VALUE_DECIDED) continue;
+        for (int i = 0; i < node->input_count; i++) {
+            Value *input = node_input(node, i);
+            if (input && input->producer && input->output_count == 0 &&
+                continuity[input->id] != VALUE_FIXED && continuity[input->id] < VALUE_DECIDED)
+                TRY(graph_add_output(model, input->name, input));
+        }
+    }
+    graph_remove_dead(model);
     return INGOT_OK;
 }
 
-static Status check_against_cpu(const EngineDef *def, Device *device, PlanCache *cache,
-                                const Tensor *samples) {
-    SCOPED_POINTER(ingot_result_free) ingot_result *expected = NULL;
-    TRY(scratch_run(def->model, samples, def->tuned_threads, &expected));
-    SCOPED(tensor_list_free) TensorList actual = {0};
-    TRY(scratch_run_on(device, cache, def, samples, NULL, &actual));
-    SCOPED(region_free) Region region = {0};
-    Comparison comparison = {def->model, &region};
-    TRY(comparison_add(&comparison, actual.items, expected->outputs.items, NULL));
-    for (size_t i = 0; i < actual.count; i++)
-        TRY(judge(device, &comparison, i));
+static Status check_before_jumps(GpuCheck *check, const EngineDef *def, const Continuity *continuity) {
+    SCOPED_POINTER(engine_def_destroy) EngineDef *cut = NULL;
+    TRY(engine_def_with_model(def, def->model, &cut));
+    TRY(end_before_jumps(cut->model, continuity));
+    if (cut->model->outputs.count == 0) return INGOT_OK;
+    TRY(scratch_take_tactics(def, cut));
+    SCOPED(plan_cache_destroy) PlanCache cache;
+    plan_cache_init(&cache, cut->model);
+    Comparison comparison;
+    TRY(compare_with_cpu(check, cut, &cache, &comparison));
+    for (size_t i = 0; i < cut->model->outputs.count; i++)
+        TRY(judge(check->device, &comparison, i));
     return INGOT_OK;
 }
+
+/* After a comparison or a selection, the last bit of a right value can change an output by any amount. If
+ * such an output differs, what goes into those steps must not. */
+static Status check_against_cpu(const EngineDef *def, Device *device, PlanCache *cache,
+                                const Tensor *samples) {
+    SCOPED(check_free) GpuCheck check = {device, samples};
+    Comparison comparison;
+    TRY(compare_with_cpu(&check, def, cache, &comparison));
+    const char *jumped = NULL;
+    for (size_t i = 0; i < def->model->outputs.count; i++) {
+        Status status = judge(device, &comparison, i);
+        if (comparison_continuity(&comparison, i) < VALUE_DECIDED ||
+            comparison.outputs[i].flaw == FLAW_NOT_FINITE)
+            TRY(status);
+        if (status != INGOT_OK) jumped = def->model->outputs.items[i].name;
+    }
+    if (!jumped) return INGOT_OK;
+    TRY(check_before_jumps(&check, def, comparison.continuity));
+    report_warning(
+        "on a sample input, near-ties can change output '%s', so the engine was compared with the CPU "
+        "only up to the steps that compare or select; `ingot verify` checks the rest on real data",
+        jumped);
+    return INGOT_OK;
+}
+
+/* ---- The engine's kernels ---- */
 
 /* Kernels differ between a batch of one and larger ones, but hardly among those, so the two ends of a range
  * cover it. The cache keeps the plan, which does not read the inputs' data. */

@@ -5,25 +5,42 @@
 #include "cli/results.h"
 
 enum {
-    NOISIEST_SHOWN = 5
+    NOISIEST_SHOWN = 5,
+    SAMPLES_SHOWN = 3
 };
 
 static Phrase check_phrase(const json_t *check) {
-    static const char *const titles[][2] = {{"snr_db", "signal to noise"},
-                                            {"class_drift_points", "drift in class probabilities"},
-                                            {"box_drift_points", "drift in boxes and scores"},
-                                            {"top1_loss_points", "loss in top-1"},
-                                            {"map_loss_points", "loss in mAP"}};
+    static const char *const titles[][3] = {{"snr_db", "signal to noise", "dB"},
+                                            {"sample_snr_db", "signal to noise of the worst sample", "dB"},
+                                            {"class_drift_points", "drift in class probabilities", "points"},
+                                            {"box_drift_points", "drift in boxes and scores", "points"},
+                                            {"top1_loss_points", "loss in top-1", "points"},
+                                            {"map_loss_points", "loss in mAP", "points"}};
     Phrase phrase = {""};
     for (size_t i = 0; i < sizeof titles / sizeof titles[0]; i++)
         if (!strcmp(text(check, "measure"), titles[i][0]))
-            append(&phrase, "%s %.2f %s", titles[i][1], number(check, "value"), i ? "points" : "dB");
+            append(&phrase, "%s %.2f %s", titles[i][1], number(check, "value"), titles[i][2]);
     const json_t *interval = get(check, "interval");
     if (!isnan(item(interval, 0)))
         append(&phrase, " (95%% interval %.2f to %.2f)", item(interval, 0), item(interval, 1));
-    append(&phrase, " on %s; the limit is %g", counted(number(check, "sample_count"), "sample").text,
-           number(check, "limit"));
+    if (get(check, "channel"))
+        append(&phrase, " in channel %.0f of '%s'", number(check, "channel"), text(check, "tensor"));
+    append(&phrase, " on %s", counted(number(check, "sample_count"), "sample").text);
+    if (*text(check, "data")) append(&phrase, " of %s", text(check, "data"));
+    append(&phrase, "; the limit is %.3g", number(check, "limit"));
     return phrase;
+}
+
+static void add_held_out(Table *table, const json_t *held_out) {
+    const json_t *numbers = get(held_out, "calib"), *images = get(held_out, "images");
+    Phrase phrase = {""};
+    for (size_t i = 0; i < json_array_size(numbers) && i < SAMPLES_SHOWN; i++)
+        append(&phrase, "%s%.0f", i ? ", " : "samples ", item(numbers, i));
+    if (json_array_size(numbers))
+        append(&phrase, "%s of --calib%s", json_array_size(numbers) > SAMPLES_SHOWN ? " and so on" : "",
+               json_array_size(images) ? ", and " : "");
+    if (json_array_size(images)) append(&phrase, "the labelled %s", joined(images, ", ", SAMPLES_SHOWN).text);
+    table_row(table, "  held out", "%s; they give these figures, and chose nothing", phrase.text);
 }
 
 void add_int8_summary(Table *table, const json_t *report) {
@@ -34,7 +51,11 @@ void add_int8_summary(Table *table, const json_t *report) {
               100 - number(report, "float_percent"), counted(number(report, "sample_count"), "sample").text,
               text(report, "calib_method"));
     table_row(table, "  accuracy", "%s", check_phrase(check).text);
-    if (scores)
+    const json_t *checks = get(check, "checks");
+    for (size_t i = 1; i < json_array_size(checks); i++)
+        table_row(table, "", "%s", check_phrase(json_array_get(checks, i)).text);
+    if (get(check, "held_out")) add_held_out(table, get(check, "held_out"));
+    if (json_is_number(get(scores, "int8")))
         table_row(table, "  labels", "%.2f, against %.2f in float", number(scores, "int8"),
                   number(scores, "float"));
     if (low)

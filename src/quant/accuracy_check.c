@@ -1,14 +1,10 @@
 #include "quant/accuracy_check.h"
 
-#include <stdlib.h>
-
 #include "accuracy/decode_job.h"
-#include "accuracy/evaluate.h"
+#include "accuracy/difference.h"
+#include "accuracy/tolerances.h"
 #include "base/arith.h"
-#include "base/os/filesystem.h"
 #include "base/report.h"
-#include "graph/elements.h"
-#include "ops/op.h"
 
 #define DEFAULT_MAX_LOSS 1.0  /* points of top-1 or mAP */
 #define DEFAULT_MAX_DRIFT 2.0 /* points */
@@ -21,280 +17,277 @@ enum {
     ENOUGH_HELD_OUT = 16,
     ENOUGH_LABELLED = 100,
     MOST_HELD_OUT = 64,
-    MOST_FITTED_WITH_LABELS = 128, /* true accuracy needs all the other images */
-    FOLDS = 8,                     /* parts of the labelled images, whose results give the interval */
-    MOST_PARTS = 8                 /* of a Concat that are compared one by one */
+    MOST_FITTED_WITH_LABELS = 128 /* true accuracy needs many more images than ranges do */
 };
 
-/* ---- Samples and labels ---- */
+/* ---- Opening ---- */
 
-/* A file may be reached by several paths. */
-static const char *real_path(const char *path, Region *region) {
-    char real[PATH_MAX];
-    return region_format(region, "%s", realpath(path, real) ? real : path);
+static Status split_samples(AccuracyCheck *check, size_t round) {
+    Calibration *calibration = check->calibration;
+    LabelledImages *labelled = check->labelled;
+    int64_t count = (int64_t)calibration->distinct_count;
+    if (count == 1 && !(labelled && labelled->pictures.count))
+        return FAIL(
+            INGOT_BAD_INPUT,
+            "--calib has only one distinct sample, which leaves none to check the result on; give 64 or "
+            "more typical ones");
+    if (labelled && labelled->are_calib)
+        calibration_split(calibration, (size_t)count / 2, MOST_FITTED_WITH_LABELS, round);
+    else
+        calibration_split(calibration, (size_t)clamp64(count / 4, count > 1, MOST_HELD_OUT), SIZE_MAX, round);
+    return labelled ? labelled_split(labelled, calibration, round) : INGOT_OK;
 }
 
-static Status drop_fitted_images(AccuracyCheck *check) {
-    SCOPED(map_free) Map fitted = {0};
-    const Calibration *calibration = check->calibration;
-    Labels *labels = &check->labels;
-    const char *path;
-    for (size_t i = 0; i < calibration->count; i++) {
-        if (!calibration_includes(calibration, SAMPLES_TO_FIT, i)) continue;
-        TRY_ALLOC(path = real_path(calibration->origins.items[i], &labels->region));
-        TRY(map_put(&fitted, path, check));
-    }
-    size_t kept = 0;
-    for (size_t i = 0; i < labels->images.count; i++) {
-        TRY_ALLOC(path = real_path(labels->images.items[i].path, &labels->region));
-        if (!map_get(&fitted, path)) labels->images.items[kept++] = labels->images.items[i];
-    }
-    labels->images.count = kept;
-    return kept ? INGOT_OK
-                : FAIL(INGOT_BAD_INPUT, "every labelled image is needed for calibration; give more, or other "
-                                        "labelled images with --images");
-}
-
-static Status read_labels(AccuracyCheck *check) {
-    const char *folder = check->config->images, *labels = check->config->labels;
-    const Decoder *decoder = &check->def->decoder;
-    if (!task_has_drift(decoder->task) || decoder->task == INGOT_TASK_OBB)
-        return FAIL(INGOT_BAD_OPTION, "--labels needs a --task with classes or upright boxes");
-    const char *calib = check->config->calib.paths.items[0];
-    if (!folder && !(path_is_folder(calib) && check->calibration->samples.readers[0].has_pictures))
-        return FAIL(INGOT_BAD_OPTION,
-                    "--calib is no folder of images, so name the labelled ones with --images");
-    if (!folder || path_same_file(folder, calib)) folder = calib;
-    if (labels && decoder->task == INGOT_TASK_CLASSIFY && path_same_file(labels, folder)) labels = NULL;
-    TRY(labels_read(folder, labels, &check->config->label_matching, decoder, &check->labels));
-    int64_t count = (int64_t)check->calibration->count;
-    if (folder == calib)
-        check->calibration->held_count = (size_t)max64(count / 2, count - MOST_FITTED_WITH_LABELS);
-    return drop_fitted_images(check);
-}
-
-/* ---- Which values to compare ---- */
-
-static Status compare_once(AccuracyCheck *check, const Value *value, bool *seen) {
-    if (seen[value->id] || !network_is_activation(check->network, value)) return INGOT_OK;
-    seen[value->id] = true;
-    return LIST_PUSH(&check->compared, value->id);
-}
-
-/* A Concat may join boxes of 0-640 with scores of 0-1, whose errors would not show in the whole, so its
- * parts are compared instead. */
-static Status compare_parts(AccuracyCheck *check, const Value *value, bool *seen) {
-    const Network *network = check->network;
-    const Value *whole = value;
-    while ((network_moved_inputs(network, whole->producer) == 1 && whole->producer->output_count == 1 &&
-            (op_find(whole->producer->op)->flags & OP_RESHAPES || node_is(whole->producer, "Transpose"))) ||
-           node_is(whole->producer, "Cast"))
-        whole = node_input(whole->producer, 0);
-    const Node *concat = whole->producer;
-    if (!node_is(concat, "Concat") || !network_moved_inputs(network, concat) ||
-        concat->input_count > MOST_PARTS)
-        return compare_once(check, network_is_activation(network, value) ? value : whole, seen);
-    for (int i = 0; i < concat->input_count; i++)
-        TRY(compare_once(check, node_input(concat, i), seen));
-    return INGOT_OK;
-}
-
-/* What follows a selection jumps, in order or in size, so what goes into it is compared instead. */
-static Status choose_compared(AccuracyCheck *check, bool *selected, bool *seen) {
-    const Network *network = check->network;
-    FOR_EACH_NODE (node, network->model) {
-        bool leaps =
-            NODE_IS_ANY(node, "TopK", "NonMaxSuppression", "NonZero", "ArgMax", "ArgMin", "Compress") &&
-            network->in_tail[node->outputs[0]->id];
-        for (int i = 0; i < node->input_count; i++)
-            leaps |= node_input(node, i) && !value_is_constant(node_input(node, i)) &&
-                     selected[node_input(node, i)->id];
-        for (int i = 0; i < node->output_count; i++)
-            selected[node->outputs[i]->id] = leaps;
-        for (int i = 0; leaps && i < node->input_count; i++)
-            if (network_is_activation(network, node_input(node, i)) && !selected[node_input(node, i)->id])
-                TRY(compare_parts(check, node_input(node, i), seen));
-    }
-    for (size_t i = 0; i < network->model->outputs.count; i++)
-        if (!selected[network->model->outputs.items[i].value->id])
-            TRY(compare_parts(check, network->model->outputs.items[i].value, seen));
-    FOR_EACH_LAYER (layer, network)
-        if (check->compared.count == 0 && network->in_tail[layer->node->outputs[0]->id])
-            TRY(compare_once(check, layer->node->outputs[0], seen));
-    return INGOT_OK;
-}
-
-static Status score(const AccuracyCheck *check, Engine *engine, size_t first, size_t count, double *points) {
-    Labels part = check->labels;
-    part.images.items += first;
-    part.images.count = count;
-    ingot_predict_options options = evaluate_options();
-    Accuracy accuracy;
-    TRY(evaluate(engine, &part, &options, &accuracy));
-    *points = ingot_engine_task(engine) == INGOT_TASK_CLASSIFY ? accuracy.top1 : accuracy.map50_95;
-    return INGOT_OK;
-}
-
-Status accuracy_check_open(AccuracyCheck *check) {
-    Network *network = check->network;
-    check->calibration->held_count = (size_t)min64((int64_t)check->calibration->count / 4, MOST_HELD_OUT);
-    if (check->config->labels || check->config->images) TRY(read_labels(check));
-    size_t count = network->model->values.count;
-    bool *flags = REGION_NEW(&network->region, bool, 2 * count);
-    TRY_ALLOC(flags);
-    TRY(choose_compared(check, flags, flags + count));
-    TRY(scratch_engine_create(check->def, network->model, &check->compared, check->threads,
-                              &check->reference));
-    if (check->labels.images.count == 0) return INGOT_OK;
-    TRY(scratch_engine_create(check->def, network->model, NULL, check->threads, &check->predictor));
-    TRY_IN(evaluate_check(check->predictor), "--labels cannot be used");
-    return score(check, check->predictor, 0, check->labels.images.count, &check->float_score);
+Status accuracy_check_open(AccuracyCheck *check, size_t round) {
+    TRY(split_samples(check, round));
+    TRY(compared_values_choose(check->network, &check->compared));
+    return scratch_engine_create(check->def, check->network->model, &check->compared.ids, check->threads,
+                                 &check->reference);
 }
 
 void accuracy_check_close(AccuracyCheck *check) {
     ingot_engine_release(check->reference);
-    ingot_engine_release(check->predictor);
-    labels_free(&check->labels);
-    LIST_FREE(&check->compared);
+    compared_values_free(&check->compared);
 }
 
-/* ---- Judging ---- */
+/* ---- Limits ---- */
+
+static double decibels(double relative_l2) {
+    return relative_l2 > 1e-10 ? -20 * log10(relative_l2) : isnan(relative_l2) ? NAN : 200;
+}
+
+static bool uses_labels(const AccuracyCheck *check) {
+    return check->labelled && !check->labelled->are_at_chance;
+}
+
+/* With labels --max-loss is about them, and can only loosen this. */
+static double max_drift(const AccuracyCheck *check) {
+    const double *given = check->config->max_loss;
+    return !given ? DEFAULT_MAX_DRIFT : check->labelled ? fmax(*given, DEFAULT_MAX_DRIFT) : *given;
+}
+
+/* Where the drift says how good the answers are, noise need only fall short of ruin. Drift grows as the
+ * noise's power does, so a looser limit for the one loosens the other. */
+static double min_snr(const AccuracyCheck *check, Criterion criterion, bool has_drift) {
+    const double *given = check->config->min_snr;
+    double ruin = decibels(RUIN * sqrt(has_drift ? fmax(max_drift(check) / DEFAULT_MAX_DRIFT, 1) : 1));
+    if (criterion == CRITERION_CHANNELS) return given ? *given : has_drift ? ruin : DEFAULT_MIN_SNR;
+    return given ? fmin(ruin, *given - DEFAULT_MIN_SNR + decibels(RUIN)) : ruin;
+}
+
+/* The share of what the limit allows that is used: over 1, it is missed. */
+static double share_of_limit(Criterion criterion, const AccuracyFigure *figure) {
+    double value = figure->estimate.value;
+    if (figure->sample_count == 0) return -INFINITY;
+    if (isnan(value)) return INFINITY;
+    if (criterion_is_snr(criterion)) return pow(10, (figure->limit - value) / 10);
+    return value / (figure->limit + 1e-9);
+}
+
+Criterion accuracy_headline(const AccuracyResult *result) {
+    Criterion criterion = 0;
+    while (criterion < CRITERION_CHANNELS && result->figures[criterion].sample_count == 0)
+        criterion++;
+    return criterion;
+}
+
+Criterion accuracy_first_miss(const AccuracyResult *result, double share) {
+    Criterion criterion = 0;
+    while (criterion < CRITERION_COUNT && share_of_limit(criterion, &result->figures[criterion]) <= share)
+        criterion++;
+    return criterion;
+}
+
+/* ---- Agreement with the float model ---- */
 
 typedef struct QuantTrial {
     const AccuracyCheck *check;
     Engine *engine; /* as the check's reference, of the quantized model */
-    Ratio *noises;  /* for each compared value */
+    const Calibration *data;
+    SampleSet set;
     AccuracyResult *result;
+    Region region;
+    Difference *differences; /* for each compared value */
+    Answers answers;
 } QuantTrial;
 
-/* Adds the energy of the error over that of the expected values. */
-static void add_noise(Ratio *noise, const Tensor *actual, const Tensor *expected) {
-    bool comparable = shape_equal(&actual->shape, &expected->shape);
-    double error = comparable ? 0 : INFINITY, signal = 0;
-    for (int64_t i = 0, count = comparable ? shape_count(&expected->shape) : 0; i < count; i++) {
-        double got = real_at(actual, i), wanted = real_at(expected, i);
-        if (!isfinite(wanted)) continue;
-        error += isfinite(got) ? (got - wanted) * (got - wanted) : INFINITY;
-        signal += wanted * wanted;
-    }
-    ratio_add(noise, error, signal);
+static void trial_free(QuantTrial *trial) {
+    region_free(&trial->region);
+}
+
+/* The place in all the data of the sample that is at `place` in the trial's set. */
+static size_t sample_number(const QuantTrial *trial, size_t place) {
+    size_t number = 0;
+    while (!(trial->data->records.items[number].sets & trial->set) || place-- > 0)
+        number++;
+    return number;
+}
+
+static const char *compared_name(const AccuracyCheck *check, size_t index) {
+    return engine_def(check->reference)->model->values.items[check->compared.ids.items[index]]->name;
 }
 
 static Status compare_sample(void *context, const Tensor *inputs) {
-    const QuantTrial *trial = context;
-    const EngineDef *def = trial->check->def;
+    QuantTrial *trial = context;
+    const AccuracyCheck *check = trial->check;
+    const Graph *model = check->def->model;
     SCOPED_POINTER(ingot_result_free) ingot_result *actual = NULL, *expected = NULL;
-    TRY(ingot_run(trial->engine, inputs, def->model->inputs.count, &actual));
-    TRY(ingot_run(trial->check->reference, inputs, def->model->inputs.count, &expected));
-    size_t own = def->model->outputs.count;
-    for (size_t i = 0; i < trial->check->compared.count; i++)
-        add_noise(&trial->noises[i], &actual->outputs.items[own + i], &expected->outputs.items[own + i]);
-    if (!task_has_drift(def->decoder.task)) return INGOT_OK;
+    TRY(ingot_run(trial->engine, inputs, model->inputs.count, &actual));
+    TRY(ingot_run(check->reference, inputs, model->inputs.count, &expected));
+    bool decodes = task_has_drift(check->def->decoder.task);
+    for (size_t i = 0, own = model->outputs.count; i < check->compared.ids.count; i++) {
+        Difference *difference = &trial->differences[i];
+        TRY(difference_add(difference, &actual->outputs.items[own + i], &expected->outputs.items[own + i],
+                           &trial->region));
+        if (difference->expects_nan) {
+            size_t number = sample_number(trial, difference->sample_count - 1);
+            return FAIL(INGOT_BAD_INPUT,
+                        "%s: for sample %zu the float model itself gives NaN in '%s'; check the recipe, or "
+                        "remove the sample",
+                        trial->data->records.items[number].file, number, compared_name(check, i));
+        }
+        decodes &= !difference_is_beyond_measure(difference);
+    }
+    if (!decodes) return INGOT_OK;
     DecodeJob job;
-    TRY(engine_def_decode_job(def, inputs, &job));
-    return answers_add(&trial->result->answers, job, actual->outputs.items, expected->outputs.items);
+    TRY(engine_def_decode_job(check->def, inputs, &job));
+    return answers_add(&trial->answers, job, batch_of_pictures(&inputs[0].shape), actual->outputs.items,
+                       expected->outputs.items);
 }
 
-static double decibels(double noise) {
-    return noise > 1e-20 ? -10 * log10(noise) : isnan(noise) ? NAN : 200;
+/* Of several tensors, and of --calib and --images, the result keeps the worst. */
+static bool add_figure(const QuantTrial *trial, Criterion criterion, AccuracyFigure figure) {
+    figure.sample_count = calibration_count(trial->data, trial->set);
+    figure.data = trial->data->samples.flag;
+    AccuracyFigure *kept = &trial->result->figures[criterion];
+    bool is_worse = share_of_limit(criterion, &figure) > share_of_limit(criterion, kept);
+    if (is_worse) *kept = figure;
+    return is_worse;
 }
 
 /* The interval is made symmetric in decibels, where its upper end cannot run off to infinity. */
-static void judge_noise(const QuantTrial *trial) {
-    AccuracyResult *result = trial->result;
-    result->estimate = (Estimate){decibels(0), NAN, NAN};
-    for (size_t i = 0; i < trial->check->compared.count; i++) {
-        Estimate noise = ratio_estimate(&trial->noises[i]);
-        double snr = decibels(noise.value), low = decibels(noise.high);
-        if (!(snr > result->estimate.value)) result->estimate = (Estimate){snr, low, 2 * snr - low};
-    }
-    result->measure = MEASURE_SNR;
-    result->snr_db = result->estimate.value;
-    result->limit = trial->check->config->min_snr ? *trial->check->config->min_snr : DEFAULT_MIN_SNR;
-    result->passed = result->estimate.value >= result->limit;
+static void add_noise(const QuantTrial *trial, Criterion criterion, const char *value, WorstError noise) {
+    double snr = decibels(noise.share), low = decibels(noise.share * noise.spread);
+    noise.sample = sample_number(trial, noise.sample);
+    add_figure(trial, criterion,
+               (AccuracyFigure){.estimate = {snr, low, 2 * snr - low},
+                                min_snr(trial->check, criterion, trial->answers.drift.bottom > 0),
+                                value,
+                                noise});
 }
 
-static void judge_drift(const QuantTrial *trial) {
-    AccuracyResult *result = trial->result;
-    result->measure =
-        trial->check->def->decoder.task == INGOT_TASK_CLASSIFY ? MEASURE_CLASS_DRIFT : MEASURE_BOX_DRIFT;
-    result->estimate = answers_drift_points(&result->answers);
-    result->limit = trial->check->config->max_loss ? *trial->check->config->max_loss : DEFAULT_MAX_DRIFT;
-    result->passed = result->estimate.value <= result->limit;
+/* The worst channel, or the tensor as a whole if that is worse. */
+static WorstError noise_of_tensor(const Difference *difference) {
+    Estimate whole = ratio_estimate(&difference->noise_by_sample);
+    WorstError worst = difference_worst_noise(difference);
+    if (sqrt(whole.value) > worst.share && !channels_are_idle(difference->slices, difference->hints))
+        worst = (WorstError){sqrt(whole.value), -1};
+    if (worst.channel < 0) worst.spread = sqrt(whole.high / whole.value);
+    return worst;
 }
 
-/* A part without objects has no mAP, and is passed over. */
-static Status find_loss_interval(const AccuracyCheck *check, Engine *quantized, Estimate *loss) {
-    size_t total = check->labels.images.count;
-    Ratio losses = {0};
-    for (size_t fold = 0; fold < FOLDS; fold++) {
-        size_t first = total * fold / FOLDS, count = total * (fold + 1) / FOLDS - first;
-        double before, after;
-        Status status = count ? score(check, check->predictor, first, count, &before) : INGOT_BAD_INPUT;
-        if (status == INGOT_OK) status = score(check, quantized, first, count, &after);
-        if (status_is_fatal(status)) return status;
-        if (status == INGOT_OK) ratio_add(&losses, (before - after) * (double)count, (double)count);
+/* Scores that are all low found nothing, which the model's other outputs show as well as its own would. */
+static bool are_scores(const AccuracyCheck *check, size_t index) {
+    const Node *node = check->network->model->values.items[check->compared.ids.items[index]]->producer;
+    while (network_moved_inputs(check->network, node) == 1)
+        node = node_input(node, 0)->producer;
+    return NODE_IS_ANY(node, "Sigmoid", "Softmax");
+}
+
+static void judge_agreement(const QuantTrial *trial) {
+    const AccuracyCheck *check = trial->check;
+    const ValueIds *wholes = &check->compared.wholes;
+    if (wholes->count == 0) add_noise(trial, CRITERION_CHANNELS, "", (WorstError){0, -1, .spread = NAN});
+    for (size_t i = 0; i < wholes->count; i++) {
+        Difference *difference = &trial->differences[i];
+        difference->hints.are_alike = check->def->decoder.task == INGOT_TASK_CLASSIFY;
+        for (size_t j = 0; j < wholes->count; j++)
+            if (wholes->items[j] == wholes->items[i] || are_scores(check, i))
+                difference->hints.peak =
+                    fmax(difference->hints.peak, channels_peak(trial->differences[j].slices));
+        add_noise(trial, CRITERION_CHANNELS, compared_name(check, i), noise_of_tensor(difference));
+        add_noise(trial, CRITERION_SAMPLES, compared_name(check, i), difference_worst_sample(difference));
     }
-    Estimate mean = ratio_estimate(&losses);
-    loss->low = loss->value - (mean.value - mean.low);
-    loss->high = loss->value + (mean.high - mean.value);
+    if (trial->answers.drift.bottom > 0 &&
+        add_figure(trial, CRITERION_DRIFT,
+                   (AccuracyFigure){.estimate = answers_drift_points(&trial->answers), max_drift(check)}))
+        trial->result->answers = trial->answers;
+}
+
+static Status measure_agreement(const AccuracyCheck *check, Engine *engine, Calibration *data, SampleSet set,
+                                AccuracyResult *result) {
+    if (calibration_count(data, set) == 0) return INGOT_OK;
+    SCOPED(trial_free) QuantTrial trial = {check, engine, data, set, result};
+    TRY_ALLOC(trial.differences = REGION_NEW(&trial.region, Difference, check->compared.ids.count));
+    TRY(calibration_each(data, set, SIZE_MAX,
+                         set == SAMPLES_HELD_OUT ? "checking accuracy" : "choosing float layers",
+                         compare_sample, &trial));
+    judge_agreement(&trial);
     return INGOT_OK;
 }
 
-static Status judge_labels(const AccuracyCheck *check, const Graph *quantized, bool final,
-                           AccuracyResult *result) {
+/* ---- Running ---- */
+
+static Status measure_labels(const AccuracyCheck *check, const Graph *quantized, SampleSet use,
+                             AccuracyFigure *figure) {
+    const LabelledImages *images = check->labelled;
+    const LabelledSet *set = use == SAMPLES_HELD_OUT ? &images->held_out : &images->choosing;
+    if (isnan(set->float_score)) return INGOT_OK;
     SCOPED_POINTER(ingot_engine_release) Engine *predictor = NULL;
     TRY(scratch_engine_create(check->def, quantized, NULL, check->threads, &predictor));
-    result->sample_count = check->labels.images.count;
-    TRY(score(check, predictor, 0, result->sample_count, &result->quantized_score));
-    result->measure = check->def->decoder.task == INGOT_TASK_CLASSIFY ? MEASURE_TOP1_LOSS : MEASURE_MAP_LOSS;
-    result->estimate = (Estimate){check->float_score - result->quantized_score, NAN, NAN};
-    result->limit = check->config->max_loss ? *check->config->max_loss : DEFAULT_MAX_LOSS;
-    result->passed = result->estimate.value <= result->limit + 1e-9;
-    return final ? find_loss_interval(check, predictor, &result->estimate) : INGOT_OK;
+    *figure =
+        (AccuracyFigure){set->labels.images.count, images->are_calib ? "--calib" : "--images",
+                         .limit = check->config->max_loss ? *check->config->max_loss : DEFAULT_MAX_LOSS};
+    return labelled_measure_loss(images, set, predictor, &figure->estimate);
 }
 
-Status accuracy_check_run(AccuracyCheck *check, const Graph *quantized, bool final, AccuracyResult *result) {
-    *result = (AccuracyResult){.sample_count = calibration_count(check->calibration, SAMPLES_HELD_OUT)};
+Status accuracy_check_run(AccuracyCheck *check, const Graph *quantized, SampleSet set,
+                          AccuracyResult *result) {
+    *result = (AccuracyResult){0};
     SCOPED_POINTER(ingot_engine_release) Engine *engine = NULL;
-    TRY(scratch_engine_create(check->def, quantized, &check->compared, check->threads, &engine));
-    QuantTrial trial = {check, engine, REGION_NEW(&check->network->region, Ratio, check->compared.count),
-                        result};
-    TRY_ALLOC(trial.noises);
-    TRY(calibration_each(check->calibration, SAMPLES_HELD_OUT, SIZE_MAX, "checking accuracy", compare_sample,
-                         &trial));
-    judge_noise(&trial);
-    if (!result->passed && check->config->min_snr) return INGOT_OK;
-    if (check->labels.images.count) return judge_labels(check, quantized, final, result);
-    if (result->answers.drift.bottom > 0) judge_drift(&trial);
-    return INGOT_OK;
+    TRY(scratch_engine_create(check->def, quantized, &check->compared.ids, check->threads, &engine));
+    TRY(measure_agreement(check, engine, check->calibration, set, result));
+    if (check->labelled) TRY(measure_agreement(check, engine, &check->labelled->pictures, set, result));
+    if (!uses_labels(check) || accuracy_first_miss(result, 1) < CRITERION_COUNT) return INGOT_OK;
+    return measure_labels(check, quantized, set, &result->figures[CRITERION_LABELS]);
 }
 
 /* ---- Telling the user ---- */
 
-void accuracy_check_explain(const AccuracyResult *result) {
-    static const char *const names[] = {[MEASURE_SNR] = "a signal-to-noise ratio",
-                                        [MEASURE_CLASS_DRIFT] = "a drift in class probabilities",
-                                        [MEASURE_BOX_DRIFT] = "a drift in boxes and scores",
-                                        [MEASURE_TOP1_LOSS] = "a loss in top-1",
-                                        [MEASURE_MAP_LOSS] = "a loss in mAP"};
-    bool is_snr = result->measure == MEASURE_SNR;
-    set_message("%s of %.3g %s, where the limit is %g (%s)", names[result->measure], result->estimate.value,
-                is_snr ? "dB" : "points", result->limit, is_snr ? "--min-snr" : "--max-loss");
+void accuracy_check_explain(const AccuracyCheck *check, const AccuracyResult *result, Criterion criterion) {
+    const AccuracyFigure *figure = &result->figures[criterion];
+    double value = figure->estimate.value;
+    bool classifies = check->def->decoder.task == INGOT_TASK_CLASSIFY;
+    if (criterion == CRITERION_LABELS)
+        set_message("a loss in %s of %.3g points", classifies ? "top-1" : "mAP", value);
+    else if (criterion == CRITERION_DRIFT)
+        set_message("a drift in %s of %.3g points", classifies ? "class probabilities" : "boxes and scores",
+                    value);
+    else if (isinf(value))
+        set_message("NaN, an infinity or noise without a signal in '%s'", figure->value);
+    else if (figure->place.channel < 0)
+        set_message("a signal-to-noise ratio of %.3g dB in '%s'", value, figure->value);
+    else
+        set_message("a signal-to-noise ratio of %.3g dB in '%s', %s,", value, figure->value,
+                    CHANNEL_TEXT(&figure->place));
+    if (criterion == CRITERION_SAMPLES)
+        set_message("%s on sample %zu", ingot_error_message(), figure->place.sample);
+    else
+        set_message("%s on %zu sample%s", ingot_error_message(), figure->sample_count,
+                    figure->sample_count == 1 ? "" : "s");
+    set_message("%s of %s, where the limit is %.3g (%s)", ingot_error_message(), figure->data, figure->limit,
+                criterion_is_snr(criterion) ? "--min-snr" : "--max-loss");
 }
 
 static void warn_of_evidence(const AccuracyCheck *check, const AccuracyResult *result) {
-    bool has_labels = check->labels.images.count > 0, has_images = check->config->images;
-    size_t enough = has_labels ? ENOUGH_LABELLED : ENOUGH_HELD_OUT;
-    size_t given_for_each = has_images ? 1 : has_labels ? 2 : 4;
-    if (check->calibration->held_count == 0 && !has_labels)
-        report_warning(
-            "too few samples to hold any out, so accuracy was checked on the calibration data itself");
-    else if (result->sample_count < enough)
+    Criterion headline = accuracy_headline(result);
+    const AccuracyFigure *figure = &result->figures[headline];
+    size_t enough = headline == CRITERION_LABELS ? ENOUGH_LABELLED : ENOUGH_HELD_OUT;
+    if (figure->sample_count < enough)
         report_warning("accuracy was checked on %zu held-out sample%s, too few to be sure; give %zu in %s",
-                       result->sample_count, result->sample_count == 1 ? "" : "s", enough * given_for_each,
-                       has_images ? "--images" : "--calib");
-    if (result->measure != MEASURE_SNR) return;
+                       figure->sample_count, figure->sample_count == 1 ? "" : "s",
+                       enough * (check->labelled ? 2 : 4), figure->data);
+    if (headline != CRITERION_CHANNELS) return;
     if (task_has_drift(check->def->decoder.task))
         report_warning(
             "the model finds no box in the held-out samples, so its tensors were compared instead");

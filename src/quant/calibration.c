@@ -14,19 +14,41 @@ Status calibration_open(const DataSource *source, const EngineDef *def, bool qui
 
 void calibration_close(Calibration *calibration) {
     samples_close(&calibration->samples);
-    LIST_FREE(&calibration->origins);
+    LIST_FREE(&calibration->records);
+    map_free(&calibration->originals);
     *calibration = (Calibration){0};
 }
 
-size_t calibration_count(const Calibration *calibration, SampleSet set) {
-    if (set == SAMPLES_HELD_OUT && calibration->held_count) return calibration->held_count;
-    return calibration->count - calibration->held_count;
+/* Whether `place` is one of `some` that are spread evenly over `all`. */
+static bool is_picked(size_t place, size_t some, size_t all) {
+    return (place % all + 1) * some / all > place % all * some / all;
 }
 
-bool calibration_includes(const Calibration *calibration, SampleSet set, size_t sample) {
-    size_t held = calibration->held_count, count = calibration->count;
-    bool is_held = (sample + 1) * held / count > sample * held / count;
-    return held == 0 || is_held == (set == SAMPLES_HELD_OUT);
+void calibration_split(Calibration *calibration, size_t held_count, size_t most_fitted, size_t round) {
+    size_t all = calibration->distinct_count, rest = all - held_count, place = round, rest_place = 0;
+    for (size_t i = 0; i < calibration->count; i++) {
+        SampleRecord *record = &calibration->records.items[i];
+        if (record->is_copy) {
+            const SampleRecord *original = map_get(&calibration->originals, record->digest);
+            record->sets = original->sets & SAMPLES_TO_FIT;
+            continue;
+        }
+        if (is_picked(place, held_count, all)) {
+            record->sets = SAMPLES_HELD_OUT;
+        } else {
+            bool fits = rest <= most_fitted || is_picked(rest_place++, most_fitted, rest);
+            record->sets = (fits ? SAMPLES_TO_FIT : 0) |
+                           (is_picked(place + all - 1, held_count, all) ? SAMPLES_TO_CHOOSE : 0);
+        }
+        place++;
+    }
+}
+
+size_t calibration_count(const Calibration *calibration, SampleSet set) {
+    size_t count = 0;
+    for (size_t i = 0; i < calibration->count; i++)
+        count += (calibration->records.items[i].sets & set) != 0;
+    return count;
 }
 
 Status calibration_each(Calibration *calibration, SampleSet set, size_t most, const char *stage,
@@ -35,7 +57,7 @@ Status calibration_each(Calibration *calibration, SampleSet set, size_t most, co
     size_t total = calibration_count(calibration, set);
     if (total > most) total = most;
     for (size_t sample = 0, done = 0; done < total; sample++) {
-        bool wanted = calibration_includes(calibration, set, sample);
+        bool wanted = calibration->records.items[sample].sets & set;
         TRY(report_progress(stage, done, total));
         const Sample *next;
         TRY(samples_next(samples, wanted, &next));

@@ -92,7 +92,7 @@ static Status run_pass(CalibrationPass *pass) {
     TRY_ALLOC(pass->tensors = REGION_NEW(&network->region, const Tensor *, network->value_count));
     TRY_ALLOC(pass->scratch = memory_alloc(pass->scratch_floats * (size_t)threads, sizeof(float)));
     TRY(scratch_engine_create(pass->q->def, network->model, &pass->exposed, threads, &pass->engine));
-    return calibration_each(&pass->q->calibration, SAMPLES_TO_FIT, SIZE_MAX,
+    return calibration_each(pass->q->calibration, SAMPLES_TO_FIT, SIZE_MAX,
                             pass->counts ? "calibrating, pass 2" : "calibrating, pass 1", visit, pass);
 }
 
@@ -148,7 +148,7 @@ static void choose_range(void *context, int64_t id, int thread) {
 
 Status observe_histograms(Quantizer *q) {
     SCOPED(pass_free) CalibrationPass pass = {q, &q->network, .counts = true};
-    pass.patches = divide_up(PATCHES_PER_LAYER, (int64_t)calibration_count(&q->calibration, SAMPLES_TO_FIT));
+    pass.patches = divide_up(PATCHES_PER_LAYER, (int64_t)calibration_count(q->calibration, SAMPLES_TO_FIT));
     FOR_EACH_LAYER (layer, &q->network) {
         if (!network_is_integer(&q->network, layer)) continue;
         const Shape *weights = &node_input(layer->node, 1)->tensor.shape;

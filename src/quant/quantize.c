@@ -7,12 +7,18 @@
 #include "base/os/machine.h"
 #include "base/report.h"
 #include "edit/fp16.h"
+#include "graph/copy.h"
 #include "quant/steps.h"
 
 #define MOST_FLOAT 0.25 /* of the arithmetic */
 
 /* Returning a layer to float costs its arithmetic, and this share of the model's for conversions. */
 #define CONVERSION_COST 0.005
+
+/* The float layers are chosen until the loss or the noise is this share of what the limits allow. Samples
+ * differ, so if the held-out ones then miss a limit, a second round leaves room for that, and a third as much
+ * as it may. */
+static const double round_aims[] = {1, 0.6, -INFINITY};
 
 bool model_is_quantized(const Graph *model) {
     FOR_EACH_NODE (node, model) {
@@ -27,7 +33,8 @@ bool model_is_quantized(const Graph *model) {
 /* ---- Calibrating ---- */
 
 static Status analyze(Quantizer *q, const QuantPolicy *policy) {
-    TRY(network_analyze(q->def->model, policy, q->calibration.samples.tensors, &q->network));
+    TRY(graph_copy(q->def->model, &q->float_model));
+    TRY(network_analyze(q->float_model, policy, q->calibration->samples.tensors, &q->network));
     TRY(network_keep_float(&q->network, &q->config->keep_float));
     double share = network_float_share(&q->network, true);
     if (share > MOST_FLOAT)
@@ -94,7 +101,7 @@ typedef struct FallbackSearch {
     size_t count, tried; /* `tried` is how many of them are float in the quantizer's model */
 } FallbackSearch;
 
-static Status try_returning(FallbackSearch *search, size_t returned, bool final) {
+static Status return_layers(FallbackSearch *search, size_t returned) {
     Quantizer *q = search->quantizer;
     for (size_t i = 0; i < search->count; i++)
         search->candidates[i].layer->reason = i < returned ? FLOAT_SENSITIVE : NOT_FLOAT;
@@ -102,13 +109,21 @@ static Status try_returning(FallbackSearch *search, size_t returned, bool final)
     annotations_place(&q->network);
     annotations_choose_params(&q->network);
     graph_destroy(TAKE(q->model));
-    TRY(qdq_create(&q->network, &q->model));
-    return accuracy_check_run(&q->check, q->model, final, &q->result);
+    return qdq_create(&q->network, &q->model);
+}
+
+static Status try_returning(FallbackSearch *search, size_t returned, bool *suffices) {
+    Quantizer *q = search->quantizer;
+    TRY(return_layers(search, returned));
+    TRY(accuracy_check_run(&q->check, q->model, SAMPLES_TO_CHOOSE, &q->result));
+    double aim = returned < search->count ? round_aims[q->round] : 1;
+    *suffices = accuracy_first_miss(&q->result, aim) == CRITERION_COUNT;
+    return INGOT_OK;
 }
 
 static Status fail_check(const FallbackSearch *search) {
     const Quantizer *q = search->quantizer;
-    accuracy_check_explain(&q->result);
+    accuracy_check_explain(&q->check, &q->result, accuracy_first_miss(&q->result, 1));
     if (q->network.policy.wide_fallback)
         return FAIL(
             INGOT_LIMIT_MISSED,
@@ -124,35 +139,79 @@ static Status fail_check(const FallbackSearch *search) {
         ingot_error_message(), search->count, worst ? node_label(worst->node) : "");
 }
 
-/* Doubles the number of float layers until the limit holds, then halves the gap to the last that failed. */
-static Status meet_limit(Quantizer *q) {
+/* Doubles the number of float layers until that suffices, then halves the gap to the last that did not. */
+static Status choose_float_layers(FallbackSearch *search) {
+    size_t failed = 0, enough = 0;
+    bool suffices;
+    if (isinf(round_aims[search->quantizer->round])) failed = enough = search->count;
+    TRY(try_returning(search, enough, &suffices));
+    while (!suffices) {
+        if ((failed = enough) == search->count) return fail_check(search);
+        enough = (size_t)clamp64(2 * (int64_t)failed, 1, (int64_t)search->count);
+        TRY(try_returning(search, enough, &suffices));
+    }
+    while (enough > failed + 1) {
+        TRY(try_returning(search, (failed + enough) / 2, &suffices));
+        *(suffices ? &enough : &failed) = search->tried;
+    }
+    return search->tried == enough ? INGOT_OK : return_layers(search, enough);
+}
+
+/* After a miss on the held-out samples another round may do better, since they then help to calibrate and to
+ * choose. */
+static Status meet_limits(Quantizer *q, bool *may_repeat) {
     FallbackSearch search = {q, REGION_NEW(&q->network.region, FallbackCandidate, q->network.layers.count)};
     TRY_ALLOC(search.candidates);
     if (q->network.policy.activations != INGOT_UINT16)
         search.count = rank_candidates(&q->network, search.candidates);
-    size_t failed = 0, enough = 0;
-    TRY(try_returning(&search, 0, false));
-    while (!q->result.passed) {
-        if ((failed = enough) == search.count) return fail_check(&search);
-        enough = (size_t)clamp64(2 * (int64_t)failed, 1, (int64_t)search.count);
-        TRY(try_returning(&search, enough, false));
-    }
-    while (enough > failed + 1) {
-        TRY(try_returning(&search, (failed + enough) / 2, false));
-        *(q->result.passed ? &enough : &failed) = search.tried;
-    }
-    bool needs_interval = q->check.labels.images.count > 0;
-    return search.tried != enough || needs_interval ? try_returning(&search, enough, true) : INGOT_OK;
+    TRY(choose_float_layers(&search));
+    TRY(accuracy_check_run(&q->check, q->model, SAMPLES_HELD_OUT, &q->result));
+    if (accuracy_first_miss(&q->result, 1) == CRITERION_COUNT) return INGOT_OK;
+    *may_repeat = search.tried < search.count || q->round == 0;
+    return fail_check(&search);
 }
 
 /* ---- The whole ---- */
 
 static void quantizer_free(Quantizer *q) {
-    pool_destroy(q->pool);
     accuracy_check_close(&q->check);
     network_free(&q->network);
-    calibration_close(&q->calibration);
     graph_destroy(q->model);
+    graph_destroy(q->float_model);
+}
+
+static void warn_of_labels(const LabelledImages *labelled, const Decoder *decoder) {
+    report_warning(
+        "the float model itself has a %s of only %.3g%% on the labels, about what guessing gets, so "
+        "they or the recipe are wrong; check both with `ingot eval`. INT8 is held to the float "
+        "model's answers instead",
+        decoder->task == INGOT_TASK_CLASSIFY ? "top-1" : "mAP", labelled->held_out.float_score);
+}
+
+static Status deliver(Quantizer *q) {
+    if (network_float_share(&q->network, false) > MOST_FLOAT)
+        report_warning(
+            "%.0f%% of the arithmetic stays in float, mostly in layers that have no integer form or "
+            "would be slower in it; expect little gain",
+            100 * network_float_share(&q->network, false));
+    accuracy_check_warn(&q->check, &q->result);
+    TRY_FOREIGN_ALLOC(q->def->int8_report = quant_report_create(q));
+    Graph *float_model = q->def->model;
+    q->def->model = q->model;
+    q->model = float_model;
+    return INGOT_OK;
+}
+
+static Status run_round(Quantizer *q, const QuantPolicy *policy, bool *may_repeat) {
+    TRY(analyze(q, policy));
+    q->check =
+        (AccuracyCheck){q->config, q->def, q->calibration, &q->network, q->labelled, pool_threads(q->pool)};
+    TRY(accuracy_check_open(&q->check, q->round));
+    if (q->round == 0 && q->labelled && q->labelled->are_at_chance)
+        warn_of_labels(q->labelled, &q->def->decoder);
+    TRY(calibrate(q));
+    TRY(meet_limits(q, may_repeat));
+    return deliver(q);
 }
 
 Status quantize(const QuantConfig *config, const QuantPolicy *policy, EngineDef *def) {
@@ -161,24 +220,20 @@ Status quantize(const QuantConfig *config, const QuantPolicy *policy, EngineDef 
                     "--precision int8 needs samples to calibrate with; give 64 or more typical "
                     "images or arrays with --calib");
     int threads = config->threads ? config->threads : (int)min64(machine_granted_cores(), POOL_MAX_THREADS);
-    SCOPED(quantizer_free) Quantizer q = {config, def};
+    SCOPED(calibration_close) Calibration calibration = {0};
+    SCOPED(labelled_free) LabelledImages labelled = {0};
+    SCOPED_POINTER(pool_destroy) Pool *pool = NULL;
+    bool has_labels = config->labels || config->images;
     TRY(fp16_widen_model(def->model));
-    TRY(calibration_open(&config->calib, def, false, &q.calibration));
-    TRY(analyze(&q, policy));
-    q.check = (AccuracyCheck){config, def, &q.calibration, &q.network, threads};
-    TRY(accuracy_check_open(&q.check));
-    TRY(pool_create(threads, &q.pool));
-    TRY(calibrate(&q));
-    TRY(meet_limit(&q));
-    if (network_float_share(&q.network, false) > MOST_FLOAT)
-        report_warning(
-            "%.0f%% of the arithmetic stays in float, mostly in layers that have no integer form or "
-            "would be slower in it; expect little gain",
-            100 * network_float_share(&q.network, false));
-    accuracy_check_warn(&q.check, &q.result);
-    TRY_FOREIGN_ALLOC(def->int8_report = quant_report_create(&q));
-    Graph *float_model = def->model;
-    def->model = q.model;
-    q.model = float_model;
-    return INGOT_OK;
+    TRY(calibration_open(&config->calib, def, false, &calibration));
+    if (has_labels) TRY(labelled_read(config, def, &calibration, threads, &labelled));
+    TRY(pool_create(threads, &pool));
+    for (size_t round = 0;; round++) {
+        SCOPED(quantizer_free)
+        Quantizer q = {config, def, pool, &calibration, has_labels ? &labelled : NULL, round};
+        bool may_repeat = false;
+        Status status = run_round(&q, policy, &may_repeat);
+        if (!may_repeat || round + 1 == COUNT_OF(round_aims)) return status;
+        report_info("the held-out samples miss a limit, so the build starts again with others held out");
+    }
 }

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "quant/steps.h"
 
@@ -48,26 +49,62 @@ static json_t *describe_boxes(const Answers *answers, int threshold) {
                      (json_int_t)answers->actual_boxes[threshold]);
 }
 
+static const char *measure_name(Criterion criterion, bool classifies) {
+    static const char *const names[][2] = {[CRITERION_LABELS] = {"map_loss_points", "top1_loss_points"},
+                                           [CRITERION_DRIFT] = {"box_drift_points", "class_drift_points"},
+                                           [CRITERION_CHANNELS] = {"snr_db", "snr_db"},
+                                           [CRITERION_SAMPLES] = {"sample_snr_db", "sample_snr_db"}};
+    return names[criterion][classifies];
+}
+
+static json_t *describe_figure(const Quantizer *q, Criterion criterion) {
+    const AccuracyFigure *f = &q->result.figures[criterion];
+    bool is_snr = criterion_is_snr(criterion), has_channel = is_snr && f->place.channel >= 0;
+    return json_pack("{ss so s[oo] so sI ss? so* so* so* so*}", "measure",
+                     measure_name(criterion, q->def->decoder.task == INGOT_TASK_CLASSIFY), "value",
+                     figure(f->estimate.value), "interval", figure(f->estimate.low), figure(f->estimate.high),
+                     "limit", figure(f->limit), "sample_count", (json_int_t)f->sample_count, "data", f->data,
+                     "tensor", f->value ? text_to_json(f->value) : NULL, "channel",
+                     has_channel ? json_integer(f->place.channel) : NULL, "axis",
+                     has_channel ? json_integer(f->place.axis) : NULL, "sample",
+                     criterion == CRITERION_SAMPLES ? json_integer((json_int_t)f->place.sample) : NULL);
+}
+
+/* The numbers of the samples of --calib, and the names of the labelled images. */
+static json_t *describe_held_out(const Quantizer *q) {
+    json_t *numbers = json_array(), *names = json_array();
+    for (size_t i = 0; i < q->calibration->count; i++)
+        if (q->calibration->records.items[i].sets & SAMPLES_HELD_OUT)
+            numbers = json_appended(numbers, json_integer((json_int_t)i));
+    for (size_t i = 0; q->labelled && i < q->labelled->held_out.labels.images.count; i++)
+        names =
+            json_appended(names, text_to_json(path_name(q->labelled->held_out.labels.images.items[i].path)));
+    return json_pack("{so so}", "calib", numbers, "images", names);
+}
+
+/* Labels that can show no loss get no score for INT8. */
+static json_t *describe_scores(const Quantizer *q) {
+    double exact = q->labelled->held_out.float_score,
+           loss = q->result.figures[CRITERION_LABELS].estimate.value;
+    return json_pack("{so so}", "float", figure(exact), "int8",
+                     figure(q->labelled->are_at_chance ? NAN : exact - loss));
+}
+
 static json_t *describe_check(const Quantizer *q) {
-    static const char *const measures[] = {[MEASURE_SNR] = "snr_db",
-                                           [MEASURE_CLASS_DRIFT] = "class_drift_points",
-                                           [MEASURE_BOX_DRIFT] = "box_drift_points",
-                                           [MEASURE_TOP1_LOSS] = "top1_loss_points",
-                                           [MEASURE_MAP_LOSS] = "map_loss_points"};
     const AccuracyResult *r = &q->result;
     ingot_task task = q->def->decoder.task;
     bool classes = task == INGOT_TASK_CLASSIFY, boxes = !classes && task_has_drift(task);
-    bool labelled = r->measure == MEASURE_TOP1_LOSS || r->measure == MEASURE_MAP_LOSS;
-    return json_pack("{ss so s[oo] so sI so so* so* so* so*}", "measure", measures[r->measure], "value",
-                     figure(r->estimate.value), "interval", figure(r->estimate.low), figure(r->estimate.high),
-                     "limit", figure(r->limit), "sample_count", (json_int_t)r->sample_count, "snr_db",
-                     figure(r->snr_db), "same_top1_percent",
-                     classes ? figure(100 * (double)r->answers.shared_count / r->answers.drift.count) : NULL,
-                     "boxes_over_25", boxes ? describe_boxes(&r->answers, 0) : NULL, "boxes_over_50",
-                     boxes ? describe_boxes(&r->answers, 1) : NULL, "accuracy_percent",
-                     labelled ? json_pack("{so so}", "float", figure(q->check.float_score), "int8",
-                                          figure(r->quantized_score))
-                              : NULL);
+    json_t *checks = json_array();
+    for (Criterion criterion = 0; criterion < CRITERION_COUNT; criterion++)
+        if (r->figures[criterion].sample_count) checks = json_appended(checks, describe_figure(q, criterion));
+    json_t *rest = json_pack(
+        "{so so* so* so* so* so so}", "snr_db", figure(r->figures[CRITERION_CHANNELS].estimate.value),
+        "same_top1_percent",
+        classes ? figure(100 * (double)r->answers.shared_count / r->answers.drift.count) : NULL,
+        "boxes_over_25", boxes ? describe_boxes(&r->answers, 0) : NULL, "boxes_over_50",
+        boxes ? describe_boxes(&r->answers, 1) : NULL, "accuracy_percent",
+        q->labelled ? describe_scores(q) : NULL, "checks", checks, "held_out", describe_held_out(q));
+    return json_merged(describe_figure(q, accuracy_headline(r)), rest);
 }
 
 /* ---- What to try next ---- */
@@ -100,12 +137,13 @@ static void advise_on_layers(const Quantizer *q, const QuantLayer *noisiest, jso
             node_label(most_clipped->node), 100 * clipped);
     if (sensitive)
         suggest(advice, "For more speed, relax %s: it keeps %zu layer%s in float.",
-                q->result.measure == MEASURE_SNR ? "--min-snr" : "--max-loss", sensitive,
+                criterion_is_snr(accuracy_headline(&q->result)) ? "--min-snr" : "--max-loss", sensitive,
                 sensitive == 1 ? "" : "s");
 }
 
 static json_t *advise(const Quantizer *q) {
-    const AccuracyResult *result = &q->result;
+    Criterion headline = accuracy_headline(&q->result);
+    const AccuracyFigure *result = &q->result.figures[headline];
     const QuantLayer *noisiest = network_noisiest_layer(&q->network);
     json_t *advice = json_array();
     if (noisiest)
@@ -114,9 +152,12 @@ static json_t *advise(const Quantizer *q) {
         suggest(&advice, "No layer gains from INT8, so this is a float engine.");
     if (!(result->limit < result->estimate.low || result->limit > result->estimate.high))
         suggest(&advice, "The interval does not exclude the limit; more samples would settle it.");
-    if (result->measure == MEASURE_CLASS_DRIFT || result->measure == MEASURE_BOX_DRIFT)
+    if (q->labelled && q->labelled->are_at_chance)
+        suggest(&advice,
+                "The float model scores about chance on the labels, so they or the recipe are wrong.");
+    else if (headline == CRITERION_DRIFT)
         suggest(&advice, "To measure true accuracy, add --labels.");
-    if (result->measure == MEASURE_SNR && q->def->decoder.task == INGOT_TASK_NONE)
+    if (headline == CRITERION_CHANNELS && q->def->decoder.task == INGOT_TASK_NONE)
         suggest(&advice,
                 "For a classifier or detector, --task compares its answers rather than its tensors.");
     return advice;
@@ -127,7 +168,7 @@ json_t *quant_report_create(const Quantizer *q) {
     FOR_EACH_LAYER (layer, &q->network)
         layers = json_appended(layers, describe_layer(q, layer));
     return json_pack("{ss sI so so so so}", "calib_method", name_of(&range_method_names, q->config->method),
-                     "sample_count", (json_int_t)calibration_count(&q->calibration, SAMPLES_TO_FIT), "gate",
+                     "sample_count", (json_int_t)calibration_count(q->calibration, SAMPLES_TO_FIT), "gate",
                      describe_check(q), "float_percent",
                      figure(100 * network_float_share(&q->network, false)), "layers", layers, "advice",
                      advise(q));

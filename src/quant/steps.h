@@ -3,11 +3,15 @@
 
 #include "quant/accuracy_check.h"
 
+/* One round of calibrating, choosing the float layers and checking. */
 typedef struct Quantizer {
     const QuantConfig *config;
     EngineDef *def;
     Pool *pool;
-    Calibration calibration;
+    Calibration *calibration;
+    LabelledImages *labelled; /* NULL without labels */
+    size_t round;             /* from 0 */
+    Graph *float_model;       /* a copy of the definition's, since equalizing edits it */
     Network network;
     AccuracyCheck check;
     Graph *model;          /* the latest that was tried */

@@ -8,7 +8,7 @@
 
 enum {
     FEW_SAMPLES = 16,
-    ENOUGH_VARIETY = 64 /* distinct samples; counting stops there */
+    ENOUGH_VARIETY = 64 /* distinct samples */
 };
 
 /* Prepared data may overshoot the recipe's extent by this share of it, as after bicubic resizing. */
@@ -19,12 +19,6 @@ typedef struct InputStatistics {
     size_t dark_count;        /* of pictures with two levels at most */
     double low, high;
 } InputStatistics;
-
-typedef struct DataStatistics {
-    InputStatistics *inputs;
-    uint64_t hashes[ENOUGH_VARIETY];
-    size_t distinct;
-} DataStatistics;
 
 /* How many levels of 255 a picture's first channel spans, apart from a letterbox's padding. */
 static double picture_contrast(const Tensor *sample, const Recipe *recipe) {
@@ -62,28 +56,34 @@ static Status look_at_sample(const InputReader *reader, InputStatistics *seen) {
     return INGOT_OK;
 }
 
-static void note_hash(DataStatistics *seen, uint64_t hash) {
-    for (size_t i = 0; i < seen->distinct; i++)
-        if (seen->hashes[i] == hash) return;
-    if (seen->distinct < ENOUGH_VARIETY) seen->hashes[seen->distinct++] = hash;
+static Status find_copies(Calibration *calibration) {
+    for (size_t i = 0; i < calibration->count; i++) {
+        SampleRecord *record = &calibration->records.items[i];
+        record->is_copy = map_get(&calibration->originals, record->digest);
+        if (!record->is_copy) TRY(map_put(&calibration->originals, record->digest, record));
+    }
+    calibration->distinct_count = calibration->originals.count;
+    return INGOT_OK;
 }
 
-static Status gather_statistics(Calibration *calibration, DataStatistics *seen) {
+/* `*seen` gets an item for each input. */
+static Status gather_statistics(Calibration *calibration, InputStatistics **seen) {
     Samples *samples = &calibration->samples;
-    *seen = (DataStatistics){REGION_NEW(&samples->region, InputStatistics, samples->input_count)};
-    TRY_ALLOC(seen->inputs);
-    calibration->origins.count = 0;
+    TRY_ALLOC(*seen = REGION_NEW(&samples->region, InputStatistics, samples->input_count));
+    calibration->records.count = 0;
     for (const Sample *sample;;) {
         TRY(samples_next(samples, true, &sample));
         if (!sample) break;
         uint64_t hash = 0;
         for (size_t i = 0; i < samples->input_count; i++) {
             const InputReader *reader = &samples->readers[i];
-            if (!reader->repeats) TRY(look_at_sample(reader, &seen->inputs[i]));
+            if (!reader->repeats) TRY(look_at_sample(reader, &(*seen)[i]));
             hash = hash_bytes(reader->sample.data, tensor_bytes(&reader->sample), hash);
         }
-        note_hash(seen, hash);
-        TRY(LIST_PUSH(&calibration->origins, samples->readers[0].file));
+        const char *digest = region_format(&samples->region, "%llx", (unsigned long long)hash);
+        TRY_ALLOC(digest);
+        TRY(LIST_PUSH(&calibration->records,
+                      (SampleRecord){samples->readers[0].file, digest, .sets = SAMPLES_TO_FIT}));
         TRY(report_progress("checking data", samples->count, samples_expected_count(samples)));
     }
     calibration->count = samples->count;
@@ -124,25 +124,25 @@ static Status check_range(const InputReader *reader, const InputStatistics *foun
             "calibration: %s has the range 0-1, so it goes into input '%s' as it is, and the recipe does not "
             "divide it by %g again",
             reader->file, name, spec->recipe.scale);
-    if (found->dark_count == found->count && found->flat_count < found->count)
-        report_warning(
-            "calibration: the pixels for input '%s' span one level of 255; was the data scaled to the range "
-            "0-1 already? The recipe divides it by %g",
-            name, spec->recipe.scale);
+    if (found->dark_count == found->count && found->flat_count < found->count && spec->recipe.scale > 1)
+        return FAIL(INGOT_BAD_INPUT,
+                    "%s: the pixels for input '%s' span one level of 255, as if scaled to the range 0-1 "
+                    "already, and the recipe "
+                    "divides them by %g; store pixels of 0-255, or give --scale 1",
+                    reader->file, name, spec->recipe.scale);
     return INGOT_OK;
 }
 
-static Status check_variety(const Calibration *calibration, const DataStatistics *seen) {
-    size_t flat_inputs = 0;
+static Status check_variety(const Calibration *calibration, const InputStatistics *seen) {
+    size_t flat_inputs = 0, distinct = calibration->distinct_count;
     for (size_t i = 0; i < calibration->samples.input_count; i++) {
         const InputReader *reader = &calibration->samples.readers[i];
-        const InputStatistics *found = &seen->inputs[i];
+        const InputStatistics *found = &seen[i];
         if (found->count < calibration->count)
             report_warning(
                 "calibration: input '%s' has one sample, which is used with all %zu of the others'",
                 reader->input->name, calibration->count);
-        bool is_flat =
-            found->flat_count == found->count && (seen->distinct == 1 || found->low == found->high);
+        bool is_flat = found->flat_count == found->count && (distinct == 1 || found->low == found->high);
         flat_inputs += is_flat;
         if (flat_inputs == calibration->samples.input_count)
             return FAIL(
@@ -155,11 +155,11 @@ static Status check_variety(const Calibration *calibration, const DataStatistics
                 "calibration: %zu of the %zu samples for input '%s' are constant, all black or blank",
                 found->flat_count, found->count, reader->input->name);
     }
-    if (seen->distinct < ENOUGH_VARIETY && 2 * seen->distinct <= calibration->count)
+    if (distinct < ENOUGH_VARIETY && 2 * distinct <= calibration->count)
         report_warning(
             "calibration: only %zu of the %zu samples %s distinct, and the rest are identical copies; "
             "give more variety",
-            seen->distinct, calibration->count, seen->distinct == 1 ? "is" : "are");
+            distinct, calibration->count, distinct == 1 ? "is" : "are");
     else if (calibration->count < FEW_SAMPLES)
         report_warning("calibration: %zu %s too few to show what the model will see; give 64 or more",
                        calibration->count, calibration->count == 1 ? "sample is" : "samples are");
@@ -167,11 +167,11 @@ static Status check_variety(const Calibration *calibration, const DataStatistics
 }
 
 /* Vendors' tools take pixels as floats of 0-255, which can only be told from their values. */
-static bool find_float_pixels(Calibration *calibration, const DataStatistics *seen) {
+static bool find_float_pixels(Calibration *calibration, const InputStatistics *seen) {
     bool any = false;
     for (size_t i = 0; i < calibration->samples.input_count; i++) {
         InputReader *reader = &calibration->samples.readers[i];
-        const InputStatistics *found = &seen->inputs[i];
+        const InputStatistics *found = &seen[i];
         if (!is_beyond_recipe(reader, found) || found->low < 0 || found->high > 255) continue;
         report_info(
             "calibration: %s has the range %g to %g, so it is taken for pixels and goes through the recipe",
@@ -182,12 +182,13 @@ static bool find_float_pixels(Calibration *calibration, const DataStatistics *se
 }
 
 Status calibration_validate(Calibration *calibration, bool quiet) {
-    DataStatistics seen;
+    InputStatistics *seen;
     TRY(gather_statistics(calibration, &seen));
-    if (find_float_pixels(calibration, &seen)) TRY(gather_statistics(calibration, &seen));
+    if (find_float_pixels(calibration, seen)) TRY(gather_statistics(calibration, &seen));
+    TRY(find_copies(calibration));
     if (quiet) return INGOT_OK;
-    TRY(check_variety(calibration, &seen));
+    TRY(check_variety(calibration, seen));
     for (size_t i = 0; i < calibration->samples.input_count; i++)
-        TRY(check_range(&calibration->samples.readers[i], &seen.inputs[i]));
+        TRY(check_range(&calibration->samples.readers[i], &seen[i]));
     return INGOT_OK;
 }

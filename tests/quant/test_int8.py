@@ -193,11 +193,17 @@ def held_out(samples):
     return samples[3::4]
 
 
-def test_the_reported_snr_is_that_of_the_held_out_samples(command, model, calib):
+def test_the_reported_snr_is_that_of_the_worst_channel_on_the_held_out_samples(command, model, calib):
     built = quantize(command, model, calib)
     check = built.report["gate"]
     assert (check["measure"], check["sample_count"], check["limit"]) == ("snr_db", 16, 20)
-    assert check["value"] == pytest.approx(engine_snr(built.engine, model, held_out(X)), abs=0.02)
+    sides = engine_outputs(built.engine, held_out(X)), float_outputs(model, held_out(X))
+    noise, expected = (np.moveaxis(side, 2, 0).reshape(8, -1) for side in (sides[0] - sides[1], sides[1]))
+    variance, offset = expected.var(axis=1), expected.mean(axis=1) ** 2
+    snrs = 10 * np.log10(
+        (variance + np.minimum(offset, 4 * variance**2 / offset)) / np.mean(noise**2, axis=1)
+    )
+    assert (check["value"], check["channel"]) == (pytest.approx(snrs.min(), abs=0.02), snrs.argmin())
     assert check["interval"][0] < check["value"] < check["interval"][1]
 
 
@@ -253,15 +259,15 @@ def test_a_sensitive_layer_goes_back_to_float(command, calib, tmp_path):
     model = net.save(tmp_path / "m.onnx", {"x": [1, 3, 16, 16]})
     assert engine_snr(quantize(command, model, calib, "--min-snr", -10).engine, model) < 15
     built = quantize(command, model, calib)
-    assert reasons(built.report) == {"touchy": "the accuracy limit needs it"}
-    assert precisions(built.engine) == ["int8", "fp32", "int8", "int8"]
+    assert reasons(built.report) == dict.fromkeys(["first", "touchy"], "the accuracy limit needs it")
+    assert precisions(built.engine) == ["fp32", "fp32", "int8", "int8"]
     assert engine_snr(built.engine, model) > 20
 
 
 @pytest.mark.parametrize("options", [["--min-snr", 90], ["--keep-float", "conv[12]"]])
 def test_over_a_quarter_in_float_gives_no_engine(command, model, calib, options):
     model.with_suffix(".ingot").write_text("the old engine")
-    built = quantize(command, model, calib, *options, status=3)
+    built = quantize(command, model, calib, *options, "--force", status=3)
     assert "quarter" in built.stderr
     assert built.engine.read_text() == "the old engine"
 
@@ -329,7 +335,7 @@ def verify(command, engine, model, data, status):
 def test_verify_fails_a_detector_whose_scores_sank(command, frames, detect, tmp_path, factor, status, words):
     engine = quantize(command, detector(tmp_path / "built.onnx", factor, 16), frames, *detect).engine
     result = verify(command, engine, detector(tmp_path / "m.onnx", extent=16), frames, status)
-    assert (result["outputs"][0]["problem"], result["max_error"]) == (None, None)
+    assert (result["outputs"][0]["problem"] is None, result["max_error"]) == (status == 0, None)
     assert words in result["agreement"]["problem"] if words else result["agreement"]["percent"] > 90
 
 

@@ -142,10 +142,11 @@ def with_one(value):
 
 FAULTS = {
     "0-1 floats": (prepared(FRAMES), RECIPE, 1, "the range is 0-1"),
-    "0-1 bytes": (FRAMES // 128, RECIPE, 0, "scaled to the range 0-1 already"),
+    "0-1 bytes": (FRAMES // 128, RECIPE, 1, "scaled to the range 0-1 already"),
     "beyond the recipe": (X * 1000, RECIPE, 1, "the recipe of input 'x' gives -2 to 2"),
     "bytes without a recipe": (FRAMES, [], 2, "unscaled"),
-    "copies": (FRAMES[[0] * 64], RECIPE, 0, "only 1 of the 64 samples is distinct"),
+    "copies": (FRAMES[[*range(16)] * 4], RECIPE, 0, "only 16 of the 64 samples are distinct"),
+    "one": (FRAMES[[0] * 64], RECIPE, 1, "leaves none to check"),
     "black": (FRAMES * 0, RECIPE, 1, "all black"),
     "mostly black": (FRAMES * np.uint8(np.arange(20) < 5).reshape(-1, 1, 1, 1), RECIPE, 0, "15 of the 20"),
     "nan": (with_one(np.nan), [], 1, "sample 13 for input 'x' holds NaN"),

@@ -84,7 +84,7 @@ def test_images_that_calibrate_are_not_scored_by_any_path(command, names, tmp_pa
     given = ["--images", tmp_path / "images", "--labels", tmp_path / "labels", "--max-loss", 100]
     built = quantize(command, model, tmp_path, "--task", "detect", "--scale", 255, *names, *given)
     assert built.report["gate"]["sample_count"] == 8
-    assert "give 100 in --images" in built.stderr
+    assert "give 200 in --images" in built.stderr
 
 
 # ---- Drift ----

@@ -47,13 +47,13 @@ def chain(path, shape=(1, 3, 16, 16)):
     return net.save(path, {"x": list(shape)})
 
 
-def classifier(path):
+def classifier(path, batch=1):
     net = Net()
     x = net.add("Relu", net.conv("x", 3, 16, gain=1.4))
     x = net.add("Relu", net.conv(x, 16, 16, gain=1.4))
     x = net.add("Flatten", net.add("GlobalAveragePool", x))
     net.add("Gemm", x, random_array(10, 16) * 2, transB=1, output="y")
-    return net.save(path, {"x": [1, 3, 16, 16]})
+    return net.save(path, {"x": [batch, 3, 16, 16]})
 
 
 def detector(path, score_factor=1, extent=640):

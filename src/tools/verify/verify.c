@@ -75,6 +75,7 @@ static Status compare_sample(Verification *v, const Sample *sample) {
     if (v->reference_path) TRY(recorded_next(&v->reference, like));
     DecodeJob job;
     TRY(place_sample(v->engine, sample, &job));
+    v->comparison.batch = sample->frame ? 1 : batch_of_pictures(&sample->tensors[0].shape);
     return comparison_add(&v->comparison, v->device_path ? v->device.outputs : ingot_result_output(ours, 0),
                           v->reference_path ? v->reference.outputs : like, &job);
 }
@@ -150,6 +151,7 @@ static Tolerances choose_limits(const Verification *v) {
         limits.max_drift *= fmax(1, ENOUGH_SAMPLES / answers->drift.count);
         /* The worst values are then the sizes of boxes that are never reported. */
         limits.max_error = limits.max_l2 = NO_LIMIT;
+        limits.max_channel_l2 = RUIN;
     } else {
         limits.max_drift = NO_LIMIT;
     }
@@ -158,7 +160,10 @@ static Tolerances choose_limits(const Verification *v) {
 
     if (config->min_cosine) limits.min_cosine = *config->min_cosine;
     if (config->max_error) limits.max_error = *config->max_error;
-    if (config->max_noise) limits.max_l2 = *config->max_noise;
+    if (config->max_noise) {
+        limits.max_l2 = limits.max_channel_l2 = *config->max_noise;
+        limits.max_sample_l2 = fmax(RUIN, *config->max_noise * RUIN / INT8_TOLERANCES.max_l2);
+    }
     if (config->max_drift) limits.max_drift = *config->max_drift;
     if (config->min_agreement) limits.min_agreement = *config->min_agreement;
     limits.has_options = true;
@@ -171,22 +176,32 @@ static json_t *problem_of(Status verdict) {
     return verdict == INGOT_OK ? json_null() : json_string(ingot_error_message());
 }
 
+static json_t *channel_to_json(const WorstError *worst) {
+    return worst->channel < 0 ? json_null() : json_integer(worst->channel);
+}
+
+static json_t *noise_to_json(const Difference *difference) {
+    WorstError channel = difference_worst_noise(difference), sample = difference_worst_sample(difference);
+    return json_pack("{so so so sI}", "channel_noise", json_rounded(channel.share), "noisiest_channel",
+                     channel_to_json(&channel), "sample_noise", json_rounded(sample.share), "noisiest_sample",
+                     (json_int_t)sample.sample);
+}
+
 static json_t *outputs_to_json(const Comparison *comparison, const Tolerances *limits) {
     json_t *outputs = json_array();
     for (size_t i = 0; i < comparison->model->outputs.count; i++) {
         const Difference *difference = &comparison->outputs[i];
         WorstError worst = difference_worst(difference, limits->range_floor);
         double magnitude = difference_magnitude(difference); /* NaN where there is no cosine either */
-        outputs = json_appended(
-            outputs, json_pack("{so so so so so so so sI so}", "name",
-                               text_to_json(comparison->model->outputs.items[i].name), "shape",
-                               json_shape(&difference->actual_shape), "cosine",
-                               json_rounded(isnan(magnitude) ? NAN : difference->cosine), "error",
-                               json_rounded(worst.share), "magnitude", json_rounded(magnitude), "noise",
-                               json_rounded(difference_relative_l2(difference)), "worst_channel",
-                               worst.channel < 0 ? json_null() : json_integer(worst.channel), "worst_sample",
-                               (json_int_t)(difference->flaw ? difference->flawed_sample : worst.sample),
-                               "problem", problem_of(comparison_judge_output(comparison, i, limits))));
+        json_t *output = json_pack(
+            "{so so so so so so so sI so}", "name", text_to_json(comparison->model->outputs.items[i].name),
+            "shape", json_shape(&difference->actual_shape), "cosine",
+            json_rounded(isnan(magnitude) ? NAN : difference->cosine), "error", json_rounded(worst.share),
+            "magnitude", json_rounded(magnitude), "noise", json_rounded(difference_relative_l2(difference)),
+            "worst_channel", channel_to_json(&worst), "worst_sample",
+            (json_int_t)(difference->flaw ? difference->flawed_sample : worst.sample), "problem",
+            problem_of(comparison_judge_output(comparison, i, limits)));
+        outputs = json_appended(outputs, json_merged(output, noise_to_json(difference)));
     }
     return outputs;
 }

@@ -1,0 +1,33 @@
+#include "accuracy/continuity.h"
+
+#include "ops/op.h"
+
+static Continuity own_continuity(const Node *node) {
+    if (NODE_IS_ANY(node, "TopK", "NonMaxSuppression", "NonZero", "ArgMax", "ArgMin", "Compress"))
+        return VALUE_SELECTED;
+    if (NODE_IS_ANY(node, "Hardmax", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Round", "Floor",
+                    "Ceil", "Sign"))
+        return VALUE_DECIDED;
+    return NODE_IS_ANY(node, "QuantizeLinear", "DynamicQuantizeLinear") ? VALUE_QUANTIZED : VALUE_SMOOTH;
+}
+
+static Continuity continuity_after(const Node *node, const Continuity *values) {
+    if (node_is(node, "If")) return VALUE_DECIDED; /* its branches read what they will */
+    if (op_find(node->op)->flags & OP_SHAPE_ONLY) return VALUE_FIXED;
+    Continuity read = VALUE_FIXED, own = own_continuity(node);
+    for (int i = 0; i < node->input_count; i++)
+        if (node_input(node, i) && values[node_input(node, i)->id] > read)
+            read = values[node_input(node, i)->id];
+    return read == VALUE_FIXED || read > own ? read : own;
+}
+
+Continuity *continuity_of_values(const Graph *model, Region *region) {
+    Continuity *values = REGION_NEW(region, Continuity, model->values.count);
+    if (!values) return NULL;
+    for (size_t i = 0; i < model->inputs.count; i++)
+        values[model->inputs.items[i]->id] = VALUE_SMOOTH;
+    FOR_EACH_NODE (node, model)
+        for (int i = 0; i < node->output_count; i++)
+            values[node->outputs[i]->id] = continuity_after(node, values);
+    return values;
+}
