@@ -261,15 +261,22 @@ static void put_url(RedactedCopy *copy, TextSpan url) {
         put_text(copy, "/" HIDDEN);
 }
 
-/* The word, without the punctuation after it. One that stops within a password runs on to the host. */
-static TextSpan next_word(const char *text) {
-    TextSpan word = {text, text + strcspn(text, BLANKS)};
+/* From `start` to the end of the word at `within`, without the punctuation after that. */
+static TextSpan through_word(const char *start, const char *within) {
+    TextSpan word = {start, within + strcspn(within, BLANKS)};
     while (word.end > word.start && strchr(".,:;)>'\"`", word.end[-1]))
         word.end--;
+    return word;
+}
+
+/* A word that stops within a password runs on to the host. */
+static TextSpan next_word(const char *text) {
+    TextSpan word = through_word(text, text);
     const char *scheme = find_scheme(word);
-    if (!scheme || split_url((TextSpan){scheme, word.end}).host_is_valid) return word;
+    if (!scheme || span_find(word, "@") || span_find(word, HIDDEN)) return word;
     const char *at = word.end + strcspn(word.end, "@\n");
-    return *at == '@' ? (TextSpan){text, at + strcspn(at, BLANKS)} : word;
+    bool is_cut = *at == '@' && !split_url((TextSpan){scheme, word.end}).host_is_valid;
+    return is_cut ? through_word(text, at) : word;
 }
 
 void url_redact_text(const char *text, char *copy, size_t capacity) {

@@ -406,17 +406,6 @@ def test_ctrl_c_completes_the_files_of_a_stream(colours, tmp_path, source):
     assert len(read_video(tmp_path / "stream.mp4")) == len(answers)
 
 
-def test_ctrl_c_leaves_the_earlier_drawing_of_a_file(colours, tmp_path):
-    drawing = tmp_path / "out/v.mp4"
-    drawing.parent.mkdir()
-    drawing.write_text("before")
-    assert (
-        "cancelled"
-        in interrupt_after(2, colours, write_video(tmp_path / "v.mp4", 3000), "--draw", drawing.parent)[1]
-    )
-    assert [path.read_text() for path in drawing.parent.iterdir()] == ["before"]
-
-
 @pytest.mark.parametrize("name", ["list.m3u8", "list.mp4"])
 @pytest.mark.parametrize(
     "text",
@@ -474,7 +463,7 @@ def test_each_of_many_videos_keeps_its_order_and_its_files(command, colours, tmp
     for i, (own, length) in enumerate(zip(by_source(answers), lengths, strict=True)):
         assert [answer["frame"] for answer in own] == list(range(length))
         assert winners(own) == [frame % 3 for frame in range(length)]
-        assert len(list((tmp_path / "out" / (f"v-{i + 1}" if i else "v")).iterdir())) == length
+        assert len(list((tmp_path / f"out/{i}/v").iterdir())) == length
 
 
 def test_numbered_results_follow_the_order_of_the_files(command, colours, tmp_path):

@@ -11,6 +11,9 @@
 #include "base/os/authorship.h"
 #include "base/os/filesystem.h"
 #include "base/os/overwrite.h"
+#include "base/os/pipe.h"
+#include "base/os/syncer.h"
+#include "base/report.h"
 
 static Status system_failure(const char *action, const char *path) {
     return FAIL(INGOT_IO_ERROR, "cannot %s %s: %s", action, path, strerror(errno));
@@ -28,12 +31,14 @@ static Status read_sized(FILE *stream, const char *path, size_t size, Blob **con
     return INGOT_OK;
 }
 
-static Status read_to_end(FILE *stream, const char *path, Blob **contents) {
+static Status read_to_end(const char *path, Blob **contents) {
+    SCOPED(pipe_close) PipeReader pipe = {0};
+    TRY_IN(pipe_open(path, &pipe), "cannot read %s", path);
     SCOPED(list_free) LIST(char) bytes = {0};
-    while (!feof(stream)) {
+    for (size_t length = 1; length > 0; bytes.count += length) {
         TRY_IN(LIST_RESERVE(&bytes, bytes.count + BUFSIZ), "%s", path);
-        bytes.count += fread(bytes.items + bytes.count, 1, BUFSIZ, stream);
-        if (ferror(stream)) return system_failure("read", path);
+        TRY_IN(pipe_read(&pipe, bytes.items + bytes.count, bytes.capacity - bytes.count, &length),
+               "cannot read %s", path);
     }
     if (!(*contents = blob_create(bytes.count))) return FAIL_IN(INGOT_OUT_OF_MEMORY, "%s", path);
     if (bytes.count) memcpy(blob_data(*contents), bytes.items, bytes.count);
@@ -41,6 +46,7 @@ static Status read_to_end(FILE *stream, const char *path, Blob **contents) {
 }
 
 Status file_read(const char *path, Blob **contents) {
+    if (path_is_pipe(path)) return read_to_end(path, contents);
     SCOPED_POINTER(fclose) FILE *stream = fopen(path, "rbe");
     struct stat info;
     if (!stream || fstat(fileno(stream), &info) != 0) return system_failure("read", path);
@@ -48,7 +54,7 @@ Status file_read(const char *path, Blob **contents) {
         return read_sized(stream, path, (size_t)info.st_size, contents);
     if (S_ISCHR(info.st_mode) || S_ISBLK(info.st_mode))
         return FAIL(INGOT_IO_ERROR, "cannot read %s: it is a device, not a file", path);
-    return read_to_end(stream, path, contents);
+    return read_to_end(path, contents);
 }
 
 /* ---- Writing ---- */
@@ -84,13 +90,6 @@ Status file_begin(const char *path, PendingFile *file) {
     return INGOT_OK;
 }
 
-Status file_begin_in_place(const char *path, PendingFile *file) {
-    *file = (PendingFile){.path = path};
-    TRY(path_make_parents(path));
-    snprintf(file->target, sizeof file->target, "%s", path);
-    return open_directly(file, "wbxe");
-}
-
 static bool have_same_bytes(const char *a, const char *b) {
     SCOPED_POINTER(fclose) FILE *first = fopen(a, "rbe");
     SCOPED_POINTER(fclose) FILE *second = fopen(b, "rbe");
@@ -121,6 +120,7 @@ Status file_finish(PendingFile *file, Status status) {
     if (!stream) return status;
     bool written = fflush(stream) == 0 && !ferror(stream) && (!file->replaces || fsync(fileno(stream)) == 0);
     if (status == INGOT_OK && !written) status = system_failure("write", file->path);
+    syncer_stop(TAKE(file->syncer));
     if (fclose(stream) != 0 && status == INGOT_OK) status = system_failure("write", file->path);
     if (!*file->temporary) {
         if (*file->target) file_stamp(file->target, file->target);
@@ -129,6 +129,55 @@ Status file_finish(PendingFile *file, Status status) {
     if (status == INGOT_OK) status = put_in_place(file);
     if (status != INGOT_OK) unlink(file->temporary);
     return status;
+}
+
+/* False if it does not fit. */
+static bool insert_before_ending(const char *path, const char *mark, char *marked) {
+    int stem = path_folder_length(path) + path_stem_length(path);
+    return snprintf(marked, PATH_MAX, "%.*s%s%s", stem, path, mark, path + stem) < PATH_MAX;
+}
+
+FreePath free_path_like(const char *path) {
+    FreePath free_path;
+    bool fits = insert_before_ending(path, "", free_path.text);
+    for (unsigned number = 2; fits && access(free_path.text, F_OK) == 0; number++) {
+        char mark[16];
+        snprintf(mark, sizeof mark, "-%u", number);
+        fits = insert_before_ending(path, mark, free_path.text);
+    }
+    if (!fits) *free_path.text = '\0';
+    return free_path;
+}
+
+static bool holds_anything(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && info.st_size > 0;
+}
+
+Status file_make_recording(PendingFile *file) {
+    if (!*file->temporary) return INGOT_OK;
+    if (fflush(file->stream) != 0) return system_failure("write", file->path);
+    if (holds_anything(file->target)) {
+        FreePath aside = free_path_like(file->target);
+        if (rename(file->target, aside.text) != 0) return system_failure("move", file->path);
+        report_info("the earlier %s is now %s", file->path, aside.text);
+    }
+    if (rename(file->temporary, file->target) != 0) return system_failure("write", file->path);
+    *file->temporary = '\0';
+    return syncer_start(fileno(file->stream), &file->syncer);
+}
+
+Status file_finish_partial(PendingFile *file) {
+    const char *path = file->path;
+    char beside[PATH_MAX];
+    bool is_pending = file->stream && *file->temporary;
+    bool goes_beside = is_pending && holds_anything(file->target);
+    if (overwrite_is_rehearsal() || (goes_beside && !insert_before_ending(path, ".partial", beside)))
+        return file_finish(file, INGOT_CANCELLED);
+    if (goes_beside) file->path = memcpy(file->target, beside, strlen(beside) + 1);
+    TRY(file_finish(file, INGOT_OK));
+    if (is_pending) report_info("%s holds the results so far", file->path);
+    return FAIL(INGOT_CANCELLED, "cancelled");
 }
 
 Status file_write(const char *path, Status (*write)(FILE *stream, void *context), void *context) {

@@ -25,13 +25,26 @@ typedef struct PendingFile {
     const char *path;                                /* borrowed */
     char target[PATH_MAX], temporary[PATH_MAX + 64]; /* "" where they do not apply */
     bool replaces;
+    struct FileSyncer *syncer; /* of a recording */
 } PendingFile;
 
 Status file_begin(const char *path, PendingFile *file);
 
-/* For a recording, which must outlast a kill: a new file under its own name from the start, which file_finish
- * keeps whatever the status. It replaces nothing, so it fails if the name is taken. */
-Status file_begin_in_place(const char *path, PendingFile *file);
+/* Makes it a recording, which must outlast a kill or a power cut. It takes its own name now, what is flushed
+ * goes to the disk, and file_finish keeps it whatever the status. An earlier file there moves to a free name.
+ * A device or pipe stays as it is. */
+Status file_make_recording(PendingFile *file);
 
 /* Puts the file in place if `status` is INGOT_OK, and otherwise discards it. Gives the first failure. */
 Status file_finish(PendingFile *file, Status status);
+
+/* Finishes a file that holds the results of interrupted work. It replaces no earlier file, but goes beside
+ * that as NAME.partial.EXT. Gives INGOT_CANCELLED unless it fails. */
+Status file_finish_partial(PendingFile *file);
+
+/* The first of NAME.EXT, NAME-2.EXT and so on that does not exist. */
+typedef struct FreePath {
+    char text[PATH_MAX];
+} FreePath;
+
+FreePath free_path_like(const char *path);

@@ -50,7 +50,8 @@ static Status open_encoder(VideoWriter *writer, const Picture *first) {
     return code < 0 ? ffmpeg_failure(code, INGOT_UNSUPPORTED) : INGOT_OK;
 }
 
-/* A plain MP4 keeps its index in memory to the end, so a source that has no end is written in fragments. */
+/* A plain MP4 cannot be played without the index at its end. So a live source is written in fragments of a
+ * second, each with its own, and each is handed to the system at once. */
 static Status open_container(VideoWriter *writer, bool fragmented) {
     char url[sizeof writer->file.temporary + sizeof "file:"];
     snprintf(url, sizeof url, "file:%s",
@@ -63,9 +64,12 @@ static Status open_container(VideoWriter *writer, bool fragmented) {
     TRY_FFMPEG(ffmpeg.avcodec_parameters_from_context(stream->codecpar, writer->encoder), INGOT_UNSUPPORTED);
     TRY_FFMPEG(ffmpeg.avio_open(&writer->container->pb, url, AVIO_FLAG_WRITE), INGOT_IO_ERROR);
     AVDictionary *settings = NULL;
-    int code = fragmented
-                   ? ffmpeg.av_dict_set(&settings, "movflags", "frag_keyframe+empty_moov+skip_trailer", 0)
-                   : 0;
+    const char *const fragmenting[][2] = {{"movflags", "frag_keyframe+empty_moov+skip_trailer"},
+                                          {"frag_duration", "1000000"},
+                                          {"flush_packets", "1"}};
+    int code = 0;
+    for (size_t i = 0; fragmented && i < COUNT_OF(fragmenting) && code >= 0; i++)
+        code = ffmpeg.av_dict_set(&settings, fragmenting[i][0], fragmenting[i][1], 0);
     if (code >= 0) code = ffmpeg.avformat_write_header(writer->container, &settings);
     ffmpeg.av_dict_free(&settings);
     return code < 0 ? ffmpeg_failure(code, INGOT_IO_ERROR) : INGOT_OK;
@@ -98,6 +102,7 @@ Status video_writer_open(const char *path, const Picture *first, VideoWriter **w
     TRY_ALLOC(made);
     Status status = file_begin(path, &made->file);
     if (status == INGOT_OK) status = named(made, start(made, first));
+    if (status == INGOT_OK && first->kind == SOURCE_LIVE) status = file_make_recording(&made->file);
     if (status != INGOT_OK) return video_writer_finish(made, status);
     *writer = made;
     return INGOT_OK;
@@ -149,14 +154,16 @@ static Status complete(VideoWriter *writer) {
 
 Status video_writer_finish(VideoWriter *writer, Status status) {
     if (!writer) return status;
-    if (status == INGOT_OK) status = named(writer, complete(writer));
+    bool is_partial = status == INGOT_CANCELLED;
+    if (status == INGOT_OK || is_partial) status = named(writer, complete(writer));
     if (writer->container) ffmpeg.avio_closep(&writer->container->pb);
     ffmpeg.avformat_free_context(writer->container);
     ffmpeg.avcodec_free_context(&writer->encoder);
     ffmpeg.av_frame_free(&writer->frame);
     ffmpeg.av_packet_free(&writer->packet);
     ffmpeg.sws_freeContext(writer->scaler);
-    status = file_finish(&writer->file, status);
+    status = is_partial && status == INGOT_OK ? file_finish_partial(&writer->file)
+                                              : file_finish(&writer->file, status);
     memory_free(writer);
     return status;
 }

@@ -12,7 +12,8 @@
 typedef struct SourceFiles {
     const char *title, *drawing, *labels;
     const ImageId *image_id;
-    bool is_doubted; /* a file is in the way that only a rehearsal can clear */
+    bool is_doubted;         /* a file is in the way that only a rehearsal can clear */
+    bool moves_earlier_coco; /* that file may not be replaced */
 
     bool has_frames;
     VideoWriter *video; /* from the first frame on */
@@ -33,6 +34,8 @@ bool is_frame_label(const char *name);
 typedef struct Recorder {
     PendingFile coco;
     size_t coco_count;
+    bool has_results;
+    Region region;
     Painter painter;
 } Recorder;
 
@@ -42,7 +45,7 @@ Status recorder_start(Recorder *recorder, const RunConfig *config);
 Status recorder_add(Recorder *recorder, SourceFiles *files, const Picture *picture,
                     const FramePredictions *predictions);
 
-/* Both complete the files that are open if `status` is INGOT_OK, and otherwise discard them. They give the
- * first failure. */
+/* Both complete the files that are open if `status` is INGOT_OK, keep them as partial ones if it is
+ * INGOT_CANCELLED, and otherwise discard all but recordings. They give the first failure. */
 Status source_files_finish(SourceFiles *files, Status status);
 Status recorder_finish(Recorder *recorder, Status status);

@@ -102,15 +102,26 @@ static Status check_task(const RunSession *run, const RunConfig *config) {
     return INGOT_OK;
 }
 
-/* Any other JSON is refused at once, where a rehearsal would take the whole run. */
+static bool has_url(const RunSources *sources) {
+    for (size_t i = 0; i < sources->count; i++)
+        if (sources->items[i].kind == SOURCE_LIVE) return true;
+    return false;
+}
+
+/* Any other JSON is refused at once, where a rehearsal would take the whole run. A recording that was killed
+ * has no stamp, and must not stop the next: with a URL, earlier results are moved out of the way. */
 static Status plan_coco(RunSession *run, const char *path, const RunSources *sources, SourceFiles *files) {
     ImageId *ids;
     TRY(image_ids_choose(sources, &run->call->region, &ids));
     size_t doubted = run->doubted.count;
     Status status = overwrite_check(path);
-    if (status != INGOT_OK) TRY(starts_as_coco_results(path) ? run_check_earlier(run, path) : status);
+    bool moves =
+        status != INGOT_OK && has_url(sources) && !overwrite_is_input(path) && starts_as_coco_results(path);
+    if (status != INGOT_OK && !moves)
+        TRY(starts_as_coco_results(path) ? run_check_earlier(run, path) : status);
     for (size_t i = 0; i < sources->count; i++) {
         files[i].image_id = &ids[i];
+        files[i].moves_earlier_coco = moves;
         files[i].is_doubted |= run->doubted.count > doubted;
     }
     return INGOT_OK;
@@ -122,7 +133,7 @@ Status recording_plan(RunSession *run, RunSources *sources, SourceFiles **planne
     SourceFiles *files = *planned = REGION_NEW(region, SourceFiles, sources->count);
     TRY_ALLOC(files);
     for (size_t i = 0; i < sources->count; i++)
-        TRY_ALLOC(files[i].title = source_title(sources->items[i].path, region));
+        files[i].title = sources->items[i].path;
     if (!config->save_coco && !config->draw && !config->save_labels) return INGOT_OK;
 
     TRY(check_task(run, config));
