@@ -77,7 +77,14 @@ INGOT_API ingot_status ingot_tool_call(const char *tool, const ingot_argument *a
 /* Reads an image file as an upright RGB frame, for ingot_predict. Free the frame when done. */
 INGOT_API ingot_status ingot_image_read(const char *path, ingot_frame **frame);
 
-/* Only for frames from ingot_image_read. NULL is ignored. */
+/* The same with the --bit-depth that was built into one of an engine's inputs; `engine` may be NULL. The
+ * second takes the file's contents. */
+INGOT_API ingot_status ingot_image_read_for(const ingot_engine *engine, size_t input, const char *path,
+                                            ingot_frame **frame);
+INGOT_API ingot_status ingot_image_decode_for(const ingot_engine *engine, size_t input, const void *bytes,
+                                              size_t size, ingot_frame **frame);
+
+/* Only for frames from those three. NULL is ignored. */
 INGOT_API void ingot_image_free(ingot_frame *frame);
 
 /* Like ingot_engine_load, but an ONNX model works too: it is compiled in memory, untuned. `options` takes

@@ -98,7 +98,7 @@ class Engine:
         """
         engine = self._open_handle()
         options = predict_options(conf, iou, max_det, classes, top_k, multi_label, class_agnostic)
-        request = frame_request(frame, pixel_format, color, options, self.device, copy=False)
+        request = frame_request(engine.pointer, frame, pixel_format, color, options, self.device, copy=False)
         return self._read_result(_call(engine, request), request)
 
     def submit_frame(
@@ -120,7 +120,7 @@ class Engine:
         """Queues a `predict`, as `submit` queues a `run`."""
         engine = self._open_handle()
         options = predict_options(conf, iou, max_det, classes, top_k, multi_label, class_agnostic)
-        request = frame_request(frame, pixel_format, color, options, self.device, copy)
+        request = frame_request(engine.pointer, frame, pixel_format, color, options, self.device, copy)
         return submit(engine, request, self._read_result, callback)
 
     def stats(self) -> dict[str, Any]:

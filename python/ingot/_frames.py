@@ -1,8 +1,10 @@
 """Image files, Pillow images and arrays as the library's frames."""
 
 import ctypes
+import dataclasses
+import io
 import os
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from ._tensors import Array
 # Bytes per pixel of the formats that have one plane.
 _PACKED = {"rgb": 3, "bgr": 3, "rgba": 4, "gray": 1, "yuyv": 2, "yuv444": 3}
 
+# Tags of TIFF, and so of EXIF.
+_BITS_PER_SAMPLE, ORIENTATION, _MAX_SAMPLE_VALUE = 258, 274, 281
+
 
 @runtime_checkable
 class PillowImage(Protocol):
@@ -26,7 +31,21 @@ class PillowImage(Protocol):
     def convert(self, mode: str) -> object: ...
 
 
-Picture = FilePath | PillowImage | Array | SupportsDLPack
+@dataclasses.dataclass(frozen=True)
+class EncodedImage:
+    """The contents of an image file."""
+
+    contents: bytes
+
+
+class EngineInput(NamedTuple):
+    """What a picture is read for."""
+
+    engine: ctypes.c_void_p | None = None
+    position: int = 0
+
+
+Picture = FilePath | EncodedImage | PillowImage | Array | SupportsDLPack
 
 
 class BorrowedFrame(NamedTuple):
@@ -34,9 +53,13 @@ class BorrowedFrame(NamedTuple):
     owner: object  # keeps the pixels alive
 
 
-def _from_file(path: FilePath) -> BorrowedFrame:
+def _from_file(file: FilePath | EncodedImage, target: EngineInput) -> BorrowedFrame:
     image = Handle(library.ingot_image_free)
-    check(library.ingot_image_read(encode_path(path), ctypes.byref(image.pointer)))
+    frame = ctypes.byref(image.pointer)
+    if isinstance(file, EncodedImage):
+        check(library.ingot_image_decode_for(*target, file.contents, len(file.contents), frame))
+    else:
+        check(library.ingot_image_read_for(*target, encode_path(file), frame))
     return BorrowedFrame(ctypes.cast(image.pointer, ctypes.POINTER(_abi.Frame)).contents, image)
 
 
@@ -85,10 +108,28 @@ def _from_array(pixels: Array, pixel_format: str, color: str | None = None) -> B
     return BorrowedFrame(frame, pixels)
 
 
-def _from_pillow(image: PillowImage) -> BorrowedFrame:
-    if image.mode.startswith("I;16"):  # Pillow's conversion would clip these to white
-        return _from_array((np.asarray(image) >> 8).astype(np.uint8), "gray")
-    return _from_array(np.asarray(image if image.mode == "RGB" else image.convert("RGB")), "rgb")
+def _in_a_mode_of_tiff(image: Any) -> Any:
+    is_deep = image.mode.startswith(("I", "F"))
+    if is_deep or (image.mode in ("L", "LA", "RGB", "RGBA", "CMYK") and "transparency" not in image.info):
+        return image
+    if image.mode in ("L", "La"):
+        return image.convert("LA")
+    return image.convert("RGB" if image.mode in ("1", "YCbCr", "HSV", "LAB", "RGBX") else "RGBA")
+
+
+def _from_pillow(image: Any, target: EngineInput) -> BorrowedFrame:
+    """All but plain pixels go to the library as a TIFF file, so that its rules for files hold for them."""
+    image.load()  # which turns a TIFF upright, and drops the tag
+    exif = image.getexif()
+    tags = {ORIENTATION: exif[ORIENTATION]} if exif.get(ORIENTATION) in range(2, 9) else {}
+    profile = image.info.get("icc_profile")
+    if image.mode == "RGB" and not (tags or profile or "transparency" in image.info):
+        return _from_array(np.asarray(image), "rgb")
+    if highest := 4095 if exif.get(_BITS_PER_SAMPLE) == 12 else exif.get(_MAX_SAMPLE_VALUE):
+        tags[_MAX_SAMPLE_VALUE] = highest
+    file = io.BytesIO()
+    _in_a_mode_of_tiff(image).save(file, "TIFF", compression="raw", tiffinfo=tags, icc_profile=profile)
+    return _from_file(EncodedImage(file.getvalue()), target)
 
 
 def _check_choice(name: str, value: str | None, choices: tuple[str | None, ...]) -> None:
@@ -97,13 +138,18 @@ def _check_choice(name: str, value: str | None, choices: tuple[str | None, ...])
 
 
 def borrow_frame(
-    picture: Picture, pixel_format: str, color: str | None, device: str, copy: bool
+    picture: Picture,
+    pixel_format: str,
+    color: str | None,
+    device: str,
+    copy: bool,
+    target: EngineInput = EngineInput(),  # noqa: B008
 ) -> BorrowedFrame:
     """The rest are for an array. Files and Pillow images know their format, and are always copied."""
     _check_choice("pixel_format", pixel_format, _abi.PIXEL_FORMATS)
     _check_choice("color", color, _abi.COLORS)
-    if isinstance(picture, str | bytes | os.PathLike):
-        return _from_file(picture)
+    if isinstance(picture, str | bytes | os.PathLike | EncodedImage):
+        return _from_file(picture, target)
     if isinstance(picture, np.ndarray):
         return _from_array(picture.copy() if copy else picture, pixel_format, color)
     if pixels := borrow_device_array(picture, "the frame", device, copy):
@@ -114,4 +160,4 @@ def borrow_frame(
         raise InputError(
             f"a frame is a path, a Pillow image or a uint8 array, not a {type(picture).__name__}"
         )
-    return _from_pillow(picture)
+    return _from_pillow(picture, target)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from . import _abi
 from ._dlpack import DeviceArray, SupportsDLPack
 from ._errors import InputError, OptionError
-from ._frames import Picture, borrow_frame
+from ._frames import EngineInput, Picture, borrow_frame
 from ._tensors import Array, Port, describe, input_tensor, output_buffer
 
 Input = ArrayLike | SupportsDLPack
@@ -85,6 +85,7 @@ def tensor_request(
 
 
 def frame_request(
+    engine: ctypes.c_void_p,
     frame: Picture | Sequence[Picture],
     pixel_format: str,
     color: str | None,
@@ -93,7 +94,10 @@ def frame_request(
     copy: bool,
 ) -> Request:
     pictures = frame if isinstance(frame, Sequence) and not isinstance(frame, str | bytes) else [frame]
-    borrowed = [borrow_frame(picture, pixel_format, color, device, copy) for picture in pictures]
+    borrowed = [
+        borrow_frame(picture, pixel_format, color, device, copy, EngineInput(engine, position))
+        for position, picture in enumerate(pictures)
+    ]
     struct = _abi.Request(
         size=ctypes.sizeof(_abi.Request),
         frames=(_abi.Frame * len(borrowed))(*(each.frame for each in borrowed)),

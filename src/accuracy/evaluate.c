@@ -91,7 +91,8 @@ static Status score_all(Evaluation *evaluation) {
     for (size_t i = 0; i < labels->images.count; i++)
         TRY(LIST_PUSH(&paths, labels->images.items[i].path));
     SCOPED_POINTER(reader_close) SourceReader *reader = NULL;
-    TRY(reader_open(&paths, &(SourceReaderOptions){.images_only = true}, &reader));
+    int bit_depth = engine_def(evaluation->engine)->inputs[0].bit_depth;
+    TRY(reader_open(&paths, &(SourceReaderOptions){.bit_depth = bit_depth, .images_only = true}, &reader));
     for (size_t i = 0; i < labels->images.count; i++) {
         TRY(report_progress("evaluating", i, labels->images.count));
         const Picture *picture;

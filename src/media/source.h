@@ -5,8 +5,8 @@
 #include "base/region.h"
 #include "media/video/playback.h"
 
-/* Appends `source` or, if it is a folder, the images and videos directly in it, of which there must be some.
- * New text lies in `region`. */
+/* Appends `source` or, if it is a folder, the images and videos in and below it, of which there must be
+ * some. The rest are reported. New text lies in `region`. */
 Status source_list(const char *source, Region *region, Texts *sources);
 
 /* The path ends like an image or a video, or is a URL. */
@@ -20,10 +20,11 @@ const char *source_title(const char *source, Region *region);
 
 /* Zero gives each default. */
 typedef struct SourceReaderOptions {
-    ingot_color color;             /* of YUV video that does not say; by default BT.601, limited */
+    ingot_color color;             /* of YUV video that does not say; by default, as its size suggests */
     int64_t max_frames;            /* from each video; by default all */
     double timeout_s;              /* how long a URL may be silent; by default READER_TIMEOUT_S */
     int reconnects;                /* as in a PlaybackRequest; by default none */
+    int bit_depth;                 /* as for image_read */
     bool images_only;              /* every source is read as an image file, whatever its name */
     void (*notify)(void *context); /* called on the reader's thread when reader_poll has something new */
     void *context;

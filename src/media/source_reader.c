@@ -143,7 +143,7 @@ static Status read_source(SourceReader *reader, size_t source) {
     reader->source = source;
     if (kind != SOURCE_IMAGE) return read_video(reader, kind);
     QueuedPicture item = {.picture.source = source};
-    TRY(image_read(path, &item.picture.image));
+    TRY(image_read(path, reader->options.bit_depth, &item.picture.image));
     item.picture.frame = image_frame(&item.picture.image);
     push(reader, &item, INFINITY);
     return INGOT_OK;
@@ -208,6 +208,7 @@ Status reader_poll(SourceReader *reader, Picture *picture, bool *ended) {
         else
             (item.level == INGOT_LOG_WARNING ? report_warning : report_info)("%s", item.message);
     }
+    if (has_pixels(picture)) image_report_left_out(&picture->image, reader->sources->items[picture->source]);
     return INGOT_OK;
 }
 

@@ -1,7 +1,7 @@
 /* Images, and .npy and .npz files both whole and in parts. */
 #include "base/arith.h"
 #include "data/npy.h"
-#include "media/image/image.h"
+#include "media/image/codecs.h"
 #include "mutate.h"
 
 static void read_in_parts(const char *path, const char *name) {
@@ -25,9 +25,16 @@ static void read_arrays(const char *path) {
     LIST_FREE(&names);
 }
 
+/* The codecs of video, which the other formats use, take too long and too much memory. */
+static bool is_fuzzed(Bytes input) {
+    const ImageSignature *signature = find_signature(input.start, input.size);
+    const ImageCodec *codec = signature ? signature->codec : &ffmpeg_codec;
+    return codec != &ffmpeg_codec && codec != &gif_codec && codec != &avif_codec && codec != &heic_codec;
+}
+
 void fuzz_one(Bytes input) {
     Image image;
-    if (went_well(image_decode(input.start, input.size, &image))) image_free(&image);
+    if (is_fuzzed(input) && went_well(image_decode(input.start, input.size, 0, &image))) image_free(&image);
     if (input.size > 1 && (input.start[1] == 'K' || input.start[1] == 'N'))
         read_arrays(scratch_file("arrays", input));
 }

@@ -50,7 +50,7 @@ static Blob *write_gradient(const char *name, Image *image) {
 
 static Status decode_and_free(void *file) {
     Image image;
-    Status status = image_decode(blob_data(file), blob_size(file), &image);
+    Status status = image_decode(blob_data(file), blob_size(file), 0, &image);
     assert_true((status == INGOT_OK) == (image.pixels != NULL));
     image_free(&image);
     return status;
@@ -61,7 +61,7 @@ static void what_is_written_reads_back(void **state) {
     for (int lossy = 0; lossy < 2; lossy++) {
         Image written, read;
         Blob *file = write_gradient(lossy ? "a.JPEG" : "a.png", &written);
-        assert_ok(image_decode(blob_data(file), blob_size(file), &read));
+        assert_ok(image_decode(blob_data(file), blob_size(file), 0, &read));
         assert_true(read.height == written.height && read.width == written.width);
         for (size_t i = 0; i < bytes_of(&read); i++)
             assert_in_range(abs(read.pixels[i] - written.pixels[i]), 0, lossy ? 3 : 0);

@@ -1,8 +1,6 @@
 """Image files against Pillow."""
 
-import ctypes
 import functools
-import io
 import struct
 import zlib
 
@@ -11,23 +9,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import ingot
-from ingot._frames import borrow_frame
-from tests.support.images import KINDS, picture
-
-
-def read(path):
-    borrowed = borrow_frame(path, "rgb", None, "cpu", copy=False)
-    height, width = borrowed.frame.height, borrowed.frame.width
-    pixels = ctypes.string_at(borrowed.frame.planes[0], height * width * 3)
-    return np.frombuffer(pixels, np.uint8).reshape(height, width, 3)
-
-
-def as_pillow_shows(path):
-    with Image.open(path) as stored:
-        image = ImageOps.exif_transpose(stored)
-    if image.mode.startswith("I"):  # converting would clip 16 bits of grey to white
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    return np.asarray(image.convert("RGB"))
+from tests.support.images import KINDS, as_pillow_shows, encoded, picture, read
 
 
 @functools.cache
@@ -122,12 +104,6 @@ def test_a_bitmap_that_lacks_its_last_pixel_is_an_error(tmp_path, name):
         read(tmp_path / "a.bmp")
 
 
-def encoded(kind, mode="RGB", **options):
-    file = io.BytesIO()
-    picture(mode).save(file, kind, **options)
-    return file.getvalue()
-
-
 @pytest.mark.parametrize(("kind", "mode", "options"), KINDS)
 def test_a_file_cut_short_is_named_and_nothing_is_printed(tmp_path, capfd, kind, mode, options):
     whole, path = encoded(kind, mode, **options), tmp_path / "cut.img"
@@ -165,7 +141,7 @@ def test_more_than_200_megapixels_are_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"", "empty"), (b"<!DOCTYPE html>", "web page"), (b"GIF89a", "GIF"), (b"hello", "not an image")],
+    [(b"", "empty"), (b"<!DOCTYPE html>", "web page"), (b"GIF89a", "cut short"), (b"hello", "not an image")],
 )
 def test_other_files_are_told_apart(tmp_path, content, message):
     (tmp_path / "a.jpg").write_bytes(content)

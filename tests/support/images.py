@@ -1,7 +1,12 @@
-"""A small picture, and each format and mode that Pillow can store it in."""
+"""A small picture, each format and mode that Pillow can store it in, and how Pillow and Ingot read it."""
+
+import ctypes
+import io
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
+
+from ingot._frames import borrow_frame
 
 
 def picture(mode="RGB"):
@@ -12,6 +17,29 @@ def picture(mode="RGB"):
     if mode == "CMYK":
         return Image.frombytes(mode, image.size, image.tobytes())
     return image.convert(mode) if "A" in mode else image.convert("RGB").convert(mode)
+
+
+def encoded(kind, mode="RGB", **options):
+    file = io.BytesIO()
+    picture(mode).save(file, kind, **options)
+    return file.getvalue()
+
+
+def read(source):
+    """The pixels that Ingot takes from a path or a Pillow image."""
+    borrowed = borrow_frame(source, "rgb", None, "cpu", copy=False)
+    height, width = borrowed.frame.height, borrowed.frame.width
+    pixels = ctypes.string_at(borrowed.frame.planes[0], height * width * 3)
+    return np.frombuffer(pixels, np.uint8).reshape(height, width, 3)
+
+
+def as_pillow_shows(path):
+    with Image.open(path) as stored:
+        image = ImageOps.exif_transpose(stored)
+    if image.mode.startswith("I"):  # converting would clip 16 bits of grey to white
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    on_white = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(on_white.convert("RGB"))
 
 
 KINDS = [

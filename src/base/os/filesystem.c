@@ -69,19 +69,15 @@ static int compare_paths(const void *a, const void *b) {
 
 RELEASES(DIR, closedir)
 
-/* Lists the folders instead if `wanted` is NULL. */
-Status path_list_folder(const char *folder, bool (*wanted)(const char *path), Region *region, Texts *paths) {
+Status path_list_entries(const char *folder, Region *region, Texts *paths) {
     SCOPED_POINTER(closedir) DIR *stream = opendir(folder);
     const char *separator = *path_name(folder) ? "/" : "";
     size_t first = paths->count;
     for (const struct dirent *entry; stream && (errno = 0, entry = readdir(stream));) {
-        if (entry->d_name[0] == '.' || (wanted && !wanted(entry->d_name))) continue;
+        if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..")) continue;
         const char *path = region_format(region, "%s%s%s", folder, separator, entry->d_name);
         TRY_ALLOC(path);
-        /* A pipe would block. A broken link stays, to be reported when it is read. */
-        struct stat info;
-        if (wanted ? stat(path, &info) != 0 || S_ISREG(info.st_mode) : path_is_folder(path))
-            TRY(LIST_PUSH(paths, path));
+        TRY(LIST_PUSH(paths, path));
     }
     if (!stream || errno) return FAIL(INGOT_IO_ERROR, "cannot list %s: %s", folder, strerror(errno));
     if (paths->count > first)
@@ -89,25 +85,18 @@ Status path_list_folder(const char *folder, bool (*wanted)(const char *path), Re
     return INGOT_OK;
 }
 
-typedef struct Ancestry {
-    const char *folder;
-    const struct Ancestry *parent;
-} Ancestry;
-
-/* The system's limit on the length of a path bounds the depth. */
-static Status list_below(const Ancestry *place, bool (*wanted)(const char *), Region *region, Texts *paths) {
-    for (const Ancestry *above = place->parent; above; above = above->parent)
-        if (path_same_file(above->folder, place->folder)) return INGOT_OK;
-    TRY(path_list_folder(place->folder, wanted, region, paths));
-    SCOPED(list_free) Texts folders = {0};
-    TRY(path_list_folder(place->folder, NULL, region, &folders));
-    for (size_t i = 0; i < folders.count; i++)
-        TRY(list_below(&(Ancestry){folders.items[i], place}, wanted, region, paths));
+Status path_list_folder(const char *folder, bool (*wanted)(const char *path), Region *region, Texts *paths) {
+    SCOPED(list_free) Texts entries = {0};
+    TRY(path_list_entries(folder, region, &entries));
+    for (size_t i = 0; i < entries.count; i++) {
+        const char *path = entries.items[i], *name = path_name(path);
+        if (*name == '.' || (wanted && !wanted(name))) continue;
+        /* A pipe would block. A broken link stays, to be reported when it is read. */
+        struct stat info;
+        if (wanted ? stat(path, &info) != 0 || S_ISREG(info.st_mode) : path_is_folder(path))
+            TRY(LIST_PUSH(paths, path));
+    }
     return INGOT_OK;
-}
-
-Status path_list_tree(const char *folder, bool (*wanted)(const char *path), Region *region, Texts *paths) {
-    return list_below(&(Ancestry){folder}, wanted, region, paths);
 }
 
 Status path_make_temporary_folder(char folder[PATH_MAX]) {

@@ -21,11 +21,19 @@ Status path_make_parents(const char *path);
 /* Fails if file_write is bound to, so that long work need not come first. Creates nothing. */
 Status path_check_writable(const char *path);
 
-/* Appends the files directly in `folder` that `wanted` accepts, hidden ones apart, in the order of their
- * names, where frame2 comes before frame10. The text lies in `region`. */
+/* Appends all that is directly in `folder`, in the order of the names, where frame2 comes before frame10. The
+ * text lies in `region`. */
+Status path_list_entries(const char *folder, Region *region, Texts *paths);
+
+/* Just the files that `wanted` accepts or, if it is NULL, the folders; hidden ones apart. */
 Status path_list_folder(const char *folder, bool (*wanted)(const char *path), Region *region, Texts *paths);
 
-/* The same, followed by the files of each folder below it. Links are followed, but not in circles. */
+/* Appends the files in a folder, in that order, and then those of each folder below it. Links are followed,
+ * but to no folder twice. Such a link is `passed_over`, as are hidden files and folders, folders that may not
+ * be read, and pipes and devices. */
+Status path_walk_tree(const char *folder, Region *region, Texts *files, Texts *passed_over);
+
+/* Just those of its files that `wanted` accepts. */
 Status path_list_tree(const char *folder, bool (*wanted)(const char *path), Region *region, Texts *paths);
 
 /* Creates an empty folder in TMPDIR, or else in /tmp, and gives its absolute path. */

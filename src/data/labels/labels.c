@@ -7,6 +7,7 @@
 #include "base/report.h"
 #include "data/labels/reader.h"
 #include "data/name_entries.h"
+#include "media/folder.h"
 #include "media/image/image.h"
 
 enum {
@@ -45,7 +46,7 @@ void note_unmatched(LabelReader *reader, const char *name) {
 static Status index_images(LabelReader *reader) {
     Region *region = &reader->labels->region;
     SCOPED(list_free) Texts paths = {0};
-    TRY(path_list_tree(reader->folder, image_has_extension, region, &paths));
+    TRY(folder_list(reader->folder, holds_an_image, false, region, &paths));
     if (paths.count == 0)
         return FAIL(INGOT_BAD_INPUT, "there are no images (%s) in %s", image_formats().text, reader->folder);
     TRY_ALLOC(reader->images = REGION_NEW(region, FoundImage, paths.count));

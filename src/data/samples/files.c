@@ -6,6 +6,7 @@
 #include "base/report.h"
 #include "base/text.h"
 #include "data/samples/samples.h"
+#include "media/folder.h"
 #include "runtime/io/ports.h"
 
 static Status check_takes_pictures(const InputReader *reader, const char *file) {
@@ -34,12 +35,19 @@ static Status add_file(InputReader *reader, const char *file, bool is_picture) {
     return LIST_PUSH(&reader->files, file);
 }
 
-/* The pictures or else the arrays, directly in the folder or else below it. */
-static Status list_folder(const char *folder, Region *region, Texts *files) {
-    TRY(path_list_folder(folder, source_has_extension, region, files));
-    if (files->count == 0) TRY(path_list_folder(folder, is_array_file, region, files));
-    if (files->count == 0) TRY(path_list_tree(folder, source_has_extension, region, files));
-    if (files->count == 0) TRY(path_list_tree(folder, is_array_file, region, files));
+static bool is_picture_file(const char *path) {
+    return !is_array_file(path) && holds_pictures(path);
+}
+
+/* The pictures in and below a folder, or else its arrays. Arrays that lie directly in it come before pictures
+ * that do not. */
+static Status list_folder(const char *folder, bool quiet, Region *region, Texts *files) {
+    SCOPED(list_free) Texts pictures = {0};
+    SCOPED(list_free) Texts arrays = {0};
+    TRY(path_list_folder(folder, is_array_file, region, &arrays));
+    if (arrays.count) TRY(path_list_folder(folder, source_has_extension, region, &pictures));
+    if (pictures.count || !arrays.count) TRY(folder_list(folder, is_picture_file, quiet, region, files));
+    if (files->count == 0) TRY(folder_list(folder, is_array_file, quiet, region, files));
     return files->count ? INGOT_OK : FAIL(INGOT_BAD_INPUT, "%s has no images, videos or arrays", folder);
 }
 
@@ -52,7 +60,8 @@ static Status add_path(InputReader *reader, const char *path, Region *region) {
     if (!is_live && access(path, F_OK) != 0)
         return FAIL(INGOT_IO_ERROR, "%s: there is no file or folder %s", reader->flag, path);
     SCOPED(list_free) Texts files = {0};
-    TRY(path_is_folder(path) ? list_folder(path, region, &files) : LIST_PUSH(&files, path));
+    bool was_listed = reader->index > 0 && !reader->aimed; /* for the first input that shares it */
+    TRY(path_is_folder(path) ? list_folder(path, was_listed, region, &files) : LIST_PUSH(&files, path));
     for (size_t i = 0; i < files.count; i++) {
         const char *file = files.items[i];
         bool is_picture = reader->form == AS_ONE_CALL ? source_has_extension(file) : !is_array_file(file);

@@ -49,8 +49,8 @@ static Status take_frame(InputReader *reader, const ingot_frame *frame, int64_t 
 /* ---- Pictures ---- */
 
 static Status read_picture(InputReader *reader, const Picture **picture) {
-    if (!reader->pictures)
-        TRY(reader_open(&reader->files, &(SourceReaderOptions){reader->spec->recipe.yuv}, &reader->pictures));
+    SourceReaderOptions options = {reader->spec->video_color, .bit_depth = reader->spec->bit_depth};
+    if (!reader->pictures) TRY(reader_open(&reader->files, &options, &reader->pictures));
     for (Status status; (status = reader_next(reader->pictures, picture)) != INGOT_OK;
          reader->skipped_count++) {
         if (reader->never_skips || status_is_fatal(status)) return status;

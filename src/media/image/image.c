@@ -4,19 +4,25 @@
 
 #include "base/arith.h"
 #include "base/os/file.h"
+#include "base/report.h"
 #include "base/text.h"
 #include "media/image/codecs.h"
 #include "vision/frame.h"
 
-Status image_create(int64_t height, int64_t width, Image *image) {
-    *image = (Image){0};
+Status image_check_size(int64_t height, int64_t width) {
     if (height < 1 || width < 1)
         return FAIL(INGOT_BAD_FILE, "an image cannot be %lldx%lld", (long long)height, (long long)width);
     if (height > FRAME_MAX_PIXELS / width)
         return FAIL(INGOT_UNSUPPORTED,
                     "the image is %lldx%lld, past the limit of %d megapixels; scale it down",
                     (long long)height, (long long)width, FRAME_MAX_PIXELS / 1000000);
-    uint8_t *pixels = memory_alloc((size_t)(height * width) + MEMORY_ALIGNMENT, 3); /* swscale reads ahead */
+    return INGOT_OK;
+}
+
+Status image_create(int64_t height, int64_t width, Image *image) {
+    *image = (Image){0};
+    TRY(image_check_size(height, width));
+    uint8_t *pixels = memory_alloc((size_t)(height * width) + IMAGE_SPARE_PIXELS, 3);
     TRY_ALLOC(pixels);
     *image = (Image){(int32_t)height, (int32_t)width, pixels};
     return INGOT_OK;
@@ -68,17 +74,10 @@ Status image_turn_upright(Image *image, int orientation) {
 
 /* ---- Formats ---- */
 
-typedef struct ImageSignature {
-    size_t offset, length;
-    const char *bytes;
-    const char *name;
-    const ImageCodec *codec; /* NULL for what is only recognized, to be named in a message */
-    bool is_video;
-} ImageSignature;
-
 #define AT(offset, bytes) offset, sizeof(bytes) - 1, bytes
 
 static const ImageSignature signatures[] = {
+    {AT(0, "\xff\xd8\xff\xf7"), "JPEG-LS", &ffmpeg_codec},
     {AT(0, "\xff\xd8\xff"), "JPEG", &jpeg_codec},
     {AT(0, "\x89PNG"), "PNG", &png_codec},
     {AT(0, "BM"), "BMP", &bmp_codec},
@@ -93,16 +92,23 @@ static const ImageSignature signatures[] = {
     {AT(0, "P4"), "PBM", &pnm_codec},
     {AT(0, "P5"), "PGM", &pnm_codec},
     {AT(0, "P6"), "PPM", &pnm_codec},
-    {AT(0, "GIF8"), "a GIF image", .is_video = true},
-    {AT(4, "ftypheic"), "a HEIC image"},
-    {AT(4, "ftypavif"), "an AVIF image"},
-    {AT(4, "ftyp"), "an MP4 or similar container", .is_video = true},
+    {AT(0, "GIF8"), "GIF", &gif_codec},
+    {AT(4, "jP  "), "JPEG 2000", &ffmpeg_codec},
+    {AT(0, "\xff\x4f\xff\x51"), "JPEG 2000", &ffmpeg_codec},
+    {AT(4, "ftypavif"), "AVIF", &avif_codec},
+    {AT(4, "ftypavis"), "AVIF", &avif_codec, .is_sequence = true},
+    {AT(4, "ftyphei"), "HEIC", &heic_codec},
+    {AT(4, "ftyphev"), "HEIC", &heic_codec, .is_sequence = true},
+    {AT(4, "ftypmif"), "HEIF", &heic_codec},
+    {AT(4, "ftypmsf1"), "HEIF", &heic_codec, .is_sequence = true},
+    {AT(4, "ftyp"), "an MP4 or similar container"},
     {AT(0, "version https://git-lfs"), "a Git LFS pointer (run `git lfs pull`)"},
     {AT(0, "<"), "a web page or other markup"},
 };
 
-const ImageCodec *const image_codecs[] = {&jpeg_codec, &png_codec,  &bmp_codec, &pnm_codec,
-                                          &webp_codec, &tiff_codec, NULL};
+const ImageCodec *const image_codecs[] = {&jpeg_codec, &png_codec,    &bmp_codec,  &pnm_codec,
+                                          &webp_codec, &tiff_codec,   &avif_codec, &heic_codec,
+                                          &gif_codec,  &ffmpeg_codec, NULL};
 
 Status codec_check_support(const ImageCodec *codec) {
     if (codec->read) return INGOT_OK;
@@ -118,53 +124,48 @@ ImageFormats image_formats(void) {
     return formats;
 }
 
-static const ImageSignature *find_signature(const uint8_t *bytes, size_t size) {
+const ImageSignature *find_signature(const uint8_t *bytes, size_t size) {
     for (const ImageSignature *s = signatures; s < signatures + COUNT_OF(signatures); s++)
         if (size >= s->offset + s->length && memcmp(bytes + s->offset, s->bytes, s->length) == 0) return s;
     return NULL;
 }
 
-bool image_has_signature(const char *path) {
-    uint8_t start[32];
-    SCOPED_POINTER(fclose) FILE *stream = fopen(path, "rbe");
-    if (!stream) return false;
-    const ImageSignature *signature = find_signature(start, fread(start, 1, sizeof start, stream));
-    return signature && !signature->is_video;
-}
-
-static void stored_free(StoredImage *stored) {
-    image_free(&stored->image);
-}
-
-Status image_decode(const uint8_t *bytes, size_t size, Image *image) {
+Status image_decode(const uint8_t *bytes, size_t size, int bit_depth, Image *image) {
     *image = (Image){0};
     if (size == 0) return FAIL(INGOT_BAD_FILE, "the file is empty");
     const ImageSignature *signature = find_signature(bytes, size);
+    static const ImageSignature rarer = {.name = "image", .codec = &ffmpeg_codec};
+    if (!signature && ffmpeg_knows_still(bytes, size)) signature = &rarer;
     if (!signature)
         return FAIL(INGOT_BAD_FILE, "not an image in a format that Ingot reads (%s)", image_formats().text);
     if (!signature->codec)
         return FAIL(INGOT_UNSUPPORTED, "this is %s; the images that Ingot reads are %s", signature->name,
                     image_formats().text);
     TRY(codec_check_support(signature->codec));
-    SCOPED(stored_free) StoredImage stored = {0};
-    TRY_IN(signature->codec->read(bytes, size, &stored), "cannot read this %s file", signature->name);
-    TRY(image_turn_upright(&stored.image, stored.orientation));
-    *image = (Image){stored.image.height, stored.image.width, TAKE(stored.image.pixels)};
-    return INGOT_OK;
+    SCOPED(raster_free) Raster raster = {0};
+    TRY_IN(signature->codec->read(bytes, size, &raster), "cannot read this %s file", signature->name);
+    return raster_to_image(&raster, bit_depth, image);
 }
 
-Status image_read(const char *path, Image *image) {
+Status image_read(const char *path, int bit_depth, Image *image) {
     *image = (Image){0};
     SCOPED_POINTER(blob_release) Blob *contents = NULL;
     TRY(file_read(path, &contents));
-    TRY_IN(image_decode(blob_data(contents), blob_size(contents), image), "%s", path);
+    TRY_IN(image_decode(blob_data(contents), blob_size(contents), bit_depth, image), "%s", path);
     return INGOT_OK;
 }
 
+void image_report_left_out(const Image *image, const char *name) {
+    if (image->frames_left_out)
+        report_warning("%s: only the first of its %lld frames or pages is read", name,
+                       (long long)image->frames_left_out + 1);
+}
+
 bool image_has_extension(const char *path) {
-    static const char *const extensions[] = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo",
-                                             ".png", ".bmp",  ".dib", ".ppm",  ".pgm",
-                                             ".pbm", ".pnm",  ".tif", ".tiff", ".webp"};
+    static const char *const extensions[] = {
+        ".jpg", ".jpeg", ".jpe",  ".jfif", ".mpo", ".png",  ".bmp",  ".dib",  ".ppm",  ".pgm", ".pbm",
+        ".pnm", ".tif",  ".tiff", ".webp", ".gif", ".apng", ".avif", ".heic", ".heif", ".hif", ".jp2",
+        ".j2k", ".jxl",  ".tga",  ".pam",  ".pfm", ".exr",  ".qoi",  ".xbm",  ".xpm"};
     for (size_t i = 0; i < COUNT_OF(extensions); i++)
         if (text_has_extension(path, extensions[i])) return true;
     return false;

@@ -22,6 +22,10 @@ static const char file_formats[] =
     "h264,hevc,mjpeg,jpeg_pipe,mpjpeg,gif,yuv4mpegpipe";
 static const char url_protocols[] = "tcp,udp,tls,http,https,httpproxy,crypto,rtp,srtp,rtmp,rtmps,srt";
 
+bool container_takes_format(const char *names) {
+    return *names && ffmpeg.av_match_list(names, file_formats, ',') > 0;
+}
+
 static bool is_http(const char *url) {
     return !strncmp(url, "http", strlen("http"));
 }

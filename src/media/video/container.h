@@ -29,6 +29,9 @@ typedef struct VideoContainer {
     AVIOContext *pipe_io;
 } VideoContainer;
 
+/* Whether a file is read as video if ffmpeg_probe calls its format so. */
+bool container_takes_format(const char *names);
+
 /* Takes a zeroed container. Close it whether or not this succeeds. */
 Status container_open(const VideoRequest *request, VideoContainer *container);
 void container_close(VideoContainer *container);

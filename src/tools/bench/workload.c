@@ -59,7 +59,9 @@ static Status read_pictures(ToolCall *call, const Engine *engine, Workload *work
     for (size_t i = 0; i < call->options->inputs.count; i++)
         TRY(source_list(call->options->inputs.items[i], &call->region, &sources));
     SCOPED_POINTER(reader_close) SourceReader *reader = NULL;
-    TRY(reader_open(&sources, NULL, &reader));
+    const InputSpec *input = &engine_def(engine)->inputs[0];
+    TRY(reader_open(&sources, &(SourceReaderOptions){input->video_color, .bit_depth = input->bit_depth},
+                    &reader));
     for (size_t bytes = 0; workload->picture_count < MOST_PICTURES && bytes < MOST_PICTURE_BYTES;) {
         const Picture *picture;
         TRY(reader_next(reader, &picture));

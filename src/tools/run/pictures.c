@@ -136,9 +136,10 @@ static Status open_queues(PictureRun *run, SourceScheduler **scheduler) {
     for (size_t i = 0; i < run->queues.count; i++)
         if (source_kind(run->queues.items[i].items[0]) != SOURCE_IMAGE) TRY(begin_source(run, i, 0));
     const RunConfig *config = &run->session->call->options->run;
-    SourceReaderOptions reading = {engine_def(run->session->engine)->inputs[0].recipe.yuv, config->max_frames,
-                                   config->timeout_s,
-                                   config->reconnects ? *config->reconnects : RECONNECT_UNTIL_STOPPED};
+    const InputSpec *input = &engine_def(run->session->engine)->inputs[0];
+    SourceReaderOptions reading = {input->video_color, config->max_frames, config->timeout_s,
+                                   config->reconnects ? *config->reconnects : RECONNECT_UNTIL_STOPPED,
+                                   input->bit_depth};
     return scheduler_open(run->session->engine, run->queues.items, run->queues.count, &reading,
                           &run->plan->decoding, scheduler);
 }

@@ -1,0 +1,169 @@
+"""Video reaches the model as a player shows it. The oracles are the standards' formulas and the scenes."""
+
+import json
+import shutil
+import subprocess
+
+import cv2
+import numpy as np
+import pytest
+from onnx.helper import make_node
+
+import ingot
+from tests.support import save_model
+
+BT601, BT709, BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)  # red's and blue's shares of luma
+BT709_TO_BT2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
+GREEN = np.array([64, 176, 96])
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _needs_ffmpeg():
+    if not ingot.doctor()["video"]:
+        pytest.skip("this build has no video")
+    if not shutil.which("ffmpeg"):
+        pytest.skip("the ffmpeg program is not installed")
+
+
+def to_yuv(rgb, shares, bits=8):
+    """From 0-1 to planes in the limited range."""
+    red, green, blue = np.moveaxis(rgb, -1, 0)
+    luma = shares[0] * red + (1 - sum(shares)) * green + shares[1] * blue
+    u, v = (blue - luma) / (2 - 2 * shares[1]), (red - luma) / (2 - 2 * shares[0])
+    planes = [16 + 219 * luma, 128 + 224 * u[::2, ::2], 128 + 224 * v[::2, ::2]]
+    samples = np.concatenate([plane.ravel() for plane in planes]) * 2 ** (bits - 8)
+    return samples.round().astype("u1" if bits == 8 else "<u2").tobytes()
+
+
+def encode(path, frames, options="", shares=BT601, bits=8):
+    height, width = frames[0].shape[:2]
+    form = "yuv420p" if bits == 8 else "yuv420p10le"
+    line = f"ffmpeg -v error -f rawvideo -pix_fmt {form} -s {width}x{height} -i - -c:v ffv1 {options}"
+    data = b"".join(to_yuv(frame, shares, bits) for frame in frames)
+    subprocess.run([*line.split(), path], input=data, check=True)
+    return path
+
+
+def flat(colour, height=32, width=32):
+    return np.full((height, width, 3), colour)
+
+
+@pytest.fixture
+def seen(command, tmp_path):
+    """The size of a video's frames, and their pixels as a model of `size` gets them."""
+
+    def run(video, size, *options):
+        model = save_model(
+            tmp_path / "m.onnx", [make_node("Relu", ["x"], ["y"])], {"x": [1, 3, *size]}, ["y"]
+        )
+        command("build", model, "--scale", 1, "--effort", 0, *options, cwd=tmp_path)
+        process = command("run", tmp_path / "m.ingot", video, "--output-dir", tmp_path / "out", "--json")
+        assert process.stderr == ""
+        rows = [json.loads(line) for line in process.stdout.splitlines()]
+        frames = [np.fromfile(f"{row['saved']}/y.raw", np.float32).reshape(3, *size) for row in rows]
+        return (rows[0]["height"], rows[0]["width"]), np.array(frames).transpose(0, 2, 3, 1)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("size", "shares", "tags", "options"),
+    [
+        ((720, 1280), BT709, "", []),
+        ((1080, 960), BT709, "", []),
+        ((576, 720), BT601, "", []),
+        ((640, 480), BT601, "", []),
+        ((32, 32), BT709, "-color_primaries bt709", []),
+        ((720, 1280), BT601, "-colorspace smpte170m", []),
+        ((720, 1280), BT601, "", ["--color", "bt601-limited"]),
+    ],
+)
+def test_a_matrix_that_is_not_stated(seen, tmp_path, size, shares, tags, options):
+    video = encode(tmp_path / "v.mkv", [flat(GREEN / 255, *size)], tags, shares)
+    assert abs(seen(video, (4, 4), *options)[1] - GREEN).max() <= 2
+
+
+@pytest.mark.parametrize(
+    ("options", "width"),
+    [
+        ("-vf setsar=2", 128),
+        ("-vf setsar=3/4", 48),
+        ("-vf setsar=2 -pix_fmt yuv444p", 128),
+        ("-aspect 2:1", 96),
+    ],
+)
+def test_pixels_that_are_not_square(seen, tmp_path, options, width):
+    def ramp(count):
+        return np.tile((np.arange(count)[:, None] + 0.5) / count, (48, 1, 3))
+
+    size, frames = seen(encode(tmp_path / "v.mkv", [ramp(64)], options), (48, width))
+    assert size == (48, width)
+    assert abs(frames - 255 * ramp(width)).max() <= 3
+
+
+def pq(nits):
+    power = (nits / 10000) ** (2610 / 16384)
+    return ((3424 / 4096 + 2413 / 128 * power) / (1 + 2392 / 128 * power)) ** (2523 / 32)
+
+
+def hlg(nits):
+    """For a screen of 1,000 nits."""
+    scene = (nits / 1000) ** (1 / 1.2)
+    high = 0.17883277 * np.log(np.maximum(12 * scene - 0.28466892, 1e-9)) + 0.55991073
+    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), high)
+
+
+def in_nits(colour):
+    return BT709_TO_BT2020 @ (np.asarray(colour) / 255) ** 2.4 * 203
+
+
+CURVES = {"smpte2084": pq, "arib-std-b67": hlg, "bt2020-10": lambda nits: (nits / 203) ** (1 / 2.4)}
+
+
+def encode_wide(path, lights, transfer):
+    tags = f"-colorspace bt2020nc -color_primaries bt2020 -color_trc {transfer}"
+    return encode(path, [flat(CURVES[transfer](light)) for light in lights], tags, BT2020, bits=10)
+
+
+@pytest.mark.parametrize("transfer", CURVES)
+def test_ordinary_colours_survive_hdr_and_a_wide_gamut(seen, tmp_path, transfer):
+    colours = np.array([GREEN, [200, 120, 90], [128, 128, 128], [20, 20, 20]])
+    _, frames = seen(encode_wide(tmp_path / "v.mkv", map(in_nits, colours), transfer), (4, 4))
+    assert abs(frames - colours[:, None, None]).max() <= 3
+
+
+@pytest.mark.parametrize("transfer", ["smpte2084", "arib-std-b67"])
+def test_highlights_are_compressed_and_not_clipped(seen, tmp_path, transfer):
+    lights = [np.full(3, nits) for nits in (150, 203, 400, 1000)]
+    greys = seen(encode_wide(tmp_path / "v.mkv", lights, transfer), (4, 4))[1][:, 0, 0, 1]
+    assert (np.diff(greys) > 0).all()
+    assert greys[1] > 235
+    assert greys[3] >= 254
+
+
+@pytest.mark.parametrize("first", ["tff", "bff"])
+def test_interlaced_frames_show_one_moment(seen, tmp_path, first):
+    def moment(field):
+        scene = flat(0.1, 48, 96)
+        scene[:, 8 * field : 8 * field + 16] = 0.9
+        return scene
+
+    frames = [moment(2 * i) for i in range(5)]
+    later_lines = slice(1 if first == "tff" else 0, None, 2)
+    for i, frame in enumerate(frames):
+        frame[later_lines] = moment(2 * i + 1)[later_lines]
+    _, shown = seen(encode(tmp_path / "v.mkv", frames, f"-vf setfield={first}"), (48, 96))
+    assert len(shown) == 5
+    assert abs(shown - [255 * moment(2 * i) for i in range(5)]).max() <= 3
+
+
+def test_a_drawing_has_the_shape_and_colours_of_the_scene(command, tmp_path):
+    nodes = [make_node("GlobalAveragePool", ["x"], ["p"]), make_node("Flatten", ["p"], ["f"])]
+    nodes.append(make_node("Softmax", ["f"], ["y"]))
+    model = save_model(tmp_path / "m.onnx", nodes, {"x": [1, 3, 8, 8]}, ["y"])
+    tags = "-vf setsar=2 -colorspace bt2020nc -color_primaries bt2020 -color_trc smpte2084"
+    video = encode(tmp_path / "v.mkv", [flat(pq(in_nits(GREEN)), 160, 120)], tags, BT2020, bits=10)
+    command("run", model, video, "--task", "classify", "--scale", 255, "--draw", tmp_path / "out")
+    drawn = cv2.VideoCapture(str(tmp_path / "out/v.mp4")).read()[1]
+    assert drawn.shape == (160, 240, 3)
+    assert abs(drawn[-20:, -20:, ::-1] - GREEN).max() <= 5
