@@ -70,13 +70,19 @@ static Status add_name(NameLines *file, char *text, int64_t number) {
     return LIST_PUSH(&file->entries->list, entry);
 }
 
-/* ---- Comments ---- */
+/* ---- Blank lines and comments ---- */
+
+/* A spreadsheet's empty row counts as blank, and so does Markdown's fence. A lone comma may be a class. */
+static bool is_blank(const char *line, bool is_csv) {
+    bool is_empty_row = !line[strspn(line, " \t,;")] && (is_csv || strlen(line) != 1);
+    return is_empty_row || !strncmp(line, "```", 3);
+}
 
 /* A lone # is a class of an alphabet, and "#1" and a list of "#tags" are names. */
-static Status collect_lines(NameLines *file, char *text) {
+static Status collect_lines(NameLines *file, char *text, bool is_csv) {
     bool has_comments = false, all_tags = true;
     for (char *line; (line = text_next_line(&text));) {
-        if (!*line || (line[1] && !line[strspn(line, " \t,;")])) continue;
+        if (is_blank(line, is_csv)) continue;
         has_comments |= *line == '#' && line[1] && !isdigit((unsigned char)line[1]);
         all_tags &= *line == '#' && line[1] != ' ';
         TRY(LIST_PUSH(&file->lines, line));
@@ -122,13 +128,16 @@ static const char *const name_titles[] = {"displayname", "classname",  "classnam
                                           "labelname",   "labelnames", "signname",   "classlabel",
                                           "names",       "labels",     "classes",    "categories",
                                           "name",        "label",      "class",      "category"};
-enum {
-    CERTAIN_TITLES = COUNT_OF(name_titles) - 4
-};
 
+/* The last three of these may head any column. */
 static const char *const number_titles[] = {"classid", "classindex", "labelid", "categoryid", "id",
                                             "index",   "idx",        "number",  "no",         "pixelvalue",
                                             "label",   "class",      ""};
+
+enum {
+    CERTAIN_TITLES = COUNT_OF(name_titles) - 4,
+    CERTAIN_NUMBER_TITLES = COUNT_OF(number_titles) - 3
+};
 
 /* ---- Tables with a heading ---- */
 
@@ -163,9 +172,16 @@ static Status split_rows(NameLines *file, size_t first, NameTableCells *table) {
     return INGOT_OK;
 }
 
+/* A spreadsheet may write 1 as 1.0. */
+static int64_t number_in_cell(const char *cell) {
+    size_t length = strspn(cell, digits);
+    bool has_point = length && length <= LONGEST_NUMBER && !strcmp(cell + length, ".0");
+    return has_point ? strtoll(cell, NULL, 10) : whole_number(cell);
+}
+
 static bool holds_numbers(const NameTableCells *table, size_t column) {
     for (size_t i = table->width + column; i < table->cells.count; i += table->width)
-        if (whole_number(table->cells.items[i]) < 0) return false;
+        if (number_in_cell(table->cells.items[i]) < 0) return false;
     return true;
 }
 
@@ -182,13 +198,32 @@ static size_t find_column(const NameTableCells *table, bool of_numbers, size_t t
     return found;
 }
 
+/* Without this, one mistyped number would leave the classes in the order of the rows. */
+static Status check_numbers(const NameTableCells *table) {
+    for (size_t column = 0; column < table->width; column++) {
+        char **cells = table->cells.items + column;
+        if (title_rank(*cells, number_titles, CERTAIN_NUMBER_TITLES) == CERTAIN_NUMBER_TITLES) continue;
+        const char *wrong = NULL;
+        bool has_digits = false;
+        for (size_t i = table->width; i < table->cells.count; i += table->width) {
+            has_digits |= isdigit((unsigned char)*cells[i]);
+            if (number_in_cell(cells[i]) < 0) wrong = cells[i];
+        }
+        if (has_digits && wrong)
+            return FAIL(INGOT_BAD_FILE, "'%.60s' under '%s' is not a class number", wrong, *cells);
+    }
+    return INGOT_OK;
+}
+
 static Status read_table(NameLines *file, size_t heading) {
     SCOPED(cells_free) NameTableCells table = {0};
     TRY(split_rows(file, heading, &table));
     size_t numbers = find_column(&table, true, table.width), names = find_column(&table, false, numbers);
+    if (names < table.width) TRY(check_numbers(&table));
     for (size_t row = table.width; names < table.width && row < table.cells.count; row += table.width) {
         char **cells = table.cells.items + row;
-        TRY(add_name(file, cells[names], numbers < table.width ? whole_number(cells[numbers]) : UNNUMBERED));
+        TRY(add_name(file, cells[names],
+                     numbers < table.width ? number_in_cell(cells[numbers]) : UNNUMBERED));
     }
     return INGOT_OK;
 }
@@ -208,6 +243,7 @@ static bool has_number_first(const char *line, NumberedLine *parts) {
     size_t length = strspn(line + is_quoted, digits);
     const char *end = line + is_quoted + length;
     if (!length || length > LONGEST_NUMBER || (is_quoted && *end++ != *line)) return false;
+    if (!strncmp(end, ".0,", 3) || !strncmp(end, ".0;", 3)) end += 2;
     const char *mark = end + strspn(end, " ");
     bool is_marked = *mark && (strchr(",;:=|\t", *mark) || (strchr(".)-", *mark) && mark[1] == ' '));
     const char *name = mark + is_marked + strspn(mark + is_marked, blanks);
@@ -228,7 +264,7 @@ static bool has_number_last(const char *line, NumberedLine *parts) {
 }
 
 /* In "1 star", "2 stars" and in "Class 1", "Class 2", the numbers are what tells the classes apart. */
-static Status differ_without_numbers(const NumberedLine *parts, size_t count, bool *differ) {
+static Status count_stems(const NumberedLine *parts, size_t count, size_t *stem_count) {
     SCOPED(region_free) Region region = {0};
     SCOPED(map_free) Map stems = {0};
     for (const NumberedLine *part = parts; part < parts + count; part++) {
@@ -236,7 +272,7 @@ static Status differ_without_numbers(const NumberedLine *parts, size_t count, bo
         TRY_ALLOC(stem);
         TRY(map_put(&stems, stem, stem));
     }
-    *differ = 2 * stems.count > count;
+    *stem_count = stems.count;
     return INGOT_OK;
 }
 
@@ -250,8 +286,10 @@ static Status are_class_numbers(const NumberedLine *parts, size_t count, bool le
     }
     bool counts_up = least <= 1 && most - least + 1 == (int64_t)count && (lead || count > 1);
     bool nearly_counts_up = lead && least <= 1 && most < 2 * (int64_t)count;
-    TRY(differ_without_numbers(parts, count, are));
-    *are &= counts_up || nearly_counts_up || all_marked;
+    size_t stems;
+    TRY(count_stems(parts, count, &stems));
+    bool names_differ = all_marked ? 2 * stems > count : 4 * stems > 3 * count;
+    *are = names_differ && (counts_up || nearly_counts_up || all_marked);
     if (!*are || counts_up || all_marked || count >= FEWEST_WITH_GAPS) return INGOT_OK;
     return FAIL(
         INGOT_BAD_FILE,
@@ -338,7 +376,7 @@ static Status check_one_column_of_text(NameLines *file) {
     size_t texts = 0;
     for (size_t i = table.cells.count - table.width; i < table.cells.count; i++) {
         const char *cell = table.cells.items[i];
-        texts += *cell && whole_number(cell) < 0 && !starts_with_synset(cell);
+        texts += *cell && number_in_cell(cell) < 0 && !starts_with_synset(cell);
     }
     if (texts <= 1) return INGOT_OK;
     return FAIL(INGOT_BAD_FILE, "it has %zu columns; add a heading that calls the one with the names 'name'",
@@ -352,7 +390,7 @@ static void lines_free(NameLines *file) {
 /* Each reader adds no entry unless the lines are of its form. */
 Status name_lines_parse(char *text, bool is_csv, Region *region, NameEntries *entries) {
     SCOPED(lines_free) NameLines file = {.region = region, .entries = entries};
-    TRY(collect_lines(&file, text));
+    TRY(collect_lines(&file, text, is_csv));
     if (file.lines.count == 0) return INGOT_OK;
     for (size_t heading = 0; heading < MOST_TITLE_LINES && heading + 1 < file.lines.count; heading++) {
         TRY(read_table(&file, heading));

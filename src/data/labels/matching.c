@@ -69,7 +69,7 @@ static Status read_by_position(Matcher *m, LabelKey key) {
         bool is_parent = m->reader->numbering == NUMBERS_ARE_IDS && category->number == 0 && !category->used;
         if (!is_parent || m->count == classes) sorted[count++] = category;
     }
-    qsort(sorted, count, sizeof *sorted, key == LABELS_BY_ORDER ? compare_as_numbers : compare_as_text);
+    qsort(sorted, count, sizeof(Category *), key == LABELS_BY_ORDER ? compare_as_numbers : compare_as_text);
     for (size_t i = 0; i < count && (!classes || count == classes); i++)
         m->readings[key][sorted[i] - m->categories] = (int32_t)i;
     return INGOT_OK;
@@ -261,7 +261,7 @@ static Status match_synsets(Matcher *m, bool *matched) {
         sorted[i] = &m->categories[i];
         *matched &= sorted[i]->name && starts_with_synset(sorted[i]->name) && !m->is_stated[i];
     }
-    qsort(sorted, m->count, sizeof *sorted, compare_as_text);
+    qsort(sorted, m->count, sizeof(Category *), compare_as_text);
     *matched = *matched && !strncmp(sorted[0]->name, "n01440764", SYNSET_LENGTH);
     for (size_t i = 0; *matched && i < m->count; i++)
         m->categories[sorted[i] - m->categories].class_id = (int32_t)(offset + i);
