@@ -29,7 +29,7 @@ Status eval_tool(ToolCall *call) {
     TRY_IN(evaluate_check(engine), "%s", path);
     const Decoder *decoder = &engine_def(engine)->decoder;
     SCOPED(labels_free) Labels labels = {0};
-    TRY(labels_read(options->eval.images, options->eval.labels, &(LabelMatching){0}, decoder, &labels));
+    TRY(labels_read(options->eval.images, options->eval.labels, &options->eval.matching, decoder, &labels));
 
     ingot_predict_options decoding = evaluate_options();
     TRY(decoding_from_options(call, engine, &decoding));

@@ -36,6 +36,7 @@ typedef struct VerifyConfig {
 
 typedef struct EvalConfig {
     const char *images, *labels;
+    LabelMatching matching;
 } EvalConfig;
 
 typedef struct BenchConfig {
@@ -60,6 +61,7 @@ typedef struct MeasureConfig {
 typedef struct Options {
     const char *model, *engine, *output, *config_file, *input_list;
     Texts inputs;
+    RawType raw_type;
     size_t max_memory;
     bool with_recipe, estimate, force;
 

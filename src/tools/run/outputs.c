@@ -39,7 +39,7 @@ static Status write_outputs(const RunSession *run, size_t index, const ingot_res
     for (size_t i = 0; run->output_dir && i < ingot_result_output_count(result); i++)
         if (run->result_files[i])
             TRY(raw_write(result_path(run, index, run->result_files[i]).text, ingot_result_output(result, i),
-                          RAW_UNSTATED));
+                          run->call->options->raw_type));
     return run->save ? save_outputs(run, result) : INGOT_OK;
 }
 
