@@ -95,14 +95,15 @@ Status tool_read_build_options(json_t *config, const char *path, Options *built)
     return FAIL_IN(status == INGOT_BAD_OPTION ? INGOT_BAD_FILE : status, "the config in %s", path);
 }
 
-Status tool_open_arrays(const Engine *engine, const char *path, Texts arrays, Samples *samples) {
+Status tool_open_arrays(const Engine *engine, const char *path, Texts arrays, RawType raw_type,
+                        Samples *samples) {
     /* The rest of the config may be in the options of a later release, whose engines still run. */
     json_auto_t *splits = json_pack("{sO?}", "split", json_object_get(engine_def(engine)->config, "split"));
     TRY_FOREIGN_ALLOC(splits);
     SCOPED(options_free) Options built = {0};
     TRY(tool_read_build_options(splits, path, &built));
-    return samples_open(&(DataSource){"--input", arrays, built.build.edits.splits}, engine_def(engine),
-                        AS_ONE_CALL, samples);
+    return samples_open(&(DataSource){"--input", arrays, built.build.edits.splits, raw_type},
+                        engine_def(engine), AS_ONE_CALL, samples);
 }
 
 typedef struct OpenRequest {

@@ -37,7 +37,8 @@ Status tool_check_suits_engine(const Options *options, const char *path, unsigne
 Status tool_read_build_options(json_t *config, const char *path, Options *built);
 
 /* Opens the arrays of --input as AS_ONE_CALL. Close the samples whether or not this succeeds. */
-Status tool_open_arrays(const Engine *engine, const char *path, Texts arrays, Samples *samples);
+Status tool_open_arrays(const Engine *engine, const char *path, Texts arrays, RawType raw_type,
+                        Samples *samples);
 
 /* Hands `result` to the monitor and releases it. NULL means that memory ran out while it was made. */
 Status tool_emit(ToolCall *call, json_t *result);

@@ -137,7 +137,8 @@ Status workload_create(ToolCall *call, const char *path, Engine *engine, const F
     *workload = (Workload){.decoding = INGOT_PREDICT_OPTIONS};
     if (workload_has_frames(call->options)) return create_frames(call, engine, source_size, workload);
     if (call->options->inputs.count) {
-        TRY(tool_open_arrays(engine, path, call->options->inputs, &workload->arrays));
+        TRY(tool_open_arrays(engine, path, call->options->inputs, call->options->raw_type,
+                             &workload->arrays));
         TRY(samples_read_call(&workload->arrays, NULL));
         workload->tensors = workload->arrays.tensors;
     } else {

@@ -27,7 +27,8 @@ static Status run_all(RunSession *run, void *context) {
     const InputList *list = sources->list;
     size_t count = list->items.count;
     SCOPED(samples_close) Samples samples = {0};
-    TRY(tool_open_arrays(run->engine, run->call->options->engine, *sources->arrays, &samples));
+    TRY(tool_open_arrays(run->engine, run->call->options->engine, *sources->arrays,
+                         run->call->options->raw_type, &samples));
     if (count == 0) TRY(run_once(run, &samples, list, 0));
     for (size_t i = 0; i < count; i++) {
         TRY(report_progress("running", i, count));
