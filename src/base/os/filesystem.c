@@ -20,6 +20,13 @@ bool path_same_file(const char *a, const char *b) {
            first.st_ino == second.st_ino;
 }
 
+bool path_lies_in(const char *path, const char *folder) {
+    char inner[PATH_MAX], outer[PATH_MAX];
+    if (!realpath(folder, outer) || !realpath(path, inner)) return false;
+    size_t length = strlen(outer);
+    return !strncmp(inner, outer, length) && (inner[length] == '/' || !inner[length] || length == 1);
+}
+
 static Status cannot_write(const char *path, int error) {
     return FAIL(INGOT_IO_ERROR, "cannot write %s: %s", path, strerror(error));
 }

@@ -14,6 +14,9 @@ bool path_is_folder(const char *path);
 /* Both exist and are one file, by whatever links. */
 bool path_same_file(const char *a, const char *b);
 
+/* Both exist, and the first is the folder or lies somewhere below it, once links are resolved. */
+bool path_lies_in(const char *path, const char *folder);
+
 /* Create a folder, or the one that `path` lies in, and those above it, unless they exist. */
 Status path_make_folders(const char *folder);
 Status path_make_parents(const char *path);

@@ -1,7 +1,5 @@
 #include "tools/run/earlier_results.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "base/os/authorship.h"
@@ -78,13 +76,6 @@ Status remove_earlier_in(const char *folder, bool (*is_result)(const char *name)
 }
 
 /* ---- Drawings among the sources ---- */
-
-static bool path_lies_in(const char *path, const char *folder) {
-    char inner[PATH_MAX], outer[PATH_MAX];
-    if (!realpath(folder, outer) || !realpath(path, inner)) return false;
-    size_t length = strlen(outer);
-    return !strncmp(inner, outer, length) && (inner[length] == '/' || !inner[length] || length == 1);
-}
 
 bool is_earlier_drawing(const char *draw_folder, const char *path) {
     return draw_folder && path_lies_in(path, draw_folder) && file_authorship(path) == AUTHOR_INGOT;
