@@ -216,3 +216,17 @@ Status answers_add(Answers *answers, DecodeJob job, int64_t batch, const Tensor 
     }
     return INGOT_OK;
 }
+
+/* Every head checks the shapes of what it reads, so the output is emptied to see whether that is noticed. */
+Status answers_read_output(DecodeJob job, const Tensor *outputs, size_t index, bool *reads) {
+    *reads = task_has_drift(job.decoder->task);
+    if (!*reads || job.output_count == 1) return INGOT_OK;
+    SCOPED(region_free) Region region = {0};
+    Tensor *others = region_copy(&region, outputs, job.output_count, sizeof(Tensor));
+    TRY_ALLOC(job.outputs = others);
+    others[index].shape = (Shape){1, {0}};
+    SCOPED(decoded_free) Decoded decoded = {0};
+    Status status = decode(&job, &decoded);
+    *reads = status != INGOT_OK;
+    return status_is_fatal(status) ? status : INGOT_OK;
+}

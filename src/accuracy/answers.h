@@ -33,6 +33,10 @@ static inline int64_t batch_of_pictures(const Shape *input) {
     return input->rank == 4 ? input->dims[0] : 1;
 }
 
+/* Whether the answers tell of output `index`, which they do not of an embedding beside a classifier's logits.
+ */
+Status answers_read_output(DecodeJob job, const Tensor *outputs, size_t index, bool *reads);
+
 /* The answers that both give, among those of the side that gives more. NaN if there are none. */
 double answers_agreement_percent(const Answers *answers);
 

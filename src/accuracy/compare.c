@@ -4,13 +4,22 @@ enum {
     ENOUGH_FOR_RECALL = 8 /* expected answers, for losing half of them to be no accident */
 };
 
-Status comparison_add(Comparison *c, const Tensor *actual, const Tensor *expected, const DecodeJob *job) {
+static Status start(Comparison *c, const Tensor *expected, const DecodeJob *job) {
     size_t count = c->model->outputs.count;
-    if (!c->outputs) TRY_ALLOC(c->outputs = REGION_NEW(c->region, Difference, count));
-    if (!c->continuity) TRY_ALLOC(c->continuity = continuity_of_values(c->model, c->region));
+    TRY_ALLOC(c->continuity = continuity_of_values(c->model, c->region));
+    TRY_ALLOC(c->is_decoded = REGION_NEW(c->region, bool, count));
+    TRY_ALLOC(c->outputs = REGION_NEW(c->region, Difference, count));
+    for (size_t i = 0; job && i < count; i++) {
+        TRY(answers_read_output(*job, expected, i, &c->is_decoded[i]));
+        c->outputs[i].hints.are_alike = c->is_decoded[i] && job->decoder->task == INGOT_TASK_CLASSIFY;
+    }
+    return INGOT_OK;
+}
+
+Status comparison_add(Comparison *c, const Tensor *actual, const Tensor *expected, const DecodeJob *job) {
+    if (!c->outputs) TRY(start(c, expected, job));
     bool decodes = job && job->decoder->task != INGOT_TASK_NONE;
-    for (size_t i = 0; i < count; i++) {
-        c->outputs[i].hints.are_alike = job && job->decoder->task == INGOT_TASK_CLASSIFY;
+    for (size_t i = 0; i < c->model->outputs.count; i++) {
         if (c->pairs_ties) difference_pair_ties(&actual[i], &expected[i]);
         TRY(difference_add(&c->outputs[i], &actual[i], &expected[i], c->region));
         decodes &= !difference_is_beyond_measure(&c->outputs[i]);
@@ -48,6 +57,7 @@ static Status judge_parts(const Difference *difference, const Tolerances *limits
 
 Status comparison_judge_output(const Comparison *c, size_t index, const Tolerances *limits) {
     const Difference *difference = &c->outputs[index];
+    if (limits->undecoded && !c->is_decoded[index]) limits = limits->undecoded;
     if (difference->flaw == FLAW_SHAPE)
         return FAIL(INGOT_LIMIT_MISSED, "its shape is %s where %s is expected",
                     SHAPE_TEXT(&difference->actual_shape), SHAPE_TEXT(&difference->expected_shape));

@@ -17,6 +17,7 @@ typedef struct Comparison {
     int64_t batch;      /* see answers_add() */
 
     Difference *outputs;
+    bool *is_decoded;       /* for each output: the answers tell of it */
     Continuity *continuity; /* of each of the model's values, by id */
     Answers answers;
 } Comparison;

@@ -21,6 +21,7 @@ typedef struct Tolerances {
     double min_agreement;  /* the percentage of the answers that both sides give */
     double min_recall;     /* the percentage of the expected answers that are given, if there are 8 or more */
     bool has_options;      /* the user can change the limits, so a message names the option */
+    const struct Tolerances *undecoded; /* if not NULL, for outputs that the answers do not tell of */
 } Tolerances;
 
 // clang-format off

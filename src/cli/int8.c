@@ -10,12 +10,14 @@ enum {
 };
 
 static Phrase check_phrase(const json_t *check) {
-    static const char *const titles[][3] = {{"snr_db", "signal to noise", "dB"},
-                                            {"sample_snr_db", "signal to noise of the worst sample", "dB"},
-                                            {"class_drift_points", "drift in class probabilities", "points"},
-                                            {"box_drift_points", "drift in boxes and scores", "points"},
-                                            {"top1_loss_points", "loss in top-1", "points"},
-                                            {"map_loss_points", "loss in mAP", "points"}};
+    static const char *const titles[][3] = {
+        {"snr_db", "signal to noise", "dB"},
+        {"sample_snr_db", "signal to noise of the worst sample", "dB"},
+        {"class_drift_points", "drift in class probabilities", "points"},
+        {"box_drift_points", "drift in boxes and scores", "points"},
+        {"box_count_change_percent", "change in the number of boxes", "percent"},
+        {"top1_loss_points", "loss in top-1", "points"},
+        {"map_loss_points", "loss in mAP", "points"}};
     Phrase phrase = {""};
     for (size_t i = 0; i < sizeof titles / sizeof titles[0]; i++)
         if (!strcmp(text(check, "measure"), titles[i][0]))

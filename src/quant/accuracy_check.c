@@ -10,12 +10,13 @@
 #define DEFAULT_MAX_DRIFT 2.0 /* points */
 #define DEFAULT_MIN_SNR 20.0  /* dB */
 
-/* Box counts may differ by this share, or by chance, before it is worth a warning. */
-#define NOTABLE_COUNT_CHANGE 0.05
+/* The number of boxes over a threshold may change by this share, or by chance if that is more. */
+#define MOST_COUNT_CHANGE 0.05
 
 enum {
     ENOUGH_HELD_OUT = 16,
     ENOUGH_LABELLED = 100,
+    CHANCE_BOXES = 1, /* beyond the square root of their number */
     MOST_HELD_OUT = 64,
     MOST_FITTED_WITH_LABELS = 128 /* true accuracy needs many more images than ranges do */
 };
@@ -66,13 +67,25 @@ static double max_drift(const AccuracyCheck *check) {
     return !given ? DEFAULT_MAX_DRIFT : check->labelled ? fmax(*given, DEFAULT_MAX_DRIFT) : *given;
 }
 
-/* Where the drift says how good the answers are, noise need only fall short of ruin. Drift grows as the
- * noise's power does, so a looser limit for the one loosens the other. */
+/* A limit for the drift that is over the default loosens those that back it up by as much. */
+static double leniency(const AccuracyCheck *check) {
+    return fmax(max_drift(check) / DEFAULT_MAX_DRIFT, 1);
+}
+
+/* Where the drift says how good the answers are, noise need only fall short of ruin. */
 static double min_snr(const AccuracyCheck *check, Criterion criterion, bool has_drift) {
     const double *given = check->config->min_snr;
-    double ruin = decibels(RUIN * sqrt(has_drift ? fmax(max_drift(check) / DEFAULT_MAX_DRIFT, 1) : 1));
+    double ruin = decibels(RUIN * sqrt(has_drift ? leniency(check) : 1));
     if (criterion == CRITERION_CHANNELS) return given ? *given : has_drift ? ruin : DEFAULT_MIN_SNR;
     return given ? fmin(ruin, *given - DEFAULT_MIN_SNR + decibels(RUIN)) : ruin;
+}
+
+/* Neither mAP nor a small drift notices when all scores sink, but a user's threshold does. */
+static AccuracyFigure box_count_change(const Answers *answers, int threshold) {
+    double before = (double)answers->expected_boxes[threshold], percent = 100 / fmax(before, 1);
+    double change = fabs((double)answers->actual_boxes[threshold] - before);
+    return (AccuracyFigure){.estimate = {percent * change, NAN, NAN},
+                            percent * fmax(MOST_COUNT_CHANGE * before, sqrt(before) + CHANCE_BOXES)};
 }
 
 /* The share of what the limit allows that is used: over 1, it is missed. */
@@ -108,6 +121,7 @@ typedef struct QuantTrial {
     AccuracyResult *result;
     Region region;
     Difference *differences; /* for each compared value */
+    bool *is_undecoded;      /* likewise: it is of an output that the answers do not tell of */
     Answers answers;
 } QuantTrial;
 
@@ -125,6 +139,18 @@ static size_t sample_number(const QuantTrial *trial, size_t place) {
 
 static const char *compared_name(const AccuracyCheck *check, size_t index) {
     return engine_def(check->reference)->model->values.items[check->compared.ids.items[index]]->name;
+}
+
+static Status find_undecoded(QuantTrial *trial, const DecodeJob *job, const Tensor *outputs) {
+    const ValueIds *wholes = &trial->check->compared.wholes;
+    for (size_t output = 0; output < job->output_count; output++) {
+        bool reads;
+        TRY(answers_read_output(*job, outputs, output, &reads));
+        for (size_t i = 0; !reads && i < wholes->count; i++)
+            trial->is_undecoded[i] |=
+                wholes->items[i] == trial->check->def->model->outputs.items[output].value->id;
+    }
+    return INGOT_OK;
 }
 
 static Status compare_sample(void *context, const Tensor *inputs) {
@@ -151,6 +177,7 @@ static Status compare_sample(void *context, const Tensor *inputs) {
     if (!decodes) return INGOT_OK;
     DecodeJob job;
     TRY(engine_def_decode_job(check->def, inputs, &job));
+    if (trial->answers.drift.count == 0) TRY(find_undecoded(trial, &job, expected->outputs.items));
     return answers_add(&trial->answers, job, batch_of_pictures(&inputs[0].shape), actual->outputs.items,
                        expected->outputs.items);
 }
@@ -166,13 +193,14 @@ static bool add_figure(const QuantTrial *trial, Criterion criterion, AccuracyFig
 }
 
 /* The interval is made symmetric in decibels, where its upper end cannot run off to infinity. */
-static void add_noise(const QuantTrial *trial, Criterion criterion, const char *value, WorstError noise) {
+static void add_noise(const QuantTrial *trial, Criterion criterion, size_t index, WorstError noise) {
+    bool has_drift = trial->answers.drift.bottom > 0 && !trial->is_undecoded[index];
     double snr = decibels(noise.share), low = decibels(noise.share * noise.spread);
     noise.sample = sample_number(trial, noise.sample);
     add_figure(trial, criterion,
                (AccuracyFigure){.estimate = {snr, low, 2 * snr - low},
-                                min_snr(trial->check, criterion, trial->answers.drift.bottom > 0),
-                                value,
+                                min_snr(trial->check, criterion, has_drift),
+                                compared_name(trial->check, index),
                                 noise});
 }
 
@@ -194,24 +222,37 @@ static bool are_scores(const AccuracyCheck *check, size_t index) {
     return NODE_IS_ANY(node, "Sigmoid", "Softmax");
 }
 
-static void judge_agreement(const QuantTrial *trial) {
+static void judge_noise(const QuantTrial *trial) {
     const AccuracyCheck *check = trial->check;
     const ValueIds *wholes = &check->compared.wholes;
-    if (wholes->count == 0) add_noise(trial, CRITERION_CHANNELS, "", (WorstError){0, -1, .spread = NAN});
+    if (wholes->count == 0) /* no layer is integer */
+        add_figure(trial, CRITERION_CHANNELS,
+                   (AccuracyFigure){.estimate = {decibels(0), NAN, NAN},
+                                    min_snr(check, CRITERION_CHANNELS, false),
+                                    .place = {.channel = -1}});
     for (size_t i = 0; i < wholes->count; i++) {
         Difference *difference = &trial->differences[i];
-        difference->hints.are_alike = check->def->decoder.task == INGOT_TASK_CLASSIFY;
+        difference->hints.are_alike =
+            check->def->decoder.task == INGOT_TASK_CLASSIFY && !trial->is_undecoded[i];
         for (size_t j = 0; j < wholes->count; j++)
             if (wholes->items[j] == wholes->items[i] || are_scores(check, i))
                 difference->hints.peak =
                     fmax(difference->hints.peak, channels_peak(trial->differences[j].slices));
-        add_noise(trial, CRITERION_CHANNELS, compared_name(check, i), noise_of_tensor(difference));
-        add_noise(trial, CRITERION_SAMPLES, compared_name(check, i), difference_worst_sample(difference));
+        add_noise(trial, CRITERION_CHANNELS, i, noise_of_tensor(difference));
+        add_noise(trial, CRITERION_SAMPLES, i, difference_worst_sample(difference));
     }
-    if (trial->answers.drift.bottom > 0 &&
-        add_figure(trial, CRITERION_DRIFT,
-                   (AccuracyFigure){.estimate = answers_drift_points(&trial->answers), max_drift(check)}))
-        trial->result->answers = trial->answers;
+}
+
+static void judge_answers(const QuantTrial *trial) {
+    const Answers *answers = &trial->answers;
+    if (answers->drift.bottom == 0) return;
+    AccuracyFigure drift = {.estimate = answers_drift_points(answers), max_drift(trial->check)};
+    if (add_figure(trial, CRITERION_DRIFT, drift)) trial->result->answers = *answers;
+    for (int t = 0; t < THRESHOLD_COUNT && trial->check->def->decoder.task != INGOT_TASK_CLASSIFY; t++) {
+        AccuracyFigure change = box_count_change(answers, t);
+        change.limit *= leniency(trial->check);
+        add_figure(trial, CRITERION_BOXES, change);
+    }
 }
 
 static Status measure_agreement(const AccuracyCheck *check, Engine *engine, Calibration *data, SampleSet set,
@@ -219,10 +260,12 @@ static Status measure_agreement(const AccuracyCheck *check, Engine *engine, Cali
     if (calibration_count(data, set) == 0) return INGOT_OK;
     SCOPED(trial_free) QuantTrial trial = {check, engine, data, set, result};
     TRY_ALLOC(trial.differences = REGION_NEW(&trial.region, Difference, check->compared.ids.count));
+    TRY_ALLOC(trial.is_undecoded = REGION_NEW(&trial.region, bool, check->compared.ids.count));
     TRY(calibration_each(data, set, SIZE_MAX,
                          set == SAMPLES_HELD_OUT ? "checking accuracy" : "choosing float layers",
                          compare_sample, &trial));
-    judge_agreement(&trial);
+    judge_noise(&trial);
+    judge_answers(&trial);
     return INGOT_OK;
 }
 
@@ -263,6 +306,8 @@ void accuracy_check_explain(const AccuracyCheck *check, const AccuracyResult *re
     else if (criterion == CRITERION_DRIFT)
         set_message("a drift in %s of %.3g points", classifies ? "class probabilities" : "boxes and scores",
                     value);
+    else if (criterion == CRITERION_BOXES)
+        set_message("a change of %.3g%% in the number of boxes over 0.25 or 0.5", value);
     else if (isinf(value))
         set_message("NaN, an infinity or noise without a signal in '%s'", figure->value);
     else if (figure->place.channel < 0)
@@ -298,11 +343,10 @@ static void warn_of_evidence(const AccuracyCheck *check, const AccuracyResult *r
 void accuracy_check_warn(const AccuracyCheck *check, const AccuracyResult *result) {
     warn_of_evidence(check, result);
     for (int t = 0; t < THRESHOLD_COUNT; t++) {
-        double before = (double)result->answers.expected_boxes[t],
-               after = (double)result->answers.actual_boxes[t];
-        if (fabs(after - before) > fmax(NOTABLE_COUNT_CHANGE * before, sqrt(before) + 1))
-            report_warning(
-                "INT8 finds %.0f boxes over %g where float finds %.0f; check your confidence threshold",
-                after, score_thresholds[t], before);
+        AccuracyFigure change = box_count_change(&result->answers, t);
+        if (change.estimate.value > change.limit)
+            report_warning("INT8 finds %zu boxes over %g where float finds %zu, which your --max-loss allows",
+                           result->answers.actual_boxes[t], score_thresholds[t],
+                           result->answers.expected_boxes[t]);
     }
 }

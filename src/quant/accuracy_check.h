@@ -11,6 +11,7 @@
 typedef enum Criterion {
     CRITERION_LABELS,   /* points of top-1 or mAP that are lost */
     CRITERION_DRIFT,    /* points, of classes or objects */
+    CRITERION_BOXES,    /* the change in their number over a threshold, in percent */
     CRITERION_CHANNELS, /* decibels, of the noisiest */
     CRITERION_SAMPLES,  /* likewise */
     CRITERION_COUNT

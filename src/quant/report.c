@@ -52,6 +52,7 @@ static json_t *describe_boxes(const Answers *answers, int threshold) {
 static const char *measure_name(Criterion criterion, bool classifies) {
     static const char *const names[][2] = {[CRITERION_LABELS] = {"map_loss_points", "top1_loss_points"},
                                            [CRITERION_DRIFT] = {"box_drift_points", "class_drift_points"},
+                                           [CRITERION_BOXES] = {"box_count_change_percent"},
                                            [CRITERION_CHANNELS] = {"snr_db", "snr_db"},
                                            [CRITERION_SAMPLES] = {"sample_snr_db", "sample_snr_db"}};
     return names[criterion][classifies];

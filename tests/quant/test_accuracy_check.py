@@ -228,3 +228,41 @@ def test_every_picture_of_a_fixed_batch_counts(command, tmp_path):
     roots = np.sqrt(sides / sides.sum(axis=-1, keepdims=True))
     drift = 50 * np.sum((roots[0] - roots[1]) ** 2) / 16
     assert built.report["gate"]["value"] == pytest.approx(drift, rel=0.02)
+
+
+# ---- What the drift does not show ----
+
+
+def test_an_output_that_is_not_decoded_is_held_to_its_own_limit(command, tmp_path):
+    """A classifier that also returns a map, which reads features a fortieth as strong as the others."""
+    net, strengths = Net(), np.float32([40] * 32 + [1] * 32).reshape(-1, 1, 1, 1)
+    x = net.add("Conv", "x", random_array(64, 3, 5, 5) / 2 * strengths, pads=[2] * 4)
+    weights = random_array(4, 64, 1, 1, seed=1)
+    weights[:, :32] = 0
+    extra = net.add("Conv", x := net.silu(x), weights, name="extra", output="map")
+    logits = net.add("Gemm", net.add("Flatten", net.add("GlobalAveragePool", x)), random_array(64, 10) / 800)
+    net.add("Softmax", logits, output="y")
+    model = net.save(tmp_path / "m.onnx", {"x": [1, 3, 16, 16]}, ["y", extra])
+    calib, options = save(tmp_path / "x.npy", FRAMES), ["--task", "classify", "--scale", 255]
+    lax = quantize(command, model, calib, *options, "--min-snr", 0)
+    assert 6 < lax.report["gate"]["snr_db"] < 14
+    data = ["--data", save(tmp_path / "unseen.npy", prepared(pixels(16, 1)))]
+    assert "output 'map'" in command("verify", lax.engine, model, *data, status=3).stderr
+    built = quantize(command, model, calib, *options)
+    assert float_layers(built.report) == ["extra"]
+    command("verify", built.engine, model, *data)
+
+
+def test_scores_that_sink_just_under_a_threshold_fail_though_they_hardly_drift(command, tmp_path):
+    """Half of the scores are 0.503, and their logits are less than half of a step over zero."""
+    net = Net()
+    x = net.add("Conv", "x", np.float32([1, 0, 0]).reshape(1, 3, 1, 1), np.float32([-0.002]))
+    scores = net.add("Sigmoid", net.add("Reshape", x, np.int64([1, 1, 64])))
+    boxes = np.float32([[*np.mgrid[0.5:8, 0.5:8].reshape(2, 64), *np.ones((2, 64))]])
+    net.add("Concat", boxes, scores, axis=1, output="y")
+    model, samples = net.save(tmp_path / "m.onnx", {"x": [1, 3, 8, 8]}), 3 * random_array(16, 3, 8, 8)
+    samples[:, 0] = np.where(samples[:, 0] > 0, 3, 0.014)
+    (names := tmp_path / "names.txt").write_text("thing\n")
+    options = [save(tmp_path / "x.npy", samples), "--task", "detect", "--names", names]
+    assert "in the number of boxes" in quantize(command, model, *options, status=3).stderr
+    assert quantize(command, model, *options, "--max-loss", 100).report["gate"]["value"] < 0.01

@@ -416,11 +416,10 @@ def test_a_reduced_level_is_reported_and_fails_a_strict_build(build, monkeypatch
 
 
 @pytest.mark.slow
-def test_a_missing_emulator_is_reported(build, monkeypatch):
+def test_a_missing_emulator_leaves_no_unchecked_file(build, monkeypatch):
     monkeypatch.setenv("STAND_IN_FAULT", "no_simulator")
-    made = build(*RECIPE)
-    assert "have not been checked" in made.errors
-    assert made.result["simulation"] is None
+    assert "add --samples 0" in build(*RECIPE, status=1).errors
+    assert build(*RECIPE, "--samples", "0").result["simulation"] is None
 
 
 @pytest.mark.slow

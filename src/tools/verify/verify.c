@@ -138,7 +138,7 @@ static bool rounds_activations(const Graph *model) {
 }
 
 /* The options, or else the row for the arithmetic that is compared. */
-static Tolerances choose_limits(const Verification *v) {
+static Tolerances choose_limits(const Verification *v, bool is_decoded) {
     const VerifyConfig *config = &v->call->options->verify;
     const Answers *answers = &v->comparison.answers;
     const Graph *model = engine_def(v->engine)->model;
@@ -147,7 +147,7 @@ static Tolerances choose_limits(const Verification *v) {
         limits = FP16_TOLERANCES;
     if (v->on_pictures && config->reference) limits = PICTURE_TOLERANCES;
     if (v->device_rounds || rounds_activations(model)) limits = INT8_TOLERANCES;
-    if (answers->drift.bottom > 0 && !isnan(limits.max_drift)) {
+    if (is_decoded && answers->drift.bottom > 0 && !isnan(limits.max_drift)) {
         limits.max_drift *= fmax(1, ENOUGH_SAMPLES / answers->drift.count);
         /* The worst values are then the sizes of boxes that are never reported. */
         limits.max_error = limits.max_l2 = NO_LIMIT;
@@ -235,7 +235,8 @@ static json_t *describe(const Verification *v, const Tolerances *limits, bool pa
 }
 
 static Status judge(Verification *v) {
-    Tolerances limits = choose_limits(v);
+    Tolerances limits = choose_limits(v, true), undecoded = choose_limits(v, false);
+    limits.undecoded = &undecoded;
     bool passed = comparison_judge(&v->comparison, &limits) == INGOT_OK;
     json_auto_t *layers = NULL;
     if (v->source && !v->device_path && (!passed || v->call->options->verify.layers)) {

@@ -1,0 +1,41 @@
+"""The comparison with the CPU that ends a GPU build, on layers that float16 is too coarse for."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ingot
+from tests.support import onnx_runtime, random_array
+from tests.support.gpu import DEVICE, needs_gpu
+from tests.support.int8 import Net
+
+pytestmark = [needs_gpu, pytest.mark.slow]
+
+
+def cancelling(path: Path, offset: float, ranks: bool) -> Path:
+    """The second layer takes away an offset, beside which float16 keeps few digits of what varies."""
+    net, weights = Net(), random_array(8, 8, 1, 1)
+    x = net.add("Relu", net.conv("x", 8, 8, 1, bias=offset))
+    x = net.add("Conv", x, weights, np.float32(-offset * weights.sum(axis=(1, 2, 3))), output="z")
+    if ranks:
+        net.add("ArgMax", net.add("Mul", x, np.float32(2)), axis=1, output="y")
+    else:
+        net.add("Identity", x, output="y")
+    return net.save(path, {"x": [1, 8, 32, 32]})
+
+
+@pytest.mark.parametrize("ranks", [False, True])
+def test_an_engine_that_misses_its_tolerance_is_not_written(tmp_path, ranks):
+    model, engine = cancelling(tmp_path / "m.onnx", 200, ranks), tmp_path / "m.ingot"
+    with pytest.raises(ingot.LimitMissedError, match="build with --precision fp32 --no-tf32"):
+        ingot.build(model, engine, device=DEVICE, effort=0)
+    assert not engine.exists()
+    ingot.build(model, engine, device=DEVICE, effort=0, precision="fp32", no_tf32=True)
+    x = {"x": random_array(1, 8, 32, 32)}
+    np.testing.assert_allclose(ingot.load(engine).run(x)["y"], onnx_runtime(model)(x)["y"], atol=2e-3)
+
+
+def test_near_ties_do_not_fail_a_right_engine(tmp_path):
+    with pytest.warns(match="only up to the steps that compare or select"):
+        ingot.build(cancelling(tmp_path / "m.onnx", 8, True), tmp_path / "m.ingot", device=DEVICE, effort=0)
