@@ -43,8 +43,8 @@ static Status find_parts(RecordedOutputs *recorded) {
                 recorded->raw_names[0]);
 }
 
-Status recorded_open(const char *path, const Graph *model, RecordedOutputs *recorded) {
-    *recorded = (RecordedOutputs){path, model};
+Status recorded_open(const char *path, const Graph *model, RawType raw_type, RecordedOutputs *recorded) {
+    *recorded = (RecordedOutputs){path, model, raw_type};
     TRY_ALLOC(recorded->arrays = REGION_NEW(&recorded->region, RecordedArray, model->outputs.count));
     TRY_ALLOC(recorded->outputs = REGION_NEW(&recorded->region, Tensor, model->outputs.count));
     TRY(result_file_names(model, &recorded->region, &recorded->raw_names));

@@ -22,7 +22,7 @@ typedef struct RecordedOutputs {
 
 /* `path` is a .npy or .npz file, or a folder of those, of Result_N folders, or of a file for each output.
  * Close it whether or not this succeeds. */
-Status recorded_open(const char *path, const Graph *model, RecordedOutputs *recorded);
+Status recorded_open(const char *path, const Graph *model, RawType raw_type, RecordedOutputs *recorded);
 
 /* Fills `outputs` with the next sample, cut by the shapes of `like`. An array that has no such part is given
  * whole. */

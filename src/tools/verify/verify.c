@@ -300,7 +300,8 @@ static Status open_both_sides(Verification *v) {
     const EngineDef *def = engine_def(v->engine);
     TRY(tool_read_build_options(def->config, v->engine_path, &v->built));
     const BuildConfig *built = &v->built.build;
-    DataSource data = {"--data", v->call->options->verify.data, built->edits.splits};
+    DataSource data = {"--data", v->call->options->verify.data, built->edits.splits,
+                       v->call->options->raw_type};
     TRY(samples_open(&data, def, AS_CALLER_GIVES, &v->samples));
     if (ingot_engine_output_count(v->engine) == 0)
         return FAIL(INGOT_BAD_INPUT, "%s has no outputs", v->engine_path);
@@ -309,8 +310,9 @@ static Status open_both_sides(Verification *v) {
         TRY(reference_model_read(v->engine, v->model_path, &built->edits, &built->inputs, &v->source));
     if (!v->reference_path)
         TRY_IN(scratch_engine_like(v->engine, v->source, NULL, &v->reference_engine), "%s", v->model_path);
-    if (v->device_path) TRY(recorded_open(v->device_path, def->model, &v->device));
-    return v->reference_path ? recorded_open(v->reference_path, def->model, &v->reference) : INGOT_OK;
+    if (v->device_path) TRY(recorded_open(v->device_path, def->model, data.raw_type, &v->device));
+    return v->reference_path ? recorded_open(v->reference_path, def->model, data.raw_type, &v->reference)
+                             : INGOT_OK;
 }
 
 static Status check_recordings_end(const Verification *v) {
