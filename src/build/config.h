@@ -51,5 +51,7 @@ typedef struct BuildConfig {
     const char *tactics, *timing_cache;
     const size_t *workspace_bytes;
 
-    json_t *record; /* all this as a config file, for the engine to keep */
+    bool is_for_callers; /* the engine outlives the command, which could else tell that it gets tensors */
+    bool fills_gaps;     /* the options are a config that release 0.1 wrote, which left out what it assumed */
+    json_t *record;      /* all this as a config file, for the engine to keep */
 } BuildConfig;

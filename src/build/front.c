@@ -19,14 +19,15 @@ Status front_complete(Front *front, ShapeNarrower narrow, void *context) {
     const BuildConfig *config = &front->config;
     EngineDef *def = front->def;
     TRY(passes_simplify_model(def->model));
-    TRY(shapes_resolve(config, def, &front->guessed));
+    TRY(shapes_resolve(config, narrow != NULL, def, &front->guessed));
     if (narrow) {
         TRY(narrow(context, def));
         front->guessed = -1;
     }
     if (narrow || config->edits.end.count) TRY(shapes_declare_outputs(def, narrow != NULL));
-    TRY(recipes_choose(&config->inputs, def));
-    return decoder_choose(config, def, front->guessed);
+    TRY(recipes_choose(config, def));
+    TRY(decoder_choose(config, def, front->guessed));
+    return recipes_check_task(config, def);
 }
 
 void front_free(Front *front) {

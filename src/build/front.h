@@ -27,7 +27,10 @@ void front_free(Front *front);
 /* ---- recipes.c ---- */
 
 /* Needs the definition's shapes. An input about which nothing is known gets no recipe. */
-Status recipes_choose(const InputConfigs *configs, EngineDef *def);
+Status recipes_choose(const BuildConfig *config, EngineDef *def);
+
+/* Refuses an engine that has a task and could take no picture, unless that is what was asked for. */
+Status recipes_check_task(const BuildConfig *config, const EngineDef *def);
 
 /* Changes the source size of an input that has a recipe, if --source-size applies to it. */
 Status recipes_pick_source_size(const InputConfigs *configs, const char *input, InputSpec *spec);

@@ -5,13 +5,17 @@
 
 #include "base/arith.h"
 #include "base/map.h"
+#include "build/namesakes.h"
 #include "passes/shape_inference.h"
+#include "vision/placement.h"
 #include "vision/ultralytics.h"
 
 /* Sizes to tune for when nothing tells. 224 suits strides up to 32, and patches of 14 and 16. */
 enum {
     USUAL_IMAGE_SIZE = 224,
     USUAL_YOLO_SIZE = 640,
+    USUAL_FRAME_HEIGHT = 480,
+    USUAL_FRAME_WIDTH = 640,
     USUAL_CHANNELS = 3,
     USUAL_OTHER_SIZE = 32
 };
@@ -38,7 +42,8 @@ typedef struct ShapeRequest {
     const Value *input;
     Shape declared; /* with the rank of the options, if the model has none */
     AxisRequest sizes[MAX_RANK];
-    bool is_built; /* so a fixed size may have been free in the export */
+    const InputSpec
+        *built; /* NULL for a model. In an engine, a fixed size may have been free in the export */
 } ShapeRequest;
 
 static bool is_asked(const AxisRequest *size) {
@@ -55,7 +60,7 @@ static Status ask(ShapeRequest *request, int axis, ShapeBound bound, int64_t val
                     " on axis %d of input '%s', but its shape is fixed at %s; %s from an "
                     "export that has that size, or leaves it free",
                     option, value, axis, request->input->name, SHAPE_TEXT(&request->declared),
-                    request->is_built ? "give that size to `ingot build`, and start" : "build");
+                    request->built ? "give that size to `ingot build`, and start" : "build");
     if (size->options[bound] && size->bounds[bound] != value)
         return FAIL(INGOT_BAD_OPTION,
                     "%s and %s disagree on axis %d of input '%s': %" PRId64 " and %" PRId64
@@ -114,6 +119,23 @@ static Status ask_image_size(const BuildConfig *config, const Graph *model, Shap
                 "--imgsz needs an image input, with 1 or 3 channels, and the model has none; use --shape");
 }
 
+/* The size in a recipe's file stands in for --imgsz, where the sizes are free and do not follow the frame. */
+static Status ask_recipe_size(const BuildConfig *config, const Graph *model, ShapeRequest *request) {
+    Layout layout;
+    if (!input_is_image(&config->inputs, model, request->input->name, &request->declared, &layout))
+        return INGOT_OK;
+    InputConfig given = input_config(&config->inputs, request->input->name, true);
+    if (!given.recipe || !given.recipe->size.height || (given.resize && *given.resize == RESIZE_FIT))
+        return INGOT_OK;
+    ImageAxes axes = image_axes(layout, request->declared.rank);
+    for (int axis = axes.height; axis <= axes.width; axis++) {
+        int64_t size = axis == axes.height ? given.recipe->size.height : given.recipe->size.width;
+        if (request->declared.dims[axis] == UNKNOWN && !request->sizes[axis].options[OPT])
+            TRY(ask(request, axis, OPT, size, "--recipe"));
+    }
+    return INGOT_OK;
+}
+
 /* How surely an input's first axis is the batch: 0 if it is fixed, 2 if it is called so, otherwise 1. */
 static int batch_likeness(const ShapeRequest *request) {
     if (request->declared.rank < 1 || request->declared.dims[0] != UNKNOWN) return 0;
@@ -154,24 +176,63 @@ static const char *shared_name(const ShapeRequest *request, int axis) {
     return name;
 }
 
-/* Free axes that the model gives one name have one size, so what is asked of one holds for the rest. */
-static Status share_by_name(const Graph *model, ShapeRequest *requests) {
-    SCOPED(map_free) Map asked = {0};
-    for (int sharing = 0; sharing < 2; sharing++)
-        for (ShapeRequest *request = requests; request < requests + model->inputs.count; request++)
-            for (int axis = 0; axis < request->declared.rank; axis++) {
-                const char *name = shared_name(request, axis);
-                AxisRequest *size = &request->sizes[axis];
-                if (!name) continue;
-                if (!sharing && is_asked(size)) TRY(map_put(&asked, name, size));
-                const AxisRequest *other = map_get(&asked, name);
-                if (sharing && other && !is_asked(size)) *size = *other;
-            }
+/* The axis that others of its name follow. */
+typedef struct NamedAxis {
+    const ShapeRequest *request;
+    int axis;
+} NamedAxis;
+
+/* The channels of an image input, which may be UNKNOWN; 0 for any other input. */
+static int64_t image_channels(const BuildConfig *config, const Graph *model, const ShapeRequest *request) {
+    Layout layout;
+    if (!input_is_image(&config->inputs, model, request->input->name, &request->declared, &layout)) return 0;
+    return request->declared.dims[image_axes(layout, request->declared.rank).channel];
+}
+
+/* Of each name, an axis that an option sizes or else an image's. */
+static Status find_named_axes(const BuildConfig *config, const Graph *model, const ShapeRequest *requests,
+                              Region *region, Map *by_name) {
+    for (const ShapeRequest *request = requests; request < requests + model->inputs.count; request++)
+        for (int axis = 0; axis < request->declared.rank; axis++) {
+            const char *name = shared_name(request, axis);
+            if (!name) continue;
+            bool leads = is_asked(&request->sizes[axis]) ||
+                         (!map_get(by_name, name) && image_channels(config, model, request));
+            if (!leads) continue;
+            NamedAxis *named = region_copy(region, &(NamedAxis){request, axis}, 1, sizeof *named);
+            TRY_ALLOC(named);
+            TRY(map_put(by_name, name, named));
+        }
     return INGOT_OK;
 }
 
-static Status read_requests(const BuildConfig *config, const Graph *model, bool is_built, Region *region,
-                            ShapeRequest **result) {
+/* Free axes that the model gives one name have one size, so what is asked of one holds for the rest. But
+ * exporters also call the axes of a state "height" and "width": such namesakes of a map's axes are listed for
+ * the graph to judge or, in an engine, follow only if they were tuned alike. */
+static Status share_by_name(const BuildConfig *config, const Graph *model, ShapeRequest *requests,
+                            Region *region, Namesakes *namesakes) {
+    SCOPED(map_free) Map by_name = {0};
+    TRY(find_named_axes(config, model, requests, region, &by_name));
+    for (ShapeRequest *request = requests; request < requests + model->inputs.count; request++)
+        for (int axis = 0; axis < request->declared.rank; axis++) {
+            const char *name = shared_name(request, axis);
+            const NamedAxis *named = name ? map_get(&by_name, name) : NULL;
+            if (!named || is_asked(&request->sizes[axis])) continue;
+            const ShapeRequest *leader = named->request;
+            bool is_doubtful = axis > 0 && leader != request && leader->declared.rank >= 4 &&
+                               image_channels(config, model, request) != 3;
+            if (is_doubtful && !request->built)
+                TRY(LIST_PUSH(namesakes, ((Namesake){(size_t)(request - requests), axis,
+                                                     (size_t)(leader - requests), named->axis})));
+            else if (!is_doubtful || request->built->opt.dims[axis] == leader->built->opt.dims[named->axis])
+                request->sizes[axis] = leader->sizes[named->axis];
+        }
+    return INGOT_OK;
+}
+
+/* `built` has the inputs of an engine, and is NULL for a model. */
+static Status read_requests(const BuildConfig *config, const Graph *model, const InputSpec *built,
+                            Region *region, Namesakes *namesakes, ShapeRequest **result) {
     TRY(input_configs_check(&config->inputs, model));
     ShapeRequest *requests = *result = REGION_NEW(region, ShapeRequest, model->inputs.count);
     TRY_ALLOC(requests);
@@ -179,7 +240,7 @@ static Status read_requests(const BuildConfig *config, const Graph *model, bool 
         ShapeRequest *request = &requests[i];
         request->input = model->inputs.items[i];
         request->declared = request->input->tensor.shape;
-        request->is_built = is_built;
+        request->built = built ? &built[i] : NULL;
         for (int axis = 0; axis < MAX_RANK; axis++) {
             if (request->declared.rank == UNKNOWN) request->declared.dims[axis] = UNKNOWN;
             request->sizes[axis] = (AxisRequest){{UNKNOWN, UNKNOWN, UNKNOWN}};
@@ -196,8 +257,10 @@ static Status read_requests(const BuildConfig *config, const Graph *model, bool 
                         request->input->name, request->input->name);
     }
     TRY(ask_image_size(config, model, requests));
+    for (size_t i = 0; i < model->inputs.count; i++)
+        TRY(ask_recipe_size(config, model, &requests[i]));
     TRY(ask_batch(config->batch, model, requests));
-    return share_by_name(model, requests);
+    return share_by_name(config, model, requests, region, namesakes);
 }
 
 /* ---- From requests to ranges ---- */
@@ -256,27 +319,62 @@ static Status check_stride(const Graph *model, const ShapeRequest *request) {
     return INGOT_OK;
 }
 
-Status shapes_resolve(const BuildConfig *config, EngineDef *def, int *guessed) {
+/* A fit is tuned for what it makes of the usual frame. */
+static void tune_for_fit(const InputConfig *given, const ShapeRequest *request, Layout layout,
+                         InputSpec *spec) {
+    Recipe recipe = recipe_default();
+    input_config_apply(given, &recipe);
+    if (recipe.resize != RESIZE_FIT || recipe_check(&recipe) != INGOT_OK) return;
+    ImageAxes axes = image_axes(layout, spec->opt.rank);
+    FrameSize frame =
+        given->source_size ? *given->source_size : (FrameSize){USUAL_FRAME_HEIGHT, USUAL_FRAME_WIDTH};
+    FrameSize size = fit_frame(&recipe, frame, size_range_of(axes, &spec->min, &spec->max));
+    if (!request->sizes[axes.height].options[OPT]) spec->opt.dims[axes.height] = size.height;
+    if (!request->sizes[axes.width].options[OPT]) spec->opt.dims[axes.width] = size.width;
+}
+
+static Status resolve_input(const BuildConfig *config, const Graph *model, const ShapeRequest *request,
+                            InputSpec *spec) {
+    Shape usual = usual_shape(config, model, request);
+    TRY(check_stride(model, request));
+    spec->min.rank = spec->opt.rank = spec->max.rank = usual.rank;
+    for (int axis = 0; axis < usual.rank; axis++) {
+        TRY(resolve_axis(request, axis, usual.dims[axis], spec));
+        if (spec->min.dims[axis] != spec->max.dims[axis] && !request->sizes[axis].options[OPT])
+            spec->guessed_axes |= 1u << axis;
+    }
+    Layout layout;
+    InputConfig given = input_config(&config->inputs, request->input->name, true);
+    if (input_is_image(&config->inputs, model, request->input->name, &request->declared, &layout))
+        tune_for_fit(&given, request, layout, spec);
+    TRY_IN(shape_check(&spec->opt), "input '%s'", request->input->name);
+    return INGOT_OK;
+}
+
+static void declare_input(const InputSpec *spec, Value *input) {
+    input->tensor.shape = spec->opt;
+    for (int axis = 0; axis < spec->opt.rank; axis++) {
+        if (spec->min.dims[axis] == spec->max.dims[axis])
+            input->dim_names[axis] = NULL;
+        else
+            input->tensor.shape.dims[axis] = UNKNOWN;
+    }
+}
+
+Status shapes_resolve(const BuildConfig *config, bool wants_fixed, EngineDef *def, int *guessed) {
     Graph *model = def->model;
     ShapeRequest *requests;
-    TRY(read_requests(config, model, false, &def->region, &requests));
+    SCOPED(list_free) Namesakes namesakes = {0};
+    TRY(read_requests(config, model, NULL, &def->region, &namesakes, &requests));
     TRY_ALLOC(def->inputs = REGION_NEW(&def->region, InputSpec, model->inputs.count));
+    for (size_t i = 0; i < model->inputs.count; i++)
+        TRY(resolve_input(config, model, &requests[i], &def->inputs[i]));
+    TRY(namesakes_settle(&namesakes, wants_fixed, def));
     *guessed = -1;
     for (size_t i = 0; i < model->inputs.count; i++) {
-        InputSpec *spec = &def->inputs[i];
-        Shape usual = usual_shape(config, model, &requests[i]),
-              *shape = &model->inputs.items[i]->tensor.shape;
-        TRY(check_stride(model, &requests[i]));
-        shape->rank = spec->min.rank = spec->opt.rank = spec->max.rank = usual.rank;
-        for (int axis = 0; axis < usual.rank; axis++) {
-            TRY(resolve_axis(&requests[i], axis, usual.dims[axis], spec));
-            bool is_free = spec->min.dims[axis] != spec->max.dims[axis];
-            shape->dims[axis] = is_free ? UNKNOWN : spec->opt.dims[axis];
-            if (!is_free) model->inputs.items[i]->dim_names[axis] = NULL;
-            if (is_free && !requests[i].sizes[axis].options[OPT] && (axis > 0 || *guessed < 0))
-                *guessed = (int)i;
-        }
-        TRY_IN(shape_check(&spec->opt), "input '%s'", requests[i].input->name);
+        unsigned axes = def->inputs[i].guessed_axes;
+        declare_input(&def->inputs[i], model->inputs.items[i]);
+        if (axes > 1 || (axes && *guessed < 0)) *guessed = (int)i;
     }
     return INGOT_OK;
 }
@@ -284,7 +382,7 @@ Status shapes_resolve(const BuildConfig *config, EngineDef *def, int *guessed) {
 Status shapes_pick(const BuildConfig *config, const EngineDef *def, size_t input, Shape *shape) {
     SCOPED(region_free) Region region = {0};
     ShapeRequest *requests;
-    TRY(read_requests(config, def->model, true, &region, &requests));
+    TRY(read_requests(config, def->model, def->inputs, &region, NULL, &requests));
     const ShapeRequest *request = &requests[input];
     const InputSpec *spec = &def->inputs[input];
     *shape = spec->opt;

@@ -6,8 +6,8 @@
 
 /* Creates the engine definition's inputs, and fixes in its model the sizes that have only one value.
  * `*guessed` is an input whose opt shape is partly a guess, apart from a batch of 1; or else the first with
- * such a batch, or -1. */
-Status shapes_resolve(const BuildConfig *config, EngineDef *def, int *guessed);
+ * such a batch, or -1. `wants_fixed` is as for namesakes_settle. */
+Status shapes_resolve(const BuildConfig *config, bool wants_fixed, EngineDef *def, int *guessed);
 
 /* The shape that the options ask for, of an input of a built engine: by default its opt shape. */
 Status shapes_pick(const BuildConfig *config, const EngineDef *def, size_t input, Shape *shape);

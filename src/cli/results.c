@@ -16,9 +16,20 @@ enum {
 static Phrase recipe_phrase(const json_t *recipe) {
     Phrase phrase = {""};
     append(&phrase, "%s (%s", text(recipe, "resize"), text(recipe, "interpolation"));
-    if (!strcmp(text(recipe, "resize"), "crop")) append(&phrase, ", ratio %g", number(recipe, "crop_ratio"));
-    if (!strcmp(text(recipe, "resize"), "letterbox"))
-        append(&phrase, ", %s, padded with %g", text(recipe, "pad_align"), number(recipe, "pad_value"));
+    const char *resize = text(recipe, "resize");
+    const json_t *pad = get(recipe, "pad_value");
+    if (!strcmp(resize, "crop") || !strcmp(resize, "squash"))
+        append(&phrase, ", ratio %g", number(recipe, "crop_ratio"));
+    if (!strcmp(resize, "letterbox")) {
+        append(&phrase, ", %s, padded with ", text(recipe, "pad_align"));
+        if (json_is_array(pad)) append(&phrase, "%s", joined(pad, ",", SIZE_MAX).text);
+        if (!json_is_array(pad)) append(&phrase, "%g", json_number_value(pad));
+    }
+    if (get(recipe, "shorter_side")) append(&phrase, ", shorter side %.0f", number(recipe, "shorter_side"));
+    if (get(recipe, "longer_side")) append(&phrase, ", longer side %.0f", number(recipe, "longer_side"));
+    if (get(recipe, "closer_side")) append(&phrase, ", closer side %.0f", number(recipe, "closer_side"));
+    if (get(recipe, "multiple")) append(&phrase, ", multiples of %.0f", number(recipe, "multiple"));
+    if (get(recipe, "rounding")) append(&phrase, ", rounded %s", text(recipe, "rounding"));
     append(&phrase, "), %s %s, scale %g, mean %s, std %s", text(recipe, "model_color"),
            text(recipe, "model_layout"), number(recipe, "scale"),
            joined(get(recipe, "mean"), ",", SIZE_MAX).text, joined(get(recipe, "std"), ",", SIZE_MAX).text);

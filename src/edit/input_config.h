@@ -9,6 +9,17 @@ typedef struct ChannelValues {
     float items[3];
 } ChannelValues;
 
+/* What --recipe names: a preset, which is only a normalization, or a model's own file. */
+typedef struct RecipeSource {
+    const char *name;
+    bool is_none; /* the caller prepares the tensors */
+    bool is_file;
+    Recipe recipe;  /* its channels are in RGB order, whatever its colour */
+    FrameSize size; /* of the input; zeros if it does not say */
+    /* Why a part of a file cannot be followed, which options must then replace; or NULL. */
+    const char *unmet_resize, *unmet_interpolation, *unmet_normalization;
+} RecipeSource;
+
 /* NULL is "not given". */
 typedef struct InputConfig {
     const char *input;  /* NULL in the config that all inputs share */
@@ -19,16 +30,20 @@ typedef struct InputConfig {
     const FrameSize *source_size;
     const int *bit_depth;
 
+    const Layout *model_layout;
+
     const char *recipe_origin; /* for messages: the first of the options below that is given */
+    const RecipeSource *recipe;
     const ingot_pixel_format *pixel_format;
     const ingot_color *color;
     const ModelColor *model_color;
-    const Layout *model_layout;
     const ResizeMode *resize;
     const Interpolation *interpolation;
     const PadAlign *pad_align;
-    const double *crop_ratio, *pad_value, *scale;
-    const ChannelValues *mean, *std;
+    const Rounding *rounding;
+    const int *shorter_side, *longer_side, *closer_side, *multiple;
+    const double *crop_ratio, *scale;
+    const ChannelValues *pad_value, *mean, *std;
 } InputConfig;
 
 typedef struct InputConfigs {
@@ -39,8 +54,11 @@ typedef struct InputConfigs {
 /* What is said of this input by name, which may be nothing; and then what is `also_shared` by all. */
 InputConfig input_config(const InputConfigs *configs, const char *input, bool also_shared);
 
-/* Fills the gaps in `config` from `fallback`. */
+/* Fills the gaps in `config` from `fallback`. A --recipe leaves no gap in the normalization. */
 InputConfig input_config_merge(InputConfig config, const InputConfig *fallback);
+
+/* Changes a recipe to what --recipe says, and then to what the other options do. */
+void input_config_apply(const InputConfig *config, Recipe *recipe);
 
 /* All of them as one, to tell whether an option is given for any input. */
 InputConfig input_configs_union(const InputConfigs *configs);
@@ -49,7 +67,8 @@ InputConfig input_configs_union(const InputConfigs *configs);
 Status input_configs_check(const InputConfigs *configs, const Graph *model);
 
 /* Whether an input of this shape takes a picture, going by --layout, --model-layout or else by where an axis
- * of 1 or 3 is. `layout` is set either way. */
+ * of 1 or 3 is. Free channels count only where no other input is plainly a picture. `layout` is set either
+ * way. */
 bool input_is_image(const InputConfigs *configs, const Graph *model, const char *input, const Shape *shape,
                     Layout *layout);
 

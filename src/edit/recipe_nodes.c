@@ -144,14 +144,15 @@ static Value *to_model_color(Rewrite *rewrite, Value *x, ingot_pixel_format form
 /* ---- Size ---- */
 
 /* A Resize computes its positions in float32, so that it would pick a neighbour here and there. */
-static Value *pick_nearest(Rewrite *rewrite, Value *x, int axis, const AxisPlacement *span) {
+static Value *pick_nearest(Rewrite *rewrite, Value *x, Interpolation interpolation, int axis,
+                           const AxisPlacement *span) {
     AxisPlacement whole = {span->frame, span->resized, 0, span->resized};
-    Taps taps = taps_measure(&whole, INTERPOLATION_NEAREST);
+    Taps taps = taps_measure(&whole, interpolation);
     taps.first = rewrite_alloc(rewrite, taps.count, sizeof(int32_t));
     taps.used = rewrite_alloc(rewrite, taps.count, sizeof(int32_t));
     taps.weights = rewrite_alloc(rewrite, taps.count * taps.width, sizeof(int32_t));
     if (rewrite->status != INGOT_OK) return NULL;
-    taps_fill(&taps, &whole, INTERPOLATION_NEAREST, axis == WIDTH_AXIS);
+    taps_fill(&taps, &whole, interpolation, axis == WIDTH_AXIS);
     Value *indices =
         graph_add_constant(rewrite->graph, &(Tensor){INGOT_INT32, {1, {taps.count}}, taps.first});
     succeeded(rewrite, indices ? INGOT_OK : INGOT_OUT_OF_MEMORY);
@@ -174,9 +175,9 @@ static Value *interpolate(Rewrite *rewrite, Value *x, Interpolation interpolatio
 static Value *resize(Rewrite *rewrite, Value *x, Interpolation interpolation, const Placement *placement) {
     const AxisPlacement *rows = &placement->y, *columns = &placement->x;
     bool new_height = rows->resized != rows->frame, new_width = columns->resized != columns->frame;
-    if (interpolation == INTERPOLATION_NEAREST) {
-        if (new_height) x = pick_nearest(rewrite, x, HEIGHT_AXIS, rows);
-        return new_width ? pick_nearest(rewrite, x, WIDTH_AXIS, columns) : x;
+    if (is_nearest(interpolation)) {
+        if (new_height) x = pick_nearest(rewrite, x, interpolation, HEIGHT_AXIS, rows);
+        return new_width ? pick_nearest(rewrite, x, interpolation, WIDTH_AXIS, columns) : x;
     }
     if (is_filter(interpolation) && new_height && new_width)
         x = interpolate(rewrite, x, interpolation, rows->frame, columns->resized);
@@ -194,7 +195,12 @@ static Value *crop_or_pad(Rewrite *rewrite, Value *x, const Recipe *recipe, cons
     Value *pads = INTEGERS(rewrite, 0, 0, rows->offset, columns->offset, 0, 0,
                            rows->input - rows->resized - rows->offset,
                            columns->input - columns->resized - columns->offset);
-    return emit(rewrite, "Pad", INPUTS(x, pads, emit_scalar(rewrite, recipe->pad_value)), NULL);
+    if (recipe->color == MODEL_GRAY || !channels_differ(recipe->pad_color))
+        return emit(rewrite, "Pad", INPUTS(x, pads, emit_scalar(rewrite, recipe->pad_color[0])), NULL);
+    /* A Pad has one value for all channels. */
+    Value *colour = floats(rewrite, (Shape){4, {1, 3, 1, 1}}, recipe->pad_color);
+    x = emit(rewrite, "Pad", INPUTS(emit_binary(rewrite, "Sub", x, colour), pads), NULL);
+    return emit_binary(rewrite, "Add", x, colour);
 }
 
 /* ---- The model's form ---- */

@@ -12,19 +12,40 @@ typedef struct ModelDescription {
     const json_t *ports; /* a sidecar's outputs, or NULL */
     Decoder decoder;
     Recipe recipe;
-    int64_t input_height, input_width;
+    FrameSize input;
+    SizeRange range; /* of an input whose size follows the frame's */
 } ModelDescription;
 
-static Status read_input_size(const json_t *value, ModelDescription *description) {
+/* Takes the key out of the object. A size that is set already may be absent. */
+static Status take_size(json_t *object, const char *key, FrameSize *size) {
+    const json_t *value = json_object_get(object, key);
+    if (!value && size->height) return INGOT_OK;
     bool is_pair = json_array_size(value) == 2;
     json_int_t height = json_integer_value(is_pair ? json_array_get(value, 0) : value);
     json_int_t width = json_integer_value(is_pair ? json_array_get(value, 1) : value);
     if (height < 1 || width < 1 || height > INT32_MAX || width > INT32_MAX)
-        return FAIL(INGOT_BAD_OPTION,
-                    "imgsz must be the size of the model's input, such as 640 or [352, 640]");
-    description->input_height = height;
-    description->input_width = width;
+        return FAIL(INGOT_BAD_OPTION, "%s must be the size of the model's input, such as 640 or [352, 640]",
+                    key);
+    *size = (FrameSize){(int32_t)height, (int32_t)width};
+    json_object_del(object, key);
     return INGOT_OK;
+}
+
+static Status take_sizes(json_t *object, ModelDescription *description) {
+    if (description->recipe.resize == RESIZE_FIT) {
+        description->range = (SizeRange){{1, 1}, {INT32_MAX, INT32_MAX}};
+        description->input = description->range.least;
+        TRY(take_size(object, "min_imgsz", &description->range.least));
+        TRY(take_size(object, "max_imgsz", &description->range.most));
+    }
+    return take_size(object, "imgsz", &description->input);
+}
+
+static Placement place_in_input(const ModelDescription *description, FrameSize frame) {
+    const Recipe *recipe = &description->recipe;
+    FrameSize input =
+        recipe->resize == RESIZE_FIT ? fit_frame(recipe, frame, description->range) : description->input;
+    return placement_trim(recipe, place_frame(recipe, frame.height, frame.width, input.height, input.width));
 }
 
 /* Whether one of a sidecar's inputs has a range of sizes beyond its batch. */
@@ -53,8 +74,6 @@ static Status read_description(const char *text, ModelDescription *description) 
         /* A letterbox stops at a multiple of the stride only where the input can shrink to that. */
         if (!has_free_sizes(json_object_get(description->json, "inputs"))) json_object_del(object, "stride");
     }
-    TRY(read_input_size(json_object_get(object, "imgsz"), description));
-    json_object_del(object, "imgsz");
     description->recipe = recipe_ultralytics(INGOT_TASK_DETECT);
     for (int i = 0; i < RECIPE_KEY_COUNT; i++) {
         const json_t *value = json_object_get(object, recipe_keys[i]);
@@ -62,6 +81,7 @@ static Status read_description(const char *text, ModelDescription *description) 
         json_object_del(object, recipe_keys[i]);
     }
     TRY(recipe_check(&description->recipe));
+    TRY(take_sizes(object, description));
     TRY(decoder_from_json(object, &description->region, &description->decoder));
     if (description->decoder.task == INGOT_TASK_NONE) return FAIL(INGOT_BAD_OPTION, "decoding needs a task");
     return INGOT_OK;
@@ -120,9 +140,7 @@ ingot_status ingot_decode(const char *model, const ingot_tensor *outputs,
     if (description.ports && !quantization) TRY(take_sidecar_scales(&description, &job));
     for (size_t i = 0; i < output_count; i++)
         TRY_IN(check_output(&outputs[i], job.quantization ? &job.quantization[i] : NULL), "output %zu", i);
-    job.placement = place_frame(&description.recipe, frame_height, frame_width, description.input_height,
-                                description.input_width);
-    job.placement = placement_trim(&description.recipe, job.placement);
+    job.placement = place_in_input(&description, (FrameSize){frame_height, frame_width});
     TRY(decoder_fit(&description.decoder, &job));
     TRY(decode_resolve_options(job.decoder, options, &job.options));
     SCOPED_POINTER(ingot_result_free) ingot_result *made = NULL;

@@ -4,8 +4,9 @@ NAME_TABLE(pixel_format_names, "rgb", "bgr", "rgba", "gray", "nv12", "nv21", "i4
 NAME_TABLE(color_names, NULL, "bt601-limited", "bt601-full", "bt709-limited", "bt709-full");
 NAME_TABLE(model_color_names, "rgb", "bgr", "gray");
 NAME_TABLE(layout_names, "nchw", "nhwc");
-NAME_TABLE(resize_names, "stretch", "letterbox", "crop");
-NAME_TABLE(interpolation_names, "bilinear", "antialias", "bicubic", "nearest");
+NAME_TABLE(resize_names, "stretch", "letterbox", "crop", "squash", "fit");
+NAME_TABLE(rounding_names, "nearest", "down", "up");
+NAME_TABLE(interpolation_names, "bilinear", "antialias", "bicubic", "nearest", "nearest-exact");
 NAME_TABLE(pad_align_names, "center", "top-left");
 NAME_TABLE(task_names, "none", "classify", "detect", "segment", "pose", "obb", "semantic");
 NAME_TABLE(head_names, "auto", "scores", "yolov8", "yolov5", "yolox", "end-to-end", "yolov8-raw", "pixels");

@@ -4,14 +4,19 @@
 
 #include "base/arith.h"
 
+int64_t rounded(double x, Rounding rounding) {
+    return (int64_t)(rounding == ROUND_DOWN ? floor(x) : rounding == ROUND_UP ? ceil(x) : rint(x));
+}
+
+/* ---- Letterbox ---- */
+
 /* An odd pixel of padding goes after the picture. */
 static void align_padding(const Recipe *recipe, AxisPlacement *span) {
     span->offset = recipe->pad_align == PAD_CENTER ? (span->input - span->resized) / 2 : 0;
 }
 
-/* Ultralytics rounds as Python does, ties to even. */
 static void fit_inside(const Recipe *recipe, AxisPlacement *span, double gain) {
-    span->resized = clamp64(llrint((double)span->frame * gain), 1, span->input);
+    span->resized = clamp64(rounded((double)span->frame * gain, recipe->rounding), 1, span->input);
     align_padding(recipe, span);
 }
 
@@ -21,29 +26,90 @@ static void letterbox(const Recipe *recipe, AxisPlacement *y, AxisPlacement *x) 
     fit_inside(recipe, x, gain);
 }
 
-/* The size that the crop is cut from, rounded down as timm does: 224 at 0.9 comes from 248. */
-static int64_t size_before_crop(const Recipe *recipe, const AxisPlacement *span) {
-    return (int64_t)floor((double)span->input / recipe_decimal(recipe->crop_ratio));
+/* ---- Crop ---- */
+
+/* Rounded down as timm does: 224 at 0.9 comes from 248. */
+int64_t size_before_crop(int64_t size, float crop_ratio) {
+    return (int64_t)floor((double)size / recipe_decimal(crop_ratio));
 }
 
-/* torchvision's Resize and CenterCrop: the other side is rounded down, and the margin's tie goes to even. */
-static void crop(const Recipe *recipe, AxisPlacement *y, AxisPlacement *x) {
-    y->resized = size_before_crop(recipe, y);
-    x->resized = size_before_crop(recipe, x);
+/* Restores the frame's proportions as torchvision's Resize does: the side that grows is rounded down. */
+static void cover(AxisPlacement *y, AxisPlacement *x) {
     bool fits_height = (double)y->resized * (double)x->frame >= (double)x->resized * (double)y->frame;
     AxisPlacement *exact = fits_height ? y : x, *other = fits_height ? x : y;
     double longer = (double)exact->resized * (double)other->frame / (double)exact->frame;
     other->resized = max64(other->resized, (int64_t)fmin(longer, (double)MAX_ELEMENTS));
-    y->offset = -llrint((double)(y->resized - y->input) / 2);
-    x->offset = -llrint((double)(x->resized - x->input) / 2);
 }
+
+static void crop(const Recipe *recipe, AxisPlacement *y, AxisPlacement *x) {
+    y->resized = size_before_crop(y->input, recipe->crop_ratio);
+    x->resized = size_before_crop(x->input, recipe->crop_ratio);
+    if (recipe->resize == RESIZE_CROP) cover(y, x);
+    y->offset = -rounded((double)(y->resized - y->input) / 2, recipe->rounding);
+    x->offset = -rounded((double)(x->resized - x->input) / 2, recipe->rounding);
+}
+
+/* ---- Fit ---- */
+
+/* One side of a frame, the sizes that the input takes there, and the recipe's limit for it or 0. */
+typedef struct FitSide {
+    double frame, least, most;
+    int limit;
+} FitSide;
+
+/* What the shorter side becomes, before any rounding. */
+static double fitted_shorter_side(const Recipe *recipe, const FitSide *shorter, const FitSide *longer) {
+    double size = shorter->limit ? shorter->limit : longer->limit ? INFINITY : shorter->frame;
+    if (longer->limit) size = fmin(size, longer->limit * shorter->frame / longer->frame);
+    if (recipe->closer_side) {
+        double by_shorter = recipe->closer_side / shorter->frame,
+               by_longer = recipe->closer_side / longer->frame;
+        size = fabs(1 - by_longer) < fabs(1 - by_shorter) ? by_longer * shorter->frame : recipe->closer_side;
+    }
+    size = fmax(size, fmax(shorter->least, longer->least * shorter->frame / longer->frame));
+    return fmin(size, fmin(shorter->most, longer->most * shorter->frame / longer->frame));
+}
+
+/* The nearest multiple stays within the side's limit. The input's range has the last word. */
+static int32_t to_multiple(const Recipe *recipe, const FitSide *side, double size) {
+    int64_t step = max64(recipe->multiple, 1), least = (int64_t)side->least, most = (int64_t)side->most;
+    double steps = size / (double)step;
+    int64_t count = recipe->rounding == ROUND_NEAREST ? llround(steps) : rounded(steps, recipe->rounding);
+    if (side->limit && recipe->rounding == ROUND_NEAREST) count = min64(count, side->limit / step);
+    return (int32_t)clamp64(clamp64(count, divide_up(least, step), most / step) * step, least, most);
+}
+
+/* In whole pixels the shorter side is the nearest and the longer is rounded down, as DETR has them. */
+FrameSize fit_frame(const Recipe *recipe, FrameSize frame, SizeRange range) {
+    FitSide y = {frame.height, fmax(range.least.height, 1), range.most.height},
+            x = {frame.width, fmax(range.least.width, 1), range.most.width};
+    bool is_wide = frame.height <= frame.width;
+    FitSide *shorter = is_wide ? &y : &x, *longer = is_wide ? &x : &y;
+    shorter->limit = recipe->shorter_side, longer->limit = recipe->longer_side;
+    double size = fitted_shorter_side(recipe, shorter, longer);
+    /* Transformers lets the error of this division cost a pixel, and a rounding other than ours follows it.
+     */
+    double other = size * longer->frame / shorter->frame + (recipe->rounding == ROUND_NEAREST ? 1e-6 : 0);
+    int32_t short_size = to_multiple(recipe, shorter, rint(size)),
+            long_size = to_multiple(recipe, longer, floor(other));
+    return is_wide ? (FrameSize){short_size, long_size} : (FrameSize){long_size, short_size};
+}
+
+SizeRange size_range_of(ImageAxes axes, const Shape *min, const Shape *max) {
+    return (SizeRange){
+        {(int32_t)min64(min->dims[axes.height], INT32_MAX), (int32_t)min64(min->dims[axes.width], INT32_MAX)},
+        {(int32_t)clamp64(max->dims[axes.height], 1, INT32_MAX),
+         (int32_t)clamp64(max->dims[axes.width], 1, INT32_MAX)}};
+}
+
+/* ---- Any recipe ---- */
 
 Placement place_frame(const Recipe *recipe, int64_t frame_height, int64_t frame_width, int64_t input_height,
                       int64_t input_width) {
     Placement placement = {.y = {.frame = frame_height, .resized = input_height, .input = input_height},
                            .x = {.frame = frame_width, .resized = input_width, .input = input_width}};
     if (recipe->resize == RESIZE_LETTERBOX) letterbox(recipe, &placement.y, &placement.x);
-    if (recipe->resize == RESIZE_CROP) crop(recipe, &placement.y, &placement.x);
+    if (recipe_crops(recipe)) crop(recipe, &placement.y, &placement.x);
     return placement;
 }
 

@@ -13,7 +13,24 @@ typedef struct Placement {
     AxisPlacement y, x;
 } Placement;
 
-/* All sizes are at least 1 and fit in 32 bits. */
+/* The heights and widths that an input takes. */
+typedef struct SizeRange {
+    FrameSize least, most;
+} SizeRange;
+
+SizeRange size_range_of(ImageAxes axes, const Shape *min, const Shape *max);
+
+/* The size of input that a fit makes for a frame. Proportions give way only where the range leaves no choice.
+ */
+FrameSize fit_frame(const Recipe *recipe, FrameSize frame, SizeRange range);
+
+/* Ties go to even, as in Python. */
+int64_t rounded(double x, Rounding rounding);
+
+/* The length that a crop of this one is cut from. */
+int64_t size_before_crop(int64_t size, float crop_ratio);
+
+/* All sizes are at least 1 and fit in 32 bits. A fit fills the input, whose size comes from fit_frame. */
 Placement place_frame(const Recipe *recipe, int64_t frame_height, int64_t frame_width, int64_t input_height,
                       int64_t input_width);
 

@@ -16,7 +16,7 @@ Recipe recipe_default(void) {
                     .resize = RESIZE_STRETCH,
                     .interpolation = INTERPOLATION_BILINEAR,
                     .crop_ratio = 1,
-                    .pad_value = 114,
+                    .pad_color = {114, 114, 114},
                     .pad_align = PAD_CENTER,
                     .scale = 255,
                     .std = {1, 1, 1}};
@@ -33,11 +33,30 @@ static bool is_divisor(float x) {
     return isfinite(x) && x > 0;
 }
 
+static Status check_side(const char *option, int side, int multiple) {
+    if (side == 0 || side >= multiple) return INGOT_OK;
+    return FAIL(INGOT_BAD_OPTION, "%s must be at least %s%d, not %d", option,
+                multiple > 1 ? "the --multiple, " : "", multiple, side);
+}
+
+static Status check_fit(const Recipe *recipe) {
+    if (recipe->multiple < 0)
+        return FAIL(INGOT_BAD_OPTION, "--multiple must be above 0, not %d", recipe->multiple);
+    int multiple = recipe->multiple ? recipe->multiple : 1;
+    TRY(check_side("--shorter-side", recipe->shorter_side, multiple));
+    TRY(check_side("--longer-side", recipe->longer_side, multiple));
+    TRY(check_side("--closer-side", recipe->closer_side, multiple));
+    if (recipe->longer_side && recipe->shorter_side > recipe->longer_side)
+        return FAIL(INGOT_BAD_OPTION, "--shorter-side %d is above --longer-side %d", recipe->shorter_side,
+                    recipe->longer_side);
+    if (recipe->closer_side && (recipe->shorter_side || recipe->longer_side))
+        return FAIL(INGOT_BAD_OPTION, "--closer-side stands in place of --shorter-side and --longer-side");
+    return INGOT_OK;
+}
+
 Status recipe_check(const Recipe *recipe) {
     if (!(recipe->crop_ratio >= 0.01f && recipe->crop_ratio <= 1))
         return FAIL(INGOT_BAD_OPTION, "--crop-ratio must be between 0.01 and 1, not %g", recipe->crop_ratio);
-    if (!(recipe->pad_value >= 0 && recipe->pad_value <= 255))
-        return FAIL(INGOT_BAD_OPTION, "--pad-value must be between 0 and 255, not %g", recipe->pad_value);
     if (recipe->stride < 0 || recipe->stride > MAX_STRIDE)
         return FAIL(INGOT_BAD_OPTION, "the stride must be between 0 and %d, not %d", MAX_STRIDE,
                     recipe->stride);
@@ -45,14 +64,16 @@ Status recipe_check(const Recipe *recipe) {
         return FAIL(INGOT_BAD_OPTION, "--scale divides the pixels, so it must be above 0, not %g",
                     recipe->scale);
     for (int c = 0; c < 3; c++) {
+        if (!(recipe->pad_color[c] >= 0 && recipe->pad_color[c] <= 255))
+            return FAIL(INGOT_BAD_OPTION, "--pad-value must be between 0 and 255, not %g",
+                        recipe->pad_color[c]);
         if (!isfinite(recipe->mean[c])) return FAIL(INGOT_BAD_OPTION, "--mean must be finite");
         if (!is_divisor(recipe->std[c]))
             return FAIL(INGOT_BAD_OPTION, "--std must be above 0, not %g", recipe->std[c]);
-        bool differs = recipe->mean[c] != recipe->mean[0] || recipe->std[c] != recipe->std[0];
-        if (recipe->color == MODEL_GRAY && differs)
-            return FAIL(INGOT_BAD_OPTION, "a grey model takes one value for --mean and one for --std");
     }
-    return INGOT_OK;
+    if (recipe->color == MODEL_GRAY && (channels_differ(recipe->mean) || channels_differ(recipe->std)))
+        return FAIL(INGOT_BAD_OPTION, "a grey model takes one value for --mean and one for --std");
+    return check_fit(recipe);
 }
 
 void recipe_extent(const Recipe *recipe, float *low, float *high) {
@@ -76,7 +97,7 @@ static Status check_uint8_range(const Recipe *recipe) {
         if (low < -0.5f || high > 255.5f || high - low < 16)
             return FAIL(INGOT_BAD_OPTION,
                         "the input is uint8, but the recipe gives values from %g to %g; for plain pixels use "
-                        "--scale 1 without --mean and --std",
+                        "--scale 1 --mean 0 --std 1",
                         low + 0.0f, high);
     }
     return INGOT_OK;
@@ -108,13 +129,15 @@ typedef enum MemberKind {
     MEMBER_NAME,
     MEMBER_INTEGER,
     MEMBER_NUMBER,
-    MEMBER_CHANNELS
+    MEMBER_CHANNELS,
+    MEMBER_PIXEL /* channels that are written as one number if they agree */
 } MemberKind;
 
 typedef struct Member {
     MemberKind kind;
     size_t offset;
     const NameTable *names;
+    bool is_optional; /* it is not written while it is 0, so that releases without it read the recipe */
 } Member;
 
 #define RECIPE_MEMBERS(X)                                                                                    \
@@ -124,15 +147,20 @@ typedef struct Member {
     X("resize", MEMBER_NAME, resize, &resize_names)                                                          \
     X("interpolation", MEMBER_NAME, interpolation, &interpolation_names)                                     \
     X("crop_ratio", MEMBER_NUMBER, crop_ratio, NULL)                                                         \
-    X("pad_value", MEMBER_NUMBER, pad_value, NULL)                                                           \
+    X("pad_value", MEMBER_PIXEL, pad_color, NULL)                                                            \
     X("pad_align", MEMBER_NAME, pad_align, &pad_align_names)                                                 \
     X("stride", MEMBER_INTEGER, stride, NULL)                                                                \
     X("scale", MEMBER_NUMBER, scale, NULL)                                                                   \
     X("mean", MEMBER_CHANNELS, mean, NULL)                                                                   \
-    X("std", MEMBER_CHANNELS, std, NULL)
+    X("std", MEMBER_CHANNELS, std, NULL)                                                                     \
+    X("shorter_side", MEMBER_INTEGER, shorter_side, NULL, true)                                              \
+    X("longer_side", MEMBER_INTEGER, longer_side, NULL, true)                                                \
+    X("closer_side", MEMBER_INTEGER, closer_side, NULL, true)                                                \
+    X("multiple", MEMBER_INTEGER, multiple, NULL, true)                                                      \
+    X("rounding", MEMBER_NAME, rounding, &rounding_names, true)
 
-#define AS_KEY(key, kind, member, names) key,
-#define AS_MEMBER(key, kind, member, names) {kind, offsetof(Recipe, member), names},
+#define AS_KEY(key, ...) key,
+#define AS_MEMBER(key, kind, member, ...) {kind, offsetof(Recipe, member), __VA_ARGS__},
 const char *const recipe_keys[RECIPE_KEY_COUNT] = {RECIPE_MEMBERS(AS_KEY)};
 static const Member members[RECIPE_KEY_COUNT] = {RECIPE_MEMBERS(AS_MEMBER)};
 
@@ -155,7 +183,7 @@ static Status read_channels(const json_t *value, float channels[3]) {
 static Status read_member(const Member *member, const json_t *value, void *address) {
     if (member->kind == MEMBER_NAME) return name_from_json(member->names, value, address);
     if (member->kind == MEMBER_NUMBER) return read_number(value, address);
-    if (member->kind == MEMBER_CHANNELS) return read_channels(value, address);
+    if (member->kind != MEMBER_INTEGER) return read_channels(value, address);
     json_int_t integer = json_integer_value(value);
     if (!json_is_integer(value) || integer != (int)integer)
         return FAIL(INGOT_BAD_OPTION, "expected a whole number");
@@ -187,16 +215,19 @@ static json_t *write_member(const Member *member, const void *address) {
     const float *numbers = address;
     if (member->kind == MEMBER_NAME) return json_string(name_of(member->names, *(const int *)address));
     if (member->kind == MEMBER_INTEGER) return json_integer(*(const int *)address);
-    if (member->kind == MEMBER_NUMBER) return json_real(recipe_decimal(numbers[0]));
+    if (member->kind == MEMBER_NUMBER || (member->kind == MEMBER_PIXEL && !channels_differ(numbers)))
+        return json_real(recipe_decimal(numbers[0]));
     return json_pack("[fff]", recipe_decimal(numbers[0]), recipe_decimal(numbers[1]),
                      recipe_decimal(numbers[2]));
 }
 
 json_t *recipe_to_json(const Recipe *recipe) {
     json_t *object = json_object();
-    for (int i = 0; i < RECIPE_KEY_COUNT; i++)
-        object = json_with(object, recipe_keys[i],
-                           write_member(&members[i], (const char *)recipe + members[i].offset));
+    for (int i = 0; i < RECIPE_KEY_COUNT; i++) {
+        const void *address = (const char *)recipe + members[i].offset;
+        if (members[i].is_optional && *(const int *)address == 0) continue;
+        object = json_with(object, recipe_keys[i], write_member(&members[i], address));
+    }
     if (!object) set_message("out of memory");
     return object;
 }

@@ -16,14 +16,24 @@ typedef enum Layout {
 typedef enum ResizeMode {
     RESIZE_STRETCH,
     RESIZE_LETTERBOX,
-    RESIZE_CROP
+    RESIZE_CROP,
+    RESIZE_SQUASH, /* stretches, and then crops */
+    RESIZE_FIT     /* the input's size follows the frame's */
 } ResizeMode;
 
+/* Of a crop's margin, a letterbox's picture and a fit's multiples. Libraries differ in it. */
+typedef enum Rounding {
+    ROUND_NEAREST,
+    ROUND_DOWN,
+    ROUND_UP
+} Rounding;
+
 typedef enum Interpolation {
-    INTERPOLATION_BILINEAR,  /* as OpenCV's INTER_LINEAR */
-    INTERPOLATION_ANTIALIAS, /* as Pillow's BILINEAR, which torchvision uses */
-    INTERPOLATION_BICUBIC,   /* as Pillow's BICUBIC */
-    INTERPOLATION_NEAREST
+    INTERPOLATION_BILINEAR,     /* as OpenCV's INTER_LINEAR */
+    INTERPOLATION_ANTIALIAS,    /* as Pillow's BILINEAR, which torchvision uses */
+    INTERPOLATION_BICUBIC,      /* as Pillow's BICUBIC */
+    INTERPOLATION_NEAREST,      /* as OpenCV's INTER_NEAREST */
+    INTERPOLATION_NEAREST_EXACT /* as Pillow's NEAREST, which measures from the pixels' centres */
 } Interpolation;
 
 typedef enum PadAlign {
@@ -42,13 +52,28 @@ typedef struct Recipe {
     ResizeMode resize;
     Interpolation interpolation;
     float crop_ratio; /* the share of the resized picture that a centre crop keeps */
-    float pad_value;  /* in pixel units */
+    union {
+        float pad_color[3]; /* in pixel units, in the model's channel order */
+        float pad_value;    /* its first channel */
+    };
     PadAlign pad_align;
     int stride;                   /* if not 0, a letterbox into free sizes pads only to a multiple of this */
     float scale, mean[3], std[3]; /* in the model's channel order */
+    /* The limits of a fit, each of which may be 0 for none. The side that is closer to `closer_side`, as a
+     * ratio, gets that length. */
+    int shorter_side, longer_side, closer_side, multiple;
+    Rounding rounding;
     /* With a scale, an integer input gets the integers that stand for the results. It is not in the JSON. */
     ingot_quantization quantization;
 } Recipe;
+
+static inline bool recipe_crops(const Recipe *recipe) {
+    return recipe->resize == RESIZE_CROP || recipe->resize == RESIZE_SQUASH;
+}
+
+static inline bool channels_differ(const float values[3]) {
+    return values[0] != values[1] || values[0] != values[2];
+}
 
 /* BT.601 limited range to RGB in NCHW, stretched bilinearly and divided by 255. Padding is 114, centred. */
 Recipe recipe_default(void);
@@ -60,7 +85,7 @@ Recipe recipe_ultralytics(ingot_task task);
 Status recipe_check(const Recipe *recipe);
 
 /* The recipe can fill an input of this type and shape, whose sizes may be UNKNOWN: float32, float16, uint8 or
- * quantized, * [N,]C,H,W or [N,]H,W,C, with the channels of the model's colour. A failure is
+ * quantized, [N,]C,H,W or [N,]H,W,C, with the channels of the model's colour. A failure is
  * INGOT_BAD_OPTION. */
 Status recipe_check_input(const Recipe *recipe, Type type, const Shape *shape);
 
@@ -75,11 +100,13 @@ ImageAxes recipe_axes(const Recipe *recipe, int rank);
 void recipe_extent(const Recipe *recipe, float *low, float *high);
 
 /* In JSON a recipe is an object with these keys, which are the build options' names:
- *   color, model_color, model_layout, resize, interpolation, pad_align    a name from names.h
- *   crop_ratio, pad_value, stride, scale                                  a number
- *   mean, std                                                             a number, or an array of 1 or 3 */
+ *   color, model_color, model_layout, resize, interpolation, pad_align, rounding    a name from names.h
+ *   crop_ratio, scale                                            a number
+ *   stride, shorter_side, longer_side, closer_side, multiple     a whole number
+ *   mean, std, pad_value                                         a number, or an array of 1 or 3
+ * The sides, the multiple and the rounding are left out where they are not set. */
 enum {
-    RECIPE_KEY_COUNT = 12
+    RECIPE_KEY_COUNT = 17
 };
 extern const char *const recipe_keys[RECIPE_KEY_COUNT];
 

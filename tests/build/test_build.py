@@ -251,7 +251,9 @@ def test_metadata_that_does_not_fit_is_a_warning(command, tmp_path, metadata):
 )
 def test_names_files(built, tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    result = built(classifier(tmp_path), "--task", "classify", "--scale", 255, "--names", tmp_path / name)
+    result = built(
+        classifier(tmp_path), "--task", "classify", "--scale", 255, "--imgsz", 8, "--names", tmp_path / name
+    )
     assert result["names"] == ["red, warm", "no", "blé"]
 
 
@@ -281,6 +283,8 @@ def test_faulty_names_files(command, tmp_path, name, content, status, message):
         "classify",
         "--scale",
         255,
+        "--imgsz",
+        8,
         "--names",
         name,
     ]

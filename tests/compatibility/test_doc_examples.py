@@ -69,6 +69,13 @@ def execute(*blocks, **given):
     return variables
 
 
+def upgraded(block, words, addition, attempt):
+    """An example that assumed a normalization is refused. This returns it with the changelog's step taken."""
+    with pytest.raises((AssertionError, ingot.OptionError), match="--scale 255 alone gives 0 to 1"):
+        attempt(next(line for line in block.splitlines() if words in line))
+    return block.replace(words, words + addition)
+
+
 def assert_sees_the_street(text):
     assert sorted(re.findall("|".join(NAMES), text)) == sorted(STREET)
 
@@ -241,7 +248,8 @@ def test_images(blocks, follow, shell):
 
 
 def test_int8(blocks, follow, shell):
-    assert "int8" in follow(*blocks)[1]
+    *others, raw = blocks
+    assert "int8" in follow(*others, upgraded(raw, "--pixel-format nv12", " --scale 255", follow))[1]
     assert_sees_the_street(shell("ingot run y8.ingot street.jpg"))
     scores = onnx_runtime(Path("qdq.onnx"))({"images": street_tensor()})["output0"][0, 4:]
     assert (scores > 0.25).sum(axis=1).tolist() == [1, 0, 1]
@@ -303,7 +311,8 @@ def test_python(blocks, follow, capsys):
     outputs = execute(blocks[3], engine=ingot.load("yolo11n.ingot"), x=street_tensor())["outputs"]
     assert outputs["output0"].shape == (1, 7, 336)
     frames = [np.full((72, 64), 20 * i, np.uint8) for i in range(6)]
-    assert execute(blocks[4], frames=frames, grid=np.load("grid.npy"))["outputs"]["y"].shape == (1, 4, 8, 8)
+    cameras = upgraded(blocks[4], 'pixel_format={"img": "nv12"}', ", scale=255", execute)
+    assert execute(cameras, frames=frames, grid=np.load("grid.npy"))["outputs"]["y"].shape == (1, 4, 8, 8)
 
 
 def test_streams(blocks, follow, with_camera, capsys):
@@ -439,7 +448,7 @@ def test_horizon(blocks, follow, shell, npu_tools):
 @pytest.mark.slow
 def test_switching_from_trtexec(blocks, follow):
     backbone(Path("m.onnx"), "images")
-    follow(blocks[0])
+    follow(upgraded(blocks[0], "--resize stretch", " --scale 255", follow))
     ingot.build(backbone(Path("m.onnx"), shape=(1, 3, 8, 8)), "m.ingot", effort=0)
     random_array(1, 3, 8, 8).tofile("x.raw")
     follow(blocks[1])

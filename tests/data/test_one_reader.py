@@ -145,7 +145,7 @@ REFUSALS = {
     "2, which does not fit in bool": Case({"x": np.zeros(2, bool)}, np.uint8([0, 2]), []),
     "0.5, which does not fit": Case({"x": np.zeros(2, np.int8)}, np.float32([1, 0.5]), [], suffix="raw"),
     "one colour picture or three grey ones": Case(GREY, np.uint8(PLANES[0]), [], {"scale": 1}),
-    "4x6x3, which looks like rgb": Case(GREY, PIXELS[0], [], {"pixel_format": "gray"}),
+    "4x6x3, which looks like rgb": Case(GREY, PIXELS[0], [], {"scale": 255, "pixel_format": "gray"}),
     "for the 3 parts of input 'x'": Case({"x": X}, X[:2], [], {"split": "x:0"}),
     "give an array for each part": Case({"x": [3, "n", 3, 4, 6]}, np.stack([X] * 3), [], {"split": "x:0"}),
     "does not say how it holds the parts": Case({"x": X}, X, [], {"split": "x:0"}, "raw"),

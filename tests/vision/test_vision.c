@@ -159,19 +159,24 @@ static void recipes_survive_json(void **state) {
                      RESIZE_CROP,
                      INTERPOLATION_BICUBIC,
                      0.9f,
-                     3,
+                     {{3, 4, 5}},
                      PAD_TOP_LEFT,
                      64,
                      127.5f,
                      {0.485f, -1e-20f, 1.0f / 3},
-                     {1, 2, 3}};
+                     {1, 2, 3},
+                     800,
+                     1333,
+                     0,
+                     32,
+                     ROUND_UP};
     Recipe copy;
     json_t *object = recipe_to_json(&recipe);
     assert_ok(recipe_from_json(object, &copy));
     assert_memory_equal(&copy, &recipe, sizeof recipe);
     assert_true(json_real_value(json_object_get(object, "crop_ratio")) == 0.9);
     json_decref(object);
-    assert_fails(parse_recipe("{\"resize\": \"fit\"}", &copy), INGOT_BAD_OPTION, "stretch, letterbox, crop");
+    assert_fails(parse_recipe("{\"resize\": \"fill\"}", &copy), INGOT_BAD_OPTION, "stretch, letterbox, crop");
     assert_fails(parse_recipe("{\"mean\": [1, 2]}", &copy), INGOT_BAD_OPTION, "1 or 3");
     assert_fails(parse_recipe("{\"std\": 0}", &copy), INGOT_BAD_OPTION, "--std");
     assert_fails(parse_recipe("{\"gamma\": 2}", &copy), INGOT_BAD_OPTION, "gamma");

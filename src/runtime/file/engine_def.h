@@ -19,6 +19,8 @@ typedef struct InputSpec {
     /* For files that leave these unsaid. Each is zero unless the user gave it. */
     ingot_color video_color;
     int bit_depth;
+
+    unsigned guessed_axes; /* in a build, a bit for each free axis whose opt size nothing states */
 } InputSpec;
 
 enum {

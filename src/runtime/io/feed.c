@@ -14,6 +14,11 @@ Status feed_place(const InputSpec *spec, int32_t height, int32_t width, Placemen
     ImageAxes axes = recipe_axes(&spec->recipe, shape->rank);
     if (shape->rank == 4) shape->dims[0] = max64(spec->min.dims[0], 1);
     int64_t input_height = shape->dims[axes.height], input_width = shape->dims[axes.width];
+    if (spec->recipe.resize == RESIZE_FIT) {
+        SizeRange range = size_range_of(axes, &spec->min, &spec->max);
+        FrameSize size = fit_frame(&spec->recipe, (FrameSize){height, width}, range);
+        input_height = size.height, input_width = size.width;
+    }
     if (min64(input_height, input_width) < 1 || max64(input_height, input_width) > INT32_MAX)
         return FAIL(INGOT_BAD_INPUT, "no frame fits an input of %s", SHAPE_TEXT(shape));
     *placement = place_frame(&spec->recipe, height, width, input_height, input_width);

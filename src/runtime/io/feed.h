@@ -17,7 +17,7 @@ typedef struct Feed {
 } Feed;
 
 /* Where a frame of this size lands, and the input's shape for it: the opt shape with the smallest batch, and
- * with less padding where the recipe and the range allow. */
+ * with the size that a fit gives, or less padding where the recipe and the range allow. */
 Status feed_place(const InputSpec *spec, int32_t height, int32_t width, Placement *placement, Shape *shape);
 
 /* The feed that makes input `index` from one frame, in `region`. `input` gets its type and shape. */

@@ -150,11 +150,11 @@ Status ports_check_frame_count(const Ports *ports, const EngineDef *def, size_t 
         return FAIL(
             INGOT_BAD_INPUT,
             "the model does not say how it wants images prepared, so it only takes tensors. Build it with "
-            "--resize, --scale, --mean, --std and --model-color as in training, and --task to decode "
-            "the outputs, such as\n"
-            "  ImageNet: --resize crop --crop-ratio 0.875 --interpolation antialias --mean "
-            "0.485,0.456,0.406 --std 0.229,0.224,0.225 --task classify\n"
-            "  YOLO:     --resize letterbox --scale 255 --model-color rgb --task detect");
+            "--resize as in training, --recipe imagenet|unit|signed|raw|FILE or --scale, --mean and --std, "
+            "and "
+            "--task to decode the outputs, such as\n"
+            "  ImageNet: --recipe imagenet --resize crop --crop-ratio 0.875 --task classify\n"
+            "  YOLO:     --scale 255 --resize letterbox --task detect");
     for (size_t i = 0; i < count; i++)
         if (!def->inputs[i].has_recipe)
             return FAIL(INGOT_BAD_INPUT,

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "data/text_file.h"
+#include "tools/options/first_release.h"
 #include "tools/options/json_text.h"
 
 enum {
@@ -133,11 +134,19 @@ static Status add_object(const Gatherer *gatherer, json_t *object, bool is_confi
     return INGOT_OK;
 }
 
+static bool any_recipe_is_given(const Gatherer *gatherer) {
+    for (size_t row = 0; row < option_table_size; row++)
+        if (gatherer->spellings[row].is_given && option_table[row].traits & OF_RECIPE) return true;
+    return false;
+}
+
 static Status add_json_text(const Gatherer *gatherer, const char *text, bool is_config) {
     json_auto_t *object = NULL;
     Status status = text_parse_json(text, &object);
     if (status == INGOT_BAD_FILE && !is_config) return FAIL_IN(INGOT_BAD_OPTION, "the options");
     TRY(status);
+    gatherer->spellings[option_config_file - option_table].is_from_first_release =
+        is_config && !any_recipe_is_given(gatherer) && config_is_from_first_release(object);
     return add_object(gatherer, object, is_config);
 }
 

@@ -8,6 +8,7 @@ typedef struct Spelling {
     bool is_given;
     bool lists_names; /* the values are class names, where there would be a file of them */
     Texts values;
+    bool is_from_first_release; /* of --config: the file is, and no other source adds to its recipe */
 } Spelling;
 
 /* Fills a zeroed Spelling for each row of the table, from `source` and then from the config file that it

@@ -1,6 +1,7 @@
 #include "tools/options/options.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -37,9 +38,10 @@ static Status note_origin(const OptionSpec *spec, Region *region, const char **o
     return INGOT_OK;
 }
 
-/* Input names may hold an equals sign, but the values that follow them do not. */
+/* Input names may hold an equals sign, but the values that follow them do not, unless they name a file. */
 static Status store_for_input(const OptionSpec *spec, const char *text, Options *options) {
     const char *equals = strrchr(text, '=');
+    if (spec->traits & NAMES_FILES) equals = access(text, F_OK) == 0 ? NULL : strchr(text, '=');
     InputConfig *config = &options->build.inputs.shared;
     if (equals) TRY(config_of_input(options, spec, text, (size_t)(equals - text), &config));
     if (spec->traits & OF_RECIPE) TRY(note_origin(spec, &options->region, &config->recipe_origin));
@@ -167,6 +169,8 @@ static Status store_all(Tool tool, const Spelling *spellings, Options *options) 
             record = json_with(record, spec->about.name, recorded_value(spec, &spellings[row]));
     }
     options->build.quant.calib.flag = "--calib";
+    options->build.is_for_callers = tool & (TOOL_BUILD | TOOL_OPEN);
+    options->build.fills_gaps = spellings[option_config_file - option_table].is_from_first_release;
     options->vendor.used_files = options->used_files;
     TRY_FOREIGN_ALLOC(record && (options->build.record = options_redacted_config(record)));
     return check_suits_target(tool, options);

@@ -30,7 +30,7 @@ NAME_TABLE(when_full_names, "block", "fail", "drop-oldest");
     unsigned: KIND_CHOICE, const Precision *: KIND_CHOICE, const ingot_task *: KIND_CHOICE,                   \
     const ingot_pixel_format *: KIND_CHOICE, const ingot_color *: KIND_CHOICE, const Layout *: KIND_CHOICE,   \
     const ModelColor *: KIND_CHOICE, const ResizeMode *: KIND_CHOICE, const Interpolation *: KIND_CHOICE,     \
-    const PadAlign *: KIND_CHOICE,                                                                            \
+    const PadAlign *: KIND_CHOICE, const Rounding *: KIND_CHOICE,                                             \
     int: KIND_INTEGER, const int *: KIND_INTEGER,                                                             \
     double: KIND_REAL, const double *: KIND_REAL,                                                             \
     size_t: KIND_BYTES, const size_t *: KIND_BYTES,                                                           \
@@ -40,6 +40,7 @@ NAME_TABLE(when_full_names, "block", "fail", "drop-oldest");
     const BatchRange *: KIND_BATCH_RANGE,                                                                     \
     const ChannelValues *: KIND_CHANNEL_VALUES,                                                               \
     const ClassNameSource *: KIND_CLASS_NAMES,                                                                \
+    const RecipeSource *: KIND_RECIPE,                                                                        \
     const TargetChoice *: KIND_TARGET,                                                                        \
     Texts: KIND_TEXTS,                                                                                        \
     Splits: KIND_SPLITS,                                                                                      \
@@ -258,26 +259,38 @@ const OptionSpec option_table[] = {
 
 #undef GROUP
 #define GROUP "What the model expects: (pixel / scale - mean) / std" /* its metadata may have other defaults */
-    OPTION("resize", "stretch|letterbox|crop", COMPILING, PER_INPUT(resize), RECIPE | READS_MODEL, .names = &resize_names,
-           HELP("How an image is fitted to the input (default: stretch)")),
-    OPTION("interpolation", "bilinear|antialias|bicubic|nearest", COMPILING, PER_INPUT(interpolation), RECIPE | READS_MODEL,
+    OPTION("recipe", "NAME|FILE", COMPILING, PER_INPUT(recipe), RECIPE | NAMES_FILES,
+           HELP("imagenet, unit (0 to 1), signed (-1 to 1), raw (0 to 255) or none; or a preprocessor_config.json or timm config.json")),
+    OPTION("resize", "stretch|letterbox|crop|squash|fit", COMPILING, PER_INPUT(resize), RECIPE | READS_MODEL, .names = &resize_names,
+           HELP("How an image is fitted to the input; with fit, a free size follows the image's (default: stretch)")),
+    OPTION("shorter_side", "N", COMPILING, PER_INPUT(shorter_side), RECIPE | READS_MODEL, RANGE(1, INT32_MAX),
+           HELP("What a fit makes of the shorter side (default: the image's own size)")),
+    OPTION("longer_side", "N", COMPILING, PER_INPUT(longer_side), RECIPE | READS_MODEL, RANGE(1, INT32_MAX),
+           HELP("What a fit makes of the longer side or, with --shorter-side, the most")),
+    OPTION("closer_side", "N", COMPILING, PER_INPUT(closer_side), RECIPE | READS_MODEL, RANGE(1, INT32_MAX),
+           HELP("What a fit makes of the side that it then changes least")),
+    OPTION("multiple", "N", COMPILING, PER_INPUT(multiple), RECIPE | READS_MODEL, RANGE(1, INT32_MAX),
+           HELP("What both sides of a fit are multiples of (default: 1, or a YOLO's stride)")),
+    OPTION("rounding", "nearest|down|up", COMPILING, PER_INPUT(rounding), RECIPE | READS_MODEL, .names = &rounding_names,
+           HELP("Of a fit's multiples, a crop's margin and a letterbox's picture (default: nearest)")),
+    OPTION("interpolation", "bilinear|antialias|bicubic|nearest|nearest-exact", COMPILING, PER_INPUT(interpolation), RECIPE | READS_MODEL,
            .names = &interpolation_names,
-           HELP("OpenCV's bilinear (the default), Pillow's bilinear (the default for crop), or Pillow's bicubic")),
+           HELP("OpenCV's bilinear (the default), Pillow's bilinear (the default for crop and fit), or Pillow's bicubic")),
     OPTION("crop_ratio", "SHARE", COMPILING, PER_INPUT(crop_ratio), RECIPE | READS_MODEL, RANGE(0.01, 1),
            HELP("How much of the shorter side a crop keeps (default: 1)")),
     OPTION("pad_value", "PIXEL", COMPILING, PER_INPUT(pad_value), RECIPE | READS_MODEL, RANGE(0, 255),
-           HELP("What a letterbox pads with (default: 114)")),
+           HELP("What a letterbox pads with: one value, or one for each channel (default: 114)")),
     OPTION("pad_align", "center|top-left", COMPILING, PER_INPUT(pad_align), RECIPE | READS_MODEL, .names = &pad_align_names,
            HELP("Where a letterbox puts the image (default: center)")),
     OPTION("scale", "X", COMPILING, PER_INPUT(scale), RECIPE, RANGE(1 / LARGEST, LARGEST),
-           HELP("What pixels are divided by (default: 255, or 1 for an integer input)")),
+           HELP("What pixels are divided by (255 if --mean or --std is in 0 to 1; 1 for an integer input)")),
     OPTION("mean", "A,B,C", COMPILING, PER_INPUT(mean), RECIPE, RANGE(-LARGEST, LARGEST),
            HELP("One value, or one for each of the model's channels (default: 0)")),
     OPTION("std", "A,B,C", COMPILING, PER_INPUT(std), RECIPE, RANGE(1 / LARGEST, LARGEST),
            HELP("One value, or one for each of the model's channels (default: 1)")),
     OPTION("model_color", "rgb|bgr|gray", COMPILING, PER_INPUT(model_color), RECIPE, .names = &model_color_names,
            HELP("The model's channels (default: rgb, or gray for one)")),
-    OPTION("model_layout", "nchw|nhwc", COMPILING, PER_INPUT(model_layout), RECIPE, .names = &layout_names,
+    OPTION("model_layout", "nchw|nhwc", COMPILING, PER_INPUT(model_layout), BUILT_IN, .names = &layout_names,
            HELP("The model's axes (default: told from its shape)")),
 
 #undef GROUP

@@ -33,6 +33,7 @@ typedef enum OptionKind {
     KIND_BATCH_RANGE,
     KIND_CHANNEL_VALUES,
     KIND_CLASS_NAMES,
+    KIND_RECIPE,
     KIND_TARGET,
     /* From here on, an option may be repeated. */
     KIND_TEXTS,

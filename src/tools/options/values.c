@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "data/recipes/source.h"
 #include "vendors/targets.h"
 
 /* ---- Numbers ---- */
@@ -179,6 +180,7 @@ static Status read_class_names(const OptionSpec *spec, const Spelling *spelling,
 typedef union PointedValue {
     Shape shape;
     ClassNameSource names;
+    RecipeSource recipe;
     TargetChoice target;
     RawPorts raw_ports;
 } PointedValue;
@@ -209,6 +211,7 @@ static Status read_value(const OptionSpec *spec, const Spelling *spelling, Regio
     case KIND_BATCH_RANGE: return read_batch_range(spec, text, value);
     case KIND_CHANNEL_VALUES: return read_channel_values(spec, text, value);
     case KIND_CLASS_NAMES: return read_class_names(spec, spelling, region, value);
+    case KIND_RECIPE: return recipe_source_read(text, region, value);
     case KIND_TARGET: return target_choose(text, value);
     case KIND_TEXTS: return read_texts(spec, &spelling->values, region, value);
     case KIND_SPLITS: return read_splits(&spelling->values, region, value);

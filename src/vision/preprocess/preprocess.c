@@ -189,7 +189,7 @@ static void prepare_channel(const Recipe *recipe, Type type, int c, ChannelNorma
     channel->shift = 8 * (recipe->color == MODEL_BGR ? 2 - c : c);
     channel->gain = (float)(1 / ((double)recipe->scale * recipe->std[c]));
     channel->bias = -recipe->mean[c] / recipe->std[c];
-    channel->pad = recipe->pad_value * channel->gain + channel->bias;
+    channel->pad = recipe->pad_color[c] * channel->gain + channel->bias;
     for (int level = 0; type != INGOT_FLOAT32 && level < 256; level++)
         channel->table[level] = element_bits(recipe, type, (float)level * channel->gain + channel->bias);
     if (type != INGOT_FLOAT32) channel->pad_bits = element_bits(recipe, type, channel->pad);

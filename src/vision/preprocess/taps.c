@@ -4,6 +4,10 @@
 
 #include "base/arith.h"
 
+enum {
+    LONGEST_WALK = 1 << 16 /* over pixels that a crop leaves out */
+};
+
 /* Frame pixels for each resized one. When shrinking, a filter widens by as much: that is the antialiasing. */
 static double shrinkage(const AxisPlacement *span) {
     return (double)span->frame / (double)span->resized;
@@ -62,7 +66,22 @@ static void fill_linear(Taps *taps, int64_t i, const AxisPlacement *span, double
         set_pair(taps, i, first, position - (float)first);
 }
 
+/* Pillow adds up its steps, and the error of that sum decides where a centre falls between two pixels. */
+static void fill_nearest_exact(Taps *taps, const AxisPlacement *span) {
+    double step = shrinkage(span), centre = step / 2;
+    int64_t cropped = taps->start - span->offset, walked = min64(cropped, LONGEST_WALK);
+    centre += (double)(cropped - walked) * step;
+    for (int64_t i = -walked; i < taps->count; i++) {
+        if (i >= 0) set_pair(taps, i, min64((int64_t)centre, span->frame - 1), 0);
+        centre += step;
+    }
+}
+
 void taps_fill(Taps *taps, const AxisPlacement *span, Interpolation interpolation, bool horizontal) {
+    if (interpolation == INTERPOLATION_NEAREST_EXACT) {
+        fill_nearest_exact(taps, span);
+        return;
+    }
     double opencv_shrinkage = 1 / span_gain(span); /* can differ from shrinkage() in the last bit */
     for (int64_t i = 0; i < taps->count; i++) {
         double index = (double)(taps->start + i - span->offset);

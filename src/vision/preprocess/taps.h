@@ -22,6 +22,10 @@ static inline bool is_filter(Interpolation interpolation) {
     return interpolation == INTERPOLATION_ANTIALIAS || interpolation == INTERPOLATION_BICUBIC;
 }
 
+static inline bool is_nearest(Interpolation interpolation) {
+    return interpolation == INTERPOLATION_NEAREST || interpolation == INTERPOLATION_NEAREST_EXACT;
+}
+
 /* The sizes, without the arrays. */
 Taps taps_measure(const AxisPlacement *span, Interpolation interpolation);
 

@@ -110,7 +110,12 @@ def insert_recipe(port: Any, recipe: Json, yuv_model: bool) -> None:
     pixel_format = recipe.get("pixel_format", "gray" if channels == 1 else "rgb")
     if pixel_format == "nv12" and (height % 2 or width % 2):
         sys.exit(f"NV12 needs an even height and width, and those of input '{name}' are {height}x{width}")
-    scale = float(recipe.get("scale", 255))
+    if "scale" not in recipe:
+        sys.exit(
+            f"the model does not say how the pixels of input '{name}' are normalized; add --recipe "
+            "imagenet|unit|signed|raw, or --scale, --mean and --std (--scale 255 alone gives 0 to 1)"
+        )
+    scale = float(recipe["scale"])
     divisor = int(scale) if scale.is_integer() else 1  # it is a whole number, and 256 if it is left out
     mean, std = (
         [number * (scale / divisor) for number in channel_numbers(recipe, option, default, channels)]
