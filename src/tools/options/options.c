@@ -169,6 +169,7 @@ static Status store_all(Tool tool, const Spelling *spellings, Options *options) 
             record = json_with(record, spec->about.name, recorded_value(spec, &spellings[row]));
     }
     options->build.quant.calib.flag = "--calib";
+    options->build.quant.calib.raw_type = options->raw_type;
     options->build.is_for_callers = tool & (TOOL_BUILD | TOOL_OPEN);
     options->build.fills_gaps = spellings[option_config_file - option_table].is_from_first_release;
     options->vendor.used_files = options->used_files;
