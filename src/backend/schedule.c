@@ -41,7 +41,8 @@ static Status list_steps(Graph *graph, const ViewList *views, Schedule *schedule
             if (node_input(node, i)) inputs[i] = views->items[node_input(node, i)->id];
         for (int i = 0; i < node->output_count; i++)
             outputs[i] = views->items[node->outputs[i]->id];
-        Step step = {node, inputs, outputs, .work = (int64_t)fmin(node_work(node), MOST_WORK)};
+        Step step = {node, inputs, outputs,
+                     .work = (int64_t)fmin(node_work(node, &outputs[0].shape), MOST_WORK)};
         TRY(step_set_tuning_keys(&graph->region, &step));
         TRY(LIST_PUSH(&schedule->steps, step));
     }

@@ -6,6 +6,8 @@
  *   FusedAttention(Q, Kt, V, mask?)      softmax(scale * Q Kt + mask) V, for Q [..., M, D], Kt [..., D, N]
  *                                        and V [..., N, E] with equal leading axes; the mask broadcasts to
  *                                        [..., M, N]. `scale` is a float attribute, by default 1
+ *   Deferred(X)                          a copy of a constant of any type, made at run time; no pass folds
+ * it, and so none folds what reads it
  *
  * A residual has the output's shape. */
 #pragma once
@@ -15,6 +17,7 @@
 #define FUSED_CONV "ingot.FusedConv"
 #define FUSED_MATMUL "ingot.FusedMatMul"
 #define FUSED_ATTENTION "ingot.FusedAttention"
+#define DEFERRED "ingot.Deferred"
 
 enum {
     BIAS_INPUT = 2,

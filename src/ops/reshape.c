@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ops/arguments.h"
+#include "ops/fused.h"
 #include "ops/operands.h"
 #include "ops/strided.h"
 
@@ -125,6 +126,7 @@ static Status infer_unsqueeze(OpCall *call) {
 
 OP_FAMILY(reshape) = {
     {"Identity", 1, 1, 1, NULL, infer_identity, copy_input, .flags = OP_RESHAPES},
+    {DEFERRED, 1, 1, 1, NULL, infer_identity, copy_input},
     {"Dropout", 1, 3, 2, "seed:int", infer_dropout, run_dropout, READS(2), OP_RESHAPES},
     {"Reshape", 2, 2, 1, "allowzero:int", infer_reshape, copy_input, READS(1), OP_RESHAPES},
     {"Flatten", 1, 1, 1, "axis:int", infer_flatten, copy_input, .flags = OP_RESHAPES},

@@ -57,8 +57,8 @@ static double roi_samples(const Node *node, double results) {
 }
 
 /* 0 for the operators that do little for each element. */
-static double terms(const Node *node) {
-    double results = elements(node->outputs[0]), first = input_elements(node, 0);
+static double terms(const Node *node, double results) {
+    double first = input_elements(node, 0);
     if (NODE_IS_ANY(node, FUSED_CONV, INTEGER_CONV, "Conv", "ConvInteger", "DeformConv"))
         return results * filter_size(node, 1);
     if (node_is(node, "QLinearConv")) return results * filter_size(node, 3);
@@ -92,13 +92,12 @@ double node_shape_work(const Node *node) {
     return input_elements(node, 1) * (TERMS_OF_A_SAMPLE + fmax(kept, 0));
 }
 
-double node_work(const Node *node) {
-    double work = terms(node) + node_shape_work(node);
+double node_work(const Node *node, const Shape *result) {
+    double results = (double)shape_count(result),
+           work = results + terms(node, results) + node_shape_work(node);
     /* These read only what they pick. */
     int first_read = NODE_IS_ANY(node, "Slice", "Gather", "GatherElements", "GatherND");
     for (int i = first_read; i < node->input_count; i++)
         work += input_elements(node, i);
-    for (int i = 0; i < node->output_count; i++)
-        work += elements(node->outputs[i]);
     return work;
 }

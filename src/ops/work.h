@@ -4,8 +4,8 @@
 
 #include "ops/op.h"
 
-/* For a node whose inputs and outputs have their shapes. */
-double node_work(const Node *node);
+/* For a node whose inputs have their shapes, and whose first output has the shape `result`. */
+double node_work(const Node *node, const Shape *result);
 
 /* The part of that which the shape rule does too. It needs only the inputs. */
 double node_shape_work(const Node *node);

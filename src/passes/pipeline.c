@@ -30,13 +30,13 @@ Status passes_optimize(Graph *graph) {
     graph_remove_dead(graph);
 
     /* One spelling for each thing, so that the patterns below have few forms to know. */
-    TRY(SWEEP(graph, folding_rules, noop_rules, einsum_rules, gather_and_tile_rules, view_rules,
-              arithmetic_rules, broadcast_rules, pooling_rules));
+    TRY(SWEEP(graph, deferring_rules, folding_rules, noop_rules, einsum_rules, gather_and_tile_rules,
+              view_rules, arithmetic_rules, broadcast_rules, pooling_rules));
     TRY(merge_duplicates(graph));
 
     TRY(SWEEP(graph, explicit_integer_rules, unsigned_rules));
     TRY(propagate_qdq(graph));
-    TRY(SWEEP(graph, dequantized_layer_rules, leftover_weight_rules));
+    TRY(SWEEP(graph, dequantized_layer_rules, leftover_weight_rules, deferring_rules));
 
     TRY(SWEEP(graph, activation_rules, normalization_rules, attention_rules, small_operand_rules));
 
@@ -52,5 +52,11 @@ Status passes_optimize(Graph *graph) {
     TRY(propagate_qdq(graph));
     TRY(SWEEP(graph, integer_epilogue_rules, concat_rules, view_rules));
     graph_remove_dead(graph);
+    return INGOT_OK;
+}
+
+Status passes_fold_leftovers(Graph *graph) {
+    FOR_EACH_NODE (node, graph)
+        if (inputs_are_constant(node)) TRY(node_fold(graph, node));
     return INGOT_OK;
 }

@@ -17,3 +17,6 @@ Status passes_simplify_model(Graph *model);
  *  - activations, normalizations and attention that were spelled out are single nodes;
  *  - whatever only rearranges elements is Reshape, Transpose, Slice, Expand or Concat. */
 Status passes_optimize(Graph *graph);
+
+/* Folds what optimizing has left on constants, such as views, but for what is deferred to run time. */
+Status passes_fold_leftovers(Graph *graph);

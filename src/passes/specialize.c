@@ -2,6 +2,7 @@
 
 #include "base/report.h"
 #include "graph/copy.h"
+#include "ops/work.h"
 #include "passes/rewrite/match.h"
 
 /* ---- Dynamic nodes ---- */
@@ -93,6 +94,9 @@ typedef struct Specializer {
     bool *dynamic; /* by the id of a node's first output; decided before any edit, as for the key */
     size_t original_values;
     LIST(Value *) widened; /* by id: the float32 cast of a float16 value */
+    FoldingBudget budget;
+    LIST(const Node *)
+    unfolded; /* by id: the node past the budget, without which a value would be constant */
     bool has_rest;
 } Specializer;
 
@@ -126,7 +130,7 @@ static Status check_constants_fit(Specializer *s) {
     TRY_ALLOC(folded);
     size_t total = 0;
     FOR_EACH_NODE (node, s->graph) {
-        if (!will_fold(node, folded)) continue;
+        if (!will_fold(node, folded) || node_shape_work(node) > FREE_FOLDING_WORK) continue;
         Status status = node_infer(node);
         if (status == INGOT_OUT_OF_MEMORY) return status;
         for (int i = 0; status == INGOT_OK && i < node->output_count; i++) {
@@ -142,19 +146,71 @@ static Status check_constants_fit(Specializer *s) {
     return INGOT_OK;
 }
 
-static Status infer_or_fold(Graph *graph, Node *node) {
-    const Op *op = op_find(node->op);
-    if ((inputs_are_constant(node) && !dequantizes_weights(node)) || (op->flags & OP_SHAPE_ONLY))
-        return node_fold(graph, node);
-    return node_infer(node);
+/* ---- The budget for folding ---- */
+
+static const Node *unfolded_behind(const Specializer *s, const Value *value) {
+    return value && value->id < s->unfolded.count ? s->unfolded.items[value->id] : NULL;
 }
 
-static Status add_cast(Graph *graph, Node *position, Value *value, Type type, Value **result) {
+/* The node past the budget that keeps this one from folding, if nothing else does. */
+static const Node *unfolded_before(const Specializer *s, const Node *node) {
+    const Node *cause = NULL;
+    for (int i = 0; i < node->input_count; i++) {
+        const Value *input = node_input(node, i);
+        if (input && !value_is_constant(input) && !(cause = unfolded_behind(s, input))) return NULL;
+    }
+    return cause;
+}
+
+static Status note_unfolded(Specializer *s, const Node *node, const Node *cause) {
+    for (int i = 0; cause && i < node->output_count; i++) {
+        while (s->unfolded.count <= node->outputs[i]->id)
+            TRY(LIST_PUSH(&s->unfolded, NULL));
+        s->unfolded.items[node->outputs[i]->id] = cause;
+    }
+    return INGOT_OK;
+}
+
+static Status refuse_folding(const Specializer *s, const Node *node, const Node *reader) {
+    return FAIL(
+        INGOT_UNSUPPORTED,
+        "node '%s' (%s): the shape of '%s' depends on it, but it is past the limit of %.2g operations for "
+        "folding constants; store its result in the model",
+        node_label(node), node->op, node_label(reader), s->budget.limit);
+}
+
+static Status check_shape_inputs(const Specializer *s, const Node *node) {
+    uint32_t shape_reads = op_find(node->op)->shape_reads;
+    for (int i = 0; i < node->input_count && i < 32; i++) {
+        const Node *cause = shape_reads & READS(i) ? unfolded_behind(s, node_input(node, i)) : NULL;
+        if (cause) return refuse_folding(s, cause, node);
+    }
+    return INGOT_OK;
+}
+
+/* ---- Specializing a node ---- */
+
+static Status infer_or_fold(Specializer *s, Node *node) {
+    if (op_find(node->op)->flags & OP_SHAPE_ONLY) return node_fold(s->graph, node);
+    if (!inputs_are_constant(node) || dequantizes_weights(node)) {
+        TRY(note_unfolded(s, node, unfolded_before(s, node)));
+        return node_infer(node);
+    }
+    if (!folding_budget_charge(&s->budget, s->graph, node_shape_work(node)))
+        return refuse_folding(s, node, node);
+    TRY(node_infer(node));
+    if (folding_budget_charge(&s->budget, s->graph, folding_work(node, shape_of(node->outputs[0]))))
+        return node_fold(s->graph, node);
+    return note_unfolded(s, node, node);
+}
+
+static Status add_cast(Specializer *s, Node *position, Value *value, Type type, Value **result) {
+    Graph *graph = s->graph;
     Node *cast = graph_add_node(graph, position, "Cast", value->name, &value, 1, 1);
     TRY_ALLOC(cast);
     TRY(attribute_set_int(graph, cast, "to", type));
     *result = cast->outputs[0];
-    return infer_or_fold(graph, cast);
+    return infer_or_fold(s, cast);
 }
 
 static Status widen_inputs(Specializer *s, Node *node) {
@@ -164,17 +220,18 @@ static Status widen_inputs(Specializer *s, Node *node) {
         while (s->widened.count <= input->id)
             TRY(LIST_PUSH(&s->widened, NULL));
         Value **widened = &s->widened.items[input->id];
-        if (!*widened) TRY(add_cast(s->graph, node, input, INGOT_FLOAT32, widened));
+        if (!*widened) TRY(add_cast(s, node, input, INGOT_FLOAT32, widened));
         use_set(&node->inputs[i], *widened);
     }
     return INGOT_OK;
 }
 
-static Status narrow_outputs(Graph *graph) {
+static Status narrow_outputs(Specializer *s) {
+    Graph *graph = s->graph;
     for (size_t i = 0; i < graph->outputs.count; i++) {
         Value *value = graph->outputs.items[i].value;
         if (graph->outputs.items[i].type != INGOT_FLOAT16 || value->tensor.type != INGOT_FLOAT32) continue;
-        TRY(add_cast(graph, NULL, value, INGOT_FLOAT16, &value));
+        TRY(add_cast(s, NULL, value, INGOT_FLOAT16, &value));
         graph_set_output(graph, i, value);
     }
     return INGOT_OK;
@@ -215,12 +272,12 @@ static Status specialize_node(Specializer *s, Node *node) {
         return INGOT_OK;
     } else {
         if (!node_is(node, "Cast")) TRY(widen_inputs(s, node));
-        if (node_can_infer(node)) return infer_or_fold(s->graph, node);
+        if (node_can_infer(node)) return infer_or_fold(s, node);
     }
     for (int i = 0; i < node->output_count; i++)
         node->outputs[i]->tensor = (Tensor){.shape.rank = UNKNOWN};
     s->has_rest = true;
-    return INGOT_OK;
+    return check_shape_inputs(s, node);
 }
 
 /* ---- Cutting off the rest ---- */
@@ -252,6 +309,7 @@ static Status divide(Graph *segment, Graph **divided) {
 static void specializer_free(Specializer *s) {
     graph_destroy(s->graph);
     LIST_FREE(&s->widened);
+    LIST_FREE(&s->unfolded);
     region_free(&s->region);
 }
 
@@ -270,7 +328,7 @@ Status specialize(const Graph *graph, const Tensor *inputs, Graph **segment, Gra
         TRY(check_cancelled());
         TRY(specialize_node(&s, node));
     }
-    if (!s.has_rest) TRY(narrow_outputs(s.graph));
+    if (!s.has_rest) TRY(narrow_outputs(&s));
     graph_remove_dead(s.graph);
     if (s.has_rest) TRY(divide(s.graph, rest));
     *segment = TAKE(s.graph);

@@ -18,8 +18,9 @@ bool graph_has_dynamic_nodes(const Graph *graph);
 Status specialize_key(const Graph *graph, bool has_dynamic_nodes, const Tensor *inputs, ShapeKey *key);
 
 /* Makes a copy of `graph` for these inputs, in which every value has a type and a shape, constants are folded
- * (but for quantized weights) and float16 is widened to float32 everywhere but at the inputs and outputs. Ids
- * stay as they were. Only dynamic nodes read the inputs' data.
+ * (but for quantized weights, and within the budget of rewrite/folding_budget.h) and float16 is widened to
+ * float32 everywhere but at the inputs and outputs. Ids stay as they were. Only dynamic nodes read the
+ * inputs' data.
  *
  * `*rest` is NULL if that covers the whole graph. Otherwise it holds the remaining nodes and the original
  * outputs, and its inputs are the outputs of `*segment`. */

@@ -10,6 +10,7 @@
 #include "backend/gpu/passes/passes.h"
 #include "backend/gpu/preprocess.h"
 #include "backend/tactics.h"
+#include "passes/pipeline.h"
 
 enum {
     IDLE_KERNELS = 1024, /* enough for a tuning, and for the shapes that come round again */
@@ -73,16 +74,9 @@ Status gpu_save_kernels(Device *device, Blob **kernels) {
 
 /* ---- Planning ---- */
 
-static bool inputs_are_constants(const Node *node) {
-    for (int i = 0; i < node->input_count; i++)
-        if (node_input(node, i) && !value_is_constant(node_input(node, i))) return false;
-    return true;
-}
-
 /* A constant is uploaded from its own Value, so views of constants are folded first. */
 static Status lower(const Device *device, Graph *graph) {
-    FOR_EACH_NODE (node, graph)
-        if (inputs_are_constants(node)) TRY(node_fold(graph, node));
+    TRY(passes_fold_leftovers(graph));
     TRY(fuse_elementwise(graph));
     return ((const GpuDevice *)device)->settings.half ? convert_to_fp16(graph) : INGOT_OK;
 }

@@ -1,4 +1,6 @@
 /* Constant folding that does not inflate the model, and removal of Identity and Dropout. Needs no shapes. */
+#include "ops/fused.h"
+#include "ops/work.h"
 #include "passes/canonical/rules.h"
 
 enum {
@@ -48,9 +50,11 @@ static bool is_worth_storing(const OpCall *call) {
 static void fold_constants(Rewrite *rewrite, Node *node) {
     OpCall call;
     if (!may_fold(node) || !rewrite_call(rewrite, node, &call)) return;
+    if (!folding_budget_charge(rewrite->budget, rewrite->graph, node_shape_work(node))) return;
     /* A node that its shape rule refuses is reported by lowering, which may yet widen its types. */
     if (op_infer(op_find(node->op), &call) != INGOT_OK || !is_worth_storing(&call)) return;
-    succeeded(rewrite, node_fold(rewrite->graph, node));
+    if (folding_budget_charge(rewrite->budget, rewrite->graph, folding_work(node, &call.outputs[0].shape)))
+        succeeded(rewrite, node_fold(rewrite->graph, node));
 }
 
 const Rule folding_rules[] = {
@@ -59,3 +63,15 @@ const Rule folding_rules[] = {
     {NULL, fold_constants},
     {0},
 };
+
+/* Specializing has left such a node to run time. Other rules fold whatever they emit on constants, so its
+ * first operand is hidden from them. The second, its weights, can still be packed for a fast kernel. */
+static void defer(Rewrite *rewrite, Node *node) {
+    if (!inputs_are_constant(node) || node_is(node, "DequantizeLinear")) return;
+    if (op_find(node->op)->shape_reads & READS(0)) return;
+    if (folding_work(node, shape_of(node->outputs[0])) <= FREE_FOLDING_WORK) return;
+    Value *copy = emit_unary(rewrite, DEFERRED, node_input(node, 0));
+    if (copy) use_set(&node->inputs[0], copy);
+}
+
+const Rule deferring_rules[] = {{NULL, defer}, {0}};

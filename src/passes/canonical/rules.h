@@ -9,7 +9,7 @@ extern const Rule arithmetic_rules[];
 extern const Rule broadcast_rules[], small_operand_rules[]; /* broadcast.c */
 extern const Rule concat_rules[];
 extern const Rule einsum_rules[];
-extern const Rule folding_rules[];                      /* constant_folding.c */
+extern const Rule folding_rules[], deferring_rules[];   /* constant_folding.c */
 extern const Rule gather_and_tile_rules[], pad_rules[]; /* decompose.c */
 extern const Rule noop_rules[];
 extern const Rule pooling_rules[], separable_max_pool_rules[]; /* pooling.c */

@@ -1,5 +1,7 @@
 #include "passes/rewrite/match.h"
 
+#include "ops/fused.h"
+
 #include <math.h>
 
 bool holds_floats(const Value *value) {
@@ -31,7 +33,7 @@ bool node_is_qdq(const Node *node) {
 bool inputs_are_constant(const Node *node) {
     for (int i = 0; i < node->input_count; i++)
         if (node_input(node, i) && !value_is_constant(node_input(node, i))) return false;
-    return true;
+    return !node_is(node, DEFERRED);
 }
 
 bool only_first_output_is_used(const Node *node) {

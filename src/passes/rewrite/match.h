@@ -28,7 +28,7 @@ bool is_filled_with(const Value *value, double number);
 /* QuantizeLinear or DequantizeLinear. */
 bool node_is_qdq(const Node *node);
 
-bool inputs_are_constant(const Node *node);
+bool inputs_are_constant(const Node *node); /* and it is not DEFERRED */
 bool only_first_output_is_used(const Node *node);
 
 /* The node that computes `value`, if that has a single use: it goes when its reader does. */

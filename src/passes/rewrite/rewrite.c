@@ -20,41 +20,53 @@ bool rewrite_call(Rewrite *rewrite, const Node *node, OpCall *call) {
     return succeeded(rewrite, op_call_from_node(&rewrite->scratch, node, call));
 }
 
-static Status apply_rule(Graph *graph, bool typed, const Rule *rule, Node *node) {
-    Rewrite rewrite = {.graph = graph,
-                       .typed = typed,
+typedef struct RuleSweep {
+    Graph *graph;
+    bool typed;
+    const Rule *rules;
+    FoldingBudget budget;
+} RuleSweep;
+
+static Status apply_rule(RuleSweep *sweep, const Rule *rule, Node *node) {
+    Rewrite rewrite = {.graph = sweep->graph,
+                       .typed = sweep->typed,
                        .position = node,
                        .name = node_label(node),
-                       .first_new_id = graph->values.count};
+                       .first_new_id = sweep->graph->values.count,
+                       .budget = &sweep->budget};
     rule->apply(&rewrite, node);
     region_free(&rewrite.scratch);
     return rewrite.status;
 }
 
-static Status try_rules(Graph *graph, bool typed, const Rule *rules, Node *node) {
-    for (const Rule *rule = rules; rule->apply && !node->removed; rule++) {
+static Status try_rules(RuleSweep *sweep, Node *node) {
+    const int64_t work_of_a_node = 1024;
+    if (cancelled_after(work_of_a_node)) return check_abandoned();
+    for (const Rule *rule = sweep->rules; rule->apply && !node->removed; rule++) {
         if (rule->op && !node_is(node, rule->op)) continue;
-        if (typed && !node_can_infer(node)) break;
-        TRY(apply_rule(graph, typed, rule, node));
+        if (sweep->typed && !node_can_infer(node)) break;
+        TRY(apply_rule(sweep, rule, node));
     }
     return INGOT_OK;
 }
 
 Status rewrite_node(Graph *graph, const Rule *rules, Node *node) {
-    return try_rules(graph, true, rules, node);
+    return try_rules(&(RuleSweep){graph, true, rules}, node);
 }
 
 Status rewrite_graph(Graph *graph, bool typed, const Rule *rules) {
     TRY(check_cancelled());
+    RuleSweep sweep = {graph, typed, rules};
     FOR_EACH_NODE (node, graph)
-        TRY(try_rules(graph, typed, rules, node));
+        TRY(try_rules(&sweep, node));
     return INGOT_OK;
 }
 
 Status rewrite_graph_backwards(Graph *graph, const Rule *rules) {
     TRY(check_cancelled());
+    RuleSweep sweep = {graph, true, rules};
     FOR_EACH_NODE_BACKWARDS (node, graph)
-        TRY(try_rules(graph, true, rules, node));
+        TRY(try_rules(&sweep, node));
     return INGOT_OK;
 }
 

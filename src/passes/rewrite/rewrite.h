@@ -8,6 +8,7 @@
 
 #include "base/arith.h"
 #include "ops/geometry.h"
+#include "passes/rewrite/folding_budget.h"
 
 typedef struct Rewrite {
     Graph *graph;
@@ -17,7 +18,8 @@ typedef struct Rewrite {
     const char *name; /* for new nodes: that node's, unless the rule names a more telling one */
     Node *heir;       /* the first new node that is not a view; it inherits the names of those that go */
     size_t first_new_id;
-    Region scratch; /* lasts until the rule returns */
+    FoldingBudget *budget; /* of the sweep */
+    Region scratch;        /* lasts until the rule returns */
 } Rewrite;
 
 /* A table of rules ends with an entry that has no function. */
