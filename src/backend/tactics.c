@@ -128,6 +128,12 @@ const Candidate *candidate_named(const Candidates *candidates, const char *name)
     return NULL;
 }
 
+bool candidates_repeat_method(const Candidates *candidates, size_t count, size_t index) {
+    for (size_t i = 0; i < count; i++)
+        if (candidates->items[i].tactic->method == candidates->items[index].tactic->method) return true;
+    return false;
+}
+
 Status step_prepare(Step *step, const Candidate *candidate) {
     if (step->tactic == candidate->tactic) return INGOT_OK;
     step_unprepare(step);

@@ -41,6 +41,9 @@ Status tactics_for_step(const Device *device, const TacticPolicy *policy, const 
 /* NULL if no candidate has that name. */
 const Candidate *candidate_named(const Candidates *candidates, const char *name);
 
+/* Whether one of the first `count` candidates has the method of the one at `index`. */
+bool candidates_repeat_method(const Candidates *candidates, size_t count, size_t index);
+
 /* Replaces whatever the step was prepared for. */
 Status step_prepare(Step *step, const Candidate *candidate);
 void step_unprepare(Step *step);

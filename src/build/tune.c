@@ -1,17 +1,16 @@
 /* Tactics are timed inside the running network, not hot in a loop of their own: whether a layer finds its
  * input and weights in cache decides between them. In round r every kind of step uses its r-th contender, so
- * a dozen rounds time them all. The best few meet again in a final, and the winner is checked before it is
- * recorded. */
+ * a dozen rounds time them all. The best few meet again in a final, and then every layer is checked, whether
+ * its tactic was timed or came from the cache. */
 #include "build/tune.h"
 
-#include <string.h>
+#include <math.h>
 
-#include "accuracy/difference.h"
 #include "accuracy/scratch_engine.h"
-#include "accuracy/tolerances.h"
 #include "base/arith.h"
 #include "base/os/clock.h"
 #include "base/report.h"
+#include "build/check_tactics.h"
 #include "build/gpu.h"
 #include "runtime/plan/device.h"
 
@@ -25,12 +24,13 @@ static const TuneEffort efforts[] = {[1] = {3, 0, 1.3, 3}, [2] = {8, 3, 1.6, 4},
 
 /* The steps with one signature. */
 typedef struct StepKind {
+    const char *signature;
     Candidates candidates; /* the contenders first, and after each heat the fastest first */
     size_t contenders;
     double times_ms[MAX_CANDIDATES]; /* the best so far, for all the kind's steps together */
     double run_ms;
     size_t steps;
-    bool cached, checked;
+    bool cached;
 } StepKind;
 
 typedef struct Tuner {
@@ -44,7 +44,7 @@ typedef struct Tuner {
     Plan *plan;
     StepInPlace place;
     LIST(StepKind *) kinds;
-    StepKind **kind_of; /* by step; NULL where there is nothing to choose or check */
+    StepKind **kind_of; /* by step; NULL where there is nothing to choose */
     double *step_ms;
 } Tuner;
 
@@ -66,13 +66,6 @@ static void promote(StepKind *kind, size_t from, size_t to) {
     kind->times_ms[to] = time_ms;
 }
 
-/* Whether one of the first `count` candidates has the method of the one at `index`. */
-static bool repeats_a_method(const Candidates *candidates, size_t count, size_t index) {
-    for (size_t i = 0; i < count; i++)
-        if (candidates->items[i].tactic->method == candidates->items[index].tactic->method) return true;
-    return false;
-}
-
 /* The estimate compares tiles better than it compares methods, so each method's best gets a place first. */
 static void pick_contenders(StepKind *kind, const TuneEffort *effort) {
     const Candidate *items = kind->candidates.items;
@@ -80,11 +73,15 @@ static void pick_contenders(StepKind *kind, const TuneEffort *effort) {
     double best = items[0].cost.cycles;
     for (size_t i = 0; i < fast; i++)
         if (items[i].cost.cycles <= 1.5 * effort->cost_ratio * best &&
-            !repeats_a_method(&kind->candidates, kind->contenders, i))
+            !candidates_repeat_method(&kind->candidates, kind->contenders, i))
             promote(kind, i, kind->contenders++);
     while (kind->contenders < fast && kind->contenders < effort->contenders &&
            items[kind->contenders].cost.cycles <= effort->cost_ratio * best)
         kind->contenders++;
+}
+
+static const Choice *cached_choice(const Tuner *tuner, const char *signature) {
+    return choices_find(&tuner->cache, tuner->device->name, tuner->options->threads, signature);
 }
 
 static Status add_kind(Tuner *tuner, const Step *step, StepKind **result) {
@@ -93,16 +90,15 @@ static Status add_kind(Tuner *tuner, const Step *step, StepKind **result) {
     TRY(tactics_for_step(tuner->device, &tuner->def->policy, step, &kind->candidates));
     for (size_t i = 0; i < MAX_CANDIDATES; i++)
         kind->times_ms[i] = INFINITY;
-    const Choice *known =
-        choices_find(&tuner->cache, tuner->device->name, tuner->options->threads, step->signature);
+    kind->signature = step->signature;
+    const Choice *known = cached_choice(tuner, step->signature);
     const Candidate *cached = known ? candidate_named(&kind->candidates, known->tactic) : NULL;
     if (cached) {
         promote(kind, (size_t)(cached - kind->candidates.items), 0);
         kind->times_ms[0] = known->time_ms;
         kind->contenders = 1;
-        kind->cached = kind->checked = true;
+        kind->cached = true;
         tuner->summary->cached++;
-        TRY(choices_put(&tuner->def->choices, known));
     } else if (tuner->options->effort > 0) {
         pick_contenders(kind, &efforts[tuner->options->effort]);
         tuner->summary->timed++;
@@ -197,74 +193,21 @@ static Status run_heat(Tuner *tuner, const char *stage, size_t limit, size_t lap
     return rounds ? report_progress(stage, rounds, rounds) : INGOT_OK;
 }
 
-Status step_try_candidate(const StepInPlace *place, const Candidate *candidate, Region *region,
-                          Tensor *result) {
-    const DeviceCalls *calls = candidate->tactic->device->calls;
-    const View *output = &place->step->outputs[0];
-    TRY(tensor_create(region, output->type, &output->shape, result));
-    TRY(step_prepare(place->step, candidate));
-    /* The workspace may grow. */
-    TRY(calls->begin(place->queue, place->schedule, place->inputs, place->outputs, 0));
-    TRY(calls->write(place->queue, output, memset(result->data, 0xff, tensor_bytes(result))));
-    TRY(candidate->tactic->method->enqueue(place->step, place->queue));
-    TRY(calls->wait(place->queue));
-    return calls->read(place->queue, output, result->data);
-}
-
-/* Finds the first candidate that agrees with the reference kernel, which comes last and needs no
- * proof. A method's tactics share their arithmetic, so one that fails rules out the others. */
-static Status first_correct(Tuner *tuner, const StepKind *kind, size_t *index) {
-    size_t last = kind->candidates.count - 1;
-    SCOPED(region_free) Region for_expected = {0};
-    Tensor expected;
-    TRY(step_try_candidate(&tuner->place, &kind->candidates.items[last], &for_expected, &expected));
-    for (*index = 0; *index < last; ++*index) {
-        if (repeats_a_method(&kind->candidates, *index, *index)) continue;
-        const Candidate *candidate = &kind->candidates.items[*index];
-        SCOPED(region_free) Region region = {0};
-        Tensor actual;
-        TRY(step_try_candidate(&tuner->place, candidate, &region, &actual));
-        double error = kernel_error(&actual, &expected);
-        if (error <= fmax(KERNEL_TOLERANCE, tuner->device->tolerance)) break;
-        report_warning(
-            "node '%s': the tactic %s is off by %.2g of the output's range on this device, and is not used",
-            node_label(tuner->place.step->node), candidate->tactic->name, error);
+/* A timing holds for any model, so the cache keeps the winner even where it is wrong for this one. */
+static Status record_winners(Tuner *tuner) {
+    for (size_t i = 0; i < tuner->kinds.count; i++) {
+        const StepKind *kind = tuner->kinds.items[i];
+        if (kind->cached || kind->contenders == 0) continue;
+        double time_ms = isfinite(kind->times_ms[0]) ? kind->times_ms[0] / (double)kind->steps : 0;
+        Choice choice = {tuner->device->name, tuner->options->threads, kind->signature,
+                         kind->candidates.items[0].tactic->name, time_ms};
+        TRY(choices_put(&tuner->cache, &choice));
+    }
+    for (size_t i = 0; i < tuner->kinds.count; i++) {
+        const Choice *winner = cached_choice(tuner, tuner->kinds.items[i]->signature);
+        if (winner) TRY(choices_put(&tuner->def->choices, winner));
     }
     return INGOT_OK;
-}
-
-static Status check_and_record(Tuner *tuner, StepKind *kind) {
-    size_t index;
-    TRY(first_correct(tuner, kind, &index));
-    kind->checked = true;
-    TRY(step_prepare(tuner->place.step, &kind->candidates.items[index]));
-    double time_ms = isfinite(kind->times_ms[index]) ? kind->times_ms[index] / (double)kind->steps : 0;
-    Choice choice = {tuner->device->name, tuner->options->threads, tuner->place.step->signature,
-                     kind->candidates.items[index].tactic->name, time_ms};
-    TRY(choices_put(&tuner->def->choices, &choice));
-    if (index == 0) return choices_put(&tuner->cache, &choice);
-    /* The winner failed on this model's numbers. That says nothing of other models, but at other sizes the
-     * estimate must not bring it back. */
-    choice.step = tuner->place.step->family;
-    return choices_put(&tuner->def->choices, &choice);
-}
-
-/* One run, a step at a time, so that each winner is checked on the activations that it will really meet. */
-static Status check_winners(Tuner *tuner) {
-    StepInPlace *place = &tuner->place;
-    const Schedule *schedule = place->schedule;
-    const DeviceCalls *calls = tuner->device->calls;
-    TRY(calls->begin(place->queue, schedule, place->inputs, place->outputs, 0));
-    for (size_t i = 0; i < schedule->steps.count; i++) {
-        TRY(report_progress("checking tactics", i, schedule->steps.count));
-        place->step = &schedule->steps.items[i];
-        if (tuner->kind_of[i] && !tuner->kind_of[i]->checked) {
-            TRY(check_and_record(tuner, tuner->kind_of[i]));
-            TRY(calls->begin(place->queue, schedule, place->inputs, place->outputs, 0));
-        }
-        TRY(place->step->tactic->method->enqueue(place->step, place->queue));
-    }
-    return report_progress("checking tactics", schedule->steps.count, schedule->steps.count);
 }
 
 static Status tune_segment(void *context, Plan *plan, Queue *queue, const Tensor *inputs,
@@ -274,9 +217,12 @@ static Status tune_segment(void *context, Plan *plan, Queue *queue, const Tensor
     tuner->plan = plan;
     tuner->place = (StepInPlace){&plan->schedule, NULL, queue, inputs, outputs};
     TRY(sort_steps(tuner, &plan->schedule));
-    TRY(run_heat(tuner, "timing tactics", MAX_CANDIDATES, 1));
+    if (effort->runs) TRY(run_heat(tuner, "timing tactics", MAX_CANDIDATES, 1));
     if (effort->finalists) TRY(run_heat(tuner, "timing the best tactics", effort->finalists, 2));
-    return check_winners(tuner);
+    /* If the sample does not get through, no choice is recorded that has not been checked. */
+    TRY(plan_run(plan, queue, inputs, outputs, NULL));
+    TRY(record_winners(tuner));
+    return check_plan_tactics(tuner->def, plan, queue, inputs, outputs);
 }
 
 static Status make_samples(const EngineDef *def, Region *region, Tensor **samples) {
@@ -290,7 +236,7 @@ static Status make_samples(const EngineDef *def, Region *region, Tensor **sample
     return INGOT_OK;
 }
 
-/* Plans without packing or running anything: enough to find a bad model and to use the cache. */
+/* Plans without packing or running anything: enough to find a bad model, and to see what the cache knows. */
 static Status plan_only(Tuner *tuner, const Tensor *samples) {
     SCOPED_POINTER(plan_release) Plan *plan = NULL;
     TRY(plan_create(tuner->device, tuner->def, tuner->def->model, samples, &plan));
@@ -343,7 +289,9 @@ static Status choose_for_batch(Tuner *tuner, const Tensor *samples) {
 }
 
 static Status time_segments(Tuner *tuner, const Tensor *samples) {
-    Status status = tuner->device->is_gpu ? INGOT_OK : choose_for_batch(tuner, samples);
+    bool times_batch = tuner->options->effort > 0 && !tuner->device->is_gpu;
+    *tuner->summary = (TuneSummary){0};
+    Status status = times_batch ? choose_for_batch(tuner, samples) : INGOT_OK;
     if (status == INGOT_OK) status = run_model(tuner, samples, &(Observer){tune_segment, tuner});
     /* The model has been planned, so this is the sample's fault: it is no valid index or shape. */
     if (status != INGOT_BAD_INPUT) return status;
@@ -363,7 +311,7 @@ Status tune(EngineDef *def, const TuneOptions *options, TuneSummary *summary) {
     Tensor *samples;
     TRY(make_samples(def, &tuner.region, &samples));
     if (!graph_has_dynamic_nodes(def->model)) TRY(plan_only(&tuner, samples));
-    if (options->effort > 0) TRY(time_segments(&tuner, samples));
+    if (options->effort > 0 || summary->cached > 0) TRY(time_segments(&tuner, samples));
     if (options->timing_cache && summary->timed > 0)
         TRY(timing_cache_write(options->timing_cache, &tuner.cache));
     return tuner.device->is_gpu ? gpu_build_finish(def, tuner.device, samples) : INGOT_OK;

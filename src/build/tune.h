@@ -18,19 +18,6 @@ typedef struct TuneSummary {
 /* Fills the engine definition's choices, for its opt shapes and within its policy. */
 Status tune(EngineDef *def, const TuneOptions *options, TuneSummary *summary);
 
-/* A step of a schedule that is bound to a queue and has run up to that step. */
-typedef struct StepInPlace {
-    const Schedule *schedule;
-    Step *step;
-    Queue *queue;
-    const Tensor *inputs, *outputs; /* of the schedule */
-} StepInPlace;
-
-/* Prepares the step for the candidate, runs it over a poisoned output, and reads its first output into
- * `result`, whose data lies in `region`. */
-Status step_try_candidate(const StepInPlace *place, const Candidate *candidate, Region *region,
-                          Tensor *result);
-
 /* ---- timing_cache.c ---- */
 
 /* A missing or empty file is an empty cache. Any other that is not a cache is refused, not overwritten. */

@@ -12,7 +12,7 @@
 #include "backend/tuning_key.h"
 #include "base/arith.h"
 #include "base/random.h"
-#include "build/tune.h"
+#include "build/check_tactics.h"
 
 enum {
     MAX_OPERANDS = 9,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backend/rejections.h"
 #include "backend/schedule.h"
 #include "backend/tactics.h"
 #include "base/report.h"
@@ -69,16 +70,28 @@ void plan_release(Plan *plan) {
     memory_free(plan);
 }
 
+Status plan_choose(const Plan *plan, const EngineDef *def, const Step *step, Candidates *candidates,
+                   Candidate *chosen) {
+    TRY(tactics_for_step(plan->device, &def->policy, step, candidates));
+    rejections_apply(&def->choices, step, candidates);
+    const Choice *choice = choice_for(plan, def, step->signature);
+    if (!choice) choice = choice_for(plan, def, step->family);
+    const Candidate *named = choice ? candidate_named(candidates, choice->tactic) : NULL;
+    *chosen = named ? *named : candidates->items[0];
+    return INGOT_OK;
+}
+
+Status plan_prepare_step(const Plan *plan, const EngineDef *def, Step *step) {
+    Candidates candidates;
+    Candidate chosen;
+    TRY(plan_choose(plan, def, step, &candidates, &chosen));
+    return step_prepare(step, &chosen);
+}
+
 Status plan_prepare(Plan *plan, const EngineDef *def) {
     for (size_t i = 0; i < plan->schedule.steps.count; i++) {
-        Step *step = &plan->schedule.steps.items[i];
-        Candidates candidates;
         TRY(check_cancelled());
-        TRY(tactics_for_step(plan->device, &def->policy, step, &candidates));
-        const Choice *choice = choice_for(plan, def, step->signature);
-        if (!choice) choice = choice_for(plan, def, step->family);
-        const Candidate *chosen = choice ? candidate_named(&candidates, choice->tactic) : NULL;
-        TRY(step_prepare(step, chosen ? chosen : &candidates.items[0]));
+        TRY(plan_prepare_step(plan, def, &plan->schedule.steps.items[i]));
     }
     const DeviceCalls *calls = plan->device->calls;
     return calls->review ? calls->review(plan->device, &plan->schedule) : INGOT_OK;

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "backend/tactics.h"
 #include "runtime/plan/plan_cache.h"
 
 struct Plan {
@@ -27,8 +28,13 @@ Status plan_create(Device *device, const EngineDef *def, const Graph *graph, con
 void plan_release(Plan *plan); /* ignores NULL */
 RELEASES(Plan, plan_release)
 
-/* Gives each step its tuned tactic where that still applies, and otherwise the one of least estimated cost.
- */
+/* The step's candidates, less those that were found wrong for it. Its tuned tactic is chosen if it is among
+ * them, and otherwise the one of least estimated cost. */
+Status plan_choose(const Plan *plan, const EngineDef *def, const Step *step, Candidates *candidates,
+                   Candidate *chosen);
+
+/* Give one step, or each, the tactic that is chosen for it. */
+Status plan_prepare_step(const Plan *plan, const EngineDef *def, Step *step);
 Status plan_prepare(Plan *plan, const EngineDef *def);
 
 /* The type and shape of an output, for the whole batch. */

@@ -35,6 +35,8 @@ static bool plan(const Tactic *tactic, const Step *step, Depthwise *depthwise) {
     if (step->outputs[0].type == INGOT_INT32 || (conv->quantized && conv2d_taps(conv) > MAX_DEPTHWISE_TAPS))
         return false;
     if (uses_dot(tactic) && !suits_dot(step, conv)) return false;
+    double vectors = (double)divide_up(conv->groups, KERNELS(gemm_kernels, tactic)->lanes);
+    if ((double)conv->x.output * (double)conv2d_taps(conv) * vectors > MOST_UNIT_WORK) return false;
     depthwise->indirection_width = window_reach(&conv->x, round_up(conv->x.output, kernel->span));
     if (depthwise->indirection_width > MAX_ELEMENTS / window_reach(&conv->y, BAND_ROWS)) return false;
     depthwise->workspace_bytes = 0;

@@ -168,6 +168,9 @@ static bool plan_stem(const Tactic *tactic, const Step *step, Direct *direct) {
     int64_t rows = min64(max64(divide_up(BAND_PIXELS, conv->x.output), 4 * overlap / conv->y.stride),
                          conv->y.output),
             band_pixels;
+    double row_work = (double)conv->x.output * (double)conv2d_taps(conv) * (double)conv->in_channels;
+    if (row_work > MOST_UNIT_WORK) return false;
+    rows = clamp64((int64_t)(MOST_UNIT_WORK / 8 / row_work), 1, rows);
     if (!CHECKED_MUL(window_reach(&conv->y, rows), window_reach(&conv->x, conv->x.output), &band_pixels) ||
         band_pixels > MAX_ELEMENTS)
         return false;
@@ -201,6 +204,8 @@ static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     Direct direct;
     if (!plan(tactic, step, &direct)) return false;
     *cost = gemm_cost(tactic, &direct.gemm);
+    if (direct.gemm.panels.tile->kind == TILE_PAIRED && weights_cancel(step->node))
+        cost->cycles *= LAST_RESORT;
     return true;
 }
 

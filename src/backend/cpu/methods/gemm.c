@@ -161,7 +161,9 @@ int64_t gemm_block_rows(const CpuGemm *gemm, int64_t row_elements) {
         SHORT_BLOCK_BYTES = 16 << 10,
         NARROW = 32, /* a tile with fewer columns needs more rows to pay for a call */
         MIN_TILES = 4,
-        MAX_ROWS = 1024
+        MAX_ROWS = 1024,
+        MAX_TERMS =
+            1 << 24 /* in all rows; keeps a vast window's indirection buffer small, and its block short */
     };
     int64_t tile_rows = gemm->panels.tile->rows;
     int64_t bytes = weights_stay_in_cache(gemm)
@@ -170,6 +172,7 @@ int64_t gemm_block_rows(const CpuGemm *gemm, int64_t row_elements) {
     int64_t row_bytes = max64(row_elements * element_size(gemm->panels.tile),
                               staged_floats(&gemm->panels) * (int64_t)sizeof(float));
     int64_t most = clamp64(bytes / max64(row_bytes, 1), MIN_TILES * tile_rows, MAX_ROWS);
+    most = clamp64(MAX_TERMS / max64(gemm->panels.taps * gemm->panels.depth, 1), 1, most);
     return round_up(divide_up(gemm->rows, divide_up(gemm->rows, most)), tile_rows);
 }
 

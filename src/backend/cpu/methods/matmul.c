@@ -95,18 +95,18 @@ static bool pairing_pays(const Tactic *tactic, const Step *step, Panels panels) 
     double columns = (double)panels.columns, filled = (double)round_up(panels.columns, panels.tile->columns);
     double share = paired_share(panels.tile) * filled / columns + staged_columns / columns +
                    finishing_steps / (double)panels.depth;
-    return step->outputs[0].shape.rank > 2 && share < worthwhile && paired_plan(step, &panels);
+    return step->outputs[0].shape.rank > 2 && share < worthwhile && paired_plan(step, &panels) &&
+           !weights_cancel(step->node);
 }
 
 static bool applies(const Tactic *tactic, const Step *step, Cost *cost) {
     MatMul matmul;
     if (!is_matmul(step->node) || !plan(tactic, step, &matmul)) return false;
-    const double last_resort = 100;
     const CpuGemm *gemm = &matmul.gemm;
     *cost = gemm_cost(tactic, gemm);
     if (!gemm->packs_as_it_runs &&
         (gemm->panels.tile->kind == TILE_PAIRED) != pairing_pays(tactic, step, gemm->panels))
-        cost->cycles *= last_resort;
+        cost->cycles *= LAST_RESORT;
     return true;
 }
 

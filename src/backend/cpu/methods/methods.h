@@ -64,6 +64,9 @@ bool pooling_from_node(const Node *node, Window *window);
 #define KERNELS(name, tactic) ISA_PICK(name, ((const CpuDevice *)(tactic)->device)->isa)
 #define DOT_KERNELS(name, tactic) DOT_PICK(name, ((const CpuDevice *)(tactic)->device)->isa)
 
+/* The most vector multiply-adds in one unit of work, inside which a step cannot be cancelled. */
+#define MOST_UNIT_WORK 0x1p30
+
 /* Optimized kernels want a single result, and neither that nor the first input empty. */
 static inline bool is_work_on(const Node *node, Type type) {
     const Tensor *input = &node_input(node, 0)->tensor, *output = &node->outputs[0]->tensor;

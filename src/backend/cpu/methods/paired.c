@@ -11,6 +11,7 @@
 enum {
     MIN_LENGTH = 24,
     PARTIAL_SUMS = 4, /* divides every tile's width, and lets the compiler use vectors */
+    SAMPLED_OUTPUTS = 4,
     SAMPLES = 256,
     MAX_ZEROS = SAMPLES / 4
 };
@@ -21,6 +22,25 @@ static bool is_dense(const Tensor *weights) {
     for (uint64_t i = 0; i < SAMPLES; i++)
         zeros += data[i * 2654435761u % (uint64_t)count] == 0;
     return zeros <= MAX_ZEROS;
+}
+
+bool weights_cancel(const Node *node) {
+    const double negligible = 1e-4; /* n weights of random signs leave about 1 / sqrt(n) */
+    const Tensor *weights = &node_input(node, 1)->tensor;
+    bool is_conv = node_is(node, FUSED_CONV);
+    int64_t outputs = weights->shape.dims[is_conv ? 0 : weights->shape.rank - 1],
+            length = shape_count(&weights->shape) / outputs;
+    for (int64_t sample = 0; sample < SAMPLED_OUTPUTS; sample++) {
+        const float *first =
+            (const float *)weights->data + sample * outputs / SAMPLED_OUTPUTS * (is_conv ? length : 1);
+        double sum = 0, size = 0;
+        for (int64_t i = 0; i < length; i++) {
+            sum += first[is_conv ? i : i * outputs];
+            size += fabsf(first[is_conv ? i : i * outputs]);
+        }
+        if (fabs(sum) > negligible * size) return false;
+    }
+    return true;
 }
 
 bool paired_plan(const Step *step, Panels *panels) {

@@ -16,3 +16,10 @@ Status paired_finish_packing(const Panels *panels, void *packed);
 static inline float *paired_input_scales(const Panels *panels, void *packed) {
     return (float *)((char *)packed + panels_count(panels) * panel_bytes(panels));
 }
+
+/* Whether the weights of each output sum to about zero, as they do to remove an offset from the inputs. A
+ * paired tile's error grows with that offset many times faster than an ordinary sum's. */
+bool weights_cancel(const Node *node);
+
+/* Multiplies the cost of a tactic that should run only if an engine or a filter asks for it. */
+#define LAST_RESORT 100
