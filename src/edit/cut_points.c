@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/report.h"
 #include "base/text.h"
 #include "edit/graph_edits.h"
 #include "onnx/onnx.h"
+#include "ops/op.h"
 #include "passes/shape_inference.h"
 #include "vision/ultralytics.h"
 
@@ -148,6 +148,42 @@ static void declare(Value *value, const ValueInfo *info) {
     value->dim_names[0] = info->batch_name;
 }
 
+/* The type that a node demands of a value that it reads, if any. */
+static Type type_demanded(const Node *node) {
+    if (NODE_IS_ANY(node, "Add", "Sub", "Mul", "Div", "Min", "Max", "Concat", "MatMul", "Gemm", "Conv",
+                    "ConvTranspose", "PRelu", "Equal", "Less", "Greater"))
+        for (int i = 0; i < node->input_count; i++)
+            if (value_is_constant(node_input(node, i))) return node_input(node, i)->tensor.type;
+    /* Float16 would be widened to this. */
+    bool takes_floats =
+        NODE_IS_ANY(node, "Sigmoid", "Softmax", "LogSoftmax", "Tanh", "Exp", "Log", "Sqrt", "LeakyRelu",
+                    "HardSigmoid", "HardSwish", "Gelu", "Conv", "ConvTranspose", "AveragePool",
+                    "GlobalAveragePool", "BatchNormalization", "InstanceNormalization", "LayerNormalization");
+    return takes_floats ? INGOT_FLOAT32 : INGOT_NO_TYPE;
+}
+
+static bool keeps_type(const Use *use) {
+    if (NODE_IS_ANY(use->node, "Add", "Sub", "Mul", "Div", "Min", "Max", "Concat", "MatMul")) return true;
+    return use == use->node->inputs &&
+           ((op_find(use->node->op) && op_find(use->node->op)->flags & OP_RESHAPES) ||
+            NODE_IS_ANY(use->node, "Relu", "Abs", "Neg", "Clip", "Transpose", "Slice", "Split", "Gather",
+                        "Pad", "Resize", "MaxPool", "ReduceMean", "ReduceSum", "ReduceMax"));
+}
+
+/* Follows the value through nodes that keep its type, until a node demands one or an output declares it. */
+static Type type_from_readers(const Graph *model, const Value *value) {
+    for (const Value *next = NULL; value; value = TAKE(next)) {
+        for (size_t i = 0; value->output_count && i < model->outputs.count; i++)
+            if (model->outputs.items[i].value == value && model->outputs.items[i].type != INGOT_NO_TYPE)
+                return model->outputs.items[i].type;
+        FOR_EACH_USE (use, value) {
+            if (type_demanded(use->node) != INGOT_NO_TYPE) return type_demanded(use->node);
+            if (keeps_type(use)) next = use->node->outputs[0];
+        }
+    }
+    return INGOT_NO_TYPE;
+}
+
 /* What can be computed is trusted above what the file declares, which earlier edits often leave stale. */
 static Status declare_starts(Graph *model, const Values *starts, Region *region) {
     ValueInfo *infos = REGION_NEW(region, ValueInfo, starts->count);
@@ -159,11 +195,13 @@ static Status declare_starts(Graph *model, const Values *starts, Region *region)
         Value *start = starts->items[i];
         if (!start->producer) continue;
         if (infos[i].type != INGOT_NO_TYPE) declare(start, &infos[i]);
-        if (start->tensor.type == INGOT_NO_TYPE) {
-            report_warning("the model does not tell the type of '%s', so that input takes float32",
-                           start->name);
-            start->tensor.type = INGOT_FLOAT32;
-        }
+        if (start->tensor.type == INGOT_NO_TYPE) start->tensor.type = type_from_readers(model, start);
+        if (start->tensor.type == INGOT_NO_TYPE)
+            return FAIL(
+                INGOT_BAD_OPTION,
+                "--start: neither the model nor the nodes that read '%s' tell its type; start at a later "
+                "tensor, or declare this one in the model's value_info",
+                start->name);
         TRY(ultralytics_disown_inputs(model));
     }
     return INGOT_OK;

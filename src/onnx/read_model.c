@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "base/os/file.h"
-#include "base/report.h"
 #include "onnx/identify.h"
 #include "onnx/onnx.h"
 #include "onnx/reader.h"
@@ -19,13 +18,6 @@ static Status check_is_model(Bytes model) {
     TRY(status);
     if (graphs > 1) return FAIL(INGOT_BAD_FILE, "the file holds %zu models, one after the other", graphs);
     return FAIL(INGOT_BAD_FILE, "the file has no graph: it is cut off, or not an ONNX model");
-}
-
-static void warn_if_newer(const OnnxReader *reader, const char *what, int64_t version, int newest) {
-    if (version > newest)
-        report_warning("%s: %s %" PRId64
-                       " is newer than any that Ingot knows and is read as %d; check the results",
-                       reader->path ? reader->path : "model", what, version, newest);
 }
 
 static Status read_metadata(OnnxReader *reader, Bytes model) {
@@ -53,8 +45,6 @@ static Status read_model(OnnxReader *reader, Bytes model, Graph **graph) {
     if (opset < 1 && wire_count(model, MODEL_OPSET) == 0)
         return FAIL(INGOT_BAD_FILE,
                     "the model names no opset, so it may be cut off; copy or export it again");
-    warn_if_newer(reader, "IR version", ir_version, NEWEST_IR_VERSION);
-    warn_if_newer(reader, "opset", opset, NEWEST_OPSET);
 
     TRY_ALLOC(reader->graph = graph_create());
     TRY(index_functions(reader, model));

@@ -93,8 +93,7 @@ enum {
 
 enum {
     LOCATION_EXTERNAL = 1,
-    NEWEST_IR_VERSION = 14, /* that Ingot has been checked against */
-    NEWEST_OPSET = 29
+    NEWEST_OPSET = 29 /* that Ingot has been checked against */
 };
 
 /* Checks the framing of a model and of every message in it that is read, and bounds their nesting. */

@@ -358,9 +358,14 @@ static bool is_listed(const char *ops, const char *op) {
 Status upgrade_node(OnnxScope *scope, Node *node) {
     if (scope->opset < 1 && !strchr(node->op, '.'))
         return FAIL(INGOT_BAD_FILE, "the model names no opset for ONNX's own operators; export it again");
+    /* An opset may change what an operator means, without a new attribute to show it. */
+    if (scope->opset > NEWEST_OPSET && !strchr(node->op, '.'))
+        return FAIL(INGOT_UNSUPPORTED,
+                    "opset %lld is newer than any that Ingot knows; export the model with opset_version=%d "
+                    "or less, or upgrade Ingot",
+                    (long long)scope->opset, NEWEST_OPSET);
     for (const UpgradeRule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
-        if (min64(scope->opset, NEWEST_OPSET) < rule->before &&
-            (!rule->ops || is_listed(rule->ops, node->op)))
+        if (scope->opset < rule->before && (!rule->ops || is_listed(rule->ops, node->op)))
             TRY(rule->apply(&(Upgrade){scope, scope->graph, node, rule}));
     return INGOT_OK;
 }

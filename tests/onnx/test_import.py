@@ -122,11 +122,12 @@ def test_onnx_runtimes_own_names_for_standard_operators(check):
     check(model, {"x": X})
 
 
-@pytest.mark.parametrize(("ir_version", "opset", "words"), [(99, 18, "IR version 99"), (10, 99, "opset 99")])
-def test_unknown_versions_run_with_a_warning(check, ir_version, opset, words):
+def test_an_unknown_ir_version_runs_and_an_unknown_opset_is_refused(check):
     known, model = (one_node("ReduceMean", 18, np.array([2, 3])) for _ in range(2))
-    model.ir_version, model.opset_import[0].version = ir_version, opset
-    with pytest.warns(ingot.IngotWarning, match=words):
+    model.ir_version = 99
+    check(model, {"x": X}, oracle=known)
+    model.opset_import[0].version = 99
+    with pytest.raises(ingot.UnsupportedError, match=r"opset 99 is newer.*opset_version=\d+ or less"):
         check(model, {"x": X}, oracle=known)
 
 
