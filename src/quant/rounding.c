@@ -92,6 +92,7 @@ static void round_layer(LayerRounding *r, float input_scale) {
     for (int64_t group = 0; group < layer->groups; group++)
         for (r->first = 0; r->first < layer->columns; r->first += r->count) {
             r->count = min64(layer->moments.block, layer->columns - r->first);
+            if (cancelled_after((rows + r->count) * r->count * r->count)) return;
             factor_block(r, group);
             for (int64_t row = group * rows; row < (group + 1) * rows; row++)
                 round_row(r, row);
@@ -137,7 +138,7 @@ static Status allocate(QuantLayer *layer) {
     return INGOT_OK;
 }
 
-/* A few layers at a time, so that progress shows and the build can be cancelled. */
+/* A few layers at a time, so that progress shows. */
 Status round_weights(const Network *network, Pool *pool) {
     FOR_EACH_LAYER (layer, network)
         if (layer->moments.sums) TRY(allocate(layer));
@@ -149,6 +150,7 @@ Status round_weights(const Network *network, Pool *pool) {
         RoundingBatch batch = {network, network->layers.items + done, each};
         pool_run(pool, round_task, &batch, min64(at_once, total - done));
         pool_rest(pool);
+        TRY(check_abandoned());
     }
     return INGOT_OK;
 }

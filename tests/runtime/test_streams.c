@@ -368,6 +368,69 @@ static void closing_can_cancel_all_but_what_runs(void **state) {
     ingot_engine_release(hold.engine);
 }
 
+static void cancel_the_middle_one(Hold *hold) {
+    for (int i = 0; i < 3; i++)
+        hold->futures[i] = submit(hold->engine, i);
+    ingot_future_cancel(hold->futures[1]);
+    ingot_result *result;
+    assert_fails(ingot_future_take(hold->futures[1], &result), INGOT_CANCELLED, "cancelled");
+}
+
+static void one_call_can_be_cancelled(void **state) {
+    (void)state;
+    Hold hold = {START(.threads = 1, .queue_size = 3), 1, cancel_the_middle_one};
+    while_holding(&hold);
+    assert_answers(hold.futures[0], 0);
+    assert_answers(hold.futures[2], 2);
+    ingot_engine_release(hold.engine);
+}
+
+/* Whether it waits, runs in a batch or has ended by then. */
+static void cancelling_a_call_never_harms_the_others(void **state) {
+    (void)state;
+    Engine *engine = START(.threads = 4, .streams = 2, .max_batch = MAX_BATCH);
+    uint64_t seed = 1;
+    for (int round = 0; round < 500; round++) {
+        ingot_future *futures[2 * MAX_BATCH];
+        int count = COUNT_OF(futures), unwanted = (int)(random_next(&seed) % COUNT_OF(futures));
+        for (int i = 0; i < count; i++)
+            futures[i] = submit(engine, i);
+        ingot_future_cancel(futures[unwanted]);
+        for (int i = 0; i < count; i++) {
+            ingot_result *result;
+            Status status = ingot_future_take(futures[i], &result);
+            assert_true(status == INGOT_OK ? answers(result, i) : status == INGOT_CANCELLED && i == unwanted);
+        }
+    }
+    ingot_engine_release(engine);
+}
+
+static int always(void *context) {
+    (void)context;
+    return 1;
+}
+
+static void *wait_and_give_up(void *argument) {
+    ingot_set_cancel_callback(always, NULL);
+    return run_blocking(argument);
+}
+
+static void let_a_caller_give_up(Hold *hold) {
+    assert_int_equal(pthread_create(&hold->thread, NULL, wait_and_give_up, hold), 0);
+    pthread_join(hold->thread, NULL);
+}
+
+static void a_cancel_callback_ends_a_wait_without_a_leak(void **state) {
+    (void)state;
+    size_t before = memory_in_use();
+    Hold hold = {START(.threads = 1), 1, let_a_caller_give_up};
+    while_holding(&hold);
+    assert_int_equal(hold.status, INGOT_CANCELLED);
+    assert_answers(submit(hold.engine, 0), 0);
+    ingot_engine_release(hold.engine);
+    assert_int_equal(memory_in_use(), before);
+}
+
 static void count_answer(void *context, Status status, ingot_result *result) {
     ((Caller *)context)->right += answers(result, 0) && status == INGOT_OK;
 }
@@ -511,6 +574,9 @@ int main(void) {
         cmocka_unit_test(a_full_queue_can_drop_the_oldest),
         cmocka_unit_test(a_full_queue_can_block),
         cmocka_unit_test(closing_can_cancel_all_but_what_runs),
+        cmocka_unit_test(one_call_can_be_cancelled),
+        cmocka_unit_test(cancelling_a_call_never_harms_the_others),
+        cmocka_unit_test(a_cancel_callback_ends_a_wait_without_a_leak),
         cmocka_unit_test(a_callback_may_call_submit_close_and_release),
         cmocka_unit_test(a_full_batch_does_not_wait_and_closing_sends_off_the_rest),
         cmocka_unit_test(a_lone_call_leaves_at_its_deadline),

@@ -15,6 +15,15 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
     return error;
 }
 
+static struct timespec as_timespec(double time_ms) {
+    return (struct timespec){(time_t)(time_ms / 1e3), (long)(fmod(time_ms, 1e3) * 1e6)};
+}
+
+int thread_join_within(pthread_t thread, double timeout_ms) {
+    struct timespec deadline = as_timespec(clock_read_ms(CLOCK_REALTIME) + timeout_ms);
+    return pthread_timedjoin_np(thread, NULL, &deadline);
+}
+
 void condition_init(pthread_cond_t *condition) {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
@@ -24,8 +33,8 @@ void condition_init(pthread_cond_t *condition) {
 }
 
 void condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, double deadline_ms) {
-    double bounded_ms = fmin(deadline_ms, 1e12); /* thirty years of uptime fit any time_t */
-    struct timespec deadline = {(time_t)(bounded_ms / 1e3), (long)(fmod(bounded_ms, 1e3) * 1e6)};
+    struct timespec deadline =
+        as_timespec(fmin(deadline_ms, 1e12)); /* thirty years of uptime fit any time_t */
     pthread_cond_timedwait(condition, lock, &deadline);
 }
 

@@ -214,7 +214,7 @@ static Status call_aside(Dispatcher *d, InferenceJob *job, ingot_result **result
 Status dispatcher_call(Dispatcher *dispatcher, InferenceJob *job, ingot_result **result) {
     const Dispatcher *outer = blocked_on;
     if (outer == dispatcher) return call_aside(dispatcher, job, result);
-    blocked_on = dispatcher;
+    if (!job->observer) blocked_on = dispatcher; /* an observer is ours, and its calls take their turn */
     Status status = call_in_turn(dispatcher, job, result);
     blocked_on = outer;
     count_finished(dispatcher);

@@ -1,5 +1,6 @@
 #include "tools/bench/load_generator.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -113,6 +114,17 @@ static void *run_caller(void *context) {
 
 /* ---- All threads ---- */
 
+/* Only this thread sees a cancellation, so it ends the others' calls. */
+static void join_caller(const Caller *caller) {
+    LoadGenerator *generator = caller->generator;
+    for (int error = ETIMEDOUT; error == ETIMEDOUT;) {
+        Status status = check_cancelled();
+        note_failure(generator, status);
+        if (status != INGOT_OK) ingot_engine_close(generator->engine, INGOT_CLOSE_ABORT);
+        error = thread_join_within(caller->thread, CANCEL_POLL_PERIOD_MS);
+    }
+}
+
 static Status run_all(Caller *callers, int count, LoadGenerator *generator) {
     int started = 1, error = 0;
     for (int i = 0; i < count; i++)
@@ -125,7 +137,7 @@ static Status run_all(Caller *callers, int count, LoadGenerator *generator) {
                      FAIL(INGOT_IO_ERROR, "cannot start a thread for each stream: %s", strerror(error)));
     run_caller(&callers[0]);
     for (int i = 1; i < started; i++)
-        pthread_join(callers[i].thread, NULL);
+        join_caller(&callers[i]);
     return generator->failed ? FAIL(generator->status, "%s", generator->message) : INGOT_OK;
 }
 
