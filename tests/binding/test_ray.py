@@ -7,6 +7,7 @@ from PIL import Image
 
 import ingot
 from tests.support import save_model
+from tests.support.images import as_pillow_shows, picture
 from tests.support.ray_cluster import local_ray
 
 ray = pytest.importorskip("ray")
@@ -69,3 +70,24 @@ def test_paths_in_and_raw_outputs_out(model, images, tmp_path):
     assert sorted(row["file"] for row in rows) == images
     for row in rows:
         np.testing.assert_array_equal(row["head"], engine.predict(row["file"]).outputs["head"])
+
+
+@pytest.mark.slow
+def test_palettes_inks_transparency_and_turns_survive(model, tmp_path):
+    exif = Image.Exif()
+    exif[274] = 6
+    (tmp_path / "rare").mkdir()
+    for name, mode in {"p.png": "P", "c.jpg": "CMYK", "a.png": "RGBA", "g.png": "L"}.items():
+        picture(mode).save(tmp_path / "rare" / name)
+    picture().save(tmp_path / "rare/turned.jpg", exif=exif)
+    engine, folder = ingot.load(model, resize="letterbox", scale=255), str(tmp_path / "rare")
+    for column, reader in {"image": ray.data.read_images, "bytes": ray.data.read_binary_files}.items():
+        dataset = reader(folder, include_paths=True, override_num_blocks=1)
+        rows = predict(engine, dataset, column=column, actors=1).take_all()
+        assert len(rows) == 5
+        for row in rows:
+            np.testing.assert_array_equal(
+                row["head"], engine.predict(as_pillow_shows(row["path"])).outputs["head"]
+            )
+    with pytest.raises(Exception, match=r"CMYK.*include_paths=True"):
+        predict(engine, ray.data.read_images(folder, override_num_blocks=1), actors=1).take_all()

@@ -1,7 +1,9 @@
 """Image files against Pillow."""
 
 import functools
+import shutil
 import struct
+import subprocess
 import zlib
 
 import numpy as np
@@ -18,7 +20,7 @@ def skip_if_not_built(kind):
         pytest.skip(f"this build does not read {kind}")
 
 
-@pytest.mark.filterwarnings("ignore:Palette images with Transparency")
+@pytest.mark.filterwarnings("ignore:.*only the first")
 @pytest.mark.parametrize(("kind", "mode", "options"), KINDS)
 def test_each_kind_is_known_by_its_content(tmp_path, kind, mode, options):
     skip_if_not_built(kind)
@@ -40,7 +42,6 @@ def test_exif_orientation(tmp_path, kind, orientation):
     np.testing.assert_array_equal(read(tmp_path / "turned"), ImageOps.exif_transpose(expected))
 
 
-@pytest.mark.filterwarnings("ignore:Palette images with Transparency")
 def test_the_shared_images(data):
     paths = [path for path in (data / "images").rglob("*.*") if path.is_file()]
     assert len(paths) > 40
@@ -112,6 +113,40 @@ def test_a_file_cut_short_is_named_and_nothing_is_printed(tmp_path, capfd, kind,
         with pytest.raises(ingot.IngotError, match=r"cut\.img"):
             read(path)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_and_nothing_else(tmp_path, options):
+    whole, path = encoded("JPEG", **options), tmp_path / "a.jpg"
+    path.write_bytes(whole)
+    expected = as_pillow_shows(path)
+    for missing in (1, 2):
+        path.write_bytes(whole[:-missing])
+        np.testing.assert_array_equal(read(path), expected)
+    for size in range(3, len(whole) - 2):
+        path.write_bytes(whole[:size])
+        with pytest.raises(ingot.FileFormatError, match="cut short"):
+            read(path)
+
+
+@pytest.mark.parametrize("options", ["-c:v pam", "-c:v dpx", "-c:v jpegls", "-c:v ljpeg -pix_fmt bgr24"])
+def test_stills_that_only_ffmpeg_has(tmp_path, options):
+    if not shutil.which("ffmpeg"):
+        pytest.skip("the ffmpeg program is not installed")
+    line = f"ffmpeg -v error -i - {options} -f image2 still"
+    subprocess.run(line.split(), input=encoded("PNG"), cwd=tmp_path, check=True)
+    np.testing.assert_array_equal(read(tmp_path / "still"), picture())
+
+
+def test_a_png_may_lack_its_end_chunk(tmp_path):
+    (tmp_path / "a.png").write_bytes(encoded("PNG")[:-12])
+    np.testing.assert_array_equal(read(tmp_path / "a.png"), picture())
+
+
+def test_the_preview_in_a_raw_file_is_not_taken_for_the_picture(tmp_path):
+    (tmp_path / "a.dng").write_bytes(encoded("TIFF", tiffinfo={254: 1}))
+    with pytest.raises(ingot.UnsupportedError, match="only a preview"):
+        read(tmp_path / "a.dng")
 
 
 def test_damage_inside_the_pixels_is_an_error(tmp_path):

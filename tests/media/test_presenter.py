@@ -11,9 +11,8 @@ from onnx.helper import make_node
 
 import ingot
 from tests.support import save_model
+from tests.support.video_signals import BT601, BT709, BT2020, hlg, in_nits, pq, to_yuv
 
-BT601, BT709, BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)  # red's and blue's shares of luma
-BT709_TO_BT2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
 GREEN = np.array([64, 176, 96])
 
 
@@ -25,21 +24,17 @@ def _needs_ffmpeg():
         pytest.skip("the ffmpeg program is not installed")
 
 
-def to_yuv(rgb, shares, bits=8):
-    """From 0-1 to planes in the limited range."""
-    red, green, blue = np.moveaxis(rgb, -1, 0)
-    luma = shares[0] * red + (1 - sum(shares)) * green + shares[1] * blue
-    u, v = (blue - luma) / (2 - 2 * shares[1]), (red - luma) / (2 - 2 * shares[0])
-    planes = [16 + 219 * luma, 128 + 224 * u[::2, ::2], 128 + 224 * v[::2, ::2]]
-    samples = np.concatenate([plane.ravel() for plane in planes]) * 2 ** (bits - 8)
-    return samples.round().astype("u1" if bits == 8 else "<u2").tobytes()
+def planes(rgb, shares, bits):
+    luma, u, v = np.moveaxis(to_yuv(rgb, shares, bits).round(), -1, 0)
+    samples = np.concatenate([luma, u[::2, ::2], v[::2, ::2]], axis=None)
+    return samples.astype("u1" if bits == 8 else "<u2").tobytes()
 
 
 def encode(path, frames, options="", shares=BT601, bits=8):
     height, width = frames[0].shape[:2]
     form = "yuv420p" if bits == 8 else "yuv420p10le"
     line = f"ffmpeg -v error -f rawvideo -pix_fmt {form} -s {width}x{height} -i - -c:v ffv1 {options}"
-    data = b"".join(to_yuv(frame, shares, bits) for frame in frames)
+    data = b"".join(planes(frame, shares, bits) for frame in frames)
     subprocess.run([*line.split(), path], input=data, check=True)
     return path
 
@@ -99,22 +94,6 @@ def test_pixels_that_are_not_square(seen, tmp_path, options, width):
     size, frames = seen(encode(tmp_path / "v.mkv", [ramp(64)], options), (48, width))
     assert size == (48, width)
     assert abs(frames - 255 * ramp(width)).max() <= 3
-
-
-def pq(nits):
-    power = (nits / 10000) ** (2610 / 16384)
-    return ((3424 / 4096 + 2413 / 128 * power) / (1 + 2392 / 128 * power)) ** (2523 / 32)
-
-
-def hlg(nits):
-    """For a screen of 1,000 nits."""
-    scene = (nits / 1000) ** (1 / 1.2)
-    high = 0.17883277 * np.log(np.maximum(12 * scene - 0.28466892, 1e-9)) + 0.55991073
-    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), high)
-
-
-def in_nits(colour):
-    return BT709_TO_BT2020 @ (np.asarray(colour) / 255) ** 2.4 * 203
 
 
 CURVES = {"smpte2084": pq, "arib-std-b67": hlg, "bt2020-10": lambda nits: (nits / 203) ** (1 / 2.4)}

@@ -222,8 +222,10 @@ static bool is_targa(const uint8_t *bytes, size_t size) {
 static enum AVCodecID still_codec(const uint8_t *bytes, size_t size) {
     const char *format = ffmpeg_probe(bytes, size), *suffix = strstr(format, "_pipe");
     if (!*format && is_targa(bytes, size)) return AV_CODEC_ID_TARGA;
+    if (size > 3 && !memcmp(bytes, "P7\n", 3)) return AV_CODEC_ID_PAM; /* which its probe misses */
     if (!suffix || !strcmp(format, "svg_pipe")) return AV_CODEC_ID_NONE;
     if (!strcmp(format, "j2k_pipe")) return AV_CODEC_ID_JPEG2000;
+    if (!strcmp(format, "jpeg_pipe")) return AV_CODEC_ID_MJPEG;
     char name[32];
     snprintf(name, sizeof name, "%.*s", (int)(suffix - format), format);
     const AVCodecDescriptor *codec = ffmpeg.avcodec_descriptor_get_by_name(name);
@@ -238,6 +240,10 @@ static Status read_other(const uint8_t *bytes, size_t size, Raster *raster) {
     TRY(ffmpeg_load());
     enum AVCodecID id = still_codec(bytes, size);
     if (id == AV_CODEC_ID_NONE) return FAIL(INGOT_BAD_FILE, "it is cut short or damaged");
+    static const uint8_t qoi_end[8] = {[7] = 1}; /* which FFmpeg does not look for */
+    if (size >= sizeof qoi_end && !memcmp(bytes, "qoif", 4) &&
+        memcmp(bytes + size - sizeof qoi_end, qoi_end, sizeof qoi_end) != 0)
+        return FAIL(INGOT_BAD_FILE, "it is cut short");
     SCOPED(decoder_free) StillDecoder decoder = {0};
     TRY(decoder_open(&decoder, id, bytes, size, 0));
     TRY(decode(&decoder));
@@ -246,6 +252,9 @@ static Status read_other(const uint8_t *bytes, size_t size, Raster *raster) {
     if (raster->type == INGOT_UINT16 && raster->levels.white == 0 && bits > 0 && bits < 16)
         raster->levels.white = UINT16_MAX; /* the decoder has stretched them */
     if (id == AV_CODEC_ID_EXR) raster->levels.white = 1;
+    /* PFM's rows start at the bottom, which FFmpeg heeds only from version 6. */
+    if (LIBAVCODEC_VERSION_MAJOR < 60 && *bytes == 'P' && type_is_float(raster->type))
+        raster->orientation = 4;
     return INGOT_OK;
 }
 

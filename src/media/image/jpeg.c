@@ -121,7 +121,10 @@ static Status read_jpeg(const uint8_t *bytes, size_t size, Raster *raster) {
     Status status = try_decompress(&reader, bytes, size, raster);
     jpeg_destroy_decompress(&reader.codec);
     free(reader.profile);
-    return status;
+    /* FFmpeg has what libjpeg lacks: lossless coding, and samples of 12 bits. */
+    int code = reader.errors.manager.msg_code;
+    bool is_rare = status != INGOT_OK && (code == JERR_SOF_UNSUPPORTED || code == JERR_BAD_PRECISION);
+    return is_rare && ffmpeg_knows_still(bytes, size) ? ffmpeg_codec.read(bytes, size, raster) : status;
 }
 
 /* ---- Writing ---- */

@@ -14,7 +14,7 @@
 #include "base/hash.h"
 
 enum {
-    NEAR_LEVELS = 24 /* on the probes, Display P3 is 12 from sRGB, a gamma of 1.8 is 19, and ProPhoto is 60 */
+    NEAR_LEVELS = 32 /* on the probes, Display P3 is 11 from sRGB, Adobe RGB 21, and ProPhoto 45 */
 };
 
 static void close_profile(cmsHPROFILE *profile) {
@@ -52,13 +52,15 @@ static bool is_near_srgb(const Raster *raster) {
     return true;
 }
 
-/* The files of a folder mostly share one profile, so the last that could be left is remembered. */
+/* Judging a profile takes as long as decoding a small JPEG. A folder has only a few, so the hashes of those
+ * that could be left are remembered. */
 static bool can_be_left(const Raster *raster) {
-    static _Thread_local uint64_t last_left;
+    static _Atomic uint64_t left[256];
     if (raster->colors == RASTER_CMYK) return false;
     uint64_t hash = hash_bytes(blob_data(raster->profile), blob_size(raster->profile), raster->colors);
-    if (hash != last_left && !is_near_srgb(raster)) return false;
-    last_left = hash;
+    _Atomic uint64_t *slot = &left[hash % COUNT_OF(left)];
+    if (*slot != hash && !is_near_srgb(raster)) return false;
+    *slot = hash;
     return true;
 }
 
