@@ -105,7 +105,7 @@ def coco_labels(folder: Path, count: int) -> Arguments:
     return [
         "eval",
         model,
-        "--task=detect",
+        "--head=yolov8",
         "--scale=255",
         "--names",
         folder / "names.txt",

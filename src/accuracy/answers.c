@@ -171,7 +171,12 @@ Estimate answers_drift_points(const Answers *answers) {
 static Status decode_and_add(Answers *answers, DecodeJob job, bool for_drift, const Tensor *expected) {
     ingot_task task = job.decoder->task;
     SCOPED(decoded_free) Decoded got = {0}, wanted = {0};
-    TRY(decode(&job, &got));
+    Status status = decode(&job, &got);
+    /* Objects that cannot be read, such as one of a class that there is not, are objects that are missed. */
+    if (status == INGOT_BAD_INPUT && task != INGOT_TASK_CLASSIFY && task != INGOT_TASK_SEMANTIC)
+        got.predictions.count = 0;
+    else
+        TRY(status);
     job.outputs = expected;
     TRY(decode(&job, &wanted));
     if (for_drift && task == INGOT_TASK_CLASSIFY) return add_class_drift(answers, &got, &wanted);

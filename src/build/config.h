@@ -2,9 +2,11 @@
  * A pointer is NULL, and a list is empty, where the option is not given. */
 #pragma once
 
+#include "base/numbers.h"
 #include "data/class_names.h"
 #include "edit/edits.h"
 #include "quant/config.h"
+#include "vision/decode/head.h"
 
 #define DEFAULT_EFFORT 2
 
@@ -39,6 +41,9 @@ typedef struct BuildConfig {
 
     const ingot_task *task;
     const ClassNameSource *names;
+    const char *head; /* for head_parse, which may need the model */
+    ScoreKind scores;
+    Numbers keypoint_shape;
 
     const char *device;
     const Precision *precision;

@@ -3,7 +3,7 @@
 #include "base/report.h"
 #include "build/front.h"
 #include "build/shapes.h"
-#include "passes/specialize.h"
+#include "runtime/file/engine_decoder.h"
 #include "vision/ultralytics.h"
 
 static Status copy_names(const Names *given, Region *region, Names *copy) {
@@ -27,24 +27,6 @@ static Status find_names(const ClassNameSource *given, const UltralyticsFacts *f
     return INGOT_OK;
 }
 
-/* The outputs' types and shapes for the opt shapes or, where they depend on data, as they are declared. */
-static Status find_outputs(EngineDef *def, Tensor **outputs) {
-    const Graph *model = def->model;
-    Tensor *inputs = REGION_NEW(&def->region, Tensor, model->inputs.count);
-    TRY_ALLOC(inputs && (*outputs = REGION_NEW(&def->region, Tensor, model->outputs.count)));
-    for (size_t i = 0; i < model->inputs.count; i++)
-        inputs[i] = (Tensor){model->inputs.items[i]->tensor.type, def->inputs[i].opt};
-    SCOPED_POINTER(graph_destroy) Graph *segment = NULL, *rest = NULL;
-    if (!graph_has_dynamic_nodes(model)) TRY(specialize(model, inputs, &segment, &rest));
-    for (size_t i = 0; i < model->outputs.count; i++) {
-        const GraphOutput *declared = &model->outputs.items[i];
-        (*outputs)[i] = segment && !rest ? segment->outputs.items[i].value->tensor
-                                         : (Tensor){declared->type, declared->shape};
-        (*outputs)[i].data = NULL;
-    }
-    return INGOT_OK;
-}
-
 static Status choose_head(const InputConfigs *configs, EngineDef *def, int guessed) {
     int64_t height = 0, width = 0; /* of the first image input */
     for (size_t i = def->model->inputs.count; i-- > 0;) {
@@ -57,9 +39,7 @@ static Status choose_head(const InputConfigs *configs, EngineDef *def, int guess
         height = spec->opt.dims[axes.height];
         width = spec->opt.dims[axes.width];
     }
-    Tensor *outputs = NULL;
-    TRY(shapes_explain(def, guessed, find_outputs(def, &outputs)));
-    return decoder_choose_head(&def->decoder, outputs, def->model->outputs.count, height, width);
+    return shapes_explain(def, guessed, engine_def_identify_decoder(def, height, width));
 }
 
 /* Whether the outputs fit a head with so many classes. It leaves the decoder as it was. */
@@ -92,26 +72,46 @@ static Status choose_names(const BuildConfig *config, const UltralyticsFacts *fa
     return INGOT_OK;
 }
 
+/* A head implies its task, or for objects the commonest. */
+static ingot_task task_of(const BuildConfig *config, const UltralyticsFacts *facts, const Head *head) {
+    if (config->task) return *config->task;
+    if (head->kind == HEAD_SCORES) return INGOT_TASK_CLASSIFY;
+    if (head->kind == HEAD_PIXELS) return INGOT_TASK_SEMANTIC;
+    return head->kind == HEAD_AUTO || facts->task != INGOT_TASK_NONE ? facts->task : INGOT_TASK_DETECT;
+}
+
+static Status take_options(const BuildConfig *config, const UltralyticsFacts *facts, const Graph *model,
+                           Decoder *decoder) {
+    *decoder = (Decoder){.scores = config->scores};
+    if (config->head) TRY_IN(head_parse(config->head, model, &decoder->head), "--head %s", config->head);
+    decoder->task = task_of(config, facts, &decoder->head);
+    if (decoder->task == INGOT_TASK_NONE && !config->task && (config->names || config->scores))
+        return FAIL(INGOT_BAD_OPTION, "%s needs --task, since the model does not say what it returns",
+                    config->names ? "--names" : "--scores");
+    const Numbers *keypoints = &config->keypoint_shape;
+    if (keypoints->count == 0 || (decoder->task == INGOT_TASK_NONE && config->task)) return INGOT_OK;
+    if (decoder->task != INGOT_TASK_POSE) return FAIL(INGOT_BAD_OPTION, "--kpt-shape needs --task pose");
+    decoder->keypoint_count = (int)keypoints->items[0];
+    decoder->keypoint_size = keypoints->count == 2 ? (int)keypoints->items[1] : 0;
+    if (decoder->keypoint_size == 2 || decoder->keypoint_size == 3) return INGOT_OK;
+    return FAIL(INGOT_BAD_OPTION,
+                "--kpt-shape takes a number of keypoints and then 2, or 3 if each has a score");
+}
+
 Status decoder_choose(const BuildConfig *config, EngineDef *def, int guessed) {
     UltralyticsFacts facts = ultralytics_facts(def->model);
-    ingot_task task = config->task ? *config->task : facts.task;
-    if (task == INGOT_TASK_NONE && config->names && !config->task)
-        return FAIL(INGOT_BAD_OPTION, "--names needs --task, since the model does not say what it returns");
-    if (task == INGOT_TASK_NONE) return INGOT_OK;
+    Decoder stated;
+    TRY(take_options(config, &facts, def->model, &stated));
+    if (stated.task == INGOT_TASK_NONE) return INGOT_OK;
 
-    Decoder *decoder = &def->decoder;
-    *decoder =
-        (Decoder){.task = task,
-                  .head = facts.end_to_end && task != INGOT_TASK_CLASSIFY ? HEAD_END_TO_END : HEAD_AUTO,
-                  .keypoint_count = facts.keypoint_count,
-                  .keypoint_size = facts.keypoint_size};
+    def->decoder = stated;
     TRY(choose_names(config, &facts, def, guessed));
-    Status status = facts.is_detr ? FAIL(INGOT_UNSUPPORTED, "RT-DETR's boxes have no decoder")
-                                  : choose_head(&config->inputs, def, guessed);
-    if (status == INGOT_OK || status_is_fatal(status) || config->task || config->names) return status;
+    Status status = choose_head(&config->inputs, def, guessed);
+    bool was_asked_for = config->task || config->names || config->head || config->scores;
+    if (status == INGOT_OK || status_is_fatal(status) || was_asked_for) return status;
     /* A model that was edited after its export keeps metadata that no longer fits. */
-    if (status == INGOT_BAD_OPTION || facts.is_detr)
+    if (status == INGOT_BAD_OPTION)
         report_warning("the outputs will not be decoded: %s", ingot_error_message());
-    *decoder = (Decoder){0};
+    def->decoder = (Decoder){0};
     return INGOT_OK;
 }

@@ -3,6 +3,7 @@
 
 #include "base/os/clock.h"
 #include "runtime/io/result.h"
+#include "vision/decode/fit.h"
 #include "vision/frame.h"
 
 /* What decoding needs to know of a model. */
@@ -141,7 +142,7 @@ ingot_status ingot_decode(const char *model, const ingot_tensor *outputs,
     for (size_t i = 0; i < output_count; i++)
         TRY_IN(check_output(&outputs[i], job.quantization ? &job.quantization[i] : NULL), "output %zu", i);
     job.placement = place_in_input(&description, (FrameSize){frame_height, frame_width});
-    TRY(decoder_fit(&description.decoder, &job));
+    TRY(decoder_fit_without_graph(&description.decoder, &job));
     TRY(decode_resolve_options(job.decoder, options, &job.options));
     SCOPED_POINTER(ingot_result_free) ingot_result *made = NULL;
     TRY(result_create(NULL, 0, &made));

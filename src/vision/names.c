@@ -9,4 +9,3 @@ NAME_TABLE(rounding_names, "nearest", "down", "up");
 NAME_TABLE(interpolation_names, "bilinear", "antialias", "bicubic", "nearest", "nearest-exact");
 NAME_TABLE(pad_align_names, "center", "top-left");
 NAME_TABLE(task_names, "none", "classify", "detect", "segment", "pose", "obb", "semantic");
-NAME_TABLE(head_names, "auto", "scores", "yolov8", "yolov5", "yolox", "end-to-end", "yolov8-raw", "pixels");

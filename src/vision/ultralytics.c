@@ -43,6 +43,7 @@ UltralyticsFacts ultralytics_facts(const Graph *model) {
     read_pair(model, "stride", &facts.stride, &facts.stride);
     read_pair(model, "kpt_shape", &facts.keypoint_count, &facts.keypoint_size);
     facts.end_to_end = entry_has(model, "end2end", "true") || entry_has(model, "args", "'nms': True");
+    facts.states_end_to_end = graph_metadata(model, "end2end");
     facts.is_detr = graph_metadata(model, "head")
                         ? entry_has(model, "head", "detr")
                         : entry_has(model, "description", "Ultralytics rtdetr") ||

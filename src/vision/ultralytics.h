@@ -11,8 +11,8 @@ typedef struct UltralyticsFacts {
     const char *names; /* a Python literal; may be NULL */
     int height, width, stride;
     int keypoint_count, keypoint_size;
-    bool end_to_end;
-    bool is_detr; /* stretches its input, and has a head of its own */
+    bool end_to_end, states_end_to_end; /* older exports do not say either way */
+    bool is_detr;                       /* stretches its input, and has a head of its own */
 } UltralyticsFacts;
 
 /* The text belongs to the model. */

@@ -236,7 +236,7 @@ class Scene:
         model = save_model(folder / "m.onnx", nodes, {"x": [1, 3, 32, 32]}, ["y"], weights)
         self.engine, self.images = folder / "m.ingot", folder / "images"
         ingot.build(
-            model, self.engine, task="detect", resize="stretch", mean=0.5, std=0.15, names=NAMES[:3], effort=0
+            model, self.engine, head="yolov8", resize="stretch", mean=0.5, std=0.15, names=NAMES[:3], effort=0
         )
         rng = np.random.default_rng(1)
         self.images.mkdir()

@@ -315,7 +315,7 @@ def test_wrong_scores_are_not_hidden_by_boxes(command, tmp_path):
     model = save_model(tmp_path / "m.onnx", nodes, {"x": [1, 3, 640, 640]}, ["y"], {"head": head})
     Image.new("RGB", (64, 64)).save(tmp_path / "black.png")
     line = [
-        build(model, task="detect", resize="letterbox", scale=255, names=["a", "b"]),
+        build(model, head="yolov8", resize="letterbox", scale=255, names=["a", "b"]),
         model,
         "--data",
         tmp_path / "black.png",

@@ -70,7 +70,7 @@ def detector(tmp_path):
     ingot.build(
         model,
         tmp_path / "yolo.ingot",
-        task="detect",
+        head="yolov8",
         names=tmp_path / "names.txt",
         resize="letterbox",
         scale=255,

@@ -13,6 +13,7 @@ import onnx
 
 import ingot
 from tests.support import onnx_runtime, random_array
+from tests.support.detectors import constant_model
 from tests.support.int8 import Net
 from tests.support.vendors import as_tensor, install_qairt
 
@@ -93,11 +94,26 @@ def colour_classifier(path):
     net.save(path, {"x": ["batch", 3, 224, 224]})
 
 
-def fixed_answers(path, *outputs, size=16):
-    """Gives these for any picture."""
-    net = Net()
-    nothing = net.add("Mul", net.add("ReduceMean", "x", keepdims=0), np.float32(0))
-    net.save(path, {"x": [1, 3, size, size]}, [net.add("Add", np.float32(y), nothing) for y in outputs])
+def fixed_answers(path, *outputs, size=16, **metadata):
+    """Gives these for any picture, with as much metadata as tells an Ultralytics export's head."""
+    stock = {"author": "Ultralytics", "task": path.stem, **metadata} if metadata else None
+    constant_model(path, *map(np.float32, outputs), size=(size, size), metadata=stock)
+
+
+def yolox(path):
+    """With the three layers and the table of an export that leaves out the last step. It sees one car."""
+    net, levels = Net(), []
+    for stride in STRIDES:
+        cells = net.add("AveragePool", "x", kernel_shape=[stride] * 2, strides=[stride] * 2)
+        sure = 9 if stride == 32 else -9
+        box, objectness, scores = (
+            net.add("Conv", cells, np.zeros((len(bias), 3, 1, 1), np.float32), np.float32(bias))
+            for bias in ([0.5, 0.5, 0, 0], [sure], [-9, 9, -9])
+        )
+        level = net.add("Concat", box, net.add("Sigmoid", objectness), net.add("Sigmoid", scores), axis=1)
+        levels.append(net.add("Reshape", level, np.int64([1, 8, -1])))
+    net.add("Transpose", net.add("Concat", *levels, axis=2), perm=[0, 2, 1], output="y")
+    net.save(path, {"x": [1, 3, 32, 32]})
 
 
 def birds_eye(path, quantized=False):
@@ -133,15 +149,12 @@ def write_models():
         birds_eye(Path(f"{name}.onnx"), quantized="qdq" in name)
     pair(Path("model.onnx"), "image", "mask")
 
-    yolox = np.zeros((1, 84, 5 + len(NAMES)))
-    yolox[0, 0] = [0.5, 0.5, 0, 0, 1, 0, 1, 0]
-    fixed_answers(Path("yolox_nano.onnx"), yolox, size=64)
+    yolox(Path("yolox_nano.onnx"))
     row = [2, 2, 12, 12, 0.9, 0]  # of an end-to-end head
-    fixed_answers(Path("obb.onnx"), [[[*row, 1]] * 30])
-    fixed_answers(
-        Path("pose.onnx"), np.tile([7, 7, 10, 10, 0.9, *[1] * 51], (1, 84, 1)).transpose(0, 2, 1), size=64
-    )
-    fixed_answers(Path("segment.onnx"), [[row + [1] * 8] * 30], np.ones((1, 8, 4, 4)))
+    fixed_answers(Path("obb.onnx"), [[[*row, 1]] * 30], end2end=True)
+    pose = np.tile([7, 7, 10, 10, 0.9, *[1] * 51], (1, 84, 1)).transpose(0, 2, 1)
+    fixed_answers(Path("pose.onnx"), pose, size=64, end2end=False, kpt_shape=[17, 3])
+    fixed_answers(Path("segment.onnx"), [[row + [1] * 8] * 30], np.ones((1, 8, 4, 4)), end2end=True)
     fixed_answers(Path("semantic.onnx"), random_array(1, 3, 16, 16))
 
     inputs = [{"name": "img", "shape": [6, 3, 256, 704]}, {"name": "grid", "shape": [6, 64, 64, 2]}]

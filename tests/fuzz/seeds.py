@@ -212,6 +212,7 @@ def texts():
 def decodings():
     levels = [[1, channels, size, size] for size in (4, 2, 1) for channels in (64, 2)]
     detectors = {"yolov5": [[1, 63, 7]], "yolox": [[1, 21, 7]], "end-to-end": [[1, 5, 6]], None: levels}
+    detectors["rows:image,x1n,y1n,wn,hn/score,_/class,nms"] = [[5, 5], [1, 5, 2], [5]]
     cases = [({"task": task}, shapes) for task, shapes in HEADS.items()]
     cases += [({"task": "detect", "head": head, "stride": 32}, shapes) for head, shapes in detectors.items()]
     for settings, shapes in cases:

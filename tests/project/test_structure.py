@@ -22,7 +22,7 @@ ops
 onnx
 vision
 vision/decode vision/preprocess
-vision/preprocess/kernels
+vision/identify vision/preprocess/kernels
 passes/rewrite
 passes/canonical passes/fuse passes/int8
 passes

@@ -131,5 +131,7 @@ def test_drift_is_the_squared_lack_of_overlap(command, names, tmp_path, task, ex
     device = dict(onnx_runtime(model)({"x": x}))
     device["y"][0, list(changed), 0] = list(changed.values())
     data = ["--data", save(tmp_path / "x.npy", x), "--outputs", save(tmp_path / "device.npz", device)]
-    found = json.loads(command("verify", model, "--task", task, *names, *data, "--json", status=3).stdout)
+    found = json.loads(
+        command("verify", model, "--task", task, "--head=yolov8", *names, *data, "--json", status=3).stdout
+    )
     assert found["agreement"]["drift_points"] == pytest.approx(100 * lack**2, rel=0.01)

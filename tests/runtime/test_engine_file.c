@@ -39,7 +39,8 @@ static EngineDef *sample_engine_def(int64_t width) {
     *def->inputs = (InputSpec){
         {4, {1, 3, 2, width}}, {4, {4, 3, 2, width}}, {4, {NO_MAXIMUM, 3, 2, width}}, true, recipe_default()};
     def->inputs->recipe.mean[1] = 0.456f;
-    def->decoder = (Decoder){INGOT_TASK_CLASSIFY, HEAD_SCORES, 2, .names = names, .name_count = 2};
+    def->decoder =
+        (Decoder){INGOT_TASK_CLASSIFY, {HEAD_SCORES}, SCORES_LOGITS, 2, .names = names, .name_count = 2};
     def->policy = (TacticPolicy){"-winograd", (size_t)5 << 32};
     def->tuned_threads = 3;
     def->config = json_pack("{si}", "effort", 1);

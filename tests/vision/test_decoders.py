@@ -97,7 +97,7 @@ def test_yolox_with_and_without_its_last_step():
         np.testing.assert_allclose(
             rows_of(detect(np.hstack([encoded, objectness, scores]))), expected, atol=1e-3
         )
-    with pytest.raises(ingot.OptionError, match="--names"):
+    with pytest.raises(ingot.OptionError, match="--head yolov8, --head yolov5, --head yolox"):
         detect(np.hstack([boxes, objectness, scores]), names=None)
 
 
@@ -140,12 +140,40 @@ def test_a_rotated_box_follows_a_stretch():
     assert (*found.box, found.angle) == pytest.approx((24, 91, 104, 101, np.pi / 2), abs=1e-4)
 
 
-def test_values_that_are_not_finite_give_no_boxes():
-    boxes, scores = crowd()
-    table = np.hstack([boxes, scores])
-    table[::3, 0], table[1::3, 4:], table[2::3, 4] = np.inf, np.nan, np.nan
-    scores[::3] = scores[1::3] = scores[2::3, 0] = 0
-    np.testing.assert_allclose(rows_of(detect(table.T)), by_opencv(boxes, scores), atol=1e-4)
+@pytest.mark.parametrize(
+    ("row", "flaw"),
+    [
+        ([1, 0.9, 10, 10, 50, 50], "a score above 1"),
+        ([10, 10, 50, 50, 0.9, 0.1], "no whole number"),
+        ([0.1, 0.1, 0.5, 0.5, 0.9, 1], "first pixels"),
+        ([1000, 1000, 1500, 1500, 0.9, 1], "far outside"),
+    ],
+)
+def test_a_table_that_is_no_stock_export_is_refused(row, flaw):
+    with pytest.raises(ingot.InputError, match=f"{flaw}.*--head rows:"):
+        detect(np.array([row]), names=None, head="end-to-end")
+
+
+def test_shapes_that_two_stock_exports_have_are_asked_about():
+    """300 rows at 384x640 are detections, or the anchors of a transposed table of two classes."""
+    table = np.zeros((300, 6))
+    table[0] = [10, 10, 50, 50, 0.5, 1]
+    described = {"imgsz": (384, 640), "names": NAMES[:2]}
+    with pytest.raises(ingot.OptionError, match=r"--head yolov8.*--head end-to-end"):
+        detect(table, (384, 640), **described)
+    assert rows_of(detect(table, (384, 640), **described, head="end-to-end")).tolist() == table[:1].tolist()
+
+
+@pytest.mark.parametrize("values", [[0.1], [0.002, 0.001]], ids=str)
+def test_values_that_could_be_logits_or_probabilities_are_asked_about(values):
+    def scores_of(**options):
+        found = ingot.decode([np.float32([values])], SIZE, task="classify", imgsz=SIZE, **options).classes
+        return [each.score for each in found]
+
+    with pytest.raises(ingot.OptionError, match="--scores"):
+        scores_of()
+    assert scores_of(scores="probabilities") == pytest.approx(values)
+    assert scores_of(scores="logits")[0] == pytest.approx(1 / (1 + np.exp(sum(values[1:]) - values[0])))
 
 
 def test_a_softmax_is_applied_only_to_logits():
@@ -173,8 +201,8 @@ def test_class_maps(channels_last):
 
 def test_one_channel_marks_the_foreground():
     logits = random_array(1, 1, *SIZE)
-    for output in (logits, 1 / (1 + np.exp(-logits))):
-        result = ingot.decode([output], SIZE, task="semantic", imgsz=SIZE, names=["person"])
+    for output, scores in (logits, None), (1 / (1 + np.exp(-logits)), "probabilities"):
+        result = ingot.decode([output], SIZE, task="semantic", imgsz=SIZE, names=["person"], scores=scores)
         np.testing.assert_array_equal(result.class_map, logits[0, 0] > 0)
         assert {d.class_id: d.label for d in result.detections} == {0: "background", 1: "person"}
 
@@ -204,7 +232,7 @@ def test_pixels_that_a_crop_hid_have_no_class():
     ],
 )
 def test_outputs_that_fit_no_head_are_shown(task, shapes):
-    with pytest.raises(ingot.OptionError, match=rf"{'x'.join(map(str, shapes[0]))}.*'{task}'.*--task"):
+    with pytest.raises(ingot.OptionError, match=rf"{'x'.join(map(str, shapes[0]))}.*'{task}'.*--(task|head)"):
         ingot.decode([np.zeros(s, np.float32) for s in shapes], SIZE, task=task, imgsz=SIZE, names=NAMES)
 
 

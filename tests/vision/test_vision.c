@@ -6,7 +6,7 @@
 
 #include "base/arith.h"
 #include "base/random.h"
-#include "vision/decode/decode.h"
+#include "vision/decode/fit.h"
 #include "vision/frame.h"
 #include "vision/preprocess/preprocess.h"
 
@@ -202,7 +202,7 @@ static void options_of_a_later_release(void **state) {
 /* Heads for an input of 32x32, which has 21 anchors. */
 typedef struct Sample {
     ingot_task task;
-    HeadKind head;
+    const char *head;
     size_t count;
     Tensor outputs[4];
 } Sample;
@@ -217,20 +217,20 @@ typedef struct Sample {
     }
 
 static const Sample samples[] = {
-    {INGOT_TASK_CLASSIFY, HEAD_SCORES, 1, {FLOATS(2, 1, 10)}},
-    {INGOT_TASK_DETECT, HEAD_YOLOV8, 1, {FLOATS(3, 1, 6, 21)}},
-    {INGOT_TASK_DETECT, HEAD_YOLOV5, 1, {FLOATS(3, 1, 63, 6)}},
-    {INGOT_TASK_DETECT, HEAD_YOLOX, 1, {FLOATS(3, 1, 21, 6)}},
-    {INGOT_TASK_DETECT, HEAD_END_TO_END, 1, {FLOATS(3, 1, 10, 6)}},
+    {INGOT_TASK_CLASSIFY, "scores", 1, {FLOATS(2, 1, 10)}},
+    {INGOT_TASK_DETECT, "yolov8", 1, {FLOATS(3, 1, 6, 21)}},
+    {INGOT_TASK_DETECT, "yolov5", 1, {FLOATS(3, 1, 63, 6)}},
+    {INGOT_TASK_DETECT, "yolox", 1, {FLOATS(3, 1, 21, 6)}},
+    {INGOT_TASK_DETECT, "end-to-end", 1, {FLOATS(3, 1, 10, 6)}},
     {INGOT_TASK_DETECT,
-     HEAD_YOLOV8_RAW,
+     "yolov8-raw",
      4,
      {FLOATS(4, 1, 64, 4, 4), FLOATS(4, 1, 2, 4, 4), FLOATS(4, 1, 64, 2, 2), FLOATS(4, 1, 2, 2, 2)}},
-    {INGOT_TASK_SEGMENT, HEAD_YOLOV8, 2, {FLOATS(3, 1, 8, 21), FLOATS(4, 1, 3, 8, 8)}},
-    {INGOT_TASK_POSE, HEAD_YOLOV8, 1, {FLOATS(3, 1, 11, 21)}},
-    {INGOT_TASK_OBB, HEAD_YOLOV8, 1, {FLOATS(3, 1, 7, 21)}},
-    {INGOT_TASK_SEMANTIC, HEAD_PIXELS, 1, {FLOATS(4, 1, 3, 8, 8)}},
-    {INGOT_TASK_SEMANTIC, HEAD_PIXELS, 1, {{INGOT_UINT8, {3, {1, 8, 8}}}}}};
+    {INGOT_TASK_SEGMENT, "yolov8", 2, {FLOATS(3, 1, 8, 21), FLOATS(4, 1, 3, 8, 8)}},
+    {INGOT_TASK_POSE, "yolov8", 1, {FLOATS(3, 1, 11, 21)}},
+    {INGOT_TASK_OBB, "yolov8", 1, {FLOATS(3, 1, 7, 21)}},
+    {INGOT_TASK_SEMANTIC, "pixels", 1, {FLOATS(4, 1, 3, 8, 8)}},
+    {INGOT_TASK_SEMANTIC, "pixels", 1, {{INGOT_UINT8, {3, {1, 8, 8}}}}}};
 
 static Status decode_and_free(void *job) {
     Decoded decoded = {0};
@@ -250,7 +250,7 @@ static void fill_outputs(Sample *sample, bool wild, uint64_t *seed) {
     for (Tensor *output = sample->outputs; output < sample->outputs + sample->count; output++) {
         output->data = memory_alloc(tensor_bytes(output), 1);
         for (int64_t i = 0; i < shape_count(&output->shape); i++) {
-            float usual = random_unit(seed) * (sample->head == HEAD_YOLOX ? 1.0f : 20.0f);
+            float usual = random_unit(seed) * (strcmp(sample->head, "yolox") ? 20.0f : 1.0f);
             tensor_set_real(output, i,
                             wild && random_below(seed, 4) == 0 ? extremes[random_below(seed, 8)] : usual);
         }
@@ -264,37 +264,40 @@ static void every_head_survives_wild_values_and_failed_allocations(void **state)
         Sample sample = samples[round % COUNT_OF(samples)];
         bool first = round < COUNT_OF(samples);
         fill_outputs(&sample, !first, &seed);
-        Decoder decoder = {.task = sample.task};
-        assert_ok(decoder_choose_head(&decoder, sample.outputs, sample.count, 32, 32));
-        assert_int_equal(decoder.head, sample.head);
-        decoder.names = (const char *const[]){"a"};
-        decoder.name_count = 1;
+        Decoder decoder = {sample.task, head_named(sample.head), (ScoreKind)(1 + random_below(&seed, 2)),
+                           .keypoint_count = 2, .keypoint_size = 3};
         Recipe recipe = recipe_default();
         recipe.resize = (ResizeMode)random_below(&seed, resize_names.count);
         Placement placement =
             place_frame(&recipe, 1 + random_below(&seed, 90), 1 + random_below(&seed, 90), 32, 32);
         DecodeJob job = {&decoder, sample.outputs, NULL, sample.count, placement, INGOT_PREDICT_OPTIONS};
-        assert_ok(decode_and_free(&job));
+        assert_ok(decoder_fit(&decoder, &job));
+        if (round % 3 == 2 && !first) decoder.scores = SCORES_UNSTATED;
+        Status status = decode_and_free(&job);
+        assert_true(status == INGOT_OK ||
+                    (!first && (status == INGOT_BAD_INPUT || status == INGOT_BAD_OPTION)));
         if (first) assert_survives_failed_allocations(decode_and_free, &job);
         for (size_t i = 0; i < sample.count; i++)
             memory_free(sample.outputs[i].data);
     }
 }
 
-static void keypoints_are_guessed_only_where_they_come_out_whole(void **state) {
+static Status fit_pose(Decoder *decoder, Tensor table) {
+    decoder->task = INGOT_TASK_POSE;
+    DecodeJob job = {decoder, &table, .output_count = 1, .placement = {.y.input = 640, .x.input = 640}};
+    return decoder_fit_without_graph(decoder, &job);
+}
+
+static void keypoints_are_counted_only_where_one_count_fits(void **state) {
     (void)state;
-    static const Tensor one_class[] = {FLOATS(3, 1, 56, 8400), FLOATS(4, 1, 1, 56, 8400)};
-    for (size_t i = 0; i < COUNT_OF(one_class); i++) {
-        Decoder decoder = {.task = INGOT_TASK_POSE};
-        assert_ok(decoder_choose_head(&decoder, &one_class[i], 1, 640, 640));
-        assert_true(decoder.class_count == 1 && decoder.keypoint_count == 17 && decoder.keypoint_size == 3);
-    }
-    static const Tensor three_classes = FLOATS(3, 1, 58, 8400);
-    assert_fails(decoder_choose_head(&(Decoder){.task = INGOT_TASK_POSE}, &three_classes, 1, 640, 640),
+    assert_fails(fit_pose(&(Decoder){.head = head_named("yolov8")}, (Tensor)FLOATS(3, 1, 56, 8400)),
                  INGOT_BAD_OPTION, "--names");
-    Decoder named = {.task = INGOT_TASK_POSE, .names = (const char *const[]){"a", "b", "c"}, .name_count = 3};
-    assert_ok(decoder_choose_head(&named, &three_classes, 1, 640, 640));
-    assert_true(named.class_count == 3 && named.keypoint_count == 17 && named.keypoint_size == 3);
+    static const Tensor three_classes[] = {FLOATS(3, 1, 58, 8400), FLOATS(4, 1, 1, 58, 8400)};
+    for (size_t i = 0; i < COUNT_OF(three_classes); i++) {
+        Decoder named = {.names = (const char *const[]){"a", "b", "c"}, .name_count = 3};
+        assert_ok(fit_pose(&named, three_classes[i]));
+        assert_true(named.class_count == 3 && named.keypoint_count == 17 && named.keypoint_size == 3);
+    }
 }
 
 /* An engine file may pair any decoder with any model. */
@@ -308,8 +311,11 @@ static void a_decoder_that_does_not_suit_its_outputs_is_safe(void **state) {
         if (round % 2) shape->dims[random_below(&seed, shape->rank)] = random_below(&seed, 9);
         fill_outputs(&sample, false, &seed);
         Decoder decoder = {(ingot_task)(1 + random_below(&seed, task_names.count - 1)),
-                           (HeadKind)random_below(&seed, head_names.count), random_below(&seed, 3),
-                           random_below(&seed, 3), random_below(&seed, 5)};
+                           head_named(samples[random_below(&seed, COUNT_OF(samples))].head),
+                           (ScoreKind)random_below(&seed, score_names.count),
+                           random_below(&seed, 3),
+                           random_below(&seed, 3),
+                           random_below(&seed, 5)};
         Recipe recipe = recipe_default();
         DecodeJob job = {&decoder,
                          sample.outputs,
@@ -332,7 +338,7 @@ int main(void) {
         cmocka_unit_test(recipes_survive_json),
         cmocka_unit_test(options_of_a_later_release),
         cmocka_unit_test(every_head_survives_wild_values_and_failed_allocations),
-        cmocka_unit_test(keypoints_are_guessed_only_where_they_come_out_whole),
+        cmocka_unit_test(keypoints_are_counted_only_where_one_count_fits),
         cmocka_unit_test(a_decoder_that_does_not_suit_its_outputs_is_safe)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,6 +7,7 @@
 #include "graph/copy.h"
 #include "onnx/identify.h"
 #include "runtime/file/container.h"
+#include "runtime/file/engine_decoder.h"
 #include "runtime/file/settings.h"
 
 /* In the file's order. Those before FIRST_OPTIONAL decide an engine's answers. */
@@ -124,7 +125,7 @@ static Status read_sections(EngineDef *def, Blob *file) {
         memcpy(blob_data(def->device.kernels), kernels.start, kernels.size);
     }
     if (!def->config) TRY_FOREIGN_ALLOC(def->config = json_object());
-    return INGOT_OK;
+    return engine_def_migrate_decoder(def);
 }
 
 Status engine_def_read(const char *path, EngineDef **def) {

@@ -48,11 +48,12 @@ static json_t *describe_engine(const char *path, const Engine *engine) {
     const Decoder *decoder = &def->decoder;
     json_t *config = options_redacted_config(def->config);
     if (!is_engine_file(path)) config = json_with(config, "model", text_to_json(path));
-    return json_pack("{so so so so ss ss? so so so sO?}", "engine", text_to_json(path), "device",
+    return json_pack("{so so so so ss ss? ss? so so so sO?}", "engine", text_to_json(path), "device",
                      text_to_json(engine_device_name(engine)), "inputs", describe_inputs(def), "outputs",
                      describe_outputs(engine), "task", name_of(&task_names, (int)decoder->task), "head",
-                     decoder->task == INGOT_TASK_NONE ? NULL : name_of(&head_names, (int)decoder->head),
-                     "names", json_texts(&(Texts){(const char **)decoder->names, decoder->name_count}),
+                     decoder->task == INGOT_TASK_NONE ? NULL : HEAD_TEXT(&decoder->head), "scores",
+                     score_names.names[decoder->scores], "names",
+                     json_texts(&(Texts){(const char **)decoder->names, decoder->name_count}),
                      "tuned_threads",
                      def->choices.list.count ? json_integer(def->tuned_threads) : json_null(), "config",
                      config, "int8", def->int8_report);

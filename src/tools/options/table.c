@@ -303,6 +303,12 @@ const OptionSpec option_table[] = {
 #define GROUP "What the model returns"
     OPTION("task", "classify|detect|segment|pose|obb|semantic|none", COMPILING, AT(build.task), BUILT_IN | READS_MODEL,
            .names = &task_names, HELP("How the outputs are decoded")),
+    OPTION("head", "NAME", COMPILING, AT(build.head), BUILT_IN | READS_MODEL,
+           HELP("How they are arranged, where the model does not tell: yolov8, end-to-end, rows:COLUMN,... and others")),
+    OPTION("scores", "logits|probabilities|classes", COMPILING, AT(build.scores), BUILT_IN | READS_MODEL,
+           .names = &score_names, HELP("What the scores are, where the graph does not tell")),
+    OPTION("kpt_shape", "COUNT,SIZE", COMPILING, AT(build.keypoint_shape), BUILT_IN | READS_MODEL, .low = 1, .high = 1024,
+           HELP("A pose's keypoints and the values of each, where the model does not tell")),
     OPTION("names", "FILE", COMPILING, AT(build.names), BUILT_IN | NAMES_FILES | READS_MODEL,
            HELP("Class names: one on each line, or JSON, or a data set's YAML")),
 

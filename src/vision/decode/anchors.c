@@ -23,8 +23,8 @@ static float probability(const ProposalSearch *search, float value) {
 
 static Status consider(const ProposalSearch *search, int64_t anchor, int64_t class_id, float score) {
     const ingot_predict_options *options = &search->job->options;
-    if (!(score > options->confidence) || !isfinite(score) || !class_is_wanted(options, class_id))
-        return INGOT_OK;
+    if (!isfinite(score)) return fail_on_nan("a score");
+    if (score <= options->confidence || !class_is_wanted(options, class_id)) return INGOT_OK;
     return LIST_PUSH(search->proposals, (Proposal){score, (int32_t)class_id, search->level_index, anchor});
 }
 
@@ -34,55 +34,65 @@ static Status consider_classes(const ProposalSearch *search, int64_t anchor, flo
     float best = -INFINITY;
     for (int64_t c = 0; c < scores->columns; c++) {
         float value = matrix_at(scores, anchor, c);
-        if (search->job->options.multi_label) {
+        if (search->job->options.multi_label || isnan(value)) {
             TRY(consider(search, anchor, c, objectness * probability(search, value)));
         } else if (value > best) {
             best = value;
             best_class = c;
         }
     }
+    if (search->job->options.multi_label) return INGOT_OK;
     return consider(search, anchor, best_class, objectness * probability(search, best));
+}
+
+/* A negative class marks a row that only fills the table. */
+static Status consider_detection(const ProposalSearch *search, int64_t anchor, float objectness) {
+    const HeadLevel *level = search->level;
+    float score = objectness * probability(search, matrix_at(&level->scores, anchor, 0));
+    float class_id = rintf(matrix_at(&level->class_id, anchor, 0));
+    if (score <= search->job->options.confidence || class_id < 0) return INGOT_OK;
+    if (!isfinite(class_id)) return fail_on_nan("a class");
+    int64_t count = expected_classes(search->job->decoder);
+    if (class_id >= (float)(count ? count : MAX_CLASSES))
+        return FAIL(INGOT_BAD_INPUT,
+                    "the model gave class %.0f, but its classes run from 0 to %lld; check --names and --head",
+                    class_id, (long long)(count ? count : MAX_CLASSES) - 1);
+    return consider(search, anchor, (int64_t)class_id, score);
 }
 
 static Status consider_anchor(const ProposalSearch *search, int64_t anchor) {
     const HeadLevel *level = search->level;
-    if (level->class_id.tensor) {
-        float class_id = rintf(matrix_at(&level->class_id, anchor, 0));
-        if (!(class_id >= 0 && class_id < MAX_CLASSES)) return INGOT_OK;
-        return consider(search, anchor, (int64_t)class_id, matrix_at(&level->scores, anchor, 0));
-    }
-    float objectness = level->objectness.tensor ? matrix_at(&level->objectness, anchor, 0) : 1;
-    return objectness > search->job->options.confidence ? consider_classes(search, anchor, objectness)
-                                                        : INGOT_OK;
+    if (level->image.tensor && matrix_at(&level->image, anchor, 0) != 0) return INGOT_OK;
+    float objectness =
+        level->objectness.tensor ? probability(search, matrix_at(&level->objectness, anchor, 0)) : 1;
+    if (objectness <= search->job->options.confidence) return INGOT_OK;
+    return level->class_id.tensor ? consider_detection(search, anchor, objectness)
+                                  : consider_classes(search, anchor, objectness);
 }
 
-/* Where each class is a row of floats, a vectorized maximum rules out nearly every anchor. NaN never wins. */
+/* Where each class is a row of floats, a vectorized maximum rules out nearly every anchor. */
 static Status search_block(const ProposalSearch *search, int64_t begin, int64_t count) {
     const OutputMatrix *scores = &search->level->scores;
     float best[BLOCK];
+    int has_nan = 0;
     for (int64_t i = 0; i < count; i++)
         best[i] = -INFINITY;
     for (int64_t c = 0; c < scores->columns; c++) {
         const float *values = matrix_column(scores, begin, c);
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0; i < count; i++) {
             best[i] = values[i] > best[i] ? values[i] : best[i];
+            has_nan |= values[i] != values[i];
+        }
     }
+    if (has_nan) return fail_on_nan("a score");
     for (int64_t i = 0; i < count; i++)
         if (probability(search, best[i]) > search->job->options.confidence)
             TRY(consider_anchor(search, begin + i));
     return INGOT_OK;
 }
 
-/* A head may be cut before or after its sigmoid. Most anchors see nothing, so their logits are negative. */
-static bool has_negative_scores(const ObjectHead *head) {
-    for (const HeadLevel *level = head->levels; level < head->levels + head->level_count; level++)
-        for (int64_t anchor = 0; anchor < level->anchors; anchor++)
-            if (matrix_at(&level->scores, anchor, 0) < 0) return true;
-    return false;
-}
-
 Status gather_proposals(const DecodeJob *job, const ObjectHead *head, Proposals *proposals) {
-    bool logits = head->encoding == BOX_DISTANCES && has_negative_scores(head);
+    bool logits = job->decoder->scores == SCORES_LOGITS;
     for (int32_t index = 0; index < head->level_count; index++) {
         const HeadLevel *level = &head->levels[index];
         ProposalSearch search = {job, level, index, logits, proposals};
@@ -112,10 +122,10 @@ static Box box_around(InputPoint centre, float width, float height, float angle)
 }
 
 /* DFL: the mean of the distribution whose logits are the side's bins. */
-static float expected_distance(const OutputMatrix *box, int64_t anchor, int64_t side) {
+static float expected_distance(const OutputMatrix *side, int64_t anchor) {
     float logits[DFL_BINS], largest = -INFINITY, total = 0, weighted = 0;
     for (int bin = 0; bin < DFL_BINS; bin++) {
-        logits[bin] = matrix_at(box, anchor, side * DFL_BINS + bin);
+        logits[bin] = matrix_at(side, anchor, bin);
         largest = logits[bin] > largest ? logits[bin] : largest;
     }
     for (int bin = 0; bin < DFL_BINS; bin++) {
@@ -128,9 +138,9 @@ static float expected_distance(const OutputMatrix *box, int64_t anchor, int64_t 
 
 /* The distances are along the box's own axes. */
 static Box box_from_distances(const HeadLevel *level, int64_t anchor, bool rotated) {
-    float left = expected_distance(&level->box, anchor, 0), top = expected_distance(&level->box, anchor, 1);
-    float right = expected_distance(&level->box, anchor, 2),
-          bottom = expected_distance(&level->box, anchor, 3);
+    float left = expected_distance(&level->box[0], anchor), top = expected_distance(&level->box[1], anchor);
+    float right = expected_distance(&level->box[2], anchor),
+          bottom = expected_distance(&level->box[3], anchor);
     float angle = rotated ? (sigmoid(matrix_at(&level->extra, anchor, 0)) - 0.25f) * (float)M_PI : 0;
     float x = (right - left) / 2, y = (bottom - top) / 2, c = cosf(angle), s = sinf(angle);
     InputPoint centre = from_cell(level, anchor, 0.5f + x * c - y * s, 0.5f + x * s + y * c);
@@ -138,33 +148,39 @@ static Box box_from_distances(const HeadLevel *level, int64_t anchor, bool rotat
                       angle);
 }
 
-static Box read_box(BoxEncoding encoding, const HeadLevel *level, int64_t anchor, bool rotated) {
-    if (encoding == BOX_DISTANCES) return box_from_distances(level, anchor, rotated);
+static Box read_box(const ObjectHead *head, const HeadLevel *level, int64_t anchor, bool rotated) {
+    if (head->encoding == BOX_DISTANCES) return box_from_distances(level, anchor, rotated);
     float v[4], stride = (float)level->stride;
     for (int i = 0; i < 4; i++)
-        v[i] = matrix_at(&level->box, anchor, i);
-    if (encoding == BOX_CORNERS) return (Box){v[0], v[1], v[2], v[3], 0};
-    if (encoding == BOX_IN_CELLS)
+        v[i] = matrix_at(&level->box[i], anchor, 0) * (i % 2 ? head->y_unit : head->x_unit);
+    if (head->encoding == BOX_CORNERS) return (Box){v[0], v[1], v[2], v[3], 0};
+    if (head->encoding == BOX_ORIGIN) return (Box){v[0], v[1], v[0] + v[2], v[1] + v[3], 0};
+    if (head->encoding == BOX_IN_CELLS)
         return box_around(from_cell(level, anchor, v[0], v[1]), expf(v[2]) * stride, expf(v[3]) * stride, 0);
     return box_around((InputPoint){v[0], v[1]}, v[2], v[3],
                       rotated ? matrix_at(&level->extra, anchor, 0) : 0);
 }
 
-bool anchor_box(const ObjectHead *head, const Proposal *proposal, bool rotated, Box *box) {
-    *box = read_box(head->encoding, &head->levels[proposal->level], proposal->anchor, rotated);
-    return fabsf(box->x1) + fabsf(box->y1) + fabsf(box->x2) + fabsf(box->y2) + fabsf(box->angle) < 1e9f;
+/* Beyond this, areas and their squares overflow. */
+#define LARGEST_COORDINATE 1e9f
+
+Status anchor_box(const ObjectHead *head, const Proposal *proposal, bool rotated, Box *box) {
+    *box = read_box(head, &head->levels[proposal->level], proposal->anchor, rotated);
+    float total = fabsf(box->x1) + fabsf(box->y1) + fabsf(box->x2) + fabsf(box->y2) + fabsf(box->angle);
+    return total < LARGEST_COORDINATE ? INGOT_OK : fail_on_nan("a box");
 }
 
-ingot_keypoint anchor_keypoint(const ObjectHead *head, const Proposal *proposal, int index, int size) {
+Status anchor_keypoint(const ObjectHead *head, const Proposal *proposal, int index, int size,
+                       ingot_keypoint *keypoint) {
     const HeadLevel *level = &head->levels[proposal->level];
     int64_t anchor = proposal->anchor, column = (int64_t)index * size;
-    InputPoint point = {matrix_at(&level->extra, anchor, column),
-                        matrix_at(&level->extra, anchor, column + 1)};
+    InputPoint point = {matrix_at(&level->extra, anchor, column) * head->x_unit,
+                        matrix_at(&level->extra, anchor, column + 1) * head->y_unit};
     float score = size == 3 ? matrix_at(&level->extra, anchor, column + 2) : 1;
     if (head->encoding == BOX_DISTANCES) {
         point = from_cell(level, anchor, 2 * point.x, 2 * point.y);
         if (size == 3) score = sigmoid(score);
     }
-    return isfinite(point.x + point.y + score) ? (ingot_keypoint){point.x, point.y, score}
-                                               : (ingot_keypoint){0};
+    *keypoint = (ingot_keypoint){point.x, point.y, score};
+    return isfinite(point.x + point.y + score) ? INGOT_OK : fail_on_nan("a keypoint");
 }

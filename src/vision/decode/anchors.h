@@ -7,11 +7,12 @@
 
 typedef LIST(Proposal) Proposals;
 
-/* Appends the anchors and classes that pass the job's options. */
+/* Appends the anchors and classes that pass the job's options. Fails at a score that is NaN, and at a class
+ * that the decoder does not have. */
 Status gather_proposals(const DecodeJob *job, const ObjectHead *head, Proposals *proposals);
 
-/* False if a value is NaN or absurdly large. */
-bool anchor_box(const ObjectHead *head, const Proposal *proposal, bool rotated, Box *box);
+Status anchor_box(const ObjectHead *head, const Proposal *proposal, bool rotated, Box *box);
 
 /* `size` is 2 or 3. */
-ingot_keypoint anchor_keypoint(const ObjectHead *head, const Proposal *proposal, int index, int size);
+Status anchor_keypoint(const ObjectHead *head, const Proposal *proposal, int index, int size,
+                       ingot_keypoint *keypoint);

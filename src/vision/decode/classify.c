@@ -1,11 +1,6 @@
 /* Classification: finding the vector of scores, softmax where they are logits, and the top k. */
 #include "vision/decode/tasks.h"
 
-/* Logits of this many classes are never all between 0 and 1, whereas independent probabilities always are. */
-enum {
-    MANY_CLASSES = 8
-};
-
 /* The length of a vector with any number of unit axes, after a batch axis if there are several; or 0. */
 static int64_t vector_length(const Shape *shape) {
     int64_t length = shape->rank >= 1;
@@ -17,20 +12,11 @@ static int64_t vector_length(const Shape *shape) {
 }
 
 bool find_scores(const DecodeJob *job, OutputMatrix *scores) {
-    for (size_t i = 0; i < job->output_count; i++) {
+    FOR_EACH_ALLOWED_OUTPUT (i, job) {
         *scores = matrix_of(job, i, 1, vector_length(&job->outputs[i].shape), false);
         if (matrix_is_real(scores) && has_classes(job->decoder, scores->columns)) return true;
     }
     return false;
-}
-
-static bool are_probabilities(const Proposal *classes, size_t count) {
-    double sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (classes[i].score < 0 || classes[i].score > 1) return false;
-        sum += classes[i].score;
-    }
-    return count == 1 || count >= MANY_CLASSES || fabs(sum - 1) < 0.02;
 }
 
 /* The classes are sorted. A lone logit is for its class against all else. */
@@ -53,13 +39,17 @@ Status decode_classes(const DecodeJob *job, Decoded *decoded) {
         return fail_to_fit(job, INGOT_BAD_INPUT);
     SCOPED_POINTER(memory_free) Proposal *classes = memory_alloc((size_t)scores.columns, sizeof(Proposal));
     TRY_ALLOC(classes);
-    size_t count = 0;
+    size_t count = (size_t)scores.columns;
+    bool logits = job->decoder->scores == SCORES_LOGITS;
     for (int32_t c = 0; c < scores.columns; c++) {
-        float score = matrix_at(&scores, 0, c);
-        if (isfinite(score)) classes[count++] = (Proposal){.score = score, .class_id = c};
+        classes[c] = (Proposal){.score = matrix_at(&scores, 0, c), .class_id = c};
+        if (isnan(classes[c].score)) return fail_on_nan("a score");
     }
     sort_proposals(classes, count);
-    if (count > 0 && !are_probabilities(classes, count)) to_probabilities(classes, count);
+    /* Minus infinity is how a logit rules a class out. */
+    if (isinf(classes[0].score) || (!logits && isinf(classes[count - 1].score)))
+        return fail_on_nan("a score");
+    if (logits) to_probabilities(classes, count);
     for (size_t i = 0; i < count && decoded->predictions.count < (size_t)job->options.top_k; i++) {
         if (!class_is_wanted(&job->options, classes[i].class_id)) continue;
         TRY(LIST_PUSH(&decoded->predictions,

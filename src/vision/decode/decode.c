@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/sized.h"
+#include "vision/decode/unsettled.h"
 
 Status decode_resolve_options(const Decoder *decoder, const ingot_predict_options *given,
                               ingot_predict_options *options) {
@@ -54,7 +55,7 @@ static const char *make_label(const Decoder *decoder, int32_t class_id, Region *
     return region_format(region, "%d", class_id);
 }
 
-Status decode(const DecodeJob *job, Decoded *decoded) {
+static Status decode_settled(const DecodeJob *job, Decoded *decoded) {
     switch (job->decoder->task) {
     case INGOT_TASK_NONE: break;
     case INGOT_TASK_CLASSIFY: TRY(decode_classes(job, decoded)); break;
@@ -66,6 +67,15 @@ Status decode(const DecodeJob *job, Decoded *decoded) {
         TRY_ALLOC(prediction->label = make_label(job->decoder, prediction->class_id, &decoded->region));
     }
     return INGOT_OK;
+}
+
+Status decode(const DecodeJob *job, Decoded *decoded) {
+    if (job->decoder->scores || job->decoder->task == INGOT_TASK_NONE) return decode_settled(job, decoded);
+    Decoder decoder = *job->decoder;
+    DecodeJob settled = *job;
+    settled.decoder = &decoder;
+    TRY(settle_by_values(&decoder, &settled));
+    return decode_settled(&settled, decoded);
 }
 
 void decoded_free(Decoded *decoded) {

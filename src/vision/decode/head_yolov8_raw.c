@@ -1,6 +1,6 @@
 /* A YOLOv8 or YOLO11 head that was cut off at its last convolutions, as accelerators want it. Each level has
  * a grid of distances, one of scores and perhaps one of extra values, or one grid with them side by side. */
-#include "vision/decode/heads.h"
+#include "vision/decode/outputs.h"
 
 #include "base/arith.h"
 
@@ -49,11 +49,13 @@ static bool read_level(LevelOutputs parts, int64_t extra, HeadLevel *level) {
     level->anchors = parts.grids[0].height * parts.grids[0].width;
     level->grid_width = parts.grids[0].width;
     bool has_extra = extra == 0 || (parts.count > 1 && take(&parts, extra, true, &level->extra));
-    bool has_box = parts.count > 1 && take(&parts, BOX_CHANNELS, false, &level->box);
+    OutputMatrix box = {0};
+    bool has_box = parts.count > 1 && take(&parts, BOX_CHANNELS, false, &box);
     OutputMatrix rest = parts.grids[0].matrix;
     int64_t before = has_box ? 0 : BOX_CHANNELS, classes = rest.columns - before - (has_extra ? 0 : extra);
     if (parts.count != 1 || classes < 1 || classes > MAX_CLASSES) return false;
-    if (!has_box) level->box = matrix_part(rest, 0, 0, BOX_CHANNELS);
+    for (int64_t side = 0; side < 4; side++)
+        level->box[side] = matrix_part(has_box ? box : rest, 0, side * DFL_BINS, DFL_BINS);
     level->scores = matrix_part(rest, 0, before, classes);
     if (!has_extra) level->extra = matrix_part(rest, 0, before + classes, extra);
     return true;
@@ -61,7 +63,8 @@ static bool read_level(LevelOutputs parts, int64_t extra, HeadLevel *level) {
 
 static bool read_levels(const DecodeJob *job, bool channels_first, ObjectHead *head) {
     LevelOutputs levels[MAX_LEVELS] = {0};
-    *head = (ObjectHead){.encoding = BOX_DISTANCES, .class_count = expected_classes(job->decoder)};
+    *head = (ObjectHead){
+        .encoding = BOX_DISTANCES, .x_unit = 1, .y_unit = 1, .class_count = expected_classes(job->decoder)};
     if (!group_by_stride(job, channels_first, levels)) return false;
     if (job->decoder->task == INGOT_TASK_SEGMENT) {
         if (levels[0].count != 1) return false;
@@ -76,7 +79,7 @@ static bool read_levels(const DecodeJob *job, bool channels_first, ObjectHead *h
         if (head->class_count != level->scores.columns) return false;
     }
     /* YOLOv3 to v7 have one grid for each level too, of 3 * (5 + C) channels: only the names can tell. */
-    bool side_by_side = head->levels[0].box.tensor == head->levels[0].scores.tensor;
+    bool side_by_side = head->levels[0].box[0].tensor == head->levels[0].scores.tensor;
     return head->level_count >= 2 && (!side_by_side || expected_classes(job->decoder) > 0);
 }
 

@@ -46,7 +46,8 @@ static CellRange cells_under(const UpsampleTaps *taps, int64_t start, int64_t co
     return (CellRange){first, taps[start + count - 1].cells[UPSAMPLE_TAPS - 1] - first + 1};
 }
 
-static void combine_prototypes(const MaskMaker *maker, const OutputMatrix *weights, int64_t anchor,
+/* False if a logit is NaN. */
+static bool combine_prototypes(const MaskMaker *maker, const OutputMatrix *weights, int64_t anchor,
                                CellRange rows, CellRange columns) {
     for (int64_t row = rows.first; row < rows.first + rows.count; row++) {
         int64_t cell = row * maker->prototypes.width + columns.first;
@@ -54,7 +55,9 @@ static void combine_prototypes(const MaskMaker *maker, const OutputMatrix *weigh
         for (int64_t k = 0; k < weights->columns; k++)
             matrix_add_column(&maker->prototypes.matrix, cell, k, matrix_at(weights, anchor, k),
                               columns.count, maker->logits + cell);
+        if (floats_have_nan(maker->logits + cell, columns.count)) return false;
     }
+    return true;
 }
 
 static void fill_mask(const MaskMaker *maker, const ingot_mask *mask, CellRange columns,
@@ -81,7 +84,8 @@ Status mask_make(const MaskMaker *maker, const OutputMatrix *weights, int64_t an
     uint8_t *pixels = region_alloc(region, area, 1);
     TRY_ALLOC(mask.pixels = pixels);
     CellRange columns = cells_under(maker->columns, mask.left, mask.width);
-    combine_prototypes(maker, weights, anchor, cells_under(maker->rows, mask.top, mask.height), columns);
+    if (!combine_prototypes(maker, weights, anchor, cells_under(maker->rows, mask.top, mask.height), columns))
+        return fail_on_nan("a mask");
     fill_mask(maker, &mask, columns, pixels);
     if (memchr(pixels, 1, area)) TRY_ALLOC(*made = region_copy(region, &mask, 1, sizeof mask));
     return INGOT_OK;

@@ -1,7 +1,7 @@
 /* An object's mask: its weighted sum of the head's prototypes, at the frame's pixels, inside its box. */
 #pragma once
 
-#include "vision/decode/heads.h"
+#include "vision/decode/outputs.h"
 #include "vision/decode/upsample.h"
 
 /* What the masks of one frame share. A zeroed MaskMaker can be freed. */

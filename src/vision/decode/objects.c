@@ -76,7 +76,7 @@ static Status add_keypoints(ObjectDecoding *objects, const Proposal *proposal, i
     ingot_keypoint *keypoints = REGION_NEW(&objects->decoded->region, ingot_keypoint, (size_t)count);
     TRY_ALLOC(keypoints);
     for (int i = 0; i < count; i++) {
-        keypoints[i] = anchor_keypoint(&objects->head, proposal, i, job->decoder->keypoint_size);
+        TRY(anchor_keypoint(&objects->head, proposal, i, job->decoder->keypoint_size, &keypoints[i]));
         keypoints[i].x = clipped_to_frame(&job->placement.x, keypoints[i].x);
         keypoints[i].y = clipped_to_frame(&job->placement.y, keypoints[i].y);
     }
@@ -106,10 +106,10 @@ static Status run_nms(ObjectDecoding *objects) {
     for (int64_t i = 0, kept = 0; i < count && kept < job->options.max_detections; i++) {
         const Proposal *proposal = &objects->proposals.items[i];
         SuppressionBox entry = {.class_id = proposal->class_id};
-        if (!anchor_box(&objects->head, proposal, objects->rotated, &entry.box)) continue;
+        TRY(anchor_box(&objects->head, proposal, objects->rotated, &entry.box));
         if (objects->rotated) entry.gaussian = gaussian_of(&entry.box);
         bool survives = !is_suppressed(objects, &entry);
-        if (job->decoder->head != HEAD_END_TO_END && (survives || objects->rotated))
+        if (job->decoder->head.nms != NMS_NOT_NEEDED && (survives || objects->rotated))
             TRY(LIST_PUSH(&objects->suppressors, entry));
         if (survives) TRY(report(objects, proposal, &entry.box));
         kept += survives;
@@ -128,11 +128,6 @@ Status decode_objects(const DecodeJob *job, Decoded *decoded) {
     ObjectDecoding objects = {job, decoded, .rotated = job->decoder->task == INGOT_TASK_OBB,
                               .rotated_distance = distance_for_overlap(job->options.iou)};
     if (!find_object_head(job, &objects.head)) return fail_to_fit(job, INGOT_BAD_INPUT);
-    if (job->decoder->head == HEAD_YOLOX && objects.head.encoding == BOX_CENTRE &&
-        job->decoder->name_count == 0)
-        return FAIL(INGOT_BAD_OPTION,
-                    "the outputs do not tell whether their fifth column is an objectness or the "
-                    "first class; build the engine with --names");
     TRY(gather_proposals(job, &objects.head, &objects.proposals));
     sort_proposals(objects.proposals.items, objects.proposals.count);
     if (job->decoder->task == INGOT_TASK_SEGMENT)

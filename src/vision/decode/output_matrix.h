@@ -67,6 +67,13 @@ static inline bool matrix_is_real(const OutputMatrix *matrix) {
     return type_is_float(matrix->tensor->type) || matrix->scale > 0;
 }
 
+static inline bool floats_have_nan(const float *values, int64_t count) {
+    int found = 0;
+    for (int64_t i = 0; i < count; i++)
+        found |= values[i] != values[i];
+    return found;
+}
+
 static inline float sigmoid(float x) {
     return 1 / (1 + expf(-x));
 }

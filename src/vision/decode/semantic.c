@@ -24,19 +24,19 @@ typedef struct SemanticDecoding {
 
 /* ---- Finding the output ---- */
 
-static bool find_class_map(const DecodeJob *job, OutputMap *map) {
-    const Shape *shape = &job->outputs[0].shape;
+static bool find_class_map(const DecodeJob *job, size_t index, OutputMap *map) {
+    const Shape *shape = &job->outputs[index].shape;
     if (shape_check(shape) != INGOT_OK || shape_count(shape) == 0) return false;
     map->height = shape->dims[1];
     map->width = shape->dims[2];
-    map->matrix = matrix_of(job, 0, map->height * map->width, 1, true);
+    map->matrix = matrix_of(job, index, map->height * map->width, 1, true);
     return true;
 }
 
-bool find_pixel_scores(const DecodeJob *job, OutputMap *scores) {
-    if (job->output_count == 0) return false;
-    bool has_channels = job->outputs[0].shape.rank != 3;
-    if (!(has_channels ? find_image_map(job, 0, scores) : find_class_map(job, scores))) return false;
+static bool is_map_of_scores(const DecodeJob *job, size_t index, OutputMap *scores) {
+    bool has_channels = job->outputs[index].shape.rank != 3;
+    if (!(has_channels ? find_image_map(job, index, scores) : find_class_map(job, index, scores)))
+        return false;
     if (aspect_error(job, scores) > 0.25) return false;
     int64_t channels = scores->matrix.columns;
     if (channels == 1) return true; /* classes, or the score of the second of two */
@@ -44,19 +44,22 @@ bool find_pixel_scores(const DecodeJob *job, OutputMap *scores) {
            has_classes(job->decoder, channels);
 }
 
-/* ---- From a map of classes ---- */
-
-/* Devices, and models that end in a Cast, hand class numbers over as floats. Scores are not all whole. */
-static bool holds_classes(const SemanticDecoding *s) {
-    const OutputMap *grid = &s->grid;
-    if (!matrix_is_real(&grid->matrix)) return true;
-    if (grid->matrix.columns != 1) return false;
-    for (int64_t cell = 0; cell < grid->height * grid->width; cell++) {
-        float value = matrix_at(&grid->matrix, cell, 0);
-        if (value < 0 || value >= INGOT_NO_CLASS || value != floorf(value)) return false;
-    }
-    return true;
+bool find_pixel_scores(const DecodeJob *job, OutputMap *scores) {
+    FOR_EACH_ALLOWED_OUTPUT (i, job)
+        if (is_map_of_scores(job, i, scores)) return true;
+    return false;
 }
+
+static bool map_has_nan(const OutputMap *map) {
+    const Tensor *tensor = map->matrix.tensor;
+    int64_t count = map->height * map->width * map->matrix.columns;
+    if (tensor->type == INGOT_FLOAT32) return floats_have_nan(tensor->data, count);
+    for (int64_t i = 0; type_is_float(tensor->type) && i < count; i++)
+        if (isnan(tensor_get_real(tensor, i))) return true;
+    return false;
+}
+
+/* ---- From a map of classes ---- */
 
 /* Nearest neighbours twice, in PyTorch's arithmetic: from the frame to the input, and on to the map. */
 static int64_t nearest_cell(const AxisPlacement *span, int64_t cells, int64_t i) {
@@ -80,15 +83,6 @@ static void resize_classes(const SemanticDecoding *s) {
 }
 
 /* ---- From scores ---- */
-
-/* What a lone channel must pass to be class 1 rather than 0: it holds either probabilities or logits. */
-static float binary_threshold(const OutputMap *grid) {
-    for (int64_t cell = 0; cell < grid->height * grid->width; cell++) {
-        float score = matrix_at(&grid->matrix, cell, 0);
-        if (score < 0 || score > 1) return 0;
-    }
-    return 0.5f;
-}
 
 /* With a lone channel, class 0 has the threshold as its score. */
 static int64_t class_count(const SemanticDecoding *s) {
@@ -148,7 +142,7 @@ static Status resize_scores(SemanticDecoding *s) {
     SCOPED_POINTER(memory_free) float *best = memory_alloc((size_t)s->grid.width, sizeof(float));
     TRY_ALLOC(rows && columns && best);
     TRY_ALLOC(s->line = memory_alloc((size_t)(class_count(s) * s->grid.width), sizeof(float)));
-    float threshold = s->grid.matrix.columns == 1 ? binary_threshold(&s->grid) : 0;
+    float threshold = s->job->decoder->scores == SCORES_PROBABILITIES ? 0.5f : 0;
     for (int64_t x = 0; x < s->grid.width; x++)
         s->line[x] = threshold;
     for (int64_t y = 0; y < s->height; y++) {
@@ -239,10 +233,11 @@ Status decode_pixels(const DecodeJob *job, Decoded *decoded) {
     SCOPED(semantic_free)
     SemanticDecoding s = {job, .height = job->placement.y.frame, .width = job->placement.x.frame};
     if (!find_pixel_scores(job, &s.grid)) return fail_to_fit(job, INGOT_BAD_INPUT);
+    if (map_has_nan(&s.grid)) return fail_on_nan("a pixel");
     TRY_ALLOC(s.map = REGION_NEW(&decoded->region, uint16_t, (size_t)(s.height * s.width)));
     TRY_ALLOC(s.winners = memory_alloc((size_t)s.grid.width, sizeof(int32_t)));
     decoded->class_map = (Tensor){INGOT_UINT16, {2, {s.height, s.width}}, s.map};
-    if (holds_classes(&s))
+    if (s.grid.matrix.columns == 1 && job->decoder->scores == SCORES_CLASSES)
         resize_classes(&s);
     else
         TRY(resize_scores(&s));

@@ -1,7 +1,7 @@
 /* The decoder of each task, and what they share. They leave the labels to decode(). */
 #pragma once
 
-#include "vision/decode/heads.h"
+#include "vision/decode/outputs.h"
 
 Status decode_classes(const DecodeJob *job, Decoded *decoded);
 Status decode_objects(const DecodeJob *job, Decoded *decoded);

@@ -1,5 +1,6 @@
-/* Finding the boxes, scores and maps in a model's outputs. The same functions choose a head at build time,
- * when the outputs have no data, and check it on every call. Each says whether the outputs fit. */
+/* Finding the boxes, scores and maps that a decoder names in a model's outputs. The same functions try a head
+ * at build time, when the outputs have no data, and check it on every call. Each says whether the outputs
+ * fit. */
 #pragma once
 
 #include "vision/decode/output_matrix.h"
@@ -17,18 +18,12 @@ typedef struct OutputMap {
     int64_t height, width;
 } OutputMap;
 
-typedef enum BoxEncoding {
-    BOX_CENTRE,   /* x, y, width and height in pixels */
-    BOX_CORNERS,  /* x1, y1, x2, y2 in pixels */
-    BOX_IN_CELLS, /* x and y from the anchor's cell, and logarithms of the sizes, in strides */
-    BOX_DISTANCES /* logits of the distances from the cell's centre to the four sides, in strides */
-} BoxEncoding;
-
 /* Anchors that are stored alike. */
 typedef struct HeadLevel {
     int64_t anchors;
     int64_t grid_width, stride; /* for the encodings that count in strides */
-    OutputMatrix box, objectness, scores, extra;
+    OutputMatrix box[4];        /* each one column, or the bins of one distance */
+    OutputMatrix objectness, scores, extra, image;
     OutputMatrix class_id; /* if present, there is one score */
 } HeadLevel;
 
@@ -36,6 +31,8 @@ typedef struct ObjectHead {
     BoxEncoding encoding;
     HeadLevel levels[MAX_LEVELS];
     int level_count;
+    float x_unit, y_unit; /* in pixels of the input */
+    bool transposed;      /* of a table, as it was found */
     int64_t class_count;  /* 0 if the outputs do not tell */
     OutputMap prototypes; /* of the masks, whose coefficients are the extra values */
 } ObjectHead;
@@ -45,16 +42,14 @@ typedef struct ObjectHead {
 bool find_scores(const DecodeJob *job, OutputMatrix *scores);    /* classify.c */
 bool find_pixel_scores(const DecodeJob *job, OutputMap *scores); /* semantic.c */
 
-/* Calls the one of those below that the decoder names. */
+/* Calls the one of those below that the decoder's head asks for. */
 bool find_object_head(const DecodeJob *job, ObjectHead *head);
-bool find_yolov8_head(const DecodeJob *job, ObjectHead *head);
-bool find_yolov5_head(const DecodeJob *job, ObjectHead *head);
+bool find_rows(const DecodeJob *job, ObjectHead *head);
 bool find_yolox_head(const DecodeJob *job, ObjectHead *head);
-bool find_end_to_end_head(const DecodeJob *job, ObjectHead *head);
 bool find_yolov8_raw_head(const DecodeJob *job, ObjectHead *head);
 
-/* Fails with a message that sets the outputs beside what the task needs. */
-Status fail_to_fit(const DecodeJob *job, Status status);
+/* find_rows tries the orientation that the head has, and then the other. This tries one. */
+bool find_oriented_rows(const DecodeJob *job, bool transposed, ObjectHead *head);
 
 /* ---- What they share ---- */
 
@@ -78,14 +73,34 @@ int64_t level_anchors(const Placement *placement, int64_t stride);
  * otherwise 0. */
 int64_t pyramid_start(const Placement *placement, int64_t anchors, int per_cell);
 
-/* The index of the only output of this rank, or -1. */
-int64_t only_output(const DecodeJob *job, int rank);
+/* The index of the only output that can be a table, or -1. */
+int64_t only_table(const DecodeJob *job);
 
-typedef struct AnchorTable {
-    OutputMatrix matrix;
-    int64_t rows;
-} AnchorTable;
+/* Whether there is such a table, with a batch axis, and nothing but maps beside it. Another output could hold
+ * its classes. */
+bool table_stands_alone(const DecodeJob *job);
 
-/* Finds the one output of rank 3. It also gives the head its prototypes, and one level whose boxes are the
- * first four columns. */
-bool find_anchor_table(const DecodeJob *job, bool columns_first, ObjectHead *head, AnchorTable *table);
+/* An export with suppression inside and free sizes does not declare it, so only a run can check it. */
+bool table_width_is_unknown(const DecodeJob *job);
+
+/* The one feature map beside a table. */
+bool find_prototypes(const DecodeJob *job, OutputMap *prototypes);
+
+/* The outputs that a vector of scores or a map may be in: the one that the head names, or all. */
+#define FOR_EACH_ALLOWED_OUTPUT(index, job)                                                                  \
+    for (size_t index = 0; (index) < (job)->output_count; (index)++)                                         \
+        if (!(job)->decoder->head.names_output || (job)->decoder->head.output == (index))
+
+/* ---- Failures ---- */
+
+/* For messages: "float32 1x84x8400, int64 1x300". */
+typedef struct OutputsText {
+    char text[512];
+} OutputsText;
+OutputsText outputs_to_text(const DecodeJob *job);
+
+/* With a message that sets the outputs beside what the task or the head needs. */
+Status fail_to_fit(const DecodeJob *job, Status status);
+
+/* `what` is "a score" or the like. */
+Status fail_on_nan(const char *what);
