@@ -36,7 +36,7 @@ INGOT_API ingot_status ingot_tool_build(const char *options, const ingot_monitor
 
 /* Runs "engine" on "sources" (one result per frame), "input_list" (one per line) or the tensors in "input"
  * (one). Cancelling is the ordinary end of a live source: its files are completed, and the status is
- * INGOT_OK. */
+ * INGOT_OK. Any other source's results so far are kept too. */
 INGOT_API ingot_status ingot_tool_run(const char *options, const ingot_monitor *monitor);
 
 /* Compares "engine" or a device's "outputs" with "model" or a "reference", on "data". One result, which also

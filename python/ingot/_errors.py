@@ -7,7 +7,7 @@ from typing import Any
 
 def redact(text: str) -> str:
     """The text with each URL in it reduced to what is safe to show, as in Ingot's messages and results."""
-    from ._native import library  # noqa: PLC0415 - that module needs this one
+    from ._native import library  # that module needs this one
 
     encoded = text.encode(errors="backslashreplace")
     copy = ctypes.create_string_buffer(2 * len(encoded) + 16)

@@ -33,7 +33,3 @@ SourceKind source_kind(const char *source) {
     struct stat info;
     return stat(source, &info) == 0 && S_ISREG(info.st_mode) ? SOURCE_VIDEO : SOURCE_IMAGE;
 }
-
-const char *source_title(const char *source, Region *region) {
-    return region_format(region, "%s", source);
-}

@@ -15,9 +15,6 @@ bool source_has_extension(const char *path);
 /* A URL counts as live here, though it may turn out to be a file when it is opened. */
 SourceKind source_kind(const char *source);
 
-/* For results and messages: the source, with a URL's password hidden. NULL if memory runs out. */
-const char *source_title(const char *source, Region *region);
-
 /* Zero gives each default. */
 typedef struct SourceReaderOptions {
     ingot_color color;             /* of YUV video that does not say; by default, as its size suggests */

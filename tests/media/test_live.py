@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import socket
-import time
 from collections import Counter
 from pathlib import Path
 from signal import SIGINT, SIGKILL

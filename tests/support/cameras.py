@@ -1,4 +1,4 @@
-"""Cameras and stream servers on the loopback address. Each frame's brightness tells its place in the video."""
+"""Cameras and stream servers on the loopback address. A frame's brightness tells its place in the video."""
 
 import json
 import os
@@ -51,7 +51,7 @@ def server_for(handler):
 
 
 def http_server(answer):
-    """`answer(path, headers)` gives an error's number, or a body. With "unsized" in the path, that has no length."""
+    """`answer(path, headers)` gives an error's number, or a body: of no stated length for an "unsized" path."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -71,7 +71,7 @@ def http_server(answer):
 
 
 def rtsp_server(frames_for):
-    """`frames_for(name)` is asked once a connection: how many frames it gets. With none, it is just closed."""
+    """`frames_for(name)` says how many frames a new connection gets. With none, it is just closed."""
     units = [unit.rstrip(b"\0") for unit in encode(600, "-bf", 0, "-f", "h264", "-").split(b"\0\0\1")[1:]]
     description = "v=0\r\ns=-\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=control:track\r\n"
 

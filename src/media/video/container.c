@@ -39,13 +39,15 @@ static bool has_format(const VideoContainer *container, const char *name) {
 /* A server has one and a half segments' time to publish the next, and is asked every half (RFC 8216, 6.2.1
  * and 6.3.4). Only silence beyond that counts. */
 void container_renew_deadline(VideoContainer *container) {
+    if (container->timed_out) return; /* the frames that were held back till then do not revive it */
     double patience_ms = container->request.timeout_s * 1e3 + 2 * container->segment_ms;
     container->deadline_ms = container->request.history ? clock_ms() + patience_ms : INFINITY;
 }
 
 static int should_give_up(void *context) {
-    const VideoContainer *container = context;
-    return check_cancelled() != INGOT_OK || clock_ms() > container->deadline_ms;
+    VideoContainer *container = context;
+    container->timed_out |= clock_ms() > container->deadline_ms;
+    return container->timed_out || check_cancelled() != INGOT_OK;
 }
 
 /* ---- Failures ---- */
@@ -65,7 +67,7 @@ static Status failure(const VideoContainer *container, int code) {
     const VideoRequest *request = &container->request;
     TRY(check_cancelled());
     if (!request->history) return ffmpeg_failure(code, INGOT_BAD_FILE);
-    bool timed_out = clock_ms() > container->deadline_ms;
+    bool timed_out = container->timed_out;
     request->history->may_recover = may_pass(container, timed_out ? AVERROR(ETIMEDOUT) : code);
     if (timed_out) return FAIL(INGOT_IO_ERROR, "no frame came for %g s (--timeout)", request->timeout_s);
     if (code == AVERROR_INVALIDDATA || code == AVERROR_EOF) return FAIL(INGOT_IO_ERROR, "it sent no video");
@@ -243,7 +245,8 @@ Status container_choose_stream(VideoContainer *container, AVStream **stream, con
 
 int container_read(VideoContainer *container, const AVStream *video, AVPacket *packet) {
     StreamHistory *history = container->request.history;
-    int code = should_give_up(container) ? AVERROR_EXIT : ffmpeg.av_read_frame(container->format, packet);
+    int code = ffmpeg.av_read_frame(container->format, packet);
+    if (code == AVERROR(EAGAIN) && should_give_up(container)) return AVERROR_EXIT;
     if (code < 0 || !history || !history->buffered || packet->stream_index != video->index) return code;
     if (history_repeats(history, packet->data, (size_t)packet->size, packet->dts)) {
         packet->flags |= AV_PKT_FLAG_DISCARD;

@@ -22,6 +22,7 @@ typedef struct VideoContainer {
     bool live, is_file; /* of a URL, neither is true until it has been opened */
 
     double deadline_ms;
+    bool timed_out;
     double segment_ms; /* 0 unless it is segmented */
     HttpContent content;
     __typeof__(((AVFormatContext *)0)->io_open) open_url; /* FFmpeg's own */

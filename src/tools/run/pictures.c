@@ -174,12 +174,12 @@ static Status report_picture(PictureRun *run, const QueueEvent *event) {
     if (!event->result) return FAIL_IN(event->status, "%s", progress->files.title);
     run->begun = true;
     run->sources_met += progress->next_frame == 0;
-    progress->live = picture->kind == SOURCE_LIVE;
     progress->dropped += picture->number - progress->next_frame;
     progress->next_frame = picture->number + 1;
     TRY(run->plan->sources.count > 1
             ? report_progress("running", run->sources_met - 1, run->plan->sources.count)
             : report_progress("running", (size_t)picture->number, (size_t)picture->count));
+    progress->live = picture->kind == SOURCE_LIVE;
     return record_result(run, &progress->files, picture, event->result);
 }
 
@@ -208,7 +208,7 @@ static Status report_all(PictureRun *run, Status *lost) {
 }
 
 /* Cancelling is how live sources are ended, so their files are completed.
- * A file's unfinished drawing is not. */
+ * What there is of any other is kept as partial. */
 static Status end_all(PictureRun *run, Status status) {
     bool ends_live = false;
     for (size_t i = 0; status == INGOT_CANCELLED && i < run->queues.count; i++)
