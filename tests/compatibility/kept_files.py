@@ -15,6 +15,7 @@ import numpy as np
 
 import ingot
 from tests.support import onnx_runtime, random_array
+from tests.support.detectors import Detector, constant_model, ultralytics_metadata
 from tests.support.int8 import Net, detector, float_outputs, pixels, prepared, save
 from tests.support.vendors import install_qairt, small_yolo
 
@@ -23,6 +24,10 @@ RECIPE = {"mean": [0.406, 0.456, 0.485], "std": [0.225, 0.224, 0.229], "model_co
 FRAMES = {"pixel_format": "rgb", "source_size": [16, 16]}
 TUNING = {"timing_cache": "timing-cache.json", "tactics": "-winograd2", "workspace": "1M"}
 TUNED_FOR = {"shape": "1x3x16x16", "max_shape": "2x3x32x32", "threads": 1}
+
+
+SHARES_AND_CORNERS = Detector("distances", (64, 64), (16, 32), form="corners", normalized=True)
+DETECTION = [70, 100, 170, 150, 0.75, 0]
 
 
 def through_recipe(frames):
@@ -133,6 +138,27 @@ def write_sidecar(scratch):
     )
 
 
+def write_misread(scratch):
+    """Version 1 read each of these wrongly."""
+    kept = Path.cwd()
+    os.chdir(scratch)
+    options = {"resize": "stretch", "scale": 255, "effort": 0}
+    model = SHARES_AND_CORNERS.save(Path("m.onnx"))
+    ingot.build(model, "head-corners.ingot", task="detect", names=["a", "b", "c"], **options)
+    net = Net()
+    net.add("Gemm", net.add("ReduceMean", "x", axes=[2, 3], keepdims=0), np.ones((3, 1), "f"), output="y")
+    model = net.save(Path("m.onnx"), {"x": [1, 3, 4, 4]})
+    ingot.build(model, "head-logit.ingot", task="classify", **options)
+    table = np.zeros((1, 300, 6))
+    table[0, 0] = DETECTION
+    metadata = ultralytics_metadata((192, 320), ["a"])
+    model = constant_model(Path("m.onnx"), table, size=(192, 320), metadata=metadata)
+    ingot.build(model, "head-end-to-end.ingot", effort=0)
+    os.chdir(kept)
+    for engine in sorted(scratch.glob("*.ingot")):
+        shutil.copy(engine, kept)
+
+
 # Each is known by the last file that it writes.
 GROUPS = {
     "expected.npz": write_detectors,
@@ -140,6 +166,7 @@ GROUPS = {
     "tuned-int8-avx2.ingot": write_tuned,
     "yolo-expected.npz": write_sidecar,
     "opencl-cache.json": write_gpu_cache,
+    "head-end-to-end.ingot": write_misread,
 }
 
 

@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 
 import ingot
-from tests.compatibility.kept_files import TUNED_FOR
+from tests.compatibility.kept_files import DETECTION, SHARES_AND_CORNERS, TUNED_FOR
 from tests.support import assert_matches
+from tests.support.detectors import assert_same_objects, rows_of
 from tests.support.gpu import needs_gpu
 from tests.support.instruction_sets import force_instruction_set
 
@@ -76,6 +77,16 @@ def test_a_kept_int8_engine_keeps_its_roundings(expected, integer_isa):
     found = ingot.inspect("int8.ingot")
     assert {layer["precision"] for layer in found["layers"] if "Conv" in layer["op"]} == {"int8"}
     assert found["int8"] == json.loads(read_sections("int8.ingot")["int8"][1])
+
+
+def test_a_kept_engine_is_decoded_as_its_graph_tells():
+    picture = SHARES_AND_CORNERS.picture()
+    found = ingot.load("head-corners.ingot").predict(picture).detections
+    assert_same_objects(found, SHARES_AND_CORNERS.expected(picture))
+    [found] = ingot.load("head-logit.ingot").predict(np.full((4, 4, 3), 17, np.uint8)).classes
+    assert found.score == pytest.approx(1 / (1 + np.exp(-0.2)))
+    found = ingot.load("head-end-to-end.ingot").predict(np.zeros((192, 320, 3), np.uint8)).detections
+    assert rows_of(found) == [DETECTION]
 
 
 def test_a_kept_engine_takes_frames_as_tensors(expected):
