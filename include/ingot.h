@@ -154,6 +154,18 @@ typedef struct ingot_quantization {
     int32_t zero_point;
 } ingot_quantization;
 
+typedef enum ingot_pixel_format {
+    INGOT_PIXELS_RGB = 0,
+    INGOT_PIXELS_BGR = 1,
+    INGOT_PIXELS_RGBA = 2, /* alpha is ignored */
+    INGOT_PIXELS_GRAY = 3,
+    INGOT_PIXELS_NV12 = 4,  /* a Y plane, then one of U,V pairs at half the height and width, rounded up */
+    INGOT_PIXELS_NV21 = 5,  /* the same with V,U pairs */
+    INGOT_PIXELS_I420 = 6,  /* the same with a U plane and a V plane */
+    INGOT_PIXELS_YUYV = 7,  /* Y,U,Y,V for every two pixels of a row, rounded up */
+    INGOT_PIXELS_YUV444 = 8 /* Y,U,V for every pixel */
+} ingot_pixel_format;
+
 /* An input or output of an engine. */
 typedef struct ingot_port {
     const char *name;
@@ -161,6 +173,7 @@ typedef struct ingot_port {
     ingot_shape shape; /* -1 where a size can change from call to call; rank -1 if even that is unknown */
     ingot_shape min_shape, opt_shape, max_shape; /* inputs only: what is accepted, and what was tuned for */
     ingot_quantization quantization;             /* of the integers that --raw-io has exposed */
+    ingot_pixel_format pixel_format; /* inputs only: the --pixel-format of its frames, or else RGB */
 } ingot_port;
 
 /* Ports are in the model's order and belong to the engine. An index out of range gives NULL. */
@@ -191,18 +204,6 @@ INGOT_API int32_t ingot_result_stream_id(const ingot_result *result);
 INGOT_API void ingot_result_free(ingot_result *result);
 
 /* ---- Running on frames ---- */
-
-typedef enum ingot_pixel_format {
-    INGOT_PIXELS_RGB = 0,
-    INGOT_PIXELS_BGR = 1,
-    INGOT_PIXELS_RGBA = 2, /* alpha is ignored */
-    INGOT_PIXELS_GRAY = 3,
-    INGOT_PIXELS_NV12 = 4,  /* a Y plane, then one of U,V pairs at half the height and width, rounded up */
-    INGOT_PIXELS_NV21 = 5,  /* the same with V,U pairs */
-    INGOT_PIXELS_I420 = 6,  /* the same with a U plane and a V plane */
-    INGOT_PIXELS_YUYV = 7,  /* Y,U,Y,V for every two pixels of a row, rounded up */
-    INGOT_PIXELS_YUV444 = 8 /* Y,U,V for every pixel */
-} ingot_pixel_format;
 
 /* The matrix and range of YUV samples. */
 typedef enum ingot_color {

@@ -58,6 +58,7 @@ class Port(Structure):
         ("opt_shape", Shape),
         ("max_shape", Shape),
         ("quantization", Quantization),
+        ("pixel_format", c_int),
     )
 
 

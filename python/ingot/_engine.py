@@ -81,7 +81,7 @@ class Engine:
         self,
         frame: Picture | Sequence[Picture],
         *,
-        pixel_format: str = "rgb",
+        pixel_format: str | None = None,
         color: str | None = None,
         conf: float = _abi.CONFIDENCE,
         iou: float = _abi.IOU,
@@ -93,12 +93,15 @@ class Engine:
     ) -> Result:
         """Applies the engine's recipe to a picture of any size, runs, and decodes the outputs.
 
-        `frame` is a path, a Pillow image or a uint8 array in `pixel_format`; `color` overrides the engine's
-        YUV matrix and range. An engine with several image inputs takes a list with one picture for each.
+        `frame` is a path, an image file's bytes, a Pillow image or a uint8 array. `pixel_format` and `color`
+        describe an array, and are the engine's by default. An engine with several image inputs takes a list
+        with one picture for each.
         """
         engine = self._open_handle()
         options = predict_options(conf, iou, max_det, classes, top_k, multi_label, class_agnostic)
-        request = frame_request(engine.pointer, frame, pixel_format, color, options, self.device, copy=False)
+        request = frame_request(
+            engine.pointer, self.inputs, frame, pixel_format, color, options, self.device, copy=False
+        )
         return self._read_result(_call(engine, request), request)
 
     def submit_frame(
@@ -107,7 +110,7 @@ class Engine:
         *,
         copy: bool = True,
         callback: Callable[[Future[Result]], object] | None = None,
-        pixel_format: str = "rgb",
+        pixel_format: str | None = None,
         color: str | None = None,
         conf: float = _abi.CONFIDENCE,
         iou: float = _abi.IOU,
@@ -120,7 +123,9 @@ class Engine:
         """Queues a `predict`, as `submit` queues a `run`."""
         engine = self._open_handle()
         options = predict_options(conf, iou, max_det, classes, top_k, multi_label, class_agnostic)
-        request = frame_request(engine.pointer, frame, pixel_format, color, options, self.device, copy)
+        request = frame_request(
+            engine.pointer, self.inputs, frame, pixel_format, color, options, self.device, copy
+        )
         return submit(engine, request, self._read_result, callback)
 
     def stats(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from . import _abi
 from ._dlpack import DeviceArray, SupportsDLPack, borrow_device_array
 from ._errors import InputError, OptionError
-from ._native import FilePath, Handle, check, encode_path, library
+from ._native import LONGEST_PATH, FilePath, Handle, check, encode_path, library, quoted
 from ._tensors import Array
 
 # Bytes per pixel of the formats that have one plane.
@@ -45,7 +45,8 @@ class EngineInput(NamedTuple):
     position: int = 0
 
 
-Picture = FilePath | EncodedImage | PillowImage | Array | SupportsDLPack
+Bytes = bytes | bytearray | memoryview
+Picture = FilePath | Bytes | EncodedImage | PillowImage | Array | SupportsDLPack
 
 
 class BorrowedFrame(NamedTuple):
@@ -61,6 +62,12 @@ def _from_file(file: FilePath | EncodedImage, target: EngineInput) -> BorrowedFr
     else:
         check(library.ingot_image_read_for(*target, encode_path(file), frame))
     return BorrowedFrame(ctypes.cast(image.pointer, ctypes.POINTER(_abi.Frame)).contents, image)
+
+
+def _path_or_contents(given: bytes) -> bytes | EncodedImage:
+    """Every image format has a null or a line break, in its header or in its pixels."""
+    is_text = 0 < len(given) <= LONGEST_PATH and b"\0" not in given and b"\n" not in given
+    return given if is_text and (given.isascii() or os.path.lexists(given)) else EncodedImage(given)
 
 
 def _with_dense_rows(pixels: Array) -> Array:
@@ -84,7 +91,8 @@ def _packed_size(shape: tuple[int, ...], pixel_format: str) -> tuple[int, int]:
 def _planar_size(shape: tuple[int, ...], pixel_format: str) -> tuple[int, int]:
     if len(shape) != 2 or shape[0] % 3 or shape[1] % 2:
         raise InputError(
-            f"a frame in {pixel_format} has the shape (height * 3 / 2, width), both even, not {shape}"
+            f"a frame in {pixel_format} has the shape (height * 3 / 2, width), both even, not {shape}; "
+            "set pixel_format if it is in another format"
         )
     return shape[0] // 3 * 2, shape[1]
 
@@ -133,8 +141,8 @@ def _from_pillow(image: Any, target: EngineInput) -> BorrowedFrame:
 
 
 def _check_choice(name: str, value: str | None, choices: tuple[str | None, ...]) -> None:
-    if value not in choices:
-        raise OptionError(f"{name} is {value!r}; it must be one of {', '.join(filter(None, choices))}")
+    if not isinstance(value, str | None) or value not in choices:
+        raise OptionError(f"{name} is {quoted(value)}; it must be one of {', '.join(filter(None, choices))}")
 
 
 def borrow_frame(
@@ -148,7 +156,9 @@ def borrow_frame(
     """The rest are for an array. Files and Pillow images know their format, and are always copied."""
     _check_choice("pixel_format", pixel_format, _abi.PIXEL_FORMATS)
     _check_choice("color", color, _abi.COLORS)
-    if isinstance(picture, str | bytes | os.PathLike | EncodedImage):
+    if isinstance(picture, Bytes):
+        return _from_file(_path_or_contents(bytes(picture)), target)
+    if isinstance(picture, str | os.PathLike | EncodedImage):
         return _from_file(picture, target)
     if isinstance(picture, np.ndarray):
         return _from_array(picture.copy() if copy else picture, pixel_format, color)
@@ -158,6 +168,7 @@ def borrow_frame(
         return BorrowedFrame(frame, pixels)
     if not isinstance(picture, PillowImage):
         raise InputError(
-            f"a frame is a path, a Pillow image or a uint8 array, not a {type(picture).__name__}"
+            f"a frame is a path, an image file's bytes, a Pillow image or a uint8 array, "
+            f"not a {type(picture).__name__}"
         )
     return _from_pillow(picture, target)

@@ -5,6 +5,7 @@ import ctypes
 import json
 import logging
 import os
+import reprlib
 import sys
 import warnings
 from collections import deque
@@ -19,6 +20,8 @@ from ._errors import ERROR_OF_STATUS, IngotError, IngotWarning, OptionError
 from ._interrupts import Watch, raised
 
 FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+LONGEST_PATH = 4095
 
 _PACKAGE = Path(__file__).parent
 
@@ -67,10 +70,20 @@ def text(raw: bytes) -> str:
     return raw.decode(errors="backslashreplace")
 
 
+def quoted(value: object) -> str:
+    """For a message. The value may be a whole file or array."""
+    shown = reprlib.repr(value)
+    return shown if len(shown) <= 60 else f"{shown[:57]}..."
+
+
 def encode_path(path: FilePath) -> bytes:
     encoded = os.fsencode(path)
-    if b"\0" in encoded:
-        raise OptionError(f"the path {path!r} contains a null character")
+    if len(encoded) > LONGEST_PATH or b"\0" in encoded:
+        fault = "contains a null character" if b"\0" in encoded else "is too long"
+        raise OptionError(
+            f"the path {quoted(encoded)} {fault}; if these {len(encoded)} bytes are a file's contents, "
+            "give the file's path"
+        )
     return encoded
 
 

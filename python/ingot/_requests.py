@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from . import _abi
 from ._dlpack import DeviceArray, SupportsDLPack
 from ._errors import InputError, OptionError
-from ._frames import EngineInput, Picture, borrow_frame
+from ._frames import Bytes, EngineInput, Picture, borrow_frame
+from ._native import quoted
 from ._tensors import Array, Port, describe, input_tensor, output_buffer
 
 Input = ArrayLike | SupportsDLPack
@@ -86,16 +87,25 @@ def tensor_request(
 
 def frame_request(
     engine: ctypes.c_void_p,
+    inputs: Sequence[Port],
     frame: Picture | Sequence[Picture],
-    pixel_format: str,
+    pixel_format: str | None,
     color: str | None,
     options: _abi.PredictOptions,
     device: str,
     copy: bool,
 ) -> Request:
-    pictures = frame if isinstance(frame, Sequence) and not isinstance(frame, str | bytes) else [frame]
+    pictures = frame if isinstance(frame, Sequence) and not isinstance(frame, str | Bytes) else [frame]
+    formats = {position: port.pixel_format for position, port in enumerate(inputs)}
     borrowed = [
-        borrow_frame(picture, pixel_format, color, device, copy, EngineInput(engine, position))
+        borrow_frame(
+            picture,
+            pixel_format or formats.get(position) or "rgb",
+            color,
+            device,
+            copy,
+            EngineInput(engine, position),
+        )
         for position, picture in enumerate(pictures)
     ]
     struct = _abi.Request(
@@ -112,7 +122,7 @@ def int32(name: str, value: SupportsIndex) -> int:
     try:
         number = operator.index(value)
     except TypeError:
-        raise OptionError(f"{name} takes whole numbers, not {value!r}") from None
+        raise OptionError(f"{name} takes whole numbers, not {quoted(value)}") from None
     if not -(2**31) <= number < 2**31:
         raise OptionError(f"{name} is out of range: {number}")
     return number
@@ -120,7 +130,7 @@ def int32(name: str, value: SupportsIndex) -> int:
 
 def _real(name: str, value: float) -> float:
     if not isinstance(value, int | float | np.number):
-        raise OptionError(f"{name} takes a number, not {value!r}")
+        raise OptionError(f"{name} takes a number, not {quoted(value)}")
     return value
 
 

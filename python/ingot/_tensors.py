@@ -1,6 +1,6 @@
 """NumPy arrays as the library's tensors and back, without copies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, cast
 
@@ -23,6 +23,7 @@ class Port:
     `dtype` is void for an output whose type the model leaves out and only a run can tell.
     An input also has the range of shapes that it accepts, and the one that it was tuned for.
     With `raw_io`, `quantization` is a scale and a zero point: q stands for (q - zero point) * scale.
+    An input's `pixel_format` is that of its frames: the one that it was built with, or else "rgb".
     """
 
     name: str
@@ -32,6 +33,7 @@ class Port:
     opt_shape: tuple[int, ...] | None = None
     max_shape: tuple[int, ...] | None = None
     quantization: tuple[float, int] | None = None
+    pixel_format: str | None = field(default=None, compare=False)
 
 
 def _dims(shape: _abi.Shape) -> tuple[int, ...] | None:
@@ -53,7 +55,10 @@ def read_port(port: _abi.Port, *, is_input: bool) -> Port:
     )
     scale, zero_point = port.quantization.scale, port.quantization.zero_point
     quantization = (scale, zero_point) if scale else None
-    return Port(text(port.name), _dtype(port.type), _dims(port.shape), least, usual, most, quantization)
+    pixels = _abi.PIXEL_FORMATS[port.pixel_format] if is_input else None
+    return Port(
+        text(port.name), _dtype(port.type), _dims(port.shape), least, usual, most, quantization, pixels
+    )
 
 
 def input_tensor(value: object, port: Port, device: str, copy: bool) -> Array | DeviceArray:

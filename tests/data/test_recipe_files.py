@@ -1,4 +1,4 @@
-"""A model's own file as its recipe. The expected inputs are made with Pillow, step by step as the file says."""
+"""A model's own file as its recipe. The expected inputs are made with Pillow, as the file says."""
 
 import json
 

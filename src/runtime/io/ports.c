@@ -35,6 +35,7 @@ ingot_port ports_given(const Value *input, const InputSpec *spec) {
     bool batched = spec->opt.rank == 4 && spec->max.dims[0] != 1, fixed = spec->source.height;
     FrameSize usual = ports_usual_frame_size(spec), least = fixed ? usual : smallest_frame(format);
     port.type = INGOT_UINT8;
+    port.pixel_format = format;
     port.shape = frame_shape(format, batched, port.shape.dims[0], fixed ? usual.height : UNKNOWN,
                              fixed ? usual.width : UNKNOWN);
     port.min_shape = frame_shape(format, batched, max64(spec->min.dims[0], 1), least.height, least.width);
