@@ -1,9 +1,11 @@
 /* Calibration proper: runs the float model over the samples, and gathers what quantizing needs to know. */
 #include "base/arith.h"
+#include "base/cancel.h"
 #include "quant/steps.h"
 
 enum {
-    PATCHES_PER_LAYER = 3072 /* over all samples */
+    WORK_OF_A_TASK = 1 << 20, /* roughly */
+    PATCHES_PER_LAYER = 3072  /* over all samples */
 };
 
 typedef struct CalibrationPass {
@@ -30,6 +32,7 @@ static void pass_free(CalibrationPass *pass) {
 /* The tasks are the exposed values, then the layers. */
 static void gather(void *context, int64_t task, int thread) {
     const CalibrationPass *pass = context;
+    if (cancelled_after(WORK_OF_A_TASK)) return;
     if (task < (int64_t)pass->exposed.count) {
         uint32_t id = pass->exposed.items[task];
         Histogram *histogram = pass->network->annotations[id].histogram;
@@ -78,6 +81,7 @@ static Status visit(void *context, const Tensor *inputs) {
             ingot_result_output(result, network->model->outputs.count + i);
     pool_run(pass->q->pool, gather, pass, (int64_t)(pass->exposed.count + network->layers.count));
     pool_rest(pass->q->pool);
+    TRY(check_abandoned());
     return pass->first ? INGOT_OK : keep_as_buffers(pass, inputs, TAKE(result));
 }
 
@@ -130,7 +134,7 @@ static void choose_range(void *context, int64_t id, int thread) {
     const Quantizer *q = context;
     const Graph *model = q->network.model;
     QuantAnnotation *annotation = &q->network.annotations[id];
-    if (!annotation->histogram) return;
+    if (!annotation->histogram || cancelled_after(WORK_OF_A_TASK)) return;
     /* An image input gets all that its recipe can give, however dull the samples were. */
     for (size_t i = 0; i < model->inputs.count; i++) {
         if (model->inputs.items[i]->id != id || !q->def->inputs[i].has_recipe) continue;
@@ -159,5 +163,5 @@ Status observe_histograms(Quantizer *q) {
     }
     TRY(run_pass(&pass));
     pool_run(q->pool, choose_range, q, (int64_t)q->network.value_count);
-    return INGOT_OK;
+    return check_abandoned();
 }
