@@ -63,6 +63,8 @@ def read_port(port: _abi.Port, *, is_input: bool) -> Port:
 
 def input_tensor(value: object, port: Port, device: str, copy: bool) -> Array | DeviceArray:
     """The library checks the type of an array on a device, since that cannot be converted."""
+    if isinstance(value, np.ndarray):
+        return input_array(value, port, copy)
     on_device = borrow_device_array(value, f"input '{port.name}'", device, copy)
     return on_device or input_array(cast("ArrayLike", value), port, copy)
 

@@ -24,9 +24,14 @@ static Status system_failure(const char *action, const char *path) {
 static Status read_sized(FILE *stream, const char *path, size_t size, Blob **contents) {
     SCOPED_POINTER(blob_release) Blob *blob = blob_create(size);
     if (!blob) return FAIL_IN(INGOT_OUT_OF_MEMORY, "%s", path);
-    if (fread(blob_data(blob), 1, size, stream) != size)
-        return ferror(stream) ? system_failure("read", path)
-                              : FAIL(INGOT_IO_ERROR, "%s shrank while it was being read", path);
+    const size_t most = 16 << 20; /* between looks for a cancellation */
+    for (size_t done = 0, piece; done < size; done += piece) {
+        if (done > 0) TRY(check_cancelled());
+        piece = size - done < most ? size - done : most;
+        if (fread((char *)blob_data(blob) + done, 1, piece, stream) != piece)
+            return ferror(stream) ? system_failure("read", path)
+                                  : FAIL(INGOT_IO_ERROR, "%s shrank while it was being read", path);
+    }
     *contents = TAKE(blob);
     return INGOT_OK;
 }
