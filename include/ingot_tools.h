@@ -87,6 +87,13 @@ INGOT_API ingot_status ingot_image_decode_for(const ingot_engine *engine, size_t
 /* Only for frames from those three. NULL is ignored. */
 INGOT_API void ingot_image_free(ingot_frame *frame);
 
+/* Reads the class names that the "names" of `options` gives, in any form that a build takes, as a JSON list
+ * for ingot_decode. `class_count` is the model's, or 0 if it is not known. Free the list when done. */
+INGOT_API ingot_status ingot_names_read(const char *options, int32_t class_count, char **names);
+
+/* Only for lists from ingot_names_read. NULL is ignored. */
+INGOT_API void ingot_names_free(char *names);
+
 /* Like ingot_engine_load, but an ONNX model works too: it is compiled in memory, untuned. `options` takes
  * the members of ingot_load_options by name, "max_memory" (which bounds the whole process until the engine is
  * freed) and, for a model, the options of a build. */

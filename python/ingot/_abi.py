@@ -211,6 +211,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ingot_result_free": (None, _Handle),
     "ingot_image_read_for": (_Status, _Handle, c_size_t, c_char_p, POINTER(_Handle)),
     "ingot_image_decode_for": (_Status, _Handle, c_size_t, c_char_p, c_size_t, POINTER(_Handle)),
+    "ingot_names_read": (_Status, c_char_p, c_int32, POINTER(_Handle)),
+    "ingot_names_free": (None, _Handle),
     "ingot_image_free": (None, _Handle),
     "ingot_redact": (None, c_char_p, c_char_p, c_size_t),
     "ingot_tool_build": _TOOL,

@@ -29,6 +29,17 @@ def read_sidecar(path: Path, given: dict[str, object]) -> dict[str, object]:
         raise InputError(f"{path} is no sidecar from a build with a target") from error
 
 
+def read_names(names: object, class_count: object) -> object:
+    """A list of strings, from a file or a map as `build` takes them."""
+    if names is None or (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
+        return names
+    listed = Handle(library.ingot_names_free)
+    count = class_count if isinstance(class_count, int) else 0
+    options = encode_options({"names": names})
+    check(library.ingot_names_read(options, int32("class_count", count), ctypes.byref(listed.pointer)))
+    return json.loads(ctypes.string_at(listed.pointer))
+
+
 def decode(
     outputs: Sequence[ArrayLike],
     frame_size: tuple[int, int],
@@ -65,6 +76,8 @@ def decode(
     described = {"task": task, "imgsz": imgsz, **model}
     if sidecar is not None:
         described = read_sidecar(Path(sidecar), described)
+    else:
+        described["names"] = read_names(model.get("names"), model.get("class_count"))
     description = encode_options(described)
     height, width = (int32("frame_size", size) for size in frame_size)
     result = Handle(library.ingot_result_free)
