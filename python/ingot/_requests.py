@@ -96,11 +96,12 @@ def frame_request(
     copy: bool,
 ) -> Request:
     pictures = frame if isinstance(frame, Sequence) and not isinstance(frame, str | Bytes) else [frame]
-    formats = {position: port.pixel_format for position, port in enumerate(inputs)}
+    formats = {i: port.pixel_format or "rgb" for i, port in enumerate(inputs) if pixel_format is None}
+    stated = "rgb" if pixel_format is None else pixel_format
     borrowed = [
         borrow_frame(
             picture,
-            pixel_format or formats.get(position) or "rgb",
+            formats.get(position, stated),
             color,
             device,
             copy,

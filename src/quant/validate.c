@@ -28,7 +28,7 @@ static double picture_contrast(const Tensor *sample, const Recipe *recipe) {
     double low = INFINITY, high = -INFINITY;
     for (int64_t i = 0; i < pixels; i++) {
         double level = (real_at(sample, i * step) * recipe->std[0] + recipe->mean[0]) * recipe->scale;
-        if (recipe->resize == RESIZE_LETTERBOX && fabs(level - recipe->pad_value) < 0.1) continue;
+        if (recipe->resize == RESIZE_LETTERBOX && fabs(level - recipe->pad_color[0]) < 0.1) continue;
         low = level < low ? level : low;
         high = level > high ? level : high;
     }

@@ -52,10 +52,7 @@ typedef struct Recipe {
     ResizeMode resize;
     Interpolation interpolation;
     float crop_ratio; /* the share of the resized picture that a centre crop keeps */
-    union {
-        float pad_color[3]; /* in pixel units, in the model's channel order */
-        float pad_value;    /* its first channel */
-    };
+    float pad_color[3]; /* in pixel units, in the model's channel order */
     PadAlign pad_align;
     int stride;                   /* if not 0, a letterbox into free sizes pads only to a multiple of this */
     float scale, mean[3], std[3]; /* in the model's channel order */

@@ -44,7 +44,7 @@ media/image
 media/video media/draw
 media
 data
-data/labels data/samples
+data/labels data/recipes data/samples
 accuracy
 quant
 build

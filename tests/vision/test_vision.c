@@ -159,7 +159,7 @@ static void recipes_survive_json(void **state) {
                      RESIZE_CROP,
                      INTERPOLATION_BICUBIC,
                      0.9f,
-                     {{3, 4, 5}},
+                     {3, 4, 5},
                      PAD_TOP_LEFT,
                      64,
                      127.5f,

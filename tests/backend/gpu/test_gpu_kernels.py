@@ -147,6 +147,12 @@ def assert_same_bits(actual, expected):
         ),
         ((1, 3, 20, 28), np.float32, {"resize": "crop", "crop_ratio": 0.8, "scale": 255}),
         ((1, 20, 28, 3), np.float16, {"scale": 255, "interpolation": "bicubic", "model_color": "bgr"}),
+        ((1, 3, 20, 28), np.float32, {"resize": "letterbox", "recipe": "raw", "pad_value": (1, 2, 3)}),
+        (
+            (1, 3, "h", "w"),
+            np.float32,
+            {"resize": "fit", "recipe": "signed", "longer_side": 24, "interpolation": "nearest-exact"},
+        ),
         ((1, 1, 20, 28), np.uint8, {"resize": "letterbox", "interpolation": "nearest", "scale": 1}),
     ],
 )
