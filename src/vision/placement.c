@@ -70,12 +70,11 @@ static double fitted_shorter_side(const Recipe *recipe, const FitSide *shorter, 
     return fmin(size, fmin(shorter->most, longer->most * shorter->frame / longer->frame));
 }
 
-/* The nearest multiple stays within the side's limit. The input's range has the last word. */
+/* The input's range has the last word. */
 static int32_t to_multiple(const Recipe *recipe, const FitSide *side, double size) {
     int64_t step = max64(recipe->multiple, 1), least = (int64_t)side->least, most = (int64_t)side->most;
     double steps = size / (double)step;
     int64_t count = recipe->rounding == ROUND_NEAREST ? llround(steps) : rounded(steps, recipe->rounding);
-    if (side->limit && recipe->rounding == ROUND_NEAREST) count = min64(count, side->limit / step);
     return (int32_t)clamp64(clamp64(count, divide_up(least, step), most / step) * step, least, most);
 }
 
@@ -85,7 +84,10 @@ FrameSize fit_frame(const Recipe *recipe, FrameSize frame, SizeRange range) {
             x = {frame.width, fmax(range.least.width, 1), range.most.width};
     bool is_wide = frame.height <= frame.width;
     FitSide *shorter = is_wide ? &y : &x, *longer = is_wide ? &x : &y;
-    shorter->limit = recipe->shorter_side, longer->limit = recipe->longer_side;
+    /* A side that is to stay within its limit can only reach the last multiple below it. */
+    int step = recipe->multiple && recipe->rounding == ROUND_NEAREST ? recipe->multiple : 1;
+    shorter->limit = recipe->shorter_side / step * step;
+    longer->limit = recipe->longer_side / step * step;
     double size = fitted_shorter_side(recipe, shorter, longer);
     /* Transformers lets the error of this division cost a pixel, and a rounding other than ours follows it.
      */

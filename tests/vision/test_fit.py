@@ -21,7 +21,7 @@ def noise(height, width):
         (("h", "w"), {}, {(37, 53): (37, 53), (1, 1): (1, 1)}),
         (("h", "w"), {"shorter_side": 80, "longer_side": 133}, {(48, 64): (80, 106), (90, 30): (133, 44)}),
         (("h", "w"), {"longer_side": 96, "multiple": 32}, {(48, 64): (64, 96), (2, 300): (32, 96)}),
-        (("h", "w"), {"shorter_side": 60, "multiple": 32}, {(48, 64): (32, 96)}),
+        (("h", "w"), {"shorter_side": 60, "multiple": 32}, {(48, 96): (32, 64)}),
         (("h", "w"), {"multiple": 32, "rounding": "up"}, {(33, 64): (64, 64)}),
         (("h", "w"), {"closer_side": 40}, {(80, 160): (40, 80), (10, 20): (20, 40)}),
         (
@@ -57,7 +57,7 @@ def test_boxes_come_back_in_the_pictures_pixels(tmp_path, size, box):
 
     vendor = {"target": "tensorrt", "prepare_only": True, "max_shape": "1x3x100x100", "shorter_side": 90}
     ingot.build(model, tmp_path / "m.engine", **vendor, **described)
-    [sidecar] = tmp_path.glob("**/m.engine.json")
+    [sidecar] = tmp_path.glob("*.bundle/model.engine.json")
     assert json.loads(sidecar.read_text())["decoding"]["max_imgsz"] == [100, 100]
     for found in (
         result,
