@@ -78,7 +78,7 @@ def _columns(engine: Engine, results: Sequence[Result]) -> dict[str, Any]:
 def _recover(pixels: Array, path: str) -> Picture | None:
     """Ray's `read_images` drops a file's palette, inks, transparency, profile and orientation.
 
-    This gives what makes up for that, or None if the file is out of reach or the pixels are no longer its own.
+    This gives what makes up for that; None if the file is out of reach, or the pixels are no longer its own.
     """
     try:
         image = Image.open(path)
@@ -97,7 +97,7 @@ def _recover(pixels: Array, path: str) -> Picture | None:
             profiled.info["icc_profile"] = image.info["icc_profile"]
             return profiled
         image.info.pop("transparency", None)  # Pillow warns of losing it
-        if np.array_equal(pixels, image) or np.array_equal(pixels, image.convert("RGB")):
+        if any(np.array_equal(pixels, np.asarray(image.convert(mode))) for mode in (image.mode, "RGB")):
             return path
         return pixels if image.mode in ("RGB", "L") else None
 

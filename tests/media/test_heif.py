@@ -1,4 +1,4 @@
-"""AVIF and HEIC. Pillow reads and writes AVIF through another library, and HEIC files are put together here."""
+"""AVIF and HEIC. Pillow reads and writes AVIF through another library; HEIC files are put together here."""
 
 import shutil
 import struct

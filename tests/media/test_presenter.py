@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 from onnx.helper import make_node
+from PIL import Image
 
 import ingot
 from tests.support import save_model
@@ -134,6 +135,15 @@ def test_interlaced_frames_show_one_moment(seen, tmp_path, first):
     _, shown = seen(encode(tmp_path / "v.mkv", frames, f"-vf setfield={first}"), (48, 96))
     assert len(shown) == 5
     assert abs(shown - [255 * moment(2 * i) for i in range(5)]).max() <= 3
+
+
+def test_what_is_transparent_in_an_animated_gif_is_white(seen, tmp_path):
+    frames = [Image.new("RGBA", (16, 16)) for _ in range(3)]
+    for i, frame in enumerate(frames):
+        frame.paste("red", (4 * i, 0, 4 * i + 4, 16))
+    frames[0].save(tmp_path / "v.gif", save_all=True, append_images=frames[1:], disposal=2)
+    expected = np.where(np.array(frames)[..., 3:], np.array(frames)[..., :3], 255)
+    np.testing.assert_array_equal(seen(tmp_path / "v.gif", (16, 16))[1], expected)
 
 
 def test_a_drawing_has_the_shape_and_colours_of_the_scene(command, tmp_path):

@@ -212,10 +212,11 @@ static bool is_targa(const uint8_t *bytes, size_t size) {
         BITS = 16,
         HEADER_SIZE = 18
     };
+    static const uint8_t depths[] = {8, 15, 16, 24, 32};
     if (size <= HEADER_SIZE) return false;
     int kind = bytes[KIND] & ~8; /* that bit means runs */
     return kind >= 1 && kind <= 3 && bytes[HAS_PALETTE] == (kind == 1) && AV_RL16(bytes + WIDTH) &&
-           AV_RL16(bytes + HEIGHT) && memchr("\x08\x0f\x10\x18\x20", bytes[BITS], 5);
+           AV_RL16(bytes + HEIGHT) && memchr(depths, bytes[BITS], sizeof depths);
 }
 
 /* FFmpeg calls a still format NAME_pipe, after its codec. SVG, which can name other files, is not taken. */
