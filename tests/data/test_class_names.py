@@ -10,7 +10,6 @@ import ingot
 from tests.support import save_model
 
 COLOURS = ["red", "sea green", "blé"]
-FRAME = np.zeros((32, 32, 3), np.uint8)
 
 
 def constant_model(path, output, **keywords):
@@ -62,7 +61,9 @@ FORMS = {
     "heading.csv": "id,name\n0,red\n1,sea green\n2,blé\n",
     "german.csv": "Nr;Klasse;\n0;red;\n1;sea green;\n;;\n2;blé;\n",
     "pandas.csv": ",class,label\n0,2,blé\n1,0,red\n2,1,sea green\n",
-    "spreadsheet.tsv": "Classes\n\nIndex\tmid\tDisplay Name\tNote\n0\t/m/1\tred\t\n1\t/m/2\tsea green\tx\n2\t/m/3\tblé",
+    "spreadsheet.tsv": (
+        "Classes\n\nIndex\tmid\tDisplay Name\tNote\n0\t/m/1\tred\t\n1\t/m/2\tsea green\tx\n2\t/m/3\tblé"
+    ),
     "floats.csv": "```csv\nid,name\n2.0,blé\n,\n0.0,red\n1.0,sea green\n```\n",
     "palette.csv": "name,r,g,b\nred,255,0,0\nsea green,0,255,0\nblé,0,0,255\n",
     "one column.csv": "class_name\nred\nsea green\nblé\n",
@@ -87,7 +88,8 @@ FORMS = {
     "notes.json": categories((1, "sea green"), (0, "red"), (2, "blé")),
     "label_map.pbtxt": (
         "# Colours\nitem { id: 0 name: 'red' keypoints { id: 7 label: 'tip' } }\n"
-        'item {\n  name: "/m/1"\n  id: 1\n  display_name: "sea green"\n}\nitem: { id: 2, name: "bl\\303\\251" }\n'
+        'item {\n  name: "/m/1"\n  id: 1\n  display_name: "sea green"\n}\n'
+        'item: { id: 2, name: "bl\\303\\251" }\n'
     ),
 }
 
@@ -187,3 +189,23 @@ def test_what_cannot_be_read_is_refused(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ingot.FileFormatError, match=message):
         detector_names(tmp_path, tmp_path / name)
+
+
+def test_decode_takes_the_same_forms(tmp_path):
+    rows = np.zeros((1, 300, 6), np.float32)
+    rows[0, 0] = 8, 8, 24, 24, 0.9, 1
+
+    def label(names, **options):
+        model = {"task": "detect", "imgsz": 32, "head": "end-to-end", "names": names}
+        return ingot.decode([rows], (32, 32), **model, **options).detections[0].label
+
+    for names in (
+        write(tmp_path, "n.csv", FORMS["heading.csv"]),
+        dict(enumerate(COLOURS)),
+        np.array(COLOURS),
+    ):
+        assert label(names) == "sea green"
+    from_one = dict(enumerate(COLOURS, 1))
+    assert [label(from_one, class_count=count) for count in (3, 4)] == ["sea green", "red"]
+    with pytest.raises(ingot.FileFormatError, match="class 0 has no name"):
+        label(from_one)
