@@ -31,3 +31,11 @@ Continuity *continuity_of_values(const Graph *model, Region *region) {
             values[node->outputs[i]->id] = continuity_after(node, values);
     return values;
 }
+
+const Node *score_activation_of(const Value *value) {
+    const Node *node = value->producer;
+    while (node &&
+           (op_find(node->op)->flags & OP_RESHAPES || NODE_IS_ANY(node, "Transpose", "Slice", "Cast")))
+        node = node_input(node, 0)->producer;
+    return NODE_IS_ANY(node, "Sigmoid", "Softmax") ? node : NULL;
+}

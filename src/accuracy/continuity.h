@@ -1,4 +1,5 @@
-/* Which of a model's values can jump when the last bit of an earlier one changes. */
+/* What a model's structure tells of how an error reaches its values: which can jump when the last bit of an
+ * earlier one changes, and which are scores. */
 #pragma once
 
 #include "graph/graph.h"
@@ -14,3 +15,6 @@ typedef enum Continuity {
 
 /* By id. NULL if memory runs out. */
 Continuity *continuity_of_values(const Graph *model, Region *region);
+
+/* The Sigmoid or Softmax whose results the value is, in whatever arrangement; otherwise NULL. */
+const Node *score_activation_of(const Value *value);

@@ -22,6 +22,14 @@ Status gpu_build_choose(const BuildConfig *config, EngineDef *def) {
     return INGOT_OK;
 }
 
+bool gpu_build_fall_back(const BuildConfig *config, EngineDef *def) {
+    if (!def->device.half || config->precision) return false;
+    report_info("float16 is too coarse for this model on the GPU, so it is built in float32");
+    def->device.half = false;
+    def->device.no_tf32 = true;
+    return true;
+}
+
 /* ---- The check against the CPU ---- */
 
 typedef struct GpuCheck {
@@ -63,7 +71,7 @@ static Status judge(const Device *device, const Comparison *c, size_t index) {
                 device->tolerance > 0 ? "build with --precision fp32 --no-tf32" : "build with --device cpu");
 }
 
-/* Makes the model return what its comparisons and selections read, in place of its outputs. */
+/* Makes the model return what the nodes with VALUE_DECIDED or later read, in place of its outputs. */
 static Status end_before_jumps(Graph *model, const Continuity *continuity) {
     graph_clear_outputs(model);
     FOR_EACH_NODE (node, model) {
@@ -94,27 +102,41 @@ static Status check_before_jumps(GpuCheck *check, const EngineDef *def, const Co
     return INGOT_OK;
 }
 
-/* After a comparison or a selection, the last bit of a right value can change an output by any amount. If
- * such an output differs, what goes into those steps must not. */
+/* A sample is noise, in which a model finds nothing. The Sigmoid or Softmax of an output that shows only
+ * that. */
+static const Node *idle_activation(const Comparison *c, size_t index) {
+    bool is_idle = channels_are_idle(c->outputs[index].slices, (ValueHints){.peak = 1});
+    return is_idle ? score_activation_of(c->model->outputs.items[index].value) : NULL;
+}
+
+/* After a comparison or a selection, the last bit of a right value can change an output by any amount, and
+ * scores of next to nothing have no range to measure by. If such an output differs, what goes into those
+ * steps must not. */
 static Status check_against_cpu(const EngineDef *def, Device *device, PlanCache *cache,
                                 const Tensor *samples) {
     SCOPED(check_free) GpuCheck check = {device, samples};
     Comparison comparison;
     TRY(compare_with_cpu(&check, def, cache, &comparison));
     const char *jumped = NULL;
+    bool differs = false;
     for (size_t i = 0; i < def->model->outputs.count; i++) {
         Status status = judge(device, &comparison, i);
-        if (comparison_continuity(&comparison, i) < VALUE_DECIDED ||
-            comparison.outputs[i].flaw == FLAW_NOT_FINITE)
-            TRY(status);
-        if (status != INGOT_OK) jumped = def->model->outputs.items[i].name;
+        if (status == INGOT_OK) continue;
+        const Node *idle = idle_activation(&comparison, i);
+        bool jumps = comparison_continuity(&comparison, i) >= VALUE_DECIDED;
+        if ((!jumps && !idle) || comparison.outputs[i].flaw == FLAW_NOT_FINITE) return status;
+        differs = true;
+        if (jumps)
+            jumped = def->model->outputs.items[i].name;
+        else
+            comparison.continuity[idle->outputs[0]->id] = VALUE_DECIDED;
     }
-    if (!jumped) return INGOT_OK;
-    TRY(check_before_jumps(&check, def, comparison.continuity));
-    report_warning(
-        "on a sample input, near-ties can change output '%s', so the engine was compared with the CPU "
-        "only up to the steps that compare or select; `ingot verify` checks the rest on real data",
-        jumped);
+    if (differs) TRY(check_before_jumps(&check, def, comparison.continuity));
+    if (jumped)
+        report_warning(
+            "on a sample input, near-ties can change output '%s', so the engine was compared with the CPU "
+            "only up to the steps that compare or select; `ingot verify` checks the rest on real data",
+            jumped);
     return INGOT_OK;
 }
 

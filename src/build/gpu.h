@@ -10,6 +10,9 @@
 /* Sets the definition's device from the config. */
 Status gpu_build_choose(const BuildConfig *config, EngineDef *def);
 
+/* After an engine has missed its tolerance: changes to exact float32, unless the user chose the precision. */
+bool gpu_build_fall_back(const BuildConfig *config, EngineDef *def);
+
 /* Runs the tuned model on the device and on the CPU, and compares the outputs. Then keeps its compiled
  * kernels in the engine definition. `samples` have the opt shapes, which this changes. */
 Status gpu_build_finish(EngineDef *def, Device *device, Tensor *samples);

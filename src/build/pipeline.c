@@ -21,6 +21,8 @@ static Status compile_model(Front *front, bool storing, TuneSummary *summary) {
     TuneOptions tuning = {config->effort, def->tuned_threads, config->timing_cache};
     if (!storing && tuning.effort == 0 && !tuning.timing_cache) return INGOT_OK;
     Status status = tune(def, &tuning, summary);
+    if (status == INGOT_LIMIT_MISSED && gpu_build_fall_back(config, def))
+        status = tune(def, &tuning, summary);
     /* No other shape would bring a GPU its driver, its compiler or a kernel. */
     if (status == INGOT_UNSUPPORTED && def->device.name) return status;
     return shapes_explain(def, front->guessed, status);

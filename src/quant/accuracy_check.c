@@ -1,5 +1,6 @@
 #include "quant/accuracy_check.h"
 
+#include "accuracy/continuity.h"
 #include "accuracy/decode_job.h"
 #include "accuracy/difference.h"
 #include "accuracy/tolerances.h"
@@ -216,10 +217,7 @@ static WorstError noise_of_tensor(const Difference *difference) {
 
 /* Scores that are all low found nothing, which the model's other outputs show as well as its own would. */
 static bool are_scores(const AccuracyCheck *check, size_t index) {
-    const Node *node = check->network->model->values.items[check->compared.ids.items[index]]->producer;
-    while (network_moved_inputs(check->network, node) == 1)
-        node = node_input(node, 0)->producer;
-    return NODE_IS_ANY(node, "Sigmoid", "Softmax");
+    return score_activation_of(check->network->model->values.items[check->compared.ids.items[index]]);
 }
 
 static void judge_noise(const QuantTrial *trial) {

@@ -26,12 +26,12 @@ def cancelling(path: Path, offset: float, ranks: bool) -> Path:
 
 
 @pytest.mark.parametrize("ranks", [False, True])
-def test_an_engine_that_misses_its_tolerance_is_not_written(tmp_path, ranks):
+def test_an_engine_that_misses_its_tolerance_is_refused_or_by_default_built_in_float32(tmp_path, ranks):
     model, engine = cancelling(tmp_path / "m.onnx", 200, ranks), tmp_path / "m.ingot"
     with pytest.raises(ingot.LimitMissedError, match="build with --precision fp32 --no-tf32"):
-        ingot.build(model, engine, device=DEVICE, effort=0)
+        ingot.build(model, engine, device=DEVICE, effort=0, precision="fp16")
     assert not engine.exists()
-    ingot.build(model, engine, device=DEVICE, effort=0, precision="fp32", no_tf32=True)
+    ingot.build(model, engine, device=DEVICE, effort=0)
     x = {"x": random_array(1, 8, 32, 32)}
     np.testing.assert_allclose(ingot.load(engine).run(x)["y"], onnx_runtime(model)(x)["y"], atol=2e-3)
 
@@ -39,3 +39,12 @@ def test_an_engine_that_misses_its_tolerance_is_not_written(tmp_path, ranks):
 def test_near_ties_do_not_fail_a_right_engine(tmp_path):
     with pytest.warns(match="only up to the steps that compare or select"):
         ingot.build(cancelling(tmp_path / "m.onnx", 8, True), tmp_path / "m.ingot", device=DEVICE, effort=0)
+
+
+def test_scores_of_next_to_nothing_are_judged_by_their_logits(tmp_path):
+    net = Net()
+    x = net.add("Relu", net.conv("x", 8, 8, 1))
+    net.add("Sigmoid", net.conv(x, 8, 1, 1, gain=100, bias=-300), output="y")
+    model = net.save(tmp_path / "m.onnx", {"x": [1, 8, 32, 32]})
+    ingot.build(model, tmp_path / "m.ingot", device=DEVICE, effort=0, precision="fp16")
+    assert "fp16" in {layer["precision"] for layer in ingot.inspect(tmp_path / "m.ingot")["layers"]}
