@@ -137,19 +137,21 @@ static bool ends_in_file(TextSpan value) {
     return true;
 }
 
+/* Where it starts; or else the end. */
 static const char *find_scheme(TextSpan word) {
     for (const char *at = word.start; at < word.end; at++) {
         TextSpan rest = {at, word.end};
         if (after_scheme(rest) != at) return at;
         at = first_not_of(rest, LETTERS DIGITS "+-");
     }
-    return NULL;
+    return word.end;
 }
 
 /* As in user:password@host. A container image's digest is written the same way. */
 static bool has_user_info(TextSpan word) {
-    const char *colon = first_of(word, ":"), *at = memrchr(word.start, '@', span_length(word));
-    return at && colon + 1 < at && !span_find(word, "@sha256:");
+    const char *colon = first_of(word, ":");
+    return word.end - colon > 2 && first_of((TextSpan){colon + 2, word.end}, "@") < word.end &&
+           !span_find(word, "@sha256:");
 }
 
 /* As in ?key=value, or a camera's /user=admin_password=x. */
@@ -181,9 +183,9 @@ static const char *find_url(TextSpan word) {
     if (first_of(word, ":/?&=") == word.end) return NULL;
     TextSpan value = without_label(word);
     const char *scheme = find_scheme(value);
-    TextSpan before = {value.start, scheme ? scheme : word.end};
+    TextSpan before = {value.start, scheme};
     bool lacks_scheme = has_user_info(before) || has_settings(before) || starts_with_host(before);
-    if (!scheme && !lacks_scheme) return NULL;
+    if (scheme == word.end && !lacks_scheme) return NULL;
     if (!span_find(word, "://") && (ends_in_file(word) || names_a_file(value))) return NULL;
     return lacks_scheme ? value.start : scheme;
 }
@@ -273,7 +275,7 @@ static TextSpan through_word(const char *start, const char *within) {
 static TextSpan next_word(const char *text) {
     TextSpan word = through_word(text, text);
     const char *scheme = find_scheme(word);
-    if (!scheme || span_find(word, "@") || span_find(word, HIDDEN)) return word;
+    if (scheme == word.end || span_find(word, "@") || span_find(word, HIDDEN)) return word;
     const char *at = word.end + strcspn(word.end, "@\n");
     bool is_cut = *at == '@' && !split_url((TextSpan){scheme, word.end}).host_is_valid;
     return is_cut ? through_word(text, at) : word;

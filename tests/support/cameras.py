@@ -51,7 +51,7 @@ def server_for(handler):
 
 
 def http_server(answer):
-    """`answer(path, headers)` gives an error's number, or a body: of no stated length for an "unsized" path."""
+    """`answer(path, headers)` gives an error's number, or a body. An "unsized" path's has no length."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):

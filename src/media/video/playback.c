@@ -22,7 +22,7 @@ enum {
 
 typedef struct Playback {
     const PlaybackRequest *request;
-    StreamHistory *history; /* NULL for a file */
+    StreamHistory *history; /* which a file leaves as it is */
     int64_t frames;
     double started_ms, latest_ms; /* when the first frame came, and the latest one's timestamp */
     double due_ms;                /* of the latest frame */
@@ -86,7 +86,7 @@ static Status end_live(Playback *playback) {
 static Status play_connection(Playback *playback) {
     const PlaybackRequest *request = playback->request;
     VideoRequest connection = request->video;
-    connection.history = playback->history;
+    connection.history = request->is_url ? playback->history : NULL;
     SCOPED_POINTER(video_close) Video *video = NULL;
     TRY(video_open(&connection, &video));
     double offset_ms = 0;
@@ -116,7 +116,7 @@ static Status play_connection(Playback *playback) {
 static bool should_try_again(const Playback *playback, Status status) {
     const PlaybackRequest *request = playback->request;
     const StreamHistory *history = playback->history;
-    if (!history || status_is_fatal(status) || playback->tries == request->reconnects) return false;
+    if (status_is_fatal(status) || playback->tries == request->reconnects) return false;
     if (history->live && playback->frames > 0) return true;
     if (!history->may_recover || status == INGOT_UNSUPPORTED) return false;
     return history->live || request->reconnects > 0 || !names_a_file(request->video.source);
@@ -142,11 +142,11 @@ static Status pause_before_trying(Playback *playback) {
 }
 
 Status video_play(const PlaybackRequest *request) {
-    SCOPED_POINTER(memory_free) StreamHistory *history = NULL;
-    if (request->is_url) TRY_ALLOC(history = memory_alloc_zeroed(1, sizeof *history));
+    SCOPED_POINTER(memory_free) StreamHistory *history = memory_alloc_zeroed(1, sizeof *history);
+    TRY_ALLOC(history);
     for (Playback playback = {request, history};;) {
         Status status = play_connection(&playback);
-        if (status == INGOT_OK || (history && history->finished)) return INGOT_OK;
+        if (status == INGOT_OK || history->finished) return INGOT_OK;
         if (!should_try_again(&playback, status)) return FAIL_IN(status, "%s", request->title);
         warn_once(&playback);
         playback.may_be_over = false;
