@@ -16,22 +16,19 @@ const FileFormat cache_format = {"a timing cache", ".json .bin .dat"};
 /* The endings by which people and programs choose how to open a file. */
 static const char telling_endings[] =
     /* models */
-    ".ingot .onnx .ort .pt .pth .ckpt .safetensors .pb .tflite .keras .mlmodel .gguf .param .engine .plan "
-    ".trt "
-    ".hef .har .hbm .dlc .rknn "
+    ".ingot .onnx .ort .pt .pth .ckpt .safetensors .pb .tflite .keras .mlmodel .gguf .param "
+    ".engine .plan .trt .hef .har .hbm .dlc .rknn "
     /* arrays */
     ".npy .npz .raw .bin .dat .mat .h5 .hdf5 .pkl .pickle .parquet .ply .pcd .nii .db .sqlite "
     /* pictures */
-    ".jpg .jpeg .jfif .png .bmp .gif .webp .tif .tiff .ppm .pgm .pbm .pnm .pfm .exr .hdr .avif .heic .heif "
-    ".jxl "
-    ".jp2 .dng .dcm .svg "
+    ".jpg .jpeg .jfif .png .bmp .gif .webp .tif .tiff .ppm .pgm .pbm .pnm .pfm .exr .hdr "
+    ".avif .heic .heif .jxl .jp2 .dng .dcm .svg "
     /* video */
-    ".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .ts .mts .m2ts .flv .wmv .asf .ogv .3gp .h264 .h265 .mjpeg "
-    ".y4m "
-    ".yuv "
+    ".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .ts .mts .m2ts .flv .wmv .asf .ogv .3gp "
+    ".h264 .h265 .mjpeg .y4m .yuv "
     /* text and documents */
-    ".txt .csv .tsv .json .jsonl .ndjson .yaml .yml .toml .xml .html .htm .md .pdf .doc .docx .xls .xlsx .py "
-    ".sh "
+    ".txt .csv .tsv .json .jsonl .ndjson .yaml .yml .toml .xml .html .htm .md "
+    ".pdf .doc .docx .xls .xlsx .py .sh "
     /* archives */
     ".zip .tar .gz .tgz .bz2 .xz .zst .7z";
 

@@ -142,7 +142,8 @@ static void edits_survive_failed_allocations(void **state) {
     Job jobs[] = {
         {ingot_tool_build,
          "{\"model\": \"chain.onnx\", \"effort\": 0, \"start\": \"a\", \"end\": \"b,y\", \"split\": \"a:0\", "
-         "\"shape\": \"a=1x3x4x4\", \"pixel_format\": \"a_0=nv12\", \"interpolation\": \"nearest\"}"},
+         "\"shape\": \"a=1x3x4x4\", \"pixel_format\": \"a_0=nv12\", \"interpolation\": \"nearest\", "
+         "\"scale\": 255}"},
         {ingot_tool_bench, "{\"engines\": \"chain.ingot\", \"iterations\": 1, \"warmup\": 0, "
                            "\"source_size\": 6, \"threads\": 1}"},
         {ingot_tool_export, "{\"engine\": \"chain.ingot\", \"output\": \"/dev/null\", \"with_recipe\": true, "
