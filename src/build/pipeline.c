@@ -32,6 +32,7 @@ Status compile(const char *path, const BuildConfig *config, bool storing, Engine
                TuneSummary *summary) {
     *summary = (TuneSummary){0};
     *def = NULL;
+    if (config->timing_cache) TRY(timing_cache_check(config->timing_cache));
     SCOPED(front_free) Front front = {0};
     TRY(front_read(path, config, &front));
     TRY_IN(compile_model(&front, storing, summary), "%s", path);

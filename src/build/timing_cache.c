@@ -15,9 +15,8 @@ enum {
 static Status read_choices(const json_t *cache, Choices *choices) {
     json_int_t version = json_integer_value(json_object_get(cache, "ingot_timing_cache"));
     if (version < 1)
-        return FAIL(
-            INGOT_BAD_FILE,
-            "this is not a timing cache, or it is damaged; delete it or give --timing-cache another file");
+        return FAIL(INGOT_BAD_FILE,
+                    "this is not a timing cache, or it is damaged; give --timing-cache another file");
     if (version > CACHE_VERSION)
         return FAIL(INGOT_UNSUPPORTED,
                     "this timing cache is from a later Ingot; upgrade, or give --timing-cache another file");
@@ -31,6 +30,11 @@ Status timing_cache_read(const char *path, Choices *choices) {
     json_auto_t *cache = json_loadb(blob_data(text), blob_size(text), 0, NULL);
     if (blob_size(text) > 0) TRY_IN(read_choices(cache, choices), "%s", path);
     return INGOT_OK;
+}
+
+Status timing_cache_check(const char *path) {
+    SCOPED(choices_free) Choices choices = {0};
+    return timing_cache_read(path, &choices);
 }
 
 Status timing_cache_write(const char *path, const Choices *choices) {

@@ -22,4 +22,5 @@ Status tune(EngineDef *def, const TuneOptions *options, TuneSummary *summary);
 
 /* A missing or empty file is an empty cache. Any other that is not a cache is refused, not overwritten. */
 Status timing_cache_read(const char *path, Choices *choices);
+Status timing_cache_check(const char *path); /* so that a refusal comes before the work */
 Status timing_cache_write(const char *path, const Choices *choices);

@@ -78,3 +78,13 @@ def test_an_untuned_engine_does_not_pair_filters_that_cancel(tmp_path, kernel):
     path = save(tmp_path / "m.onnx", [LARGE_OFFSET], kernel)
     [layer] = convolutions(path, shape="x=1x32x20x20", tactics="-all,+paired,+direct")
     assert layer["tactic"].startswith("direct")
+
+
+def test_another_file_in_place_of_the_cache_is_refused_and_kept(tmp_path):
+    notes = tmp_path / "notes.json"
+    notes.write_text('{"a": 1}')
+    with pytest.raises(
+        ingot.FileFormatError, match=r"notes.json: this is not a timing cache.* another file$"
+    ):
+        ingot.build(save(tmp_path / "m.onnx", [0.5]), tmp_path / "m.ingot", timing_cache=notes)
+    assert notes.read_text() == '{"a": 1}'
