@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/arith.h"
@@ -102,23 +103,35 @@ typedef struct JsonNames {
 
 /* YAML's and Python's numbers arrive as text. */
 static int64_t number_in(const json_t *item) {
-    if (json_is_integer(item)) return max64(json_integer_value(item), UNNUMBERED);
+    double number = json_number_value(item);
+    if (json_is_number(item))
+        return number >= 0 && number < 1e18 && number == floor(number) ? (int64_t)number : UNNUMBERED;
     return json_is_string(item) ? whole_number(json_string_value(item)) : UNNUMBERED;
 }
 
-static json_t *first_member(const json_t *object, const char *const *keys) {
-    json_t *member = NULL;
-    while (*keys && !(member = json_object_get(object, *keys)))
-        keys++;
-    return member;
+/* An object is a row of a table, with its keys as the heading. Returns its name, or NULL. */
+static json_t *read_object(json_t *object, int64_t *number) {
+    const char *key;
+    json_t *member, *name = NULL, *code = NULL;
+    size_t best = NO_TITLE;
+    json_object_foreach(object, key, member) {
+        size_t rank = number_title_rank(key);
+        if (rank < best && number_in(member) >= 0) best = rank, code = member;
+    }
+    best = NO_TITLE;
+    json_object_foreach(object, key, member) {
+        size_t rank = name_title_rank(key);
+        if (rank < best && member != code) best = rank, name = member;
+    }
+    if (*number < 0) *number = number_in(code);
+    return name;
 }
 
 /* A name, a pair such as ["n01440764", "tench"] or [0, "cat"], or an object such as a COCO category. */
-static Status add_item(JsonNames *reader, const json_t *item, int64_t number) {
+static Status add_item(JsonNames *reader, json_t *item, int64_t number) {
     NameEntry entry = {.number = number};
     if (json_is_object(item)) {
-        if (number < 0) entry.number = number_in(first_member(item, (const char *[]){"id", "index", NULL}));
-        item = first_member(item, (const char *[]){"display_name", "name", "label", NULL});
+        item = read_object(item, &entry.number);
     } else if (json_array_size(item) == 2) {
         size_t name =
             number >= 0 || number_in(json_array_get(item, 0)) >= 0 || number_in(json_array_get(item, 1)) < 0;
@@ -148,6 +161,11 @@ static Status read_list(JsonNames *reader, const json_t *list) {
         if (item_index > 0 || !is_parent_category(item, json_array_get(list, 1)))
             TRY(add_item(reader, item, UNNUMBERED));
     }
+    const NameEntry *entries = reader->entries.list.items;
+    for (size_t i = 1; i < reader->entries.list.count; i++)
+        if ((entries[i].number < 0) != (entries[0].number < 0))
+            return FAIL(INGOT_BAD_FILE, "'%.80s' has no class number from 0 up, although others have one",
+                        entries[entries[0].number < 0 ? 0 : i].name);
     return INGOT_OK;
 }
 
@@ -180,7 +198,8 @@ static Status read_map(JsonNames *reader, json_t *map, bool keys_are_numbers) {
         else
             return FAIL(
                 INGOT_BAD_FILE,
-                "'%.80s' is not a class number; give a list of names, or a map between numbers and names",
+                "'%.80s' is not a class number, and no key such as 'names' or 'id2label' holds the classes; "
+                "give a list of names, or a map between numbers and names",
                 key);
     }
     return INGOT_OK;
@@ -194,7 +213,7 @@ static void json_names_free(JsonNames *reader) {
 Status names_from_json(json_t *json, Region *region, Names *names) {
     static const char *const keys[] = {"names",         "id2label",    "label2id",    "class_to_idx",
                                        "class_indices", "class_names", "label_names", "classes",
-                                       "categories",    "labels"};
+                                       "categories",    "labels",      "label_list",  "idx_to_class"};
     size_t found = 0;
     for (json_t *member; found < COUNT_OF(keys); found++) {
         if (!json_is_array(member = json_object_get(json, keys[found])) && !json_is_object(member)) continue;
@@ -251,27 +270,29 @@ Status names_from_python(const char *literal, Region *region, Names *names) {
 
 static const char space[] = " \t\r\n";
 
-static const char *after_comments(const char *text) {
+static char *after_comments(char *text) {
     for (text += strspn(text, space); *text == '#'; text += strspn(text, space))
         text += strcspn(text, "\r\n");
     return text;
 }
 
-/* The list or dict that the text is, or that it assigns, as in `CLASSES = ('cat', 'dog')`; or NULL. Where
- * the first line closes its own bracket and others follow, it is a name such as [UNK]. */
-static const char *python_literal(const char *text) {
-    const char *sign = text, *end = text + strlen(text);
+/* The list or dict that the text is, or that it assigns, as in `CLASSES = ('cat', 'dog')`; or NULL. It ends
+ * the text there. Where the first line closes its own bracket and others follow, it is a name such as [UNK].
+ */
+static const char *python_literal(char *text) {
+    char *sign = text;
     while (isalnum((unsigned char)*sign) || *sign == '_' || *sign == ' ')
         sign++;
     if (isalpha((unsigned char)*text) && (*sign == '=' || *sign == ':'))
         text = sign + 1 + strspn(sign + 1, space);
-    if (*text == '{') return text;
-    if (*text != '[' && *text != '(') return NULL;
-    char closing = *text == '[' ? ']' : ')';
-    while (strchr(space, end[-1]))
-        end--;
-    const char *line_end = text + strcspn(text, "\r\n");
-    return end[-1] == closing && (line_end >= end || line_end[-1] != closing) ? text : NULL;
+    if (!*text || !strchr("{[(", *text)) return NULL;
+    char closing = *text == '{' ? '}' : *text == '[' ? ']' : ')';
+    char *last = strrchr(text, closing), *line_end = text + strcspn(text, "\r\n");
+    bool ends_text = last && !*after_comments(last + 1 + strspn(last + 1, " \t;,"));
+    if (!ends_text || (*text != '{' && line_end < last && line_end[-1] == closing))
+        return *text == '{' ? text : NULL;
+    last[1] = '\0';
+    return text;
 }
 
 static bool is_label_map(const char *text) {
@@ -289,12 +310,13 @@ static Status parse_text(const char *path, char *text, Region *region, Names *na
 
 static Status parse_file(const char *path, char *text, Region *region, Names *names) {
     json_auto_t *json = NULL;
-    const char *literal = is_label_map(after_comments(text)) ? NULL : python_literal(after_comments(text));
+    const char *literal;
     if (text_has_extension(path, ".json"))
         TRY(json_parse(text, &json));
-    else if (text_has_extension(path, ".yaml") || text_has_extension(path, ".yml"))
+    else if (text_has_extension(path, ".yaml") || text_has_extension(path, ".yml") ||
+             strstr(after_comments(text), "\nnames:"))
         TRY(yaml_parse(text, YAML_AS_TEXT, &json));
-    else if (literal)
+    else if (!is_label_map(after_comments(text)) && (literal = python_literal(after_comments(text))))
         TRY(parse_python(literal, &json));
     return json ? names_from_json(json, region, names) : parse_text(path, text, region, names);
 }

@@ -6,7 +6,8 @@
 
 enum {
     UNNUMBERED = -1,
-    SYNSET_LENGTH = 9
+    SYNSET_LENGTH = 9,
+    NO_TITLE = 1000
 };
 
 typedef struct NameEntry {
@@ -27,6 +28,11 @@ static inline void name_entries_free(NameEntries *entries) {
 
 /* The value of text that is only digits; otherwise UNNUMBERED. */
 int64_t whole_number(const char *text);
+
+/* How surely a column's heading, or an object's key, stands for the classes' names or for their numbers: 0 is
+ * the surest, and NO_TITLE is not at all. */
+size_t name_title_rank(const char *text);
+size_t number_title_rank(const char *text);
 
 /* Lines of names, numbered or not, a table, or names between commas. The entries point into `text`, which
  * this changes, or into `region`. */

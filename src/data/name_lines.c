@@ -114,13 +114,10 @@ static Title title_of(const char *cell) {
     return title;
 }
 
-/* The place of a cell among some titles, the best first; or their count. */
-static size_t title_rank(const char *cell, const char *const *titles, size_t count) {
-    Title title = title_of(cell);
-    size_t rank = 0;
-    while (rank < count && strcmp(title.text, titles[rank]) != 0)
-        rank++;
-    return rank;
+static size_t place_among(const char *title, const char *const *titles, size_t count) {
+    for (size_t place = 0; place < count; place++)
+        if (!strcmp(title, titles[place])) return place;
+    return NO_TITLE;
 }
 
 /* The last four of these are also things that a model may find, on a form or a bottle. */
@@ -129,15 +126,32 @@ static const char *const name_titles[] = {"displayname", "classname",  "classnam
                                           "names",       "labels",     "classes",    "categories",
                                           "name",        "label",      "class",      "category"};
 
-/* The last three of these may head any column. */
-static const char *const number_titles[] = {"classid", "classindex", "labelid", "categoryid", "id",
-                                            "index",   "idx",        "number",  "no",         "pixelvalue",
-                                            "label",   "class",      ""};
+/* A column of numbers is called by a word for a class and one for a number, either of which may be missing.
+ */
+static const char *const class_words[] = {"class", "label", "category", "cls", "target", ""},
+                         *const number_words[] = {"id", "index", "idx", "number", "num", "no", "pixelvalue"};
 
+/* The ranks below these leave no doubt of what a column holds. */
 enum {
     CERTAIN_TITLES = COUNT_OF(name_titles) - 4,
-    CERTAIN_NUMBER_TITLES = COUNT_OF(number_titles) - 3
+    CERTAIN_NUMBER_TITLES = COUNT_OF(class_words)
 };
+
+size_t name_title_rank(const char *text) {
+    return place_among(title_of(text).text, name_titles, COUNT_OF(name_titles));
+}
+
+size_t number_title_rank(const char *text) {
+    Title title = title_of(text);
+    for (size_t word = 0; word < COUNT_OF(class_words); word++) {
+        size_t length = strlen(class_words[word]);
+        if (strncmp(title.text, class_words[word], length) != 0) continue;
+        const char *rest = title.text + length;
+        if (!*rest) return CERTAIN_NUMBER_TITLES + word;
+        if (place_among(rest, number_words, COUNT_OF(number_words)) != NO_TITLE) return word;
+    }
+    return NO_TITLE;
+}
 
 /* ---- Tables with a heading ---- */
 
@@ -187,11 +201,9 @@ static bool holds_numbers(const NameTableCells *table, size_t column) {
 
 /* The column with the best of these titles, other than `taken`; or the table's width. */
 static size_t find_column(const NameTableCells *table, bool of_numbers, size_t taken) {
-    const char *const *titles = of_numbers ? number_titles : name_titles;
-    size_t count = of_numbers ? COUNT_OF(number_titles) : COUNT_OF(name_titles), best = count,
-           found = table->width;
+    size_t best = NO_TITLE, found = table->width;
     for (size_t column = 0; column < table->width; column++) {
-        size_t rank = title_rank(table->cells.items[column], titles, count);
+        size_t rank = (of_numbers ? number_title_rank : name_title_rank)(table->cells.items[column]);
         if (rank < best && column != taken && (!of_numbers || holds_numbers(table, column)))
             best = rank, found = column;
     }
@@ -202,7 +214,7 @@ static size_t find_column(const NameTableCells *table, bool of_numbers, size_t t
 static Status check_numbers(const NameTableCells *table) {
     for (size_t column = 0; column < table->width; column++) {
         char **cells = table->cells.items + column;
-        if (title_rank(*cells, number_titles, CERTAIN_NUMBER_TITLES) == CERTAIN_NUMBER_TITLES) continue;
+        if (number_title_rank(*cells) >= CERTAIN_NUMBER_TITLES) continue;
         const char *wrong = NULL;
         bool has_digits = false;
         for (size_t i = table->width; i < table->cells.count; i += table->width) {
@@ -215,12 +227,56 @@ static Status check_numbers(const NameTableCells *table) {
     return INGOT_OK;
 }
 
+/* Whether a column has each number from 0 or 1 up once, but not in the rows' own order from 0. */
+static Status could_renumber(const NameTableCells *table, size_t column, Region *region, bool *could) {
+    size_t rows = table->cells.count / table->width - 1, in_place = 0, distinct = 0;
+    bool *is_seen = REGION_NEW(region, bool, rows + 1);
+    TRY_ALLOC(is_seen);
+    for (size_t row = 0; row < rows; row++) {
+        int64_t number = number_in_cell(table->cells.items[(row + 1) * table->width + column]);
+        if (number < 0 || number > (int64_t)rows || is_seen[number]) break;
+        is_seen[number] = true;
+        distinct++;
+        in_place += number == (int64_t)row;
+    }
+    *could = rows > 1 && distinct == rows && in_place < rows && !(is_seen[0] && is_seen[rows]);
+    return INGOT_OK;
+}
+
+/* For a table in which no heading says where the numbers are. */
+static Status check_no_other_numbers(const NameTableCells *table, size_t names, size_t numbers,
+                                     Region *region) {
+    for (size_t column = 0; column < table->width; column++) {
+        bool could;
+        TRY(could_renumber(table, column, region, &could));
+        if (could && column != names && column != numbers)
+            return FAIL(INGOT_BAD_FILE,
+                        "the column '%.60s' could be the class numbers; if it is, call it 'class_id', and if "
+                        "not, add a column of that name",
+                        table->cells.items[column]);
+    }
+    return INGOT_OK;
+}
+
+/* A spreadsheet pads a title to the width of the table below it. */
+static bool starts_with_title(const NameTableCells *table) {
+    bool is_alone = true, has_more_below = false;
+    for (size_t column = 1; column < table->width; column++) {
+        is_alone &= !*table->cells.items[column];
+        has_more_below |= *table->cells.items[table->width + column] != '\0';
+    }
+    return is_alone && has_more_below && !holds_numbers(table, 1);
+}
+
 static Status read_table(NameLines *file, size_t heading) {
     SCOPED(cells_free) NameTableCells table = {0};
     TRY(split_rows(file, heading, &table));
     size_t numbers = find_column(&table, true, table.width), names = find_column(&table, false, numbers);
-    if (names < table.width) TRY(check_numbers(&table));
-    for (size_t row = table.width; names < table.width && row < table.cells.count; row += table.width) {
+    if (names == table.width || starts_with_title(&table)) return INGOT_OK;
+    TRY(check_numbers(&table));
+    if (numbers == table.width || !*table.cells.items[numbers])
+        TRY(check_no_other_numbers(&table, names, numbers, file->region));
+    for (size_t row = table.width; row < table.cells.count; row += table.width) {
         char **cells = table.cells.items + row;
         TRY(add_name(file, cells[names],
                      numbers < table.width ? number_in_cell(cells[numbers]) : UNNUMBERED));
@@ -251,7 +307,7 @@ static bool has_number_first(const char *line, NumberedLine *parts) {
     return name > end && *name;
 }
 
-/* "red 0", "red: 0", "red,0". */
+/* "red 0", "red: 0", "red,0", but not the end of a colour: "red,255,0,0". */
 static bool has_number_last(const char *line, NumberedLine *parts) {
     const char *number = line + strlen(line), *end;
     while (number > line && isdigit((unsigned char)number[-1]))
@@ -260,7 +316,11 @@ static bool has_number_last(const char *line, NumberedLine *parts) {
         end--;
     *parts =
         (NumberedLine){whole_number(number), line, (size_t)(end - line), end + strspn(end, " ") < number};
-    return parts->number >= 0 && end > line && end < number;
+    const char *cell = end;
+    while (cell > line && isdigit((unsigned char)cell[-1]))
+        cell--;
+    bool follows_number = cell > line && cell < end && cell[-1] == *end && *end == ',';
+    return parts->number >= 0 && end > line && end < number && !follows_number;
 }
 
 /* In "1 star", "2 stars" and in "Class 1", "Class 2", the numbers are what tells the classes apart. */
@@ -301,8 +361,7 @@ static Status are_class_numbers(const NumberedLine *parts, size_t count, bool le
 static bool is_heading_of(const char *line, const NumberedLine *parts, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (parts[i].number == 0) return count > 1;
-    return strpbrk(line, ",;:\t") || parts->is_marked ||
-           title_rank(line, name_titles, COUNT_OF(name_titles)) < COUNT_OF(name_titles);
+    return strpbrk(line, ",;:\t") || parts->is_marked || name_title_rank(line) != NO_TITLE;
 }
 
 static Status read_numbered(NameLines *file, bool lead) {
@@ -353,12 +412,13 @@ static Status read_between_commas(NameLines *file) {
     return INGOT_OK;
 }
 
-static Status read_one_on_each(NameLines *file) {
+/* A CSV file's heading may be any word. */
+static Status read_one_on_each(NameLines *file, bool is_csv) {
     char **lines = file->lines.items;
-    size_t count = file->lines.count, rank = title_rank(lines[0], name_titles, COUNT_OF(name_titles));
-    bool is_title = count > 1 && rank < COUNT_OF(name_titles);
+    size_t count = file->lines.count, rank = name_title_rank(lines[0]);
+    bool is_title = count > 1 && rank != NO_TITLE;
     size_t first = is_title && (rank < CERTAIN_TITLES || strchr(lines[0], ':'));
-    file->entries->may_have_heading = is_title && !first;
+    file->entries->may_have_heading = (is_title || (is_csv && count > 1)) && !first;
     bool has_bullets = true;
     for (size_t i = first; i < count; i++)
         has_bullets &= !strncmp(lines[i], "- ", 2);
@@ -369,16 +429,19 @@ static Status read_one_on_each(NameLines *file) {
 
 /* ---- The whole ---- */
 
-/* In a CSV file without a heading, the names are the one column that holds neither numbers nor synsets. */
-static Status check_one_column_of_text(NameLines *file) {
+/* Without a heading that tells the columns apart, a row of a CSV file may have one name and one number,
+ * beside a synset. */
+static Status check_columns(NameLines *file) {
     SCOPED(cells_free) NameTableCells table = {0};
     if (file->lines.count > 1) TRY(split_rows(file, 0, &table));
-    size_t texts = 0;
+    size_t texts = 0, filled = 0;
     for (size_t i = table.cells.count - table.width; i < table.cells.count; i++) {
         const char *cell = table.cells.items[i];
-        texts += *cell && number_in_cell(cell) < 0 && !starts_with_synset(cell);
+        if (!*cell || starts_with_synset(cell)) continue;
+        texts += number_in_cell(cell) < 0;
+        filled++;
     }
-    if (texts <= 1) return INGOT_OK;
+    if (texts <= 1 && filled <= 2) return INGOT_OK;
     return FAIL(INGOT_BAD_FILE, "it has %zu columns; add a heading that calls the one with the names 'name'",
                 table.width);
 }
@@ -396,11 +459,11 @@ Status name_lines_parse(char *text, bool is_csv, Region *region, NameEntries *en
         TRY(read_table(&file, heading));
         if (entries->list.count) return INGOT_OK;
     }
-    if (is_csv) TRY(check_one_column_of_text(&file));
+    if (is_csv) TRY(check_columns(&file));
     bool is_one_row =
         file.lines.count == 1 && strchr(*file.lines.items, ',') != strrchr(*file.lines.items, ',');
     if (!is_one_row) TRY(read_numbered(&file, true));
     if (!entries->list.count && file.lines.count > 1) TRY(read_numbered(&file, false));
     if (!entries->list.count && is_between_commas(&file)) return read_between_commas(&file);
-    return entries->list.count ? INGOT_OK : read_one_on_each(&file);
+    return entries->list.count ? INGOT_OK : read_one_on_each(&file, is_csv);
 }

@@ -65,6 +65,15 @@ FORMS = {
         "Classes\n\nIndex\tmid\tDisplay Name\tNote\n0\t/m/1\tred\t\n1\t/m/2\tsea green\tx\n2\t/m/3\tblé"
     ),
     "floats.csv": "```csv\nid,name\n2.0,blé\n,\n0.0,red\n1.0,sea green\n```\n",
+    "class_idx.csv": "Class Name,class_idx\nblé,2\nred,0\nsea green,1\n",
+    "target.csv": ",target,name\n0,2,blé\n1,0,red\n2,1,sea green\n",
+    "padded title.csv": "Classes,,\nid,name,count\n2,blé,7\n0,red,9\n1,sea green,8\n",
+    "records.json": json.dumps([{"class_id": i, "class_name": COLOURS[i]} for i in (2, 0, 1)]),
+    "floats.json": json.dumps([{"label": float(i), "name": COLOURS[i]} for i in (2, 0, 1)]),
+    "idx.json": '{"idx_to_class": {"2": "blé", "0": "red", "1": "sea green"}}',
+    "yaml.txt": "train: images/train\nval: images/val\nnc: 3\nnames: [red, sea green, blé]\n",
+    "labels.js": "export const labels = ['red', 'sea green', 'blé'];\n",
+    "remark.py": "CLASSES = ['red', 'sea green',\n 'blé']  # Ann's order\n",
     "palette.csv": "name,r,g,b\nred,255,0,0\nsea green,0,255,0\nblé,0,0,255\n",
     "one column.csv": "class_name\nred\nsea green\nblé\n",
     "heading.txt": "Classes\nred\nsea green\nblé\n",
@@ -117,6 +126,7 @@ def test_every_form_gives_the_same_names(tmp_path, name):
         ["1:1", "4:3", "16:9"],
         ["tench, Tinca tinca", "goldfish, Carassius auratus"],
         ["!", '"', "#", "'", ",", "[", "]", "a"],
+        ["red,255,0,0", "navy,0,0,128"],
         ["#cats", "#dogs"],
         ["#1 pencil", "C#", '5" nail'],
         ["[UNK]", "a", "[PAD]"],
@@ -172,6 +182,14 @@ def test_the_model_tells_a_heading_from_a_class(tmp_path):
     assert detector_names(tmp_path, write(tmp_path, "n.txt", "#name\ndate\ntotal\n")) == ["date", "total"]
 
 
+def test_a_column_may_have_any_heading(tmp_path):
+    file = write(tmp_path, "n.csv", "species\ncat\ndog\n")
+    assert classifier_names(tmp_path, file, 2) == ["cat", "dog"]
+    assert classifier_names(tmp_path, file, 3) == ["species", "cat", "dog"]
+    with pytest.raises(ingot.FileFormatError, match="'species', could be a heading"):
+        detector_names(tmp_path, file)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -181,6 +199,10 @@ def test_the_model_tells_a_heading_from_a_class(tmp_path):
         ("n.txt", b"0: a\n99999999999: b\n", "too large"),
         ("n.csv", b"id,name\n1,b\nO,a\n", "'O' under 'id'"),
         ("n.csv", b"/m/1,cat\n/m/2,dog\n", "add a heading"),
+        ("n.csv", b"0,cat,255,0,0\n1,dog,0,255,0\n", "add a heading"),
+        ("n.csv", b"name,code\ncat,1\ndog,0\n", "'code' could be the class numbers"),
+        ("n.csv", b",name,code\n0,cat,1\n1,dog,0\n", "'code' could be the class numbers"),
+        ("n.json", b'[{"id": -1, "name": "a"}, {"id": 1, "name": "b"}]', "'a' has no class number"),
         ("n.pbtxt", b"item { id: 0 name: 'a' }\nitem { name: 'b' }", "item 2: it needs an id"),
         ("n.pbtxt", b"item { id: 0 name: 'a", "ends inside it"),
     ],
