@@ -22,9 +22,10 @@ Status evaluate_check(const Engine *engine) {
         return FAIL(INGOT_BAD_INPUT, "it has %zu inputs, so one labelled image does not fill it",
                     ingot_engine_input_count(engine));
     if (task == INGOT_TASK_NONE || !def->inputs[0].has_recipe)
-        return FAIL(INGOT_BAD_INPUT,
-                    "it does not go from images to classes or boxes; build it with a --task, and "
-                    "the training code's --resize, --scale, --mean, --std and --model-color");
+        return FAIL(
+            INGOT_BAD_INPUT,
+            "it does not go from images to classes or boxes; build it with a --task, and "
+            "a --recipe (imagenet, unit, signed, raw or the model's own config) and --resize as in training");
     if (task == INGOT_TASK_OBB || task == INGOT_TASK_SEMANTIC)
         return FAIL(INGOT_UNSUPPORTED,
                     "only classes and upright boxes can be scored against labels; `ingot verify` "

@@ -1,7 +1,7 @@
 #include "build/namesakes.h"
 
 #include "base/arith.h"
-#include "passes/specialize.h"
+#include "build/shape_trial.h"
 
 /* What a leader's size may be divided by. States start as one element, which is broadcast. */
 enum {
@@ -26,36 +26,22 @@ static void suppose(const Namesakes *namesakes, int64_t stride, InputSpec *input
     }
 }
 
-typedef enum Outcome {
-    OUTCOME_FAILS,
-    OUTCOME_UNSEEN, /* some shapes depend on data */
-    OUTCOME_RUNS
-} Outcome;
-
-static Status try_stride(const Namesakes *namesakes, int64_t stride, const EngineDef *def, Outcome *outcome) {
-    const Graph *model = def->model;
+static Status try_stride(const Namesakes *namesakes, int64_t stride, const EngineDef *def,
+                         TrialOutcome *outcome) {
     SCOPED(region_free) Region region = {0};
-    InputSpec *specs = region_copy(&region, def->inputs, model->inputs.count, sizeof *specs);
-    Tensor *inputs = REGION_NEW(&region, Tensor, model->inputs.count);
-    TRY_ALLOC(specs && inputs);
+    InputSpec *specs = region_copy(&region, def->inputs, def->model->inputs.count, sizeof *specs);
+    TRY_ALLOC(specs);
     suppose(namesakes, stride, specs);
-    for (size_t i = 0; i < model->inputs.count; i++)
-        inputs[i] = (Tensor){model->inputs.items[i]->tensor.type, specs[i].opt};
-    *outcome = OUTCOME_UNSEEN;
-    if (graph_has_dynamic_nodes(model)) return INGOT_OK;
-    SCOPED_POINTER(graph_destroy) Graph *segment = NULL, *rest = NULL;
-    Status status = specialize(model, inputs, &segment, &rest);
-    *outcome = status != INGOT_OK ? OUTCOME_FAILS : rest ? OUTCOME_UNSEEN : OUTCOME_RUNS;
-    return status_is_fatal(status) ? status : INGOT_OK;
+    return shape_trial(def->model, specs, outcome);
 }
 
 /* The first stride after SAME_SIZE at which the model may run, or 0. */
 static Status find_other_stride(const Namesakes *namesakes, const EngineDef *def, int64_t *stride) {
     *stride = 0;
     for (size_t i = 1; i < COUNT_OF(strides) && !*stride; i++) {
-        Outcome outcome;
+        TrialOutcome outcome;
         TRY(try_stride(namesakes, strides[i], def, &outcome));
-        if (outcome != OUTCOME_FAILS) *stride = strides[i];
+        if (outcome != TRIAL_FAILS) *stride = strides[i];
     }
     return INGOT_OK;
 }
@@ -76,14 +62,14 @@ static void follow_leaders(const Namesakes *namesakes, bool in_range_too, InputS
 
 Status namesakes_settle(const Namesakes *namesakes, bool wants_fixed, EngineDef *def) {
     if (namesakes->count == 0) return INGOT_OK;
-    Outcome alike;
+    TrialOutcome alike;
     int64_t other;
     TRY(try_stride(namesakes, SAME_SIZE, def, &alike));
     TRY(find_other_stride(namesakes, def, &other));
     bool any_state = false;
     for (size_t i = 0; i < namesakes->count; i++)
         any_state |= has_free_channels(&def->inputs[namesakes->items[i].input]);
-    if (alike == OUTCOME_RUNS || (alike == OUTCOME_UNSEEN && !(any_state && other)))
+    if (alike == TRIAL_RUNS || (alike == TRIAL_UNSEEN && !(any_state && other)))
         follow_leaders(namesakes, wants_fixed || !other, def->inputs);
     else
         suppose(namesakes, other ? other : SAME_SIZE, def->inputs);

@@ -10,12 +10,17 @@ static double channel_span(const Recipe *recipe, int c) {
     return 255 / ((double)recipe->scale * recipe->std[c]);
 }
 
-/* A mean lies between black and white, and a share of 1 is no mean of 0 to 255. Models take spans from 1 to
- * 255. */
-static bool channel_is_plausible(const Recipe *recipe, int c) {
-    double white = 255 / (double)recipe->scale, mean = recipe->mean[c], span = channel_span(recipe, c);
+/* A mean lies between black and white, and a share of 1 is no mean of 0 to 255. */
+static bool mean_is_plausible(const Recipe *recipe, int c) {
+    double white = 255 / (double)recipe->scale, mean = recipe->mean[c];
     bool is_share = mean > 0 && mean < 1 && white > 100;
-    return mean >= -0.05 * white && mean <= 1.05 * white && !is_share && span > 0.75 && span < 300;
+    return mean >= -0.05 * white && mean <= 1.05 * white && !is_share;
+}
+
+/* Most models take spans from 1 to 255. */
+static bool channel_is_plausible(const Recipe *recipe, int c) {
+    double span = channel_span(recipe, c);
+    return mean_is_plausible(recipe, c) && span > 0.75 && span < 300;
 }
 
 /* A mix of units spoils every channel. */
@@ -46,6 +51,7 @@ typedef enum Slip {
     SLIP_MEAN_IS_ADDED,
     SLIP_SCALE_MULTIPLIES,
     SLIP_SCALE_FOLLOWS_MEAN, /* as in OpenCV and Caffe: (pixel - mean) * scale */
+    SLIP_SCALE_OF_DEEP_FILE, /* 65535, although every frame is brought to 8 bits first */
     SLIP_IN_PIXELS,
     SLIP_STD_MULTIPLIES,
     SLIP_IN_SHARES,
@@ -66,7 +72,7 @@ static float reciprocal(float x) {
 static Recipe without_slip(Recipe recipe, Slip slip) {
     float scale = recipe.scale;
     if (slip == SLIP_SCALE_MULTIPLIES) recipe.scale = reciprocal(scale);
-    if (slip == SLIP_IN_SHARES) recipe.scale = 255;
+    if (slip == SLIP_IN_SHARES || (slip == SLIP_SCALE_OF_DEEP_FILE && scale > 256)) recipe.scale = 255;
     if (slip == SLIP_IN_PIXELS || slip == SLIP_SCALE_FOLLOWS_MEAN || slip == SLIP_IN_PIXELS_STD_MULTIPLIES)
         recipe.scale = 1;
     for (int c = 0; c < 3; c++) {
@@ -78,6 +84,16 @@ static Recipe without_slip(Recipe recipe, Slip slip) {
         if (slip == SLIP_MEAN_IS_ADDED) *mean = -*mean;
     }
     return recipe;
+}
+
+static bool find_slip(const Recipe *recipe, Recipe *meant) {
+    for (Slip slip = 0; slip < SLIP_COUNT; slip++) {
+        if ((slip == SLIP_SCALE_MULTIPLIES || slip == SLIP_SCALE_FOLLOWS_MEAN) && recipe->scale >= 1)
+            continue;
+        *meant = without_slip(*recipe, slip);
+        if (is_usual(meant)) return true;
+    }
+    return false;
 }
 
 typedef struct OptionsText {
@@ -100,26 +116,18 @@ static OptionsText spell(const Recipe *recipe) {
     return spelled;
 }
 
-static OptionsText remedy(const Recipe *recipe) {
-    for (Slip slip = 0; slip < SLIP_COUNT; slip++) {
-        Recipe meant = without_slip(*recipe, slip);
-        if ((slip == SLIP_SCALE_MULTIPLIES || slip == SLIP_SCALE_FOLLOWS_MEAN) && recipe->scale >= 1)
-            continue;
-        if (!is_usual(&meant)) continue;
-        OptionsText advice;
-        snprintf(advice.text, sizeof advice.text, "write %.150s", spell(&meant).text);
-        return advice;
-    }
-    return (OptionsText){"give all three in the same units, or --recipe imagenet|unit|signed|raw"};
-}
-
+/* An odd span that no slip explains is the model's own, as -1024 to 1024 is for X-rays. */
 Status normalization_check(const Recipe *recipe) {
     if (is_plausible(recipe)) return INGOT_OK;
+    Recipe meant;
+    bool is_slip = find_slip(recipe, &meant);
+    if (!is_slip && mean_is_plausible(recipe, 0)) return INGOT_OK;
     float low, high;
     recipe_extent(recipe, &low, &high);
     return FAIL(
         INGOT_BAD_OPTION,
         "a model gets (pixel / scale - mean) / std, so %s would give it %.4g to %.4g, which cannot be "
-        "meant; %s",
-        spell(recipe).text, low + 0.0f, high, remedy(recipe).text);
+        "meant; %s %s",
+        spell(recipe).text, low + 0.0f, high, is_slip ? "write" : "give all three in the same units, or",
+        is_slip ? spell(&meant).text : "--recipe imagenet|unit|signed|raw");
 }

@@ -1,7 +1,10 @@
 /* Choosing each input's preprocessing: from the options and, where they are silent, from the metadata. */
+#include "base/arith.h"
+#include "base/report.h"
 #include "build/front.h"
 #include "build/normalization.h"
 #include "build/recipe_record.h"
+#include "build/shape_trial.h"
 #include "data/recipes/source.h"
 #include "vision/frame.h"
 #include "vision/ultralytics.h"
@@ -128,10 +131,58 @@ static Status choose_recipe(const BuildConfig *build, const Graph *model, const 
     if (status != INGOT_OK && is_asked && build->fills_gaps) {
         *is_implicit = request.may_guess = true;
         status = check_recipe(&request, spec);
+        if (status == INGOT_OK)
+            report_warning(
+                "the config leaves out the normalization or the size of input '%s', so it is read as "
+                "release 0.1 read it: --scale %g --shape %s; state them, as in training",
+                input->name, spec->recipe.scale, SHAPE_TEXT(&spec->opt));
     }
     spec->has_recipe = status == INGOT_OK;
     /* Metadata that does not fit is no reason to refuse a model. */
     return is_asked || (is_implied && build->is_for_callers && !build->fills_gaps) ? status : INGOT_OK;
+}
+
+/* ---- The sizes of a fit ---- */
+
+/* Gives each free side of each fit an odd count of `multiple` near its usual size, which no larger stride
+ * divides. Where a range has no such size, nothing is seen. */
+static Status try_multiple(const EngineDef *def, int64_t multiple, TrialOutcome *outcome) {
+    SCOPED(region_free) Region region = {0};
+    InputSpec *specs = region_copy(&region, def->inputs, def->model->inputs.count, sizeof *specs);
+    TRY_ALLOC(specs);
+    *outcome = TRIAL_UNSEEN;
+    for (InputSpec *spec = specs; spec < specs + def->model->inputs.count; spec++) {
+        if (!spec->has_recipe || spec->recipe.resize != RESIZE_FIT) continue;
+        ImageAxes axes = recipe_axes(&spec->recipe, spec->opt.rank);
+        for (int axis = axes.height; axis <= axes.width; axis++) {
+            int64_t least = spec->min.dims[axis], most = spec->max.dims[axis], *size = &spec->opt.dims[axis];
+            if (least == most) continue;
+            *size = (*size / multiple | 1) * multiple;
+            if (*size > most) *size -= 2 * multiple;
+            if (*size < max64(least, 1)) return INGOT_OK;
+        }
+    }
+    return shape_trial(def->model, specs, outcome);
+}
+
+/* A network that halves its maps and doubles them again lines up only at multiples of its stride. Such an
+ * engine would otherwise build, and then fail on some pictures. */
+static Status check_multiple(const EngineDef *def) {
+    static const int strides[] = {2, 4, 8, 14, 16, 32, 64, 128};
+    int stated = 1;
+    for (size_t i = 0; i < def->model->inputs.count; i++)
+        stated = (int)max64(stated, def->inputs[i].recipe.multiple);
+    TrialOutcome outcome;
+    TRY(try_multiple(def, stated, &outcome));
+    if (outcome != TRIAL_FAILS) return INGOT_OK;
+    for (size_t i = 0; i < COUNT_OF(strides); i++) {
+        TRY(try_multiple(def, strides[i], &outcome));
+        if (outcome == TRIAL_RUNS)
+            return FAIL(INGOT_BAD_OPTION,
+                        "the model does not run at every size that a fit may give it; add --multiple %d",
+                        strides[i]);
+    }
+    return INGOT_OK;
 }
 
 /* ---- All inputs ---- */
@@ -197,6 +248,7 @@ Status recipes_choose(const BuildConfig *config, EngineDef *def) {
                input->name);
     }
     TRY(check_options_apply(&config->inputs, def));
+    if (modes_in_use(def) & 1u << RESIZE_FIT) TRY(check_multiple(def));
     is_implicit |= config->fills_gaps && task_lacks_recipe(config, def);
     return is_implicit ? recipes_record(&config->inputs, def) : INGOT_OK;
 }

@@ -92,6 +92,7 @@ FrameSize fit_frame(const Recipe *recipe, FrameSize frame, SizeRange range) {
     /* Transformers lets the error of this division cost a pixel, and a rounding other than ours follows it.
      */
     double other = size * longer->frame / shorter->frame + (recipe->rounding == ROUND_NEAREST ? 1e-6 : 0);
+    if (longer->limit) other = fmin(other, longer->limit); /* even where the range has raised the shorter */
     int32_t short_size = to_multiple(recipe, shorter, rint(size)),
             long_size = to_multiple(recipe, longer, floor(other));
     return is_wide ? (FrameSize){short_size, long_size} : (FrameSize){long_size, short_size};

@@ -1,5 +1,6 @@
 """A build never assumes a normalization or a size."""
 
+import contextlib
 import json
 import re
 
@@ -72,6 +73,8 @@ def test_an_export_assumes_none_either(tmp_path):
         ("--mean 0.5", FRAME / 255 - 0.5),
         ("--std 0.25", FRAME / 255 * 4),
         (IMAGENET, (FRAME / 255 - MEAN) / STD),
+        ("--scale 1 --mean 127.5 --std 0.125", FRAME * 8.0 - 1020),
+        ("--mean 0.5 --std 0.00048828125 --scale 256", FRAME * 8.0 - 1024),
     ],
 )
 def test_a_stated_normalization(tmp_path, line, expected):
@@ -89,6 +92,8 @@ def test_a_stated_normalization(tmp_path, line, expected):
         ("--scale 1 --mean 0.5 --std 0.5", FRAME / 127.5 - 1),
         ("--std 255", FRAME / 255),
         ("--scale 0.0039", FRAME / 255),
+        ("--scale 65535", FRAME / 255),
+        ("--scale 4095 --mean 0.5 --std 0.5", FRAME / 127.5 - 1),
         (f"--scale 0.00392156862 {IMAGENET}", (FRAME / 255 - MEAN) / STD),
         ("--scale 0.007843 --mean 127.5", FRAME / 127.5 - 1),
         ("--scale 0.0078125 --mean 1", FRAME / 128 - 1),
@@ -162,6 +167,20 @@ def test_options_that_cannot_apply(tmp_path, shape, line, message):
         ingot.load(copier(tmp_path, shape), scale=255, **keywords(line))
 
 
+@pytest.mark.parametrize("options", [{}, {"multiple": 4}, {"longer_side": 100}, {"max_shape": "1x3x64x64"}])
+def test_a_fit_needs_the_models_stride(tmp_path, options):
+    nodes = [
+        make_node("MaxPool", ["x"], ["small"], kernel_shape=[8, 8], strides=[8, 8]),
+        make_node("Resize", ["small", "", "scales"], ["large"]),
+        make_node("Add", ["x", "large"], ["y"]),
+    ]
+    model = save_model(tmp_path / "m.onnx", nodes, {"x": FREE}, ["y"], {"scales": np.float32([1, 1, 8, 8])})
+    with pytest.raises(ingot.OptionError, match=r"add --multiple 8$"):
+        ingot.load(model, scale=1, resize="fit", **options)
+    engine = ingot.load(model, scale=1, resize="fit", **options | {"multiple": 8})
+    assert (seen(engine, np.ones((37, 53, 3), np.uint8)) == 2).all()
+
+
 # ---- Configs ----
 
 
@@ -182,7 +201,8 @@ def build_from(config, folder, **options):
 )
 def test_a_config_of_the_first_release_keeps_its_meaning(tmp_path, shape, recorded, scale, opt_shape):
     """These are as that release wrote them. The new engine's config states what they left out."""
-    built = build_from({"model": str(classifier(tmp_path, shape)), **recorded, "effort": 0}, tmp_path)
+    with pytest.warns(match="release 0.1 read it: --scale 255") if scale else contextlib.nullcontext():
+        built = build_from({"model": str(classifier(tmp_path, shape)), **recorded, "effort": 0}, tmp_path)
     [port] = built["inputs"]
     assert (port["recipe"] and port["recipe"]["scale"], port.get("model_shape", port["opt_shape"])) == (
         scale,

@@ -228,7 +228,7 @@ def test_classes_by_number_or_name(command, colours, tmp_path):
 
 def test_images_need_a_recipe_but_no_task(command, colours, tmp_path):
     line = ["run", colours.with_suffix(".onnx"), paint(tmp_path / "p.png", (10, 20, 30))]
-    assert "--mean" in command(*line, status=1).stderr
+    assert "--recipe imagenet" in command(*line, status=1).stderr
     command(*line, "--scale", 10, "--mean", "1,0,0", "--model-color", "bgr", "--save", tmp_path / "y.npy")
     np.testing.assert_allclose(np.load(tmp_path / "y.npy"), [[2, 2, 1]], rtol=1e-5)
 

@@ -30,6 +30,7 @@ def noise(height, width):
             {(4, 8): (16, 32), (100, 200): (32, 64)},
         ),
         ((48, "w"), {"max_shape": "1x3x48x320"}, {(24, 50): (48, 100), (10, 100): (48, 320)}),
+        ((48, "w"), {"longer_side": 320}, {(24, 50): (48, 100), (10, 100): (48, 320)}),
     ],
 )
 def test_each_picture_gets_its_own_size(tmp_path, shape, options, sizes):
@@ -47,7 +48,7 @@ def test_each_picture_gets_its_own_size(tmp_path, shape, options, sizes):
 
 @pytest.mark.parametrize(("size", "box"), [((200, 400), (40, 80, 120, 160)), ((50, 25), (5, 10, 15, 20))])
 def test_boxes_come_back_in_the_pictures_pixels(tmp_path, size, box):
-    """The longer side becomes 100: in an engine, in `decode`, and by a vendor's sidecar, through its range."""
+    """The longer side becomes 100: in an engine, in `decode`, and through a sidecar's range."""
     rows = np.zeros((1, 300, 6), np.float32)
     rows[0, 0] = [10, 20, 30, 40, 0.9, 0]
     nodes = [make_node("ReduceMax", ["x"], ["zero"], keepdims=0), make_node("Add", ["rows", "zero"], ["y"])]

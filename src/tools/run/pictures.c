@@ -236,10 +236,11 @@ static Status check_takes_images(const RunSession *run) {
             input_names(def->model).text);
     if (!def->inputs[0].has_recipe)
         return FAIL(INGOT_BAD_INPUT,
-                    "%s does not say how images are prepared for it. Build it with the training code's "
-                    "--resize, --scale, --mean, --std and --model-color, and a --task; for ImageNet that is "
-                    "usually --task classify --resize crop --crop-ratio 0.875 --mean 0.485,0.456,0.406 "
-                    "--std 0.229,0.224,0.225. Or give a tensor with --input",
+                    "%s does not say how images are prepared for it. Build it with a --task, and a --recipe "
+                    "(imagenet, unit, signed, raw or the model's own config) and --resize as in training; "
+                    "for ImageNet that is "
+                    "usually --task classify --recipe imagenet --resize crop --crop-ratio 0.875. Or give a "
+                    "tensor with --input",
                     path);
     return INGOT_OK;
 }
