@@ -177,8 +177,8 @@ def pets(tmp_path):
     return tmp_path / "set/images/val"
 
 
-def yolo_labels(pets, order):
-    folder = pets.parents[1] / "labels/val"
+def yolo_labels(pets, order, place="labels/val"):
+    folder = pets.parents[1] / place
     folder.mkdir(parents=True)
     for number, name in enumerate(order):
         (folder / f"{name}.txt").write_text(f"{number} .5 .5 .5 .5\n")
@@ -188,6 +188,8 @@ def yolo_labels(pets, order):
 ORDER = ["guinea pig", "cat", "dog"]
 BESIDE = {
     "classes.txt": "Guinea-Pig\r\ncat\r\ndog\r\nunused\r\n",
+    "labels.txt": "guinea pig\ncat\ndog\n",
+    "../class_names.txt": "guinea pig\ncat\ndog\n",
     "../obj.names": "guinea_pig\ncat\ndog\n",
     "../notes.json": json.dumps({"categories": [{"id": i, "name": name} for i, name in enumerate(ORDER)]}),
     "../../data.yaml": f"nc: 3\nnames: {ORDER}\n",
@@ -199,6 +201,13 @@ def test_yolo_labels_follow_the_names_beside_them(tmp_path, pets, file):
     labels = yolo_labels(pets, ORDER)
     (labels / file).write_text(BESIDE[file])
     (labels / "../../settings.yaml").write_text("epochs: [")
+    assert score(detector(tmp_path, PETS), pets, labels) == 100
+
+
+@pytest.mark.parametrize("place", ["val/labels", "val/annotations", "labels/val/day", "annotations"])
+def test_yolo_names_at_the_root_of_any_layout(tmp_path, pets, place):
+    labels = yolo_labels(pets, ORDER, place)
+    (pets.parents[1] / "data.yaml").write_text(f"names: {ORDER}\n")
     assert score(detector(tmp_path, PETS), pets, labels) == 100
 
 

@@ -151,13 +151,16 @@ Status read_class_list(LabelReader *reader) {
 
 /* ---- Folders ---- */
 
+bool is_split_name(const char *name) {
+    static const char *splits[] = {"train", "training", "val", "valid", "validation", "test", "testing"};
+    return texts_find(&(Texts){splits, COUNT_OF(splits)}, name) != NULL;
+}
+
 /* A data set's root has a folder for each split, and those could be as many as the model has classes. */
 static Status check_are_classes(const LabelReader *reader) {
-    static const char *splits[] = {"train", "training", "val", "valid", "validation", "test", "testing"};
     size_t count = reader->categories.count, split_count = 0;
     for (size_t i = 0; i < count; i++)
-        split_count +=
-            texts_find(&(Texts){splits, COUNT_OF(splits)}, reader->categories.items[i].name) != NULL;
+        split_count += is_split_name(reader->categories.items[i].name);
     if (count == 0)
         return FAIL(INGOT_BAD_OPTION,
                     "%s has no folder for each class, so give --labels: a list of images and classes",

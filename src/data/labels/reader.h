@@ -67,7 +67,13 @@ Status use_category(LabelReader *reader, const char *name, const char *file, siz
 /* The same for a number, which must be a whole one. */
 Status use_class_number(LabelReader *reader, double number, const char *file, size_t line, int32_t *index);
 
+/* Whether a folder is called as a part of a data set is: train, val, test. */
+bool is_split_name(const char *name);
+
 /* ---- yolo_names.c ---- */
+
+/* Whether a text file is called as lists of class names are. */
+bool is_list_of_classes(const char *path);
 
 /* Names the categories from the file that a labelling program left among or above the labels, if there is
  * one. */

@@ -112,7 +112,7 @@ Status read_yolo_labels(LabelReader *reader) {
         TRY_ALLOC(stem);
         TRY(map_put(&yolo.by_stem, stem, (void *)path));
         /* Labelling programs keep the class names beside the labels. */
-        if (strcmp(path_name(path), "classes.txt") != 0) TRY(map_put(&yolo.unclaimed, path, (void *)path));
+        if (!is_list_of_classes(path)) TRY(map_put(&yolo.unclaimed, path, (void *)path));
     }
     for (size_t i = 0; i < reader->image_count; i++)
         TRY(label_from_file(&yolo, &reader->images[i]));

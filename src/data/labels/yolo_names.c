@@ -1,4 +1,5 @@
 /* YOLO's labels hold only numbers. Labelling programs keep the names in a file among or above them. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -14,9 +15,17 @@ static bool is_yaml(const char *path) {
     return text_has_extension(path, ".yaml") || text_has_extension(path, ".yml");
 }
 
+bool is_list_of_classes(const char *path) {
+    static const char *const names[] = {"classes.txt", "class_names.txt", "names.txt",
+                                        "labels.txt",  "label_list.txt",  "labelmap.txt"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!strcasecmp(path_name(path), names[i])) return true;
+    return false;
+}
+
 /* Those of labelImg, Label Studio, Darknet and CVAT, Roboflow, and Ultralytics. */
 static bool may_hold_names(const char *path) {
-    return !strcasecmp(path_name(path), "classes.txt") || !strcasecmp(path_name(path), "notes.json") ||
+    return is_list_of_classes(path) || !strcasecmp(path_name(path), "notes.json") ||
            text_has_extension(path, ".names") || text_has_extension(path, ".labels") || is_yaml(path);
 }
 
@@ -43,15 +52,27 @@ static Status add_files(const char *folder, bool and_below, Region *region, Text
     return INGOT_OK;
 }
 
-/* The nearest ones. A data set's root is the folder above, or two above for labels/val and val/labels. */
+/* How far above the labels a data set's root may be: one folder, or more for labels/val, labels/val/day,
+ * val/labels and val/annotations. */
+static int levels_to_root(const char *labels) {
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", labels);
+    int levels = 1;
+    for (int level = 0; level < 3 && path_folder_length(folder) > 1; level++) {
+        if (!strcasecmp(path_name(folder), "labels")) return level ? level + 1 : 2;
+        if (level == 1 && is_split_name(path_name(folder))) levels = 2;
+        *strrchr(folder, '/') = '\0';
+    }
+    return levels;
+}
+
+/* The nearest ones. */
 static Status find_files(const char *labels, Region *region, Texts *files) {
     TRY(add_files(labels, true, region, files));
     char folder[PATH_MAX];
     if (!realpath(labels, folder)) return INGOT_OK;
-    bool is_in_layout = false;
-    for (int level = 0; level < 2 && files->count == 0 && path_folder_length(folder) > 1; level++) {
-        is_in_layout |= !strcasecmp(path_name(folder), "labels");
-        if (level > 0 && !is_in_layout) break;
+    for (int left = levels_to_root(folder); left > 0 && !files->count && path_folder_length(folder) > 1;
+         left--) {
         *strrchr(folder, '/') = '\0';
         TRY(add_files(folder, false, region, files));
     }
