@@ -216,7 +216,7 @@ class Detector:
             ]
             yield box * stride, scores, (points + grid[:, None, : points.shape[2]]) * stride
 
-    def expected(self, picture, conf=0.25):
+    def expected(self, picture, conf=0.25, iou=0.7):
         """Rows of corners, score, class and the keypoints' coordinates."""
         boxes, scores, points = (np.concatenate(each) for each in zip(*self.anchors(picture), strict=True))
         best, classes, starts = scores.max(1), scores.argmax(1), boxes[:, :2] - boxes[:, 2:] / 2
@@ -224,7 +224,7 @@ class Detector:
             kept = [i for i in np.argsort(-best)[: self.top] if best[i] > conf]
         else:
             apart = np.hstack([starts + 1e4 * classes[:, None], boxes[:, 2:]])
-            kept = list(cv2.dnn.NMSBoxes(apart.tolist(), best.tolist(), conf, 0.7))
+            kept = list(cv2.dnn.NMSBoxes(apart.tolist(), best.tolist(), conf, iou))
         corners = np.hstack([starts, starts + boxes[:, 2:]]).clip(0, self.size[::-1] * 2)
         points = points.clip(0, self.size[::-1][: points.shape[2]]).reshape(len(best), -1)
         return np.column_stack([corners, best, classes, points])[kept]

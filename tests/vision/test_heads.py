@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnxruntime.quantization import quantize_dynamic
 
 import ingot
 from tests.support import onnx_runtime
@@ -9,18 +10,21 @@ from tests.support.detectors import (
     Detector,
     assert_same_objects,
     constant_model,
+    part,
     rows_of,
+    sigmoid,
     ultralytics_metadata,
 )
 from tests.support.int8 import Net
 
 RECIPE = {"resize": "stretch", "scale": 255}
+LOW_IOU = 0.2  # the detectors' boxes hardly overlap, so the default suppresses none
 BLACK = np.zeros((100, 200, 3), np.uint8)
 
 
-def detect(model, picture=BLACK, **options):
+def detect(model, picture=BLACK, iou=0.7, **options):
     with ingot.load(model, **{"task": "detect", "threads": 1, **RECIPE, **options}) as engine:
-        return engine.predict(picture, max_det=10_000).detections
+        return engine.predict(picture, iou=iou, max_det=10_000).detections
 
 
 def names_of(count):
@@ -61,9 +65,11 @@ def test_no_head_size_or_count_gives_a_wrong_box(seed, tmp_path):
     for _ in range(12):
         detector = random_detector(random)
         picture, model = detector.picture(seed), detector.save(tmp_path / "m.onnx")
-        expected = detector.expected(picture)
+        expected = detector.expected(picture, iou=LOW_IOU)
         names = {"names": names_of(detector.classes)} if random.integers(2) else {}
-        assert_same_objects(detect(model, picture, **names), expected)
+        if detector.family == "anchors" and not detector.best_class:  # its one layer may have no objectness
+            names = {"names": names_of(detector.classes)}
+        assert_same_objects(detect(model, picture, LOW_IOU, **names), expected)
 
         # The same outputs from a graph that tells nothing: a question, whose answer gives the boxes.
         table = onnx_runtime(model)({"x": np.float32(picture.transpose(2, 0, 1)[None] / 255)})["y"]
@@ -72,7 +78,7 @@ def test_no_head_size_or_count_gives_a_wrong_box(seed, tmp_path):
             detect(silent, picture, **names)
         if table.shape[1] != table.shape[2]:
             answer = {"head": detector.rows_text, "scores": "logits" if detector.logits else "probabilities"}
-            found = detect(silent, picture, names=names_of(detector.classes), **answer)
+            found = detect(silent, picture, LOW_IOU, names=names_of(detector.classes), **answer)
             assert_same_objects(found, expected)
 
 
@@ -114,6 +120,95 @@ def test_corners_by_a_matrix_and_an_assignment(tmp_path):
     model = detector.save(tmp_path / "m.onnx", edit=assign_corners)
     assert_same_objects(detect(model, detector.picture()), detector.expected(detector.picture()))
     assert ingot.inspect(model, task="detect", **RECIPE)["head"] == "rows:x1,y1,x2,y2,scores"
+
+
+def anchor_head(path, per_cell, scores_layer=None):
+    """One level of YOLOv5, with three values after the box: from the box's layer, or from another."""
+    net = Net()
+    cells = net.add("AveragePool", "x", kernel_shape=[8, 8], strides=[8, 8])
+
+    def layer(columns):
+        values = net.add("Reshape", net.conv(cells, 3, per_cell * columns, 1), np.int64([1, -1, columns, 64]))
+        return net.add("Transpose", values, perm=[0, 1, 3, 2])
+
+    values = net.add("Sigmoid", layer(7))
+    centre = net.add("Add", part(net, values, 0, 2, axis=3), Detector(size=(64, 64)).grid(8).T)
+    box = net.add("Mul", net.add("Concat", centre, part(net, values, 2, 4, axis=3), axis=3), np.float32(8))
+    rest = net.add(scores_layer, layer(3)) if scores_layer else part(net, values, 4, 7, axis=3)
+    net.add("Reshape", net.add("Concat", box, rest, axis=3), np.int64([1, -1, 7]), output="y")
+    return net.save(path, {"x": [1, 3, 64, 64]})
+
+
+def head_of(model, **options):
+    return ingot.inspect(model, task="detect", **RECIPE, **options)["head"]
+
+
+def test_several_anchors_in_one_layer_have_an_objectness(tmp_path):
+    assert head_of(anchor_head(tmp_path / "m.onnx", 3)) == "yolov5"
+
+
+@pytest.mark.parametrize(("per_cell", "scores_layer"), [(1, None), (3, "Sigmoid")])
+def test_the_names_tell_an_objectness_from_a_class(per_cell, scores_layer, tmp_path):
+    model = anchor_head(tmp_path / "m.onnx", per_cell, scores_layer)
+    with pytest.raises(ingot.OptionError, match="--head yolov8, --head yolov5"):
+        head_of(model)
+    assert [head_of(model, names=names_of(count)) for count in (2, 3)] == ["yolov5", "yolov8"]
+
+
+@pytest.mark.parametrize("names", [{}, {"names": names_of(2)}, {"names": names_of(3)}], ids=len)
+def test_a_softmax_with_a_background_is_asked_about(names, tmp_path):
+    with pytest.raises(ingot.OptionError, match="--head rows:"):
+        head_of(anchor_head(tmp_path / "m.onnx", 3, "Softmax"), **names)
+
+
+def reordered(*columns):
+    return lambda net, table: net.add("Gather", table, np.int64(columns), axis=1)
+
+
+def with_best_score(net, table):
+    scores = part(net, table, 4, 7)
+    return net.add("Concat", part(net, table, 0, 4), net.add("ReduceMax", scores, axes=[1]), scores, axis=1)
+
+
+def doubled_box(net, table):
+    return net.add("Mul", table, np.float32([2, 2, 2, 2, 1, 1, 1])[:, None])
+
+
+@pytest.mark.parametrize(
+    ("family", "edit", "has_metadata"),
+    [
+        ("yolox", reordered(0, 1, 2, 3, 5, 6, 7, 4), False),
+        ("anchors", reordered(0, 1, 2, 3, 5, 6, 7, 4), False),
+        ("dfl", with_best_score, False),
+        ("dfl", reordered(1, 0, 3, 2, 4, 5, 6), True),
+        ("dfl", doubled_box, True),
+    ],
+)
+def test_a_tail_that_only_looks_well_known_is_asked_about(family, edit, has_metadata, tmp_path):
+    detector = Detector(family)
+    metadata = ultralytics_metadata(detector.size, names_of(3)) if has_metadata else None
+    with pytest.raises(ingot.OptionError, match="--head rows:"):
+        head_of(detector.save(tmp_path / "m.onnx", metadata, edit), names=names_of(3))
+
+
+def test_a_named_head_without_its_sigmoid_has_logits(tmp_path):
+    def without_batch(net, table):
+        return net.add("Squeeze", table, np.int64([0]))
+
+    detector = Detector(logits=True)
+    model = detector.save(tmp_path / "m.onnx", edit=without_batch)
+    assert_same_objects(
+        detect(model, detector.picture(), head="yolov8"), detector.expected(detector.picture())
+    )
+
+
+def test_a_top_k_does_not_replace_the_suppression_that_the_metadata_asks_for(tmp_path):
+    detector = Detector(best_class=True, top=126)
+    metadata = ultralytics_metadata(detector.size, names_of(3), end2end=False)
+    picture, model = detector.picture(), detector.save(tmp_path / "m.onnx", metadata)
+    suppressed = Detector().expected(picture, iou=LOW_IOU)
+    assert len(suppressed) < len(detector.expected(picture))
+    assert_same_objects(detect(model, picture, LOW_IOU), suppressed)
 
 
 BOX, SHARES = [16, 16, 48, 48], [0.5, 0.5, 0.5, 0.5]  # of 64x64; 50,25,150,75 in the picture
@@ -290,9 +385,47 @@ def test_quantizing_leaves_logits_logits(tmp_path):
     )
 
 
-@pytest.mark.parametrize("tail", ["Tanh", "Softsign", "Abs"])
+def test_dynamic_quantization_leaves_logits_logits(tmp_path):
+    quantize_dynamic(classifier(tmp_path / "m.onnx", [0.9, 0.1]), tmp_path / "q.onnx")
+    assert scores_of(tmp_path / "q.onnx") == pytest.approx(softmax([0.9, 0.1]))
+
+
+def test_probabilities_that_are_thresholded_stay_probabilities(tmp_path):
+    def thresholded(net, x):
+        return net.add("Mul", x, net.add("Cast", net.add("Greater", x, np.float32(0.5)), to=1))
+
+    model = classifier(tmp_path / "m.onnx", [2, -2], "Sigmoid", thresholded)
+    assert scores_of(model) == pytest.approx([sigmoid(2), 0])
+
+
+def spelled_out_sigmoid(net, x):
+    power = net.add("Exp", x)
+    return net.add("Div", power, net.add("Add", power, np.float32(1)))
+
+
+def in_hundredths(net, x):
+    return net.add("Div", net.add("Round", net.add("Mul", x, np.float32(100))), np.float32(100))
+
+
+def test_a_lone_value_that_is_never_negative_is_no_logit(tmp_path):
+    with pytest.raises(ingot.OptionError, match="--scores logits or --scores probabilities"):
+        scores_of(classifier(tmp_path / "m.onnx", [0.9], "Relu"))
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [
+        ["Tanh"],
+        ["Softsign"],
+        ["Abs"],
+        ["Exp"],
+        ["Sigmoid", "Log"],
+        [spelled_out_sigmoid],
+        ["Softmax", in_hundredths],
+    ],
+)
 def test_other_endings_are_asked_about(tail, tmp_path):
-    model = classifier(tmp_path / "m.onnx", [0.9, 0.1], tail)
+    model = classifier(tmp_path / "m.onnx", [0.9, 0.1], *tail)
     with pytest.raises(ingot.OptionError, match="--scores logits or --scores probabilities"):
         scores_of(model)
     [values] = onnx_runtime(model)({"x": np.zeros((1, 3, 8, 8), "f")}).values()
@@ -317,6 +450,93 @@ def test_an_embedding_beside_the_logits_is_asked_about(tmp_path):
         assert scores_of(model, **options) == pytest.approx(softmax([0, 2, 1]))
 
 
+def several_outputs(path, outputs, pooled=False):
+    """`outputs` makes them from the picture's own channels, as a layer gives them."""
+    net = Net()
+    x = net.add("Conv", "x", np.eye(3, dtype="f")[..., None, None])
+    x = net.add("ReduceMean", x, axes=[2, 3], keepdims=0) if pooled else x
+    return net.save(path, {"x": [1, 3, 8, 8]}, outputs(net, x))
+
+
+def test_logits_beside_their_sigmoid_get_no_softmax(tmp_path):
+    model = several_outputs(tmp_path / "m.onnx", lambda net, x: [x, net.add("Sigmoid", x)], pooled=True)
+    assert scores_of(model) == [0.5, 0.5, 0.5]
+
+
+def top_two(net, x):
+    values = net.add("TopK", x, np.int64([2]))
+    net.nodes[-1].output.append("classes")
+    return [values, "classes"]
+
+
+def best_and_class(net, x):
+    return [net.add("ReduceMax", x, axes=[1]), net.add("ArgMax", x, axis=1)]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [
+        (top_two, "only the best scores"),
+        (best_and_class, "only the best scores"),
+        (lambda net, x: [part(net, x, 0, 1), part(net, x, 1, 2)], "more than one of the outputs"),
+        (lambda net, x: [net.add("Tile", x, np.int64([20, 1]))], r"20x3\) do not fit"),
+    ],
+)
+def test_outputs_whose_places_are_no_classes_are_refused(outputs, message, tmp_path):
+    with pytest.raises(ingot.OptionError, match=message):
+        scores_of(several_outputs(tmp_path / "m.onnx", outputs, pooled=True))
+
+
+COLOURS = np.random.default_rng(0).permuted(np.tile(np.uint8([0, 99, 200]), (8, 8, 1)), axis=2)
+
+
+def class_map_of(model):
+    with ingot.load(model, task="semantic", **RECIPE) as engine:
+        return engine.predict(COLOURS).class_map
+
+
+def main_and_auxiliary(net, x):
+    return [net.add("Conv", x, np.eye(3, dtype="f")[..., None, None]), net.add("Neg", x)]
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        lambda net, x: [net.add("Cast", net.add("ArgMax", x, axis=1), to=1)],
+        lambda net, x: [x, net.add("ArgMax", x, axis=1)],
+        best_and_class,
+        main_and_auxiliary,
+    ],
+)
+def test_the_map_of_classes_is_found(outputs, tmp_path):
+    np.testing.assert_array_equal(
+        class_map_of(several_outputs(tmp_path / "m.onnx", outputs)), COLOURS.argmax(2)
+    )
+
+
+def matte_of_bytes(net, x):
+    return [net.add("Cast", net.add("Mul", net.add("Sigmoid", part(net, x, 0, 1)), np.float32(255)), to=2)]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [
+        (lambda net, x: main_and_auxiliary(net, x)[::-1], "add --head pixels:"),
+        (lambda net, x: [net.add("Squeeze", x, np.int64([0]))], r"3x8x8\) do not fit"),
+        (lambda net, x: [part(net, net.add("LogSoftmax", x, axis=1), 1, 2)], "--scores logits or"),
+        (matte_of_bytes, "need not be classes"),
+    ],
+)
+def test_a_doubtful_map_is_refused(outputs, message, tmp_path):
+    with pytest.raises(ingot.OptionError, match=message):
+        class_map_of(several_outputs(tmp_path / "m.onnx", outputs))
+
+
+def test_scores_without_their_batch_axis_are_not_read_as_one_channel():
+    with pytest.raises(ingot.InputError, match=r"3x8x8\) do not fit"):
+        ingot.decode([np.full((3, 8, 8), -0.5, "f")], (8, 8), task="semantic", imgsz=8)
+
+
 @pytest.mark.parametrize("tail", [[], ["Sigmoid"], ["Sigmoid", "Round"]], ids=str)
 def test_a_pixels_class_does_not_depend_on_the_others(tail, tmp_path):
     net = Net()
@@ -330,11 +550,3 @@ def test_a_pixels_class_does_not_depend_on_the_others(tail, tmp_path):
         assert engine.predict(picture).class_map.all()
         picture[0, 0] = 0
         np.testing.assert_array_equal(engine.predict(picture).class_map, picture[..., 0] > 0)
-
-
-def test_classes_that_were_cast_to_floats_stay_classes(tmp_path):
-    net = Net()
-    net.add("Cast", net.add("ArgMax", "x", axis=1), to=1, output="y")
-    picture = np.random.default_rng(0).permuted(np.tile(np.uint8([0, 99, 200]), (8, 8, 1)), axis=2)
-    with ingot.load(net.save(tmp_path / "m.onnx", {"x": [1, 3, 8, 8]}), task="semantic", **RECIPE) as engine:
-        np.testing.assert_array_equal(engine.predict(picture).class_map, picture.argmax(2))

@@ -16,7 +16,8 @@ static Status ask_for_head(const DecodeJob *job, const Head *heads, size_t count
     return FAIL(
         INGOT_BAD_OPTION,
         "%s its columns, as in --head rows:x1,y1,x2,y2,score%sclass (x1n and so on for 0 to 1; cx,cy,w,h "
-        "for a centre; scores for one column a class; / before the next output's)",
+        "for a centre; scores for one column a class; / before the next output's). --task none gives the raw "
+        "outputs",
         ingot_error_message(), job->output_count > 1 ? "/" : ",");
 }
 

@@ -56,7 +56,11 @@ static Status settle_pixels(Decoder *decoder, const DecodeJob *job) {
     ValueSummary values = summarize(&map.matrix, map.height * map.width, 1);
     if (isnan(values.sum)) return fail_on_nan("a pixel");
     if (!matrix_is_real(&map.matrix) || (values.whole && values.low >= 0)) decoder->scores = SCORES_CLASSES;
-    return decoder->scores == SCORES_CLASSES || proves_logits(&map.matrix, values) ? INGOT_OK : ask(job);
+    if (decoder->scores == SCORES_CLASSES) return INGOT_OK;
+    const Shape *shape = &map.matrix.tensor->shape;
+    bool may_lack_batch = shape->rank == 3 && shape->dims[0] > 1; /* C x H x W */
+    if (may_lack_batch || decoder->name_count > 2) return fail_to_fit(job, INGOT_BAD_INPUT);
+    return proves_logits(&map.matrix, values) ? INGOT_OK : ask(job);
 }
 
 /* YOLOX is exported with or without its last step. With it, the last anchors lie far from the origin. */

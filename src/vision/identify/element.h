@@ -9,6 +9,10 @@ typedef struct Element {
     int64_t index;
 } Element;
 
+static inline bool same_element(Element a, Element b) {
+    return a.value == b.value && a.index == b.index;
+}
+
 /* The element that this one is a copy of; its value is NULL if it is computed, or if that cannot be told.
  * Where the data selects among rows, as after a TopK, it takes row `pick` and sets `*selected`. */
 Element element_origin(Element element, int64_t pick, bool *selected);

@@ -1,16 +1,25 @@
 #include "vision/identify/evidence.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/arith.h"
+#include "base/memory.h"
 #include "vision/identify/formula.h"
 
 /* ---- Scores ---- */
 
-static ScoreKind kind_of(const Formula *score) {
+/* Logits for a sigmoid are open at both ends. A softmax also takes those that a ReLU or a logarithm closes.
+ */
+static ScoreKind kind_for(const Formula *score, bool softmax) {
     if (score->whole) return SCORES_CLASSES;
     if (formula_is_probability(score)) return SCORES_PROBABILITIES;
-    return !score->opaque && isinf(score->high - score->low) ? SCORES_LOGITS : SCORES_UNSTATED;
+    int open_ends = !isfinite(score->low) + !isfinite(score->high);
+    return !score->opaque && open_ends >= (softmax ? 1 : 2) ? SCORES_LOGITS : SCORES_UNSTATED;
+}
+
+static ScoreKind kind_of(const Formula *score) {
+    return kind_for(score, false);
 }
 
 static Formula output_formula(const Graph *model, size_t output, int64_t index, int64_t pick) {
@@ -20,19 +29,32 @@ static Formula output_formula(const Graph *model, size_t output, int64_t index, 
     return formula_of((Element){value, is_there ? index : UNKNOWN}, pick);
 }
 
-ScoreKind scores_in_graph(const Graph *model, const DecodeJob *job, const OutputMatrix *matrix,
-                          bool *learned) {
+ScoreEvidence scores_in_graph(const Graph *model, const DecodeJob *job, const OutputMatrix *matrix) {
     size_t output = (size_t)(matrix->tensor - job->outputs);
     Formula first = output_formula(model, output, matrix->start, 0);
     Formula last =
         output_formula(model, output, matrix->start + (matrix->columns - 1) * matrix->column_step, 0);
-    if (learned) *learned = first.layer;
     if (first.term_count == 0) first = last; /* a constant, such as a background's score, tells nothing */
-    return last.term_count == 0 || kind_of(&first) == kind_of(&last) ? kind_of(&first) : SCORES_UNSTATED;
+    bool softmax = job->decoder->task == INGOT_TASK_CLASSIFY && matrix->columns > 1;
+    ScoreKind kind = kind_for(&first, softmax);
+    if (last.term_count > 0 && kind != kind_for(&last, softmax)) kind = SCORES_UNSTATED;
+    return (ScoreEvidence){kind, first.layer, first.selected && first.term_count > 0 && !first.whole};
 }
 
-const Value *layer_behind(const Graph *model, size_t output) {
-    return output_formula(model, output, 0, 0).layer;
+Status count_layers_behind(const Graph *model, size_t output, size_t *count) {
+    SCOPED_POINTER(memory_free) bool *is_behind = memory_alloc_zeroed(model->values.count, sizeof(bool));
+    TRY_ALLOC(is_behind);
+    is_behind[model->outputs.items[output].value->id] = true;
+    *count = 0;
+    FOR_EACH_NODE_BACKWARDS (node, model) {
+        bool is_needed = false;
+        for (int i = 0; i < node->output_count; i++)
+            is_needed |= is_behind[node->outputs[i]->id];
+        for (int i = 0; is_needed && i < node->input_count; i++)
+            if (node_input(node, i)) is_behind[node_input(node, i)->id] = true;
+        *count += is_needed && node_is_layer(node);
+    }
+    return INGOT_OK;
 }
 
 /* ---- Boxes ---- */
@@ -131,7 +153,7 @@ static bool has_bare_box(const TableReading *t) {
     Formula first = cell(t, 0, 0);
     for (int64_t column = 0; column < 4; column++) {
         Formula f = cell(t, 0, column);
-        if (f.term_count != 1 || !f.layer || f.layer != first.layer || isfinite(f.low) ||
+        if (f.term_count != 1 || !f.layer.value || f.layer.value != first.layer.value || isfinite(f.low) ||
             !is_near(f.terms[0].weight, 1) || shift(t, 1, column) != 0)
             return false;
     }
@@ -153,35 +175,48 @@ static bool read_detection(TableReading *t, int64_t column) {
     return true;
 }
 
-static bool made_by(const Formula *formula, const char *op) {
-    return formula->term_count == 1 && node_is(formula->terms[0].element.value->producer, op);
+static const char *op_of(const Formula *formula) {
+    const Node *node = formula->term_count == 1 ? formula->terms[0].element.value->producer : NULL;
+    return node ? node->op : "";
 }
 
-/* From YOLOv2 to v7, a centre is a sigmoid's step from the cell's corner, and the same layer has an
- * objectness. */
-static bool has_sigmoid_term(const Formula *position) {
+static bool are_alike(const Formula *a, const Formula *b) {
+    return a->layer.value == b->layer.value && !strcmp(op_of(a), op_of(b));
+}
+
+/* From YOLOv2 to v7, one convolution has all the columns of several anchors, with the objectness before the
+ * scores, and a centre is a sigmoid's step from the cell's corner. */
+static bool is_yolo_layer(const TableReading *t, const Formula *position) {
+    const Shape *shape = &position->layer.value->tensor.shape;
+    bool has_sigmoid = false;
     for (int i = 0; i < position->term_count; i++)
-        if (node_is(position->terms[i].element.value->producer, "Sigmoid")) return true;
-    return false;
+        has_sigmoid |= node_is(position->terms[i].element.value->producer, "Sigmoid");
+    return has_sigmoid && shape->rank == 4 && shape->dims[1] >= 2 * t->matrix.columns;
 }
 
 /* Whether the column after the box multiplies the next `others`, rather than being the first class. False if
- * neither the graph nor the number of names tells. */
+ * it may be something else, or if neither the graph nor the number of names tells. */
 static bool find_objectness(const TableReading *t, int64_t others, bool *has) {
-    Formula box = cell(t, 0, 0), first = cell(t, 0, 4), second = others ? cell(t, 0, 5) : first;
-    int64_t named = expected_classes(t->job->decoder);
+    Formula box = cell(t, 0, 0), first = cell(t, 0, 4), second = cell(t, 0, 4 + (others > 0)),
+            last = cell(t, 0, 4 + others);
     *has = others > 0;
+    if (!are_alike(&second, &last)) return false;
     if (first.term_count == 0) return others > 0 && first.offset == 1; /* YOLOv6 */
-    if (others > 0 && made_by(&first, "Mul") != made_by(&second, "Mul")) return false;
-    bool shares_box_layer = first.layer == box.layer, shares_class_layer = first.layer == second.layer;
-    if (others == 0 || made_by(&first, "Mul") ||
-        (shares_class_layer && (t->from_distances || !shares_box_layer)))
+    if (formula_is_made_by(&first, "Softmax")) return false;           /* one class is the background */
+    bool is_yolov2 = formula_is_made_by(&first, "Sigmoid") && formula_is_made_by(&second, "Softmax");
+    if (strcmp(op_of(&first), op_of(&second)) != 0 && !is_yolov2) return false;
+
+    bool is_product = formula_is_made_by(&first, "Mul") || formula_is_made_by(&first, "Sqrt");
+    bool with_box = first.layer.value == box.layer.value, with_scores = first.layer.value == last.layer.value;
+    if (others == 0 || is_product || (t->from_distances && with_scores)) {
         *has = false;
-    else if (t->from_distances || (shares_box_layer && !has_sigmoid_term(&box))) {
-        *has = named == others;
-        return *has || named == others + 1;
+        return true;
     }
-    return true;
+    if (with_scores && first.layer.index > last.layer.index) return false; /* the columns were reordered */
+    if (!t->from_distances && (!with_scores || (with_box && is_yolo_layer(t, &box)))) return true;
+    int64_t named = expected_classes(t->job->decoder);
+    *has = named == others;
+    return *has || named == others + 1;
 }
 
 /* Up to `end`, or for a pose up to the keypoints. Gives the column after them, or 0. */
@@ -191,7 +226,7 @@ static int64_t read_scores(TableReading *t, int64_t end) {
         Formula score = cell(t, 0, column);
         if (column == 4 && score.term_count == 0) continue;
         if (!t->told.scores) t->told.scores = kind_of(&score);
-        if (!score.layer || kind_of(&score) != t->told.scores) break;
+        if (!score.layer.value || kind_of(&score) != t->told.scores) break;
     }
     bool has_objectness;
     if (column == 4 || !find_objectness(t, column - 5, &has_objectness)) return 0;
@@ -231,8 +266,8 @@ static bool read_yolox(TableReading t, Decoder *told) {
     if (t.told.task != INGOT_TASK_DETECT || t.told.head.transposed || t.matrix.columns < 6 ||
         !pyramid_start(&t.job->placement, t.rows, 1) || !has_bare_box(&t))
         return false;
-    const Value *objectness = cell(&t, 0, 4).layer;
-    if (objectness == cell(&t, 0, 0).layer || objectness == cell(&t, 0, 5).layer) return false;
+    const Value *objectness = cell(&t, 0, 4).layer.value;
+    if (objectness == cell(&t, 0, 0).layer.value || objectness == cell(&t, 0, 5).layer.value) return false;
     if (read_scores(&t, t.matrix.columns) != t.matrix.columns || !head_has(&t.told.head, COLUMN_OBJECTNESS))
         return false;
     *told = t.told;
@@ -261,5 +296,17 @@ bool table_in_graph(const Graph *model, const DecodeJob *job, Decoder *told) {
             (read_columns(t, 0, end, told) || read_columns(t, 2, end, told) || read_yolox(t, told)))
             return told->scores == SCORES_PROBABILITIES || told->scores == SCORES_LOGITS;
     }
+    return false;
+}
+
+bool grid_contradicts_head(const Graph *model, const DecodeJob *job) {
+    ObjectHead head;
+    if (job->decoder->head.kind != HEAD_ROWS || !find_rows(job, &head)) return false;
+    const OutputMatrix *table = &head.levels[0].box[0];
+    TableReading t = {model, job, (size_t)(table->tensor - job->outputs), *table, head.levels[0].anchors};
+    if (t.rows < 3 || !cell(&t, 0, 0).layer.value) return false;
+    for (int column = 0; column < 2; column++)
+        if (shift(&t, 1, column) != 0 && is_near(shift(&t, 2, column), 2 * shift(&t, 1, column)))
+            return !find_grid(&t) || t.told.head.normalized != job->decoder->head.normalized;
     return false;
 }

@@ -41,10 +41,6 @@ static Formula opaque(Element element) {
     return term(element, &(Formula){.opaque = true}, -INFINITY, INFINITY);
 }
 
-static bool same_element(Element a, Element b) {
-    return a.value == b.value && a.index == b.index;
-}
-
 double formula_weight(const Formula *formula, Element element) {
     for (int i = 0; i < formula->term_count; i++)
         if (same_element(formula->terms[i].element, element)) return formula->terms[i].weight;
@@ -66,7 +62,7 @@ static Formula scaled(Formula f, double factor) {
 }
 
 static Formula sum(Element element, Formula a, const Formula *b) {
-    if (!a.layer) a.layer = b->layer;
+    if (!a.layer.value) a.layer = b->layer;
     a.offset += b->offset;
     a.low += b->low;
     a.high += b->high;
@@ -89,13 +85,17 @@ static double bound_product(double a, double b) {
     return a == 0 || b == 0 ? 0 : a * b;
 }
 
+/* A gated logit, as in SiLU, is still open at both ends. With one end open, it may be exp(x) / (1 + exp(x)).
+ */
 static Formula product(Element element, Formula a, Formula b) {
     if (a.term_count == 0) return scaled(b, a.offset);
     if (b.term_count == 0) return scaled(a, b.offset);
     double p = bound_product(a.low, b.low), q = bound_product(a.low, b.high),
            r = bound_product(a.high, b.low), s = bound_product(a.high, b.high);
     Formula both = sum(element, a, &b);
-    return term(element, &both, fmin(fmin(p, q), fmin(r, s)), fmax(fmax(p, q), fmax(r, s)));
+    double low = fmin(fmin(p, q), fmin(r, s)), high = fmax(fmax(p, q), fmax(r, s));
+    both.opaque |= isfinite(low) || isfinite(high);
+    return term(element, &both, low, high);
 }
 
 static Formula reciprocal(Element element, Formula f) {
@@ -153,7 +153,9 @@ static Formula evaluate_function(Evaluation *e, Element element, const Node *nod
     if (node_is(node, "Neg")) return scaled(x, -1);
     if (node_is(node, "Reciprocal")) return reciprocal(element, x);
     if (node_is(node, "Tanh")) return term(element, &x, -1, 1);
-    if (node_is(node, "LogSoftmax")) return term(element, &(Formula){.layer = x.layer}, -INFINITY, 0);
+    /* Of the functions below, only the logarithm of a softmax gives logits. */
+    x.opaque = !node_is(node, "LogSoftmax") && !(node_is(node, "Log") && formula_is_made_by(&x, "Softmax"));
+    if (node_is(node, "LogSoftmax")) return term(element, &x, -INFINITY, 0);
     if (node_is(node, "Exp")) return term(element, &x, exp(x.low), exp(x.high));
     if (NODE_IS_ANY(node, "Sigmoid", "HardSigmoid", "Softmax")) return term(element, &x, 0, 1);
     if (x.low < 0) return opaque(element);
@@ -164,16 +166,25 @@ static Formula evaluate_function(Evaluation *e, Element element, const Node *nod
 }
 
 /* An ArgMax or a remainder tells how many classes there are. */
-static Formula evaluate_index(Element element, const Node *node) {
+static Formula evaluate_index(Evaluation *e, Element element, const Node *node) {
     const Tensor *source = &node_input(node, node_is(node, "Mod"))->tensor;
     int64_t axis = attribute_int(node, "axis", 0), count = UNKNOWN;
     if (node_is(node, "ArgMax") && source->shape.rank > 0)
         count = source->shape.dims[axis < 0 ? axis + source->shape.rank : axis];
     if (node_is(node, "Mod") && source->data && shape_count(&source->shape) == 1)
         count = tensor_get_integer(source, 0);
-    Formula index = term(element, &(Formula){0}, 0, count > 0 ? (double)count - 1 : INFINITY);
+    if (element.value->tensor.type == INGOT_BOOL) count = 2;
+    Formula index = term(element, &(Formula){.opaque = true}, 0, count > 0 ? (double)count - 1 : INFINITY);
+    if (NODE_IS_ANY(node, "ArgMax", "Greater")) index.layer = evaluate(e, element_nearby(element)).layer;
     index.whole = true;
     return index;
+}
+
+/* A TopK's values, or a maximum whose place is asked for too, and so is no pooling. */
+static bool selects_best(const Node *node) {
+    FOR_EACH_USE (use, node_input(node, 0))
+        if (node_is(node, "ReduceMax") && node_is(use->node, "ArgMax")) return true;
+    return node_is(node, "TopK");
 }
 
 /* Exporters turn centres into corners with a product by a sparse constant matrix. */
@@ -205,9 +216,15 @@ static bool evaluate_mixing(Evaluation *e, Element element, const Node *node, Fo
     return true;
 }
 
+bool node_is_layer(const Node *node) {
+    return NODE_IS_ANY(node, "Conv", "ConvTranspose", "ConvInteger", "QLinearConv", "DeformConv", "Gemm",
+                       "MatMul", "MatMulInteger", "QLinearMatMul", "Einsum", "BatchNormalization",
+                       "LayerNormalization");
+}
+
 /* A layer that reads probabilities may merely smooth them, or merge classes. */
 static Formula evaluate_layer(Evaluation *e, Element element) {
-    Formula layer = {.layer = element.value};
+    Formula layer = {.layer = element};
     if (!e->behind_layer) {
         Formula input =
             evaluate(&(Evaluation){e->pick, MAX_STEPS - 64, e->depth, true}, element_nearby(element));
@@ -226,12 +243,14 @@ static Formula evaluate_node(Evaluation *e, Element element, const Node *node) {
         return f;
     }
     Type type = element.value->tensor.type;
-    if (NODE_IS_ANY(node, "Cast", "QuantizeLinear", "DequantizeLinear") ||
-        (node_is(node, "DynamicQuantizeLinear") && element.value == node->outputs[0]))
-        return operand(e, element, 0);
+    /* Integers stand for the real numbers, so a scale that is found at run time counts as 1. */
+    if (node_is(node, "DynamicQuantizeLinear"))
+        return element.value == node->outputs[0] ? operand(e, element, 0)
+                                                 : constant(element.value == node->outputs[1]);
+    if (NODE_IS_ANY(node, "Cast", "QuantizeLinear", "DequantizeLinear")) return operand(e, element, 0);
     if (type == INGOT_INT64 || type == INGOT_BOOL ||
         NODE_IS_ANY(node, "ArgMax", "Greater", "Mod", "Round", "Floor"))
-        return evaluate_index(element, node);
+        return evaluate_index(e, element, node);
     if (NODE_IS_ANY(node, "Add", "Sum", "Mean", "Sub", "Mul", "Div"))
         return evaluate_arithmetic(e, element, node);
     if (NODE_IS_ANY(node, "Clip", "Relu", "Min", "Max")) return evaluate_clip(e, element, node);
@@ -244,6 +263,7 @@ static Formula evaluate_node(Evaluation *e, Element element, const Node *node) {
         f = evaluate(e, element_nearby(element));
         Formula pooled = term(element, &f, f.low, f.high);
         pooled.whole = f.whole && NODE_IS_ANY(node, "Resize", "Pad");
+        pooled.selected |= selects_best(node);
         return pooled;
     }
     /* These keep an unbounded value unbounded. */
@@ -253,11 +273,7 @@ static Formula evaluate_node(Evaluation *e, Element element, const Node *node) {
         return isfinite(f.high) ? opaque(element) : term(element, &f, -INFINITY, INFINITY);
     }
     if (node_is(node, "MatMul") && evaluate_mixing(e, element, node, &f)) return f;
-    if (NODE_IS_ANY(node, "Conv", "ConvTranspose", "ConvInteger", "QLinearConv", "DeformConv", "Gemm",
-                    "MatMul", "MatMulInteger", "QLinearMatMul", "Einsum", "BatchNormalization",
-                    "LayerNormalization"))
-        return evaluate_layer(e, element);
-    return opaque(element);
+    return node_is_layer(node) ? evaluate_layer(e, element) : opaque(element);
 }
 
 static Formula evaluate(Evaluation *e, Element element) {

@@ -23,11 +23,11 @@ typedef struct Formula {
     double offset;
     Term terms[MAX_TERMS];
     int term_count;
-    double low, high;   /* bounds for any input, by interval arithmetic */
-    const Value *layer; /* the output of the first learned layer behind it, or NULL */
-    bool opaque;   /* an operator that is not understood is involved, so no bound does not mean unbounded */
-    bool whole;    /* it is an index or a class */
-    bool selected; /* its row is one that the data selects */
+    double low, high; /* bounds for any input, by interval arithmetic */
+    Element layer;    /* of the first learned layer behind it; its value is NULL if there is none */
+    bool opaque;      /* a missing bound may be this analysis's fault, so it is no sign of a logit */
+    bool whole;       /* it is an index or a class */
+    bool selected;    /* the data selects it from among others, as a TopK does */
 } Formula;
 
 /* `pick` is as for element_origin. The work is bounded: what lies too deep is opaque. */
@@ -35,6 +35,13 @@ Formula formula_of(Element element, int64_t pick);
 
 /* The weight of an element in a formula, or 0. */
 double formula_weight(const Formula *formula, Element element);
+
+/* Whether it is one term, which this operator computes. */
+static inline bool formula_is_made_by(const Formula *formula, const char *op) {
+    return formula->term_count == 1 && node_is(formula->terms[0].element.value->producer, op);
+}
+
+bool node_is_layer(const Node *node);
 
 static inline bool formula_is_probability(const Formula *formula) {
     return formula->term_count > 0 && !formula->whole && formula->low >= -1e-6 && formula->high <= 1 + 1e-6;
