@@ -39,11 +39,11 @@ enum {
     MAX_COLUMNS = 31
 };
 
-typedef enum Suppression {
+typedef enum NmsNeed {
     NMS_UNSTATED,
     NMS_NEEDED,
     NMS_NOT_NEEDED /* the model has done it, or was trained to need none */
-} Suppression;
+} NmsNeed;
 
 /* A zeroed Head is not chosen yet. */
 typedef struct Head {
@@ -51,7 +51,7 @@ typedef struct Head {
     uint8_t columns[MAX_COLUMNS + 1]; /* of a table, up to COLUMN_END */
     bool normalized;                  /* coordinates are shares of the input's size, not pixels */
     bool transposed;                  /* each column is stored in one piece */
-    Suppression nms;
+    NmsNeed nms;
     bool spelled_out;  /* the user listed the columns, rather than name a family */
     bool names_output; /* scores or pixels are in `output`, rather than in the first that fits */
     size_t output;

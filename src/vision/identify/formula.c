@@ -11,13 +11,13 @@ enum {
     MOST_MIXED = 4 /* elements that a constant matrix sums, if it is arithmetic rather than a layer */
 };
 
-typedef struct Evaluation {
+typedef struct TailWalk {
     int64_t pick;
     int steps, depth;
     bool behind_layer;
-} Evaluation;
+} TailWalk;
 
-static Formula evaluate(Evaluation *e, Element element);
+static Formula evaluate(TailWalk *e, Element element);
 
 /* ---- Linear arithmetic ---- */
 
@@ -105,7 +105,7 @@ static Formula reciprocal(Element element, Formula f) {
 
 /* ---- Operators ---- */
 
-static Formula operand(Evaluation *e, Element element, int input) {
+static Formula operand(TailWalk *e, Element element, int input) {
     return evaluate(e, element_operand(element, input));
 }
 
@@ -117,7 +117,7 @@ static bool divides_by_own_sum(const Node *division) {
     return node_is(total, "ReduceSum") && node_input(total, 0) == node_input(division, 0);
 }
 
-static Formula evaluate_arithmetic(Evaluation *e, Element element, const Node *node) {
+static Formula evaluate_arithmetic(TailWalk *e, Element element, const Node *node) {
     Formula a = operand(e, element, 0);
     if (node_is(node, "Div") && a.low >= 0 && divides_by_own_sum(node)) return term(element, &a, 0, 1);
     for (int i = 1; i < node->input_count; i++) {
@@ -130,7 +130,7 @@ static Formula evaluate_arithmetic(Evaluation *e, Element element, const Node *n
 }
 
 /* A box that is clipped to the picture is still that box, so only the bounds change. */
-static Formula evaluate_clip(Evaluation *e, Element element, const Node *node) {
+static Formula evaluate_clip(TailWalk *e, Element element, const Node *node) {
     Formula f = operand(e, element, 0);
     for (int i = node_is(node, "Relu") ? 0 : 1; i < node->input_count; i++) {
         if (!node_input(node, i)) continue;
@@ -148,7 +148,7 @@ static Formula evaluate_clip(Evaluation *e, Element element, const Node *node) {
     return f;
 }
 
-static Formula evaluate_function(Evaluation *e, Element element, const Node *node) {
+static Formula evaluate_function(TailWalk *e, Element element, const Node *node) {
     Formula x = operand(e, element, 0);
     if (node_is(node, "Neg")) return scaled(x, -1);
     if (node_is(node, "Reciprocal")) return reciprocal(element, x);
@@ -166,7 +166,7 @@ static Formula evaluate_function(Evaluation *e, Element element, const Node *nod
 }
 
 /* An ArgMax or a remainder tells how many classes there are. */
-static Formula evaluate_index(Evaluation *e, Element element, const Node *node) {
+static Formula evaluate_index(TailWalk *e, Element element, const Node *node) {
     const Tensor *source = &node_input(node, node_is(node, "Mod"))->tensor;
     int64_t axis = attribute_int(node, "axis", 0), count = UNKNOWN;
     if (node_is(node, "ArgMax") && source->shape.rank > 0)
@@ -188,7 +188,7 @@ static bool selects_best(const Node *node) {
 }
 
 /* Exporters turn centres into corners with a product by a sparse constant matrix. */
-static bool evaluate_mixing(Evaluation *e, Element element, const Node *node, Formula *mixed) {
+static bool evaluate_mixing(TailWalk *e, Element element, const Node *node, Formula *mixed) {
     bool on_left = value_is_constant(node_input(node, 0));
     const Tensor *matrix = &node_input(node, !on_left)->tensor;
     const Value *data = node_input(node, on_left);
@@ -223,17 +223,17 @@ bool node_is_layer(const Node *node) {
 }
 
 /* A layer that reads probabilities may merely smooth them, or merge classes. */
-static Formula evaluate_layer(Evaluation *e, Element element) {
+static Formula evaluate_layer(TailWalk *e, Element element) {
     Formula layer = {.layer = element};
     if (!e->behind_layer) {
         Formula input =
-            evaluate(&(Evaluation){e->pick, MAX_STEPS - 64, e->depth, true}, element_nearby(element));
+            evaluate(&(TailWalk){e->pick, MAX_STEPS - 64, e->depth, true}, element_nearby(element));
         layer.opaque = formula_is_probability(&input);
     }
     return term(element, &layer, -INFINITY, INFINITY);
 }
 
-static Formula evaluate_node(Evaluation *e, Element element, const Node *node) {
+static Formula evaluate_node(TailWalk *e, Element element, const Node *node) {
     bool selected = false;
     Element origin = element_origin(element, e->pick, &selected);
     Formula f;
@@ -276,7 +276,7 @@ static Formula evaluate_node(Evaluation *e, Element element, const Node *node) {
     return node_is_layer(node) ? evaluate_layer(e, element) : opaque(element);
 }
 
-static Formula evaluate(Evaluation *e, Element element) {
+static Formula evaluate(TailWalk *e, Element element) {
     const Value *value = element.value;
     if (value_is_constant(value) && shape_count(&value->tensor.shape) > 0)
         return constant(tensor_get_real(&value->tensor, max64(element.index, 0)));
@@ -289,5 +289,5 @@ static Formula evaluate(Evaluation *e, Element element) {
 }
 
 Formula formula_of(Element element, int64_t pick) {
-    return evaluate(&(Evaluation){pick}, element);
+    return evaluate(&(TailWalk){pick}, element);
 }
