@@ -7,7 +7,7 @@
 #include "base/arith.h"
 #include "ops/integer.h"
 
-typedef struct Formula {
+typedef struct OpFormula {
     const char *op;
     const char *text; /* $0 to $2 are the inputs, $a and $b the parameters */
     bool is_exact;    /* for small integers too, since nothing can wrap around or be rounded */
@@ -15,9 +15,9 @@ typedef struct Formula {
         const char *name;
         float fallback;
     } parameters[2];
-} Formula;
+} OpFormula;
 
-static const Formula formulas[] = {
+static const OpFormula formulas[] = {
     {"Add", "$0 + $1"},
     {"Sum", "$0 + $1"},
     {"Sub", "$0 - $1"},
@@ -68,8 +68,8 @@ static Type input_type(const Node *node, int index) {
     return node_input(node, index) ? node_input(node, index)->tensor.type : INGOT_NO_TYPE;
 }
 
-static const Formula *find_formula(const Node *node) {
-    for (const Formula *formula = formulas; formula < formulas + COUNT_OF(formulas); formula++) {
+static const OpFormula *find_formula(const Node *node) {
+    for (const OpFormula *formula = formulas; formula < formulas + COUNT_OF(formulas); formula++) {
         if (!node_is(node, formula->op)) continue;
         int arity = strstr(formula->text, "$2") ? 3 : strstr(formula->text, "$1") ? 2 : 1;
         for (int i = 0; i < node->input_count; i++)
@@ -148,7 +148,7 @@ static void write_integer_arithmetic(Spec *spec, const Node *node, const char *r
 }
 
 static void write_node(Spec *spec, const Node *node, const char *result) {
-    const Formula *formula = find_formula(node);
+    const OpFormula *formula = find_formula(node);
     float parameters[2] = {0};
     Activation activation;
     if (activation_from_node(node, &activation)) {
