@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from . import _abi
-from ._errors import ERROR_OF_STATUS, IngotError, IngotWarning, OptionError
+from ._errors import ERROR_OF_STATUS, IngotError, IngotWarning, OptionError, redact
 from ._interrupts import Watch, raised
 
 FilePath = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -71,8 +71,13 @@ def text(raw: bytes) -> str:
 
 
 def quoted(value: object) -> str:
-    """For a message. The value may be a whole file or array."""
-    shown = reprlib.repr(value)
+    """For a message. The value may be a whole file or array.
+
+    A URL loses its secrets before it is shortened, after which they could pass for its host.
+    """
+    whole = reprlib.Repr()
+    whole.maxstring = whole.maxother = 1000
+    shown = redact(whole.repr(value))
     return shown if len(shown) <= 60 else f"{shown[:57]}..."
 
 

@@ -143,6 +143,13 @@ def test_no_error_holds_a_secret(command, engine, tmp_path, url):
         assert not leaks(process.stdout + process.stderr), line
 
 
+def test_a_config_file_that_a_password_breaks_is_not_quoted(command, engine, tmp_path):
+    (tmp_path / "c.json").write_text('{"sources": ["rtsp://me:x"Hunter2@127.0.0.1/main"]}')
+    message = command("run", engine, "--config", tmp_path / "c.json", status=None).stderr
+    assert "not valid JSON at line 1, column" in message
+    assert not leaks(message)
+
+
 @pytest.mark.parametrize("option", ["--draw", "--save-coco", "--output-dir"])
 def test_a_url_names_no_file(command, engine, tmp_path, option):
     paint(tmp_path / "a.png")
@@ -161,6 +168,7 @@ def test_pythons_exceptions_hold_no_secret(engine):
             lambda: ingot.load(url + "\0"),
             lambda: ingot.build(Path(url)),
             lambda: loaded.predict(url),
+            lambda: loaded.predict(np.zeros((8, 8, 3), np.uint8), conf=url),
             lambda: ingot.decode([np.zeros((1, 1, 6))], (8, 8), sidecar=url),
         ]
         for call in calls:

@@ -74,9 +74,13 @@ Status text_parse_json(const char *text, json_t **json) {
     TRY(hide_stray_bytes(text, hidden));
     json_error_t error;
     json_auto_t *parsed = json_loads(hidden, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
-    if (!parsed)
+    if (!parsed) {
+        /* What Jansson quotes of a syntax error may be a piece of a URL's password. */
+        char *quotation = strstr(error.text, " near '");
+        if (quotation && json_error_code(&error) != json_error_duplicate_key) *quotation = '\0';
         return FAIL(INGOT_BAD_FILE, "not valid JSON at line %d, column %d: %s", error.line, error.column,
                     error.text);
+    }
     TRY_FOREIGN_ALLOC(restore_stray_bytes(parsed, hidden));
     *json = TAKE(parsed);
     return INGOT_OK;
