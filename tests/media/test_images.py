@@ -1,6 +1,8 @@
 """Image files against Pillow."""
 
+import ctypes.util
 import functools
+import json
 import shutil
 import struct
 import subprocess
@@ -182,3 +184,15 @@ def test_other_files_are_told_apart(tmp_path, content, message):
     (tmp_path / "a.jpg").write_bytes(content)
     with pytest.raises(ingot.IngotError, match=rf"a\.jpg.*{message}"):
         read(tmp_path / "a.jpg")
+
+
+@pytest.mark.parametrize(("library", "lost"), [("heif", {"AVIF", "HEIC"}), ("avfilter", set())])
+def test_doctor_tells_of_a_library_that_does_not_load(command, tmp_path, library, lost):
+    whole = ingot.doctor()
+    if not whole["video"] or "HEIC" not in whole["image_formats"]:
+        pytest.skip("this build lacks it anyway")
+    (tmp_path / ctypes.util.find_library(library)).write_text("damaged")
+    process = command("doctor", "--json", env={"LD_LIBRARY_PATH": str(tmp_path)})
+    report = json.loads(process.stdout)
+    assert set(whole["image_formats"]) - set(report["image_formats"]) == lost
+    assert sum(advice.startswith(f"lib{library}") for advice in report["advice"]) == 1

@@ -24,12 +24,14 @@ static void load(void) {
                  symbols, COUNT_OF(symbols));
 }
 
-static Status avfilter_load(void) {
+Status filters_load(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
     if (library.handle) return INGOT_OK;
-    return FAIL(INGOT_UNSUPPORTED, "libavfilter did not load (%s); install the package ffmpeg",
-                library.error);
+    return FAIL(
+        INGOT_UNSUPPORTED,
+        "libavfilter, which HDR and interlaced video need, did not load (%s); install the package ffmpeg",
+        library.error);
 }
 
 void filter_chain_free(FilterChain *chain) {
@@ -38,7 +40,7 @@ void filter_chain_free(FilterChain *chain) {
 }
 
 static Status build(FilterChain *chain, const char *description) {
-    TRY(avfilter_load());
+    TRY(filters_load());
     filter_chain_free(chain);
     AVFilterGraph *graph = chain->graph = avfilter.avfilter_graph_alloc();
     TRY_FOREIGN_ALLOC(graph);

@@ -18,4 +18,7 @@ typedef struct FilterChain {
 Status filter_chain_run(FilterChain *chain, const char *filters, AVFrame *in, AVFrame *out);
 
 void filter_chain_free(FilterChain *chain);
+
+/* Fails, saying what to install, unless libavfilter loads. A chain's first run calls it. */
+Status filters_load(void);
 #endif

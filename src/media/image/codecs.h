@@ -7,10 +7,11 @@
 
 typedef struct ImageCodec {
     const char *name;
-    const char *packages; /* that a build needs for it; without them, both functions are NULL */
+    const char *packages; /* that a build needs for it; without them, its functions are NULL */
     Status (*read)(const uint8_t *bytes, size_t size,
                    Raster *raster);                    /* the caller frees it, whatever happens */
     Status (*write)(FILE *stream, const Image *image); /* only JPEG and PNG have one */
+    Status (*load)(void); /* if its library is loaded on demand; `read` needs that done */
 } ImageCodec;
 
 extern const ImageCodec jpeg_codec, png_codec, bmp_codec, pnm_codec, webp_codec, tiff_codec, gif_codec,
@@ -18,7 +19,7 @@ extern const ImageCodec jpeg_codec, png_codec, bmp_codec, pnm_codec, webp_codec,
 extern const ImageCodec ffmpeg_codec;          /* JPEG 2000, and the rarer formats */
 extern const ImageCodec *const image_codecs[]; /* all of them, then NULL */
 
-/* Fails, saying what to install, if this build lacks the codec. */
+/* Fails, saying what to install, if this build lacks the codec or its library does not load. */
 Status codec_check_support(const ImageCodec *codec);
 
 /* What a file's first bytes say that it is. */

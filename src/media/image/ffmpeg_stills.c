@@ -82,7 +82,6 @@ static void decoder_free(StillDecoder *decoder) {
 /* The packet is the file and then `padding` zeros. */
 static Status decoder_open(StillDecoder *decoder, enum AVCodecID id, const uint8_t *bytes, size_t size,
                            size_t padding) {
-    TRY(ffmpeg_load());
     TRY_FOREIGN_ALLOC(decoder->context = ffmpeg.avcodec_alloc_context3(ffmpeg.avcodec_find_decoder(id)));
     TRY_FOREIGN_ALLOC(decoder->packet = ffmpeg.av_packet_alloc());
     TRY_FOREIGN_ALLOC(decoder->frame = ffmpeg.av_frame_alloc());
@@ -238,7 +237,6 @@ bool ffmpeg_knows_still(const uint8_t *bytes, size_t size) {
 }
 
 static Status read_other(const uint8_t *bytes, size_t size, Raster *raster) {
-    TRY(ffmpeg_load());
     enum AVCodecID id = still_codec(bytes, size);
     if (id == AV_CODEC_ID_NONE) return FAIL(INGOT_BAD_FILE, "it is cut short or damaged");
     static const uint8_t qoi_end[8] = {[7] = 1}; /* which FFmpeg does not look for */
@@ -259,8 +257,10 @@ static Status read_other(const uint8_t *bytes, size_t size, Raster *raster) {
     return INGOT_OK;
 }
 
-const ImageCodec bmp_codec = {"BMP", NULL, read_bmp}, pnm_codec = {"PPM", NULL, read_pnm},
-                 gif_codec = {"GIF", NULL, read_gif}, ffmpeg_codec = {"JPEG 2000", NULL, read_other};
+const ImageCodec bmp_codec = {"BMP", .read = read_bmp, .load = ffmpeg_load};
+const ImageCodec pnm_codec = {"PPM", .read = read_pnm, .load = ffmpeg_load};
+const ImageCodec gif_codec = {"GIF", .read = read_gif, .load = ffmpeg_load};
+const ImageCodec ffmpeg_codec = {"JPEG 2000", .read = read_other, .load = ffmpeg_load};
 #else
 
 static Status read_ppm(const uint8_t *bytes, size_t size, Raster *raster) {

@@ -38,7 +38,9 @@ static Status heif_load(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
     if (library.handle) return INGOT_OK;
-    return FAIL(INGOT_UNSUPPORTED, "libheif did not load (%s); install the package libheif1", library.error);
+    return FAIL(INGOT_UNSUPPORTED,
+                "libheif, which AVIF and HEIC need, did not load (%s); install the package libheif1",
+                library.error);
 }
 
 static Status checked(struct heif_error error) {
@@ -146,7 +148,6 @@ static int64_t count_frames(const HeifReader *reader, const uint8_t *bytes, size
 }
 
 static Status read_heif(const uint8_t *bytes, size_t size, Raster *raster) {
-    TRY(heif_load());
     SCOPED(reader_free) HeifReader reader = {heif.heif_context_alloc()};
     TRY_FOREIGN_ALLOC(reader.file);
     TRY(checked(heif.heif_context_read_from_memory_without_copy(reader.file, bytes, size, NULL)));
@@ -157,7 +158,8 @@ static Status read_heif(const uint8_t *bytes, size_t size, Raster *raster) {
     return INGOT_OK;
 }
 
-const ImageCodec avif_codec = {"AVIF", NULL, read_heif}, heic_codec = {"HEIC", NULL, read_heif};
+const ImageCodec avif_codec = {"AVIF", .read = read_heif, .load = heif_load},
+                 heic_codec = {"HEIC", .read = read_heif, .load = heif_load};
 #else
 const ImageCodec avif_codec = {"AVIF", "libheif-dev"}, heic_codec = {"HEIC", "libheif-dev"};
 #endif

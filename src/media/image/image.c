@@ -111,7 +111,7 @@ const ImageCodec *const image_codecs[] = {&jpeg_codec, &png_codec,    &bmp_codec
                                           &gif_codec,  &ffmpeg_codec, NULL};
 
 Status codec_check_support(const ImageCodec *codec) {
-    if (codec->read) return INGOT_OK;
+    if (codec->read) return codec->load ? codec->load() : INGOT_OK;
     return FAIL(INGOT_UNSUPPORTED, "%s images are not in this build; install %s, and build Ingot again",
                 codec->name, codec->packages);
 }

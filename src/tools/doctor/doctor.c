@@ -6,6 +6,7 @@
 #include "build/python.h"
 #include "data/archive.h"
 #include "media/draw/font.h"
+#include "media/ffmpeg/filters.h"
 #include "media/image/codecs.h"
 #include "media/video/video.h"
 #include "tools/commands.h"
@@ -38,7 +39,10 @@ static Status find_versions(const char *python, json_t **versions) {
     return status == INGOT_CANCELLED ? status : INGOT_OK;
 }
 
+/* One missing library may stop several formats. */
 static void advise(json_t **advice, const char *text) {
+    for (size_t i = 0; i < json_array_size(*advice); i++)
+        if (!strcmp(json_string_value(json_array_get(*advice, i)), text)) return;
     *advice = json_appended(*advice, text_to_json(text));
 }
 
@@ -50,9 +54,16 @@ static json_t *describe_advice(const json_t *versions) {
         advise(&advice, "To build from .pt files: pip install ultralytics");
     for (const ImageCodec *const *codec = image_codecs; *codec; codec++)
         if (codec_check_support(*codec) != INGOT_OK) advise(&advice, ingot_error_message());
+#ifndef HAVE_LCMS
+    advise(&advice,
+           "Colour profiles are ignored; to apply them, install liblcms2-dev, then build Ingot again");
+#endif
     if (archive_check_support() != INGOT_OK)
         advise(&advice, "For .npz files, install libzip-dev, then build Ingot again");
     if (video_check_support() != INGOT_OK) advise(&advice, ingot_error_message());
+#ifdef HAVE_FFMPEG
+    if (filters_load() != INGOT_OK) advise(&advice, ingot_error_message());
+#endif
     Font *font;
     if (font_open(&font) != INGOT_OK)
         advice =
@@ -104,7 +115,8 @@ static json_t *describe_instruction_sets(void) {
 static json_t *describe_codecs(void) {
     json_t *codecs = json_array();
     for (const ImageCodec *const *codec = image_codecs; *codec; codec++)
-        if ((*codec)->read) codecs = json_appended(codecs, json_string((*codec)->name));
+        if (codec_check_support(*codec) == INGOT_OK)
+            codecs = json_appended(codecs, json_string((*codec)->name));
     return codecs;
 }
 
