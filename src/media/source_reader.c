@@ -126,7 +126,8 @@ static void push_news(void *context, ingot_log_level level, const char *message,
 static Status read_video(SourceReader *reader, SourceKind kind) {
     const SourceReaderOptions *options = &reader->options;
     double timeout_s = options->timeout_s > 0 ? options->timeout_s : READER_TIMEOUT_S;
-    VideoRequest video = {reader->addresses[reader->source], NULL, options->color, timeout_s};
+    VideoRequest video = {reader->addresses[reader->source], NULL, options->color, timeout_s,
+                          options->bit_depth};
     return video_play(&(PlaybackRequest){.video = video,
                                          .title = reader->sources->items[reader->source],
                                          .is_url = kind == SOURCE_LIVE,

@@ -218,6 +218,22 @@ def test_a_file_that_is_served_without_its_length_is_read_once(engine, tmp_path,
         assert (run.process.wait(60), run.places) == (0, in_order(50 if is_video else 1))
 
 
+def test_dash_is_read_unless_it_is_live(command, engine, tmp_path):
+    encode(30, "-f", "dash", "-seg_duration", 1, tmp_path / "whole.mpd")
+    manifest = (tmp_path / "whole.mpd").read_text()
+    (tmp_path / "live.mpd").write_text(manifest.replace('type="static"', 'type="dynamic"'))
+    with http_server(lambda path, _: contents(tmp_path).get(path[1:], 404)) as web:
+        assert len(command("run", engine, f"http://{web}/whole.mpd", "--json").stdout.splitlines()) == 30
+        assert "HLS playlist" in command("run", engine, f"http://{web}/live.mpd", status=1, timeout=60).stderr
+
+
+def test_bare_mjpeg_is_not_taken_for_its_first_frame(engine, tmp_path):
+    body = encode(20, "-c:v", "mjpeg", "-pix_fmt", "yuvj420p", "-q:v", 1, "-f", "mjpeg", "-")
+    with http_server(lambda *_: body) as web:
+        run = BackgroundRun(tmp_path, engine, f"http://{web}/v.mjpeg")
+        assert (run.process.wait(60), run.places) == (0, in_order(20))
+
+
 # ---- Ctrl-C on other sources ----
 
 

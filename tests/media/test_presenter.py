@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 import pytest
 from onnx.helper import make_node
-from PIL import Image
+from PIL import ExifTags, Image
 
 import ingot
 from tests.support import save_model
+from tests.support.cameras import http_server
 from tests.support.video_signals import BT601, BT709, BT2020, hlg, in_nits, pq, to_yuv
 
 GREEN = np.array([64, 176, 96])
@@ -112,6 +113,18 @@ def test_ordinary_colours_survive_hdr_and_a_wide_gamut(seen, tmp_path, transfer)
     assert abs(frames - colours[:, None, None]).max() <= 3
 
 
+@pytest.mark.parametrize("levels", ["tv", "pc"])
+def test_hdr_of_an_odd_size_and_unknown_primaries(seen, tmp_path, levels):
+    samples = to_yuv(pq(in_nits(GREEN)), BT2020, 10, is_full=levels == "pc").round().astype("<u2")
+    tags = f"-colorspace bt2020nc -color_primaries 3 -color_trc smpte2084 -color_range {levels}"
+    line = f"ffmpeg -v error -f rawvideo -pix_fmt yuv420p10le -s 31x33 -i - -c:v ffv1 {tags} v.mkv"
+    data = samples.repeat([33 * 31, 17 * 16, 17 * 16]).tobytes()
+    subprocess.run(line.split(), input=data, cwd=tmp_path, check=True)
+    size, frames = seen(tmp_path / "v.mkv", (4, 4))
+    assert size == (33, 31)
+    assert abs(frames - GREEN).max() <= 3
+
+
 @pytest.mark.parametrize("transfer", ["smpte2084", "arib-std-b67"])
 def test_highlights_are_compressed_and_not_clipped(seen, tmp_path, transfer):
     lights = [np.full(3, nits) for nits in (150, 203, 400, 1000)]
@@ -144,6 +157,28 @@ def test_what_is_transparent_in_an_animated_gif_is_white(seen, tmp_path):
     frames[0].save(tmp_path / "v.gif", save_all=True, append_images=frames[1:], disposal=2)
     expected = np.where(np.array(frames)[..., 3:], np.array(frames)[..., :3], 255)
     np.testing.assert_array_equal(seen(tmp_path / "v.gif", (16, 16))[1], expected)
+
+
+@pytest.mark.parametrize(
+    "path", ["a.png", "a%20dog.png", "get?name=a.png", "get", "unsized.png", "unsized/snapshot"]
+)
+def test_an_image_at_a_url_is_read_as_its_file_is(seen, tmp_path, monkeypatch, path):
+    monkeypatch.delenv("http_proxy", raising=False)
+    stored = np.random.default_rng(0).integers(0, 256, (200, 300, 4), np.uint8)
+    stored[..., 3] = np.where(stored[..., 3] < 128, 0, 255)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(stored).save(tmp_path / "a.png", exif=exif)
+    with http_server(lambda asked, _: (tmp_path / "a.png").read_bytes() if asked[1:] == path else 404) as web:
+        _, frames = seen(f"http://{web}/{path}", (300, 200))
+    np.testing.assert_array_equal(frames, [np.rot90(np.where(stored[..., 3:], stored[..., :3], 255), -1)])
+
+
+def test_the_engines_bit_depth_holds_for_a_url(seen, monkeypatch):
+    monkeypatch.delenv("http_proxy", raising=False)
+    body = cv2.imencode(".png", flat(16 * GREEN[::-1]).astype(np.uint16))[1].tobytes()
+    with http_server(lambda *_: body) as web:
+        assert (seen(f"http://{web}/a.png", (32, 32), "--bit-depth", 12)[1] == GREEN).all()
 
 
 def test_a_drawing_has_the_shape_and_colours_of_the_scene(command, tmp_path):

@@ -51,7 +51,10 @@ def server_for(handler):
 
 
 def http_server(answer):
-    """`answer(path, headers)` gives an error's number, or a body. An "unsized" path's has no length."""
+    """`answer(path, headers)` gives an error's number, or a body.
+
+    An "unsized" path's has no length, and a "snapshot" is said to be an image.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -59,6 +62,8 @@ def http_server(answer):
             self.send_response(body if isinstance(body, int) else 200)
             if body == 401:
                 self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+            if "snapshot" in self.path:
+                self.send_header("Content-Type", "image/jpeg")
             if isinstance(body, bytes) and "unsized" not in self.path:
                 self.send_header("Content-Length", str(len(body)))
             self.end_headers()

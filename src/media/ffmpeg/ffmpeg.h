@@ -8,6 +8,7 @@
 #include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
 #include <libavutil/avstring.h>
+#include <libavutil/opt.h>
 #include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 
@@ -22,10 +23,10 @@
     X(av_find_best_stream) X(av_guess_frame_rate) X(av_read_frame) X(av_write_frame) X(av_write_trailer) \
     X(avformat_alloc_context) X(avformat_alloc_output_context2) X(avformat_close_input) \
     X(avformat_find_stream_info) X(avformat_free_context) X(avformat_network_init) X(avformat_new_stream) \
-    X(avformat_open_input) X(avformat_write_header) X(avio_closep) X(avio_open) X(avio_size) \
+    X(avformat_open_input) X(avformat_write_header) X(avio_closep) X(avio_open) X(avio_read) X(avio_size) \
     X(av_free) X(av_malloc) X(avio_alloc_context) X(avio_context_free) X(avio_read_partial) X(avio_seek) \
     X(av_frame_unref) X(av_guess_sample_aspect_ratio) X(av_pix_fmt_desc_get) X(av_probe_input_format3) \
-    X(av_match_list) X(av_read_image_line2) X(avcodec_descriptor_get_by_name)
+    X(av_match_list) X(av_opt_get) X(av_read_image_line2) X(avcodec_descriptor_get_by_name)
 #define SWSCALE_FUNCTIONS(X) \
     X(sws_freeContext) X(sws_getCachedContext) X(sws_getCoefficients) X(sws_scale) X(sws_setColorspaceDetails)
 /* clang-format on */

@@ -9,7 +9,11 @@
  * The curve is the same for every frame, so an object's colour does not depend on the scene. */
 #define COMPRESS_HIGHLIGHTS "tonemap=mobius:param=0.75:desat=0:peak=" PEAK "/" REFERENCE_WHITE ","
 
-bool is_hdr(const AVFrame *frame) {
+/* zscale refuses an odd size with subsampled colour. With both ranges the same, the levels stay as they are.
+ */
+#define WIDEN_CHROMA "scale=in_range=tv:out_range=tv,format=yuv444p|yuv444p10|yuv444p12,"
+
+static bool is_hdr(const AVFrame *frame) {
     return frame->color_trc == AVCOL_TRC_SMPTE2084 || frame->color_trc == AVCOL_TRC_ARIB_STD_B67;
 }
 
@@ -19,14 +23,19 @@ bool needs_tone_map(const AVFrame *frame) {
 
 /* zscale takes the numbers of H.273, which are FFmpeg's too. */
 Status tone_map(FilterChain *chain, AVFrame *frame, AVFrame *shown) {
-    int primaries =
-        frame->color_primaries == AVCOL_PRI_UNSPECIFIED ? AVCOL_PRI_BT2020 : frame->color_primaries;
-    char filters[320];
+    bool has_primaries =
+        frame->color_primaries == AVCOL_PRI_BT709 || frame->color_primaries > AVCOL_PRI_RESERVED;
+    int primaries = has_primaries ? (int)frame->color_primaries : AVCOL_PRI_BT2020;
+    const AVPixFmtDescriptor *format = ffmpeg.av_pix_fmt_desc_get(frame->format);
+    bool splits_chroma =
+        frame->width % (1 << format->log2_chroma_w) || frame->height % (1 << format->log2_chroma_h);
+    char filters[384];
     snprintf(filters, sizeof filters,
-             "zscale=tin=%d:pin=%d:min=%d:rin=%d:npl=" REFERENCE_WHITE ":t=linear:p=bt709:m=gbr:r=full,"
+             "%szscale=tin=%d:pin=%d:min=%d:rin=%d:npl=" REFERENCE_WHITE ":t=linear:p=bt709:m=gbr:r=full,"
              "format=gbrpf32le|gbrapf32le,%szscale=t=bt709,format=gbrp|gbrap",
-             is_hdr(frame) ? (int)frame->color_trc : AVCOL_TRC_BT709, primaries, (int)frame->colorspace,
-             frame->color_range == AVCOL_RANGE_JPEG, is_hdr(frame) ? COMPRESS_HIGHLIGHTS : "");
+             splits_chroma ? WIDEN_CHROMA : "", is_hdr(frame) ? (int)frame->color_trc : AVCOL_TRC_BT709,
+             primaries, (int)frame->colorspace, frame->color_range == AVCOL_RANGE_JPEG,
+             is_hdr(frame) ? COMPRESS_HIGHLIGHTS : "");
     TRY_IN(filter_chain_run(chain, filters, frame, shown), "FFmpeg's zscale cannot convert its HDR colours");
     return INGOT_OK;
 }

@@ -4,10 +4,7 @@
 #include "media/ffmpeg/filters.h"
 
 #ifdef HAVE_FFMPEG
-/* The frame is in PQ (HDR10) or HLG. */
-bool is_hdr(const AVFrame *frame);
-
-/* That, or it has BT.2020's primaries. */
+/* The frame is in PQ (HDR10) or HLG, or has BT.2020's primaries. */
 bool needs_tone_map(const AVFrame *frame);
 
 /* Gives `shown` the picture in 8-bit planar RGB and BT.709's colours. The frame states its matrix and range.

@@ -9,10 +9,12 @@
 #include "base/cancel.h"
 #include "base/os/clock.h"
 #include "base/url.h"
+#include "media/image/codecs.h"
 
 enum {
     USUAL_SEGMENT_MS = 10000,
-    PIPE_BUFFER_BYTES = 1 << 16
+    READ_BYTES = 1 << 16,
+    MOST_STILL_BYTES = 1 << 30
 };
 
 /* Containers that hold their own data. Playlists and the like, which name other files and URLs,
@@ -55,7 +57,8 @@ static int should_give_up(void *context) {
 /* Whether waiting could mend it, as when a camera is still starting. */
 static bool may_pass(const VideoContainer *container, int code) {
     if (container->live) return true;
-    if (container->content == CONTENT_FILE || container->is_file) return false;
+    if (container->content == CONTENT_FILE || container->content == CONTENT_STILL || container->is_file)
+        return false;
     if (code == AVERROR_HTTP_UNAUTHORIZED || code == AVERROR_HTTP_FORBIDDEN) return false;
     if (container->content == CONTENT_PLAYLIST) return true;
     if (code == AVERROR_INVALIDDATA) return container->content == CONTENT_NONE;
@@ -84,9 +87,36 @@ static void note_playlist(VideoContainer *container, const char *text) {
     container->content = strstr(text, "#EXT-X-ENDLIST") ? CONTENT_FILE : CONTENT_PLAYLIST;
 }
 
+/* Bare MJPEG starts as one JPEG does. So the reply must be called an image, or else have a length and not be
+ * called MJPEG. */
+static bool is_still(const char *url, AVIOContext *reply, const uint8_t *start, size_t size) {
+    const ImageSignature *signature = find_signature(start, size);
+    if (!signature || !signature->codec || signature->is_sequence || signature->codec == &gif_codec)
+        return false;
+    uint8_t *type = NULL;
+    ffmpeg.av_opt_get(reply, "mime_type", AV_OPT_SEARCH_CHILDREN, &type);
+    bool is_called_image =
+        image_has_extension(url) || (type && !strncmp((char *)type, "image/", strlen("image/")));
+    ffmpeg.av_free(type);
+    return is_called_image || (ffmpeg.avio_size(reply) > 0 && !strcasestr(url, ".mjp"));
+}
+
+/* A reply of no stated length ends when the server hangs up. The image's decoder tells if that was too soon.
+ */
+static int read_still(VideoContainer *container, AVIOContext *reply) {
+    StillBytes *still = &container->still;
+    while (still->count < MOST_STILL_BYTES) {
+        if (LIST_RESERVE(still, still->count + READ_BYTES) != INGOT_OK) return AVERROR(ENOMEM);
+        int length = ffmpeg.avio_read(reply, still->items + still->count, READ_BYTES);
+        if (length <= 0) return should_give_up(container) ? AVERROR_EXIT : 0;
+        still->count += (size_t)length;
+    }
+    return AVERROR(EFBIG);
+}
+
 /* FFmpeg tells neither how long a playlist's segments are nor what it was that it could not open. So this
  * looks at the first bytes of a reply, and puts them back. */
-static void note_reply(VideoContainer *container, AVIOContext *reply) {
+static void note_reply(VideoContainer *container, const char *url, AVIOContext *reply) {
     char text[4096];
     int length = ffmpeg.avio_read_partial(reply, (unsigned char *)text, sizeof text - 1);
     if (length <= 0) return;
@@ -94,20 +124,27 @@ static void note_reply(VideoContainer *container, AVIOContext *reply) {
     text[length] = '\0';
     if (!strncmp(text, "#EXTM3U", strlen("#EXTM3U")))
         note_playlist(container, text);
+    else if (container->content == CONTENT_NONE && is_still(url, reply, (uint8_t *)text, (size_t)length))
+        container->content = CONTENT_STILL;
     else if (container->content == CONTENT_NONE)
         container->content = ffmpeg.avio_size(reply) > 0 ? CONTENT_FILE : CONTENT_UNSIZED;
 }
 
-/* For the URL itself, and for the playlists and segments that it leads to. */
+/* For the URL itself, and for the playlists and segments that it leads to. An image file is kept from FFmpeg,
+ * which would pass over its orientation, alpha, depth and profile. */
 static int open_and_note(AVFormatContext *format, AVIOContext **reply, const char *url, int flags,
                          AVDictionary **settings) {
     VideoContainer *container = format->opaque;
+    if (container->content == CONTENT_STILL) return AVERROR_EXIT;
     int code = container->open_url(format, reply, url, flags, settings);
     bool is_settled = container->segment_ms > 0 || container->content == CONTENT_FILE;
     if (code < 0 || is_settled || !is_http(url)) return code;
-    note_reply(container, *reply);
+    note_reply(container, url, *reply);
     container_renew_deadline(container);
-    return code;
+    if (container->content != CONTENT_STILL) return code;
+    if ((code = read_still(container, *reply)) < 0) LIST_FREE(&container->still);
+    ffmpeg.avio_closep(reply);
+    return code < 0 ? code : AVERROR_EXIT;
 }
 
 /* ---- Pipes, on which FFmpeg's own reading could not be interrupted ---- */
@@ -120,10 +157,10 @@ static int read_pipe(void *context, uint8_t *bytes, int capacity) {
 
 static Status attach_pipe(VideoContainer *container) {
     TRY(pipe_open(container->request.source, &container->pipe));
-    unsigned char *buffer = ffmpeg.av_malloc(PIPE_BUFFER_BYTES);
+    unsigned char *buffer = ffmpeg.av_malloc(READ_BYTES);
     TRY_FOREIGN_ALLOC(buffer);
     container->format->pb = container->pipe_io =
-        ffmpeg.avio_alloc_context(buffer, PIPE_BUFFER_BYTES, 0, &container->pipe, read_pipe, NULL, NULL);
+        ffmpeg.avio_alloc_context(buffer, READ_BYTES, 0, &container->pipe, read_pipe, NULL, NULL);
     if (!container->pipe_io) ffmpeg.av_free(buffer);
     TRY_FOREIGN_ALLOC(container->pipe_io);
     return INGOT_OK;
@@ -179,25 +216,33 @@ static bool has_end(const VideoContainer *container) {
 static Status open_stream(VideoContainer *container) {
     const char *url = container->request.source;
     StreamHistory *history = container->request.history;
-    const char *const settings[][2] = {{"protocol_whitelist", url_protocols},
-                                       {"rtsp_flags", "prefer_tcp"},
-                                       {"analyzeduration", "1000000"},
-                                       {NULL}};
+    const char *const settings[][2] = {
+        {"protocol_whitelist", url_protocols},
+        {"rtsp_flags", "prefer_tcp"},
+        {"analyzeduration", "1000000"},
+        {"pattern_type", "none"}, /* or the %20d of a%20dog.jpg would be a frame's number */
+        {NULL}};
     TRY(check_url(url));
     container->format->opaque = container;
     container->open_url = container->format->io_open;
     container->format->io_open = open_and_note;
     int code = open_input(container, url, settings);
+    if (container->still.count) return INGOT_OK;
     if (code < 0) return failure(container, code);
 
     bool segmented = has_format(container, "hls") || has_format(container, "dash");
     bool has_last_segment = container->format->duration > 0;
     if (segmented && !(container->segment_ms > 0)) container->segment_ms = USUAL_SEGMENT_MS;
+    /* FFmpeg asks for its segments without a pause, and gives each of them hundreds of times. */
+    if (has_format(container, "dash") && !has_last_segment)
+        return FAIL(INGOT_UNSUPPORTED,
+                    "live DASH is not read; give the stream's HLS playlist (.m3u8) or its RTSP URL");
     history->finished = history->live && segmented && has_last_segment;
     if (history->finished) return FAIL(INGOT_IO_ERROR, "the stream ended");
     container_renew_deadline(container);
-    if ((code = ffmpeg.avformat_find_stream_info(container->format, NULL)) < 0)
-        return failure(container, code);
+    code = ffmpeg.avformat_find_stream_info(container->format, NULL);
+    if (container->still.count) return INGOT_OK; /* some URLs are fetched only now */
+    if (code < 0) return failure(container, code);
 
     container->live = history->live || !(segmented ? has_last_segment : has_end(container));
     container->is_file = !container->live;
@@ -222,6 +267,7 @@ void container_close(VideoContainer *container) {
         ffmpeg.avio_context_free(&container->pipe_io);
     }
     pipe_close(&container->pipe);
+    LIST_FREE(&container->still);
 }
 
 Status container_choose_stream(VideoContainer *container, AVStream **stream, const AVCodec **codec) {

@@ -2,6 +2,7 @@
  * live stream from a file. Waiting ends when this thread's work is cancelled. */
 #pragma once
 
+#include "base/list.h"
 #include "base/os/pipe.h"
 #include "media/ffmpeg/ffmpeg.h"
 #include "media/video/video.h"
@@ -12,14 +13,18 @@ typedef enum HttpContent {
     CONTENT_NONE,
     CONTENT_UNSIZED,
     CONTENT_FILE,
+    CONTENT_STILL,
     CONTENT_PLAYLIST /* that has no end, or that lists other playlists */
 } HttpContent;
+
+typedef LIST(uint8_t) StillBytes;
 
 /* It must stay where it is while it is open. */
 typedef struct VideoContainer {
     VideoRequest request;
     AVFormatContext *format;
     bool live, is_file; /* of a URL, neither is true until it has been opened */
+    StillBytes still;   /* the whole reply, if that is an image file; there are then no packets */
 
     double deadline_ms;
     bool timed_out;

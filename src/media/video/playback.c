@@ -31,8 +31,7 @@ typedef struct Playback {
     bool may_be_over;             /* a playlist has ended, by its end tag or by a fault: the next try tells */
 } Playback;
 
-__attribute__((format(printf, 3, 4))) static void tell(const Playback *playback, ingot_log_level level,
-                                                       const char *format, ...) {
+PRINTF_LIKE(3) static void tell(const Playback *playback, ingot_log_level level, const char *format, ...) {
     const PlaybackRequest *request = playback->request;
     char news[MESSAGE_CAPACITY];
     va_list arguments;
@@ -78,9 +77,8 @@ static double resume_time(Playback *playback, const Picture *first) {
 }
 
 static Status end_live(Playback *playback) {
-    bool is_photograph = playback->frames == 1 && names_a_file(playback->request->video.source);
     playback->may_be_over = playback->history->segmented && playback->history->new_packets > 0;
-    return is_photograph ? INGOT_OK : FAIL(INGOT_IO_ERROR, "the stream ended");
+    return FAIL(INGOT_IO_ERROR, "the stream ended");
 }
 
 static Status play_connection(Playback *playback) {

@@ -66,6 +66,10 @@ static Status open_decoder(Video *video) {
     video->decoder->max_pixels = FRAME_MAX_PIXELS;
     video->decoder->thread_count = 1; /* the cores are the engine's, and more threads hide damage */
     TRY_FFMPEG(ffmpeg.avcodec_open2(video->decoder, codec, NULL), INGOT_BAD_FILE);
+    video->presenter =
+        (Presenter){video->container.request.color, orientation_of(display_matrix(video->stream))};
+    AVRational rate = ffmpeg.av_guess_frame_rate(video->container.format, video->stream, NULL);
+    video->rate = rate.num > 0 && rate.den > 0 ? av_q2d(rate) : USUAL_RATE;
     return INGOT_OK;
 }
 
@@ -79,10 +83,7 @@ Status video_open(const VideoRequest *request, Video **opened) {
     SCOPED_POINTER(video_close) Video *video = memory_alloc_zeroed(1, sizeof(Video));
     TRY_ALLOC(video);
     TRY(container_open(request, &video->container));
-    TRY(open_decoder(video));
-    video->presenter = (Presenter){request->color, orientation_of(display_matrix(video->stream))};
-    AVRational rate = ffmpeg.av_guess_frame_rate(video->container.format, video->stream, NULL);
-    video->rate = rate.num > 0 && rate.den > 0 ? av_q2d(rate) : USUAL_RATE;
+    if (!video->container.still.count) TRY(open_decoder(video));
     *opened = TAKE(video);
     return INGOT_OK;
 }
@@ -169,7 +170,19 @@ static double next_timestamp(Video *video, const AVFrame *frame) {
     return video->shown_ms = time_ms - video->origin_ms;
 }
 
+static Status read_still(Video *video, Picture *picture) {
+    const VideoContainer *container = &video->container;
+    bool is_live = container->request.history->live; /* a camera that is starting again may send a placard */
+    *picture = (Picture){.kind = is_live ? SOURCE_LIVE : SOURCE_VIDEO, .rate = USUAL_RATE};
+    if (video->frames++) return INGOT_OK;
+    TRY(image_decode(container->still.items, container->still.count, container->request.bit_depth,
+                     &picture->image));
+    picture->frame = image_frame(&picture->image);
+    return INGOT_OK;
+}
+
 Status video_read(Video *video, Picture *picture) {
+    if (video->container.still.count) return read_still(video, picture);
     *picture = (Picture){.kind = video->container.live ? SOURCE_LIVE : SOURCE_VIDEO,
                          .count = max64(video->stream->nb_frames, 0),
                          .rate = video->rate};

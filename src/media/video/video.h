@@ -13,6 +13,7 @@ typedef struct VideoRequest {
     StreamHistory *history; /* NULL unless it is a URL. A file opens nothing else, and a URL opens no file */
     ingot_color color;      /* of YUV that does not say */
     double timeout_s;       /* for a URL to open, and for each of its frames */
+    int bit_depth;          /* as for image_read, if a URL gives an image file, which is then its one frame */
 } VideoRequest;
 
 typedef struct Video Video;
