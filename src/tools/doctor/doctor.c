@@ -1,4 +1,6 @@
 /* `ingot doctor`: what this machine and this build have, and what to install. */
+#include <string.h>
+
 #include "backend/gpu/gpu.h"
 #include "base/os/machine.h"
 #include "base/text.h"
