@@ -48,7 +48,7 @@ def model(tmp_path):
 
 @pytest.mark.slow
 def test_a_pool_of_actors_finds_what_the_engine_finds_here(model, images):
-    engine = ingot.load(model, task="detect", scale=255)
+    engine = ingot.load(model, task="detect", head="yolov8", scale=255)
     model.unlink()  # the engine itself travels
     dataset = ray.data.read_images(images, include_paths=True, override_num_blocks=2)
     rows = predict(engine, dataset, actors=2, batch_size=3, conf=0.2).take_all()
