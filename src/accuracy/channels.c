@@ -233,6 +233,17 @@ static bool holds_scores(const Channel *channel) {
     return channel->low >= 0 && channel->high <= 1;
 }
 
+/* It is mostly near zero, as a class's score is, so a few objects make all of its signal and its noise. */
+static bool is_sparse(const Channel *channel) {
+    return channel->low >= 0 && mean_of(&channel->all) < IDLE * channel->high;
+}
+
+/* Whether the `size` channels that make up `whole` are the scores of classes: they are rare, or sum to 1. */
+static bool are_class_scores(const Channel *whole, double size) {
+    const double rounding = 0.01;
+    return holds_scores(whole) && (is_sparse(whole) || fabs(size * mean_of(&whole->all) - 1) < rounding);
+}
+
 /* It rests at 0, or at a score of 1, and hardly leaves it. */
 static bool is_idle(const Channel *channel, double unit) {
     bool is_one_sided = channel->low >= 0 || channel->high <= 0;
@@ -261,13 +272,15 @@ static double signal_of(const Channel *channel) {
 typedef struct Yardstick {
     double unit, noise, signal;
     double usual_signal; /* the mean of the channels' own, which for a vector may be far less */
-    bool is_pooled, are_alike;
+    double answer;       /* for class scores, the energy of one that is certain; otherwise 0 */
+    bool is_pooled, is_vector, are_alike;
 } Yardstick;
 
 static Yardstick yardstick_of(const Family *family) {
     Channel whole = merged(family);
     double size = size_of(family), values = whole.all.count / size, signal = 0;
-    bool is_crowd = size > CROWD || family->are_alike, is_active = false;
+    bool are_scores = are_class_scores(&whole, size);
+    bool is_crowd = size > CROWD || family->are_alike || are_scores, is_active = false;
     FOR_EACH_MEMBER (channel, family) {
         signal += signal_of(channel) / size;
         is_active |= !is_idle(channel, family->unit);
@@ -279,7 +292,9 @@ static Yardstick yardstick_of(const Family *family) {
                        noise_of(&whole.all),
                        fmax(is_vector ? signal_of(&whole) : signal, least),
                        fmax(signal, least),
+                       are_scores ? square(family->unit) : 0,
                        is_active && (is_crowd || values < FEW_VALUES),
+                       is_vector,
                        family->are_alike};
 }
 
@@ -294,21 +309,19 @@ static double own_signal(const Channel *channel, const Yardstick *stick) {
 
 /* ---- Noise ---- */
 
-/* It is mostly near zero, as a class's score is, so a few objects make all of its signal and its noise. */
-static bool is_sparse(const Channel *channel) {
-    return channel->low >= 0 && mean_of(&channel->all) < IDLE * channel->high;
-}
-
 /* Whether a channel of a pooled family is noisier than chance explains: in itself or, if it is faint because
  * it has a finer unit, for its signal. */
 static bool stands_out(const Channel *channel, const Family *family, const Yardstick *stick) {
+    if (channel->all.noise < stick->answer) return false; /* one doubtful object may make all of that */
     double noise = noise_of(&channel->all), signal = own_signal(channel, stick), size = size_of(family);
     double others = size > 1 ? (stick->noise * size - noise) / (size - 1) : 0;
     double chance = OUTLIER * (1 + per_value(FEW_VALUES, &channel->all));
     double times_noisier = noise / signal / (others / stick->signal);
     if (is_sparse(channel))
         return noise > chance * others && (noise > square(RUIN) * signal || times_noisier > SPARSE_OUTLIER);
-    return noise > chance * others || (signal < FAINT * stick->signal && times_noisier > chance);
+    /* Among a vector's many elements, some hardly vary over a few samples, whatever their unit. */
+    double strength = stick->is_vector ? fmax(signal, per_value(channel->all.energy, &channel->all)) : signal;
+    return noise > chance * others || (strength < FAINT * stick->signal && times_noisier > chance);
 }
 
 WorstError channels_worst_noise(const ChannelSet *channels, ValueHints hints) {
@@ -334,6 +347,13 @@ static double noisiest_signal(const Channel *channel) {
     return per_value(deviation_from(mean_of(&channel->all), &channel->noisiest), &channel->noisiest);
 }
 
+/* A good INT8 model moves half of a classifier's probability in one picture of some hundreds. So among class
+ * scores, no less than a certain answer must be lost to ruin a sample. */
+static double least_sample_signal(const Family *family, const Yardstick *stick) {
+    double values = (*family->members)->all.count / (double)family->channels->sample_count;
+    return stick->answer / square(RUIN) / fmax(values, 1);
+}
+
 /* A channel remembers only its noisiest sample, but a ruined sample is that of nearly all. */
 static double pooled_sample_noise(const Family *family, const Yardstick *stick, size_t sample) {
     double noise = 0, signal = 0;
@@ -342,7 +362,8 @@ static double pooled_sample_noise(const Family *family, const Yardstick *stick, 
         noise += noise_of(&channel->noisiest);
         signal += noisiest_signal(channel);
     }
-    return sqrt(noise / fmax(signal, stick->signal * size_of(family)));
+    double least = fmax(stick->signal * size_of(family), least_sample_signal(family, stick));
+    return sqrt(noise / fmax(signal, least));
 }
 
 WorstError channels_worst_sample(const ChannelSet *channels, ValueHints hints) {
@@ -356,7 +377,7 @@ WorstError channels_worst_sample(const ChannelSet *channels, ValueHints hints) {
             note(&worst, pooled_sample_noise(&family, &stick, sample), &family, NULL, sample);
         FOR_EACH_MEMBER (channel, &family) {
             if (stick.is_pooled && !stands_out(channel, &family, &stick)) continue;
-            double signal = own_signal(channel, &stick);
+            double signal = fmax(own_signal(channel, &stick), least_sample_signal(&family, &stick));
             note(&worst, sqrt(noise_of(&channel->noisiest) / fmax(signal, noisiest_signal(channel))), &family,
                  channel, channel->noisiest_sample);
         }

@@ -138,8 +138,14 @@ static size_t sample_number(const QuantTrial *trial, size_t place) {
     return number;
 }
 
+/* A value that an edit has put before an output has no name of its own. */
 static const char *compared_name(const AccuracyCheck *check, size_t index) {
-    return engine_def(check->reference)->model->values.items[check->compared.ids.items[index]]->name;
+    const Graph *model = engine_def(check->reference)->model;
+    const char *name = model->values.items[check->compared.ids.items[index]]->name;
+    for (size_t i = 0; !*name && i < model->outputs.count; i++)
+        if (model->outputs.items[i].value->id == check->compared.wholes.items[index])
+            name = model->outputs.items[i].name;
+    return name;
 }
 
 static Status find_undecoded(QuantTrial *trial, const DecodeJob *job, const Tensor *outputs) {

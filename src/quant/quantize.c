@@ -131,12 +131,16 @@ static Status fail_check(const FallbackSearch *search) {
             "--precision fp16 for a chip that has it",
             ingot_error_message());
     const QuantLayer *worst = network_noisiest_layer(&q->network);
+    const char *task_advice =
+        q->def->decoder.task == INGOT_TASK_NONE
+            ? ". For a classifier or detector, --task compares its answers rather than its tensors"
+            : "";
     return FAIL(
         INGOT_LIMIT_MISSED,
         "INT8 gives %s, even with %zu more layers in float; any more would put over a quarter of the "
         "arithmetic there, such as the noisiest that is left, '%s'. Give more typical --calib data, try "
-        "another --calib-method, relax the limit, or build with --precision fp32",
-        ingot_error_message(), search->count, worst ? node_label(worst->node) : "");
+        "another --calib-method, relax the limit, or build with --precision fp32%s",
+        ingot_error_message(), search->count, worst ? node_label(worst->node) : "", task_advice);
 }
 
 /* Doubles the number of float layers until that suffices, then halves the gap to the last that did not. */

@@ -1,4 +1,4 @@
-"""Channels and samples count apart in `verify`: noise is planted in recorded outputs, and NumPy measures it."""
+"""Channels and samples count apart in `verify`. NumPy measures noise that is planted in recorded outputs."""
 
 import json
 from collections.abc import Callable
@@ -133,7 +133,14 @@ def a_still_scene() -> tuple[Array, Array]:
     return expected, expected + 0.05 * random_array(128, COUNT, 1, seed=2)
 
 
+def a_steady_feature() -> tuple[Array, Array]:
+    expected = random_array(500, COUNT, 1)
+    expected[7] = 0.4 + 0.03 * expected[7]
+    return expected, expected + 0.07 * random_array(500, COUNT, 1, seed=1)
+
+
 HARMLESS = {
+    "an embedding with a steady feature": a_steady_feature,
     "scores of 1e-6": idle_scores,
     "constant and silenced": constant_and_silenced,
     "logits of one sample": lambda: logits(1),
@@ -157,3 +164,55 @@ def test_one_ruined_sample_is_seen_among_a_hundred(compare, shape):
     found = compare(actual, expected, 1, 3, "--max-error", 100)
     assert (found["channel_noise"] < 0.2, found["noisiest_sample"]) == (True, 37)
     assert "sample 37" in found["problem"]
+
+
+def probabilities(classes: int, count: int, batch: int = 1) -> tuple[Array, Array]:
+    """From logits with the little noise of a good INT8 classifier. The first sample is a toss-up."""
+    expected = 5 * random_array(classes, count, batch)
+    expected[:2, 0] = 30
+    actual = expected + 0.15 * random_array(classes, count, batch, seed=1)
+    actual[:2, 0] = [[30.3], [29.7]]
+    sides = np.exp(np.float64([expected, actual]))
+    expected, actual = np.float32(sides / sides.sum(axis=1, keepdims=True))
+    return expected, actual
+
+
+def objects(classes: int) -> tuple[Array, Array]:
+    """Scores at 200 places. The first class is common, and the last has one doubtful object."""
+    expected = np.full((classes, COUNT, 1, 200), 1e-4, np.float32)
+    expected[0, ..., :10], expected[1, :4, :, :10], expected[-1, 3, 0, 50:53] = 0.9, 0.8, 0.15
+    actual = expected * (1 + 0.03 * random_array(*expected.shape))
+    actual[-1, 3, 0, 50:53] = 0.3
+    return expected, actual
+
+
+CLASS_SCORES = {
+    "5 probabilities": lambda: probabilities(5, 8),
+    "1000 probabilities": lambda: probabilities(1000, 8),
+    "1000 probabilities of many": lambda: probabilities(1000, 200),
+    "1000 probabilities in batches": lambda: probabilities(1000, 8, 4),
+    "3 kinds of object": lambda: objects(3),
+    "80 kinds of object": lambda: objects(80),
+}
+
+
+@pytest.mark.parametrize("case", CLASS_SCORES)
+def test_a_class_that_hardly_appears_is_measured_with_the_others(compare, case):
+    expected, actual = CLASS_SCORES[case]()
+    found = compare(actual, expected, 1, 0, "--min-cosine", 0)
+    assert found["channel_noise"] == pytest.approx(found["noise"], rel=0.2)
+
+
+@pytest.mark.parametrize("classes", [3, 80])
+def test_a_class_that_is_lost_is_seen(compare, classes):
+    expected, actual = objects(classes)
+    actual[1] *= 0.3
+    found = compare(actual, expected, 1, 3, "--min-cosine", 0, "--max-error", 1)
+    assert (found["noisiest_channel"], found["channel_noise"]) == (1, pytest.approx(0.7, rel=0.05))
+
+
+def test_a_certain_answer_that_changes_is_seen_among_many(compare):
+    expected, actual = probabilities(1000, 200)
+    expected[:, 37, 0], actual[:, 37, 0] = np.eye(2, 1000)
+    found = compare(actual, expected, 1, 3, "--min-cosine", 0, "--max-error", 1)
+    assert (found["noisiest_sample"], found["sample_noise"]) == (37, pytest.approx(0.5**0.5, rel=0.01))

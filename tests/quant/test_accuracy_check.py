@@ -263,6 +263,7 @@ def test_scores_that_sink_just_under_a_threshold_fail_though_they_hardly_drift(c
     model, samples = net.save(tmp_path / "m.onnx", {"x": [1, 3, 8, 8]}), 3 * random_array(16, 3, 8, 8)
     samples[:, 0] = np.where(samples[:, 0] > 0, 3, 0.014)
     (names := tmp_path / "names.txt").write_text("thing\n")
-    options = [save(tmp_path / "x.npy", samples), "--task", "detect", "--names", names]
+    decoding = ["--task", "detect", "--head", "yolov8", "--names", names, "--recipe", "none"]
+    options = [save(tmp_path / "x.npy", samples), *decoding]
     assert "in the number of boxes" in quantize(command, model, *options, status=3).stderr
     assert quantize(command, model, *options, "--max-loss", 100).report["gate"]["value"] < 0.01

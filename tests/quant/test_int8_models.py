@@ -61,6 +61,22 @@ def test_mobilenetv2(data, tmp_path):
     assert engine.stat().st_size < 0.3 * model.stat().st_size
 
 
+def test_probabilities_need_no_float_layer_and_verify(data, tmp_path):
+    """A few of these pictures lie between two classes, and most classes appear once or never."""
+    model, engine = data / "models/squeezenet_fp16.onnx", tmp_path / "m.ingot"
+    options = {"recipe": "raw", "model_color": "bgr", "effort": 0}
+    for task in (None, "classify"):
+        built = ingot.build(
+            model, engine, precision="int8", calib=data / "imagenet/calib", task=task, **options
+        )
+        assert (built["int8"]["float_percent"], built["int8"]["gate"]["snr_db"] > 24) == (0, True)
+        assert {check["tensor"] for check in built["int8"]["gate"]["checks"][-2:]} == {"softmaxout_1"}
+    exact, pictures = ingot.load(model, **options), data / "imagenet/val"
+    recorded = [exact.predict(picture).outputs["softmaxout_1"] for picture in sorted(pictures.iterdir())]
+    report = ingot.verify(engine, data=pictures, reference=save(tmp_path / "y.npy", recorded))
+    assert report["outputs"][0]["cosine"] < 0.95
+
+
 def test_action_transformer(data, tmp_path):
     model, engine = data / "models/action_transformer.onnx", tmp_path / "m.ingot"
     ports = ingot.load(model).inputs

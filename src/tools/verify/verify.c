@@ -152,6 +152,8 @@ static Tolerances choose_limits(const Verification *v, bool is_decoded) {
         /* The worst values are then the sizes of boxes that are never reported. */
         limits.max_error = limits.max_l2 = NO_LIMIT;
         limits.max_channel_l2 = RUIN;
+        /* Between two likely classes, a little noise turns the probabilities of a sample far. */
+        if (engine_def(v->engine)->decoder.task == INGOT_TASK_CLASSIFY) limits.min_cosine = 0;
     } else {
         limits.max_drift = NO_LIMIT;
     }
