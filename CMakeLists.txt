@@ -22,6 +22,9 @@ add_compile_definitions(_GNU_SOURCE)
 # Multiplies and adds fuse only where a kernel says so, which keeps results the same between compilers.
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wstrict-prototypes
                     -Wmissing-prototypes -Wvla -Wno-missing-field-initializers)
+# The runtime then leaves out the functions that only the tools call.
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options(-Wl,--gc-sections)
 if(INGOT_WERROR)
     add_compile_options(-Werror)
 endif()

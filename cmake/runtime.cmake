@@ -6,6 +6,12 @@ target_include_directories(runtime_objects PUBLIC include src PRIVATE ${XXHASH_I
 target_link_libraries(runtime_objects PUBLIC PkgConfig::JANSSON Threads::Threads m ${CMAKE_DL_LIBS})
 set(runtime_parts $<TARGET_OBJECTS:runtime_objects>)
 
+# Code that walks graphs, not tensors, only grows with -O3, and the runtime must stay under 3 MB.
+sources_under(graph_sources onnx passes edit vision/identify runtime/file backend/gpu)
+if(NOT INGOT_SANITIZE)
+    set_source_files_properties(${graph_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+endif()
+
 # Files in a `kernels` folder are compiled once for each instruction set; see src/simd/isa.h.
 sources_in(kernel_sources src/backend/cpu/kernels src/vision/preprocess/kernels)
 sources_in(dot_sources src/backend/cpu/kernels/dot)
