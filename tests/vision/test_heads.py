@@ -1,11 +1,13 @@
 """What outputs mean is settled at build time: by the graph, the metadata or the user, or the build asks."""
 
+import re
+
 import numpy as np
 import pytest
 from onnxruntime.quantization import quantize_dynamic
 
 import ingot
-from tests.support import onnx_runtime
+from tests.support import onnx_runtime, random_array
 from tests.support.detectors import (
     Detector,
     assert_same_objects,
@@ -69,7 +71,12 @@ def test_no_head_size_or_count_gives_a_wrong_box(seed, tmp_path):
         names = {"names": names_of(detector.classes)} if random.integers(2) else {}
         if detector.family == "anchors" and not detector.best_class:  # its one layer may have no objectness
             names = {"names": names_of(detector.classes)}
+        if detector.top:  # they may or may not need NMS
+            with pytest.raises(ingot.OptionError, match="non-maximum suppression") as question:
+                detect(model, picture, **names)
+            names |= {"head": re.search(r"--head (\S+) if", str(question.value))[1]}
         assert_same_objects(detect(model, picture, LOW_IOU, **names), expected)
+        names.pop("head", None)
 
         # The same outputs from a graph that tells nothing: a question, whose answer gives the boxes.
         table = onnx_runtime(model)({"x": np.float32(picture.transpose(2, 0, 1)[None] / 255)})["y"]
@@ -174,12 +181,17 @@ def doubled_box(net, table):
     return net.add("Mul", table, np.float32([2, 2, 2, 2, 1, 1, 1])[:, None])
 
 
+def sizes_as_shares(net, table):
+    return net.add("Div", table, np.float32([1, 1, 64, 64, 1, 1, 1])[:, None])
+
+
 @pytest.mark.parametrize(
     ("family", "edit", "has_metadata"),
     [
         ("yolox", reordered(0, 1, 2, 3, 5, 6, 7, 4), False),
         ("anchors", reordered(0, 1, 2, 3, 5, 6, 7, 4), False),
         ("dfl", with_best_score, False),
+        ("dfl", sizes_as_shares, False),
         ("dfl", reordered(1, 0, 3, 2, 4, 5, 6), True),
         ("dfl", doubled_box, True),
     ],
@@ -202,13 +214,18 @@ def test_a_named_head_without_its_sigmoid_has_logits(tmp_path):
     )
 
 
-def test_a_top_k_does_not_replace_the_suppression_that_the_metadata_asks_for(tmp_path):
+def test_a_top_k_does_not_replace_suppression(tmp_path):
     detector = Detector(best_class=True, top=126)
     metadata = ultralytics_metadata(detector.size, names_of(3), end2end=False)
     picture, model = detector.picture(), detector.save(tmp_path / "m.onnx", metadata)
     suppressed = Detector().expected(picture, iou=LOW_IOU)
     assert len(suppressed) < len(detector.expected(picture))
     assert_same_objects(detect(model, picture, LOW_IOU), suppressed)
+
+    model, head = detector.save(tmp_path / "bare.onnx"), "rows:cx,cy,w,h,score,class,nms"
+    with pytest.raises(ingot.OptionError, match=f",no-nms if .* --head {head}$"):
+        detect(model)
+    assert_same_objects(detect(model, picture, LOW_IOU, head=head), suppressed)
 
 
 BOX, SHARES = [16, 16, 48, 48], [0.5, 0.5, 0.5, 0.5]  # of 64x64; 50,25,150,75 in the picture
@@ -257,6 +274,27 @@ def test_any_table_is_asked_about_and_can_be_described(head, outputs, command, t
         )
 
 
+def test_logits_with_a_background_get_a_softmax(tmp_path):
+    net = Net()
+    queries = net.add("Reshape", "x", np.int64([1, 64, 3]))
+    net.add("MatMul", queries, 8 * random_array(3, 4), output="logits")
+    net.add("Sigmoid", net.add("MatMul", queries, random_array(3, 4, seed=1)), output="boxes")
+    model = net.save(tmp_path / "m.onnx", {"x": [1, 3, 8, 8]}, ["logits", "boxes"])
+    picture = np.random.default_rng(0).integers(0, 256, (8, 8, 3), np.uint8)
+    logits = onnx_runtime(model)({"x": np.float32(picture.transpose(2, 0, 1)[None] / 255)})["logits"][0]
+
+    def assert_scores(probabilities, columns, **options):
+        found = detect(model, picture, head=f"rows:{columns}/cxn,cyn,wn,hn,no-nms", **options)
+        best = sorted(((row.max(), row.argmax()) for row in probabilities if row.max() > 0.25), reverse=True)
+        assert len(best) > 5
+        np.testing.assert_allclose([(each.score, each.class_id) for each in found], best, atol=1e-5)
+
+    with pytest.raises(ingot.OptionError, match="--scores logits if each .* scores,background"):
+        assert_scores(sigmoid(logits), "scores")
+    assert_scores(sigmoid(logits), "scores", scores="logits")
+    assert_scores((np.exp(logits) / np.exp(logits).sum(1, keepdims=True))[:, :3], "scores,background")
+
+
 @pytest.mark.parametrize(
     ("head", "message"),
     [
@@ -266,6 +304,7 @@ def test_any_table_is_asked_about_and_can_be_described(head, outputs, command, t
         ("rows:x1n,y1,x2,y2,score", "all four"),
         ("rows:x1,y1,x2,y2,class", "a score and its class"),
         ("rows:x1,y1,x2,y2,score,score", "twice"),
+        ("rows:x1,y1,x2,y2,score,background", "goes with scores"),
         ("rows:x1,y1,x2,y2,score/", "must follow"),
         ("rows:" + "_," * 40, "more than 31"),
         ("scores:logits", "no output 'logits'"),
@@ -302,7 +341,9 @@ def test_classes_and_keypoints_are_counted_in_the_graph(classes, keypoints, tmp_
 
 def test_names_are_counted_against_an_end_to_end_head(tmp_path):
     with pytest.raises(ingot.OptionError, match="has 3 classes, but there are 4"):
-        detect(Detector(best_class=True, top=20).save(tmp_path / "m.onnx"), names=names_of(4))
+        detect(
+            Detector(best_class=True, top=20).save(tmp_path / "m.onnx"), head="end-to-end", names=names_of(4)
+        )
     silent = constant_model(tmp_path / "silent.onnx", padded([*BOX, 0.9, 2])[None])
     with pytest.raises(ingot.InputError, match=r"class 2, but .* 0 to 1; check --names"):
         detect(silent, head="end-to-end", names=names_of(2))

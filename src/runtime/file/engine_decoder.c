@@ -45,6 +45,7 @@ Status engine_def_migrate_decoder(EngineDef *def) {
     const InputSpec *spec = &def->inputs[input];
     ImageAxes axes = recipe_axes(&spec->recipe, spec->opt.rank);
     def->decoder = (Decoder){stored.task, .names = stored.names, .name_count = stored.name_count};
+    def->decoder.head.nms = NMS_NOT_NEEDED; /* after a TopK, where a build would ask */
     Status status = engine_def_identify_decoder(def, spec->opt.dims[axes.height], spec->opt.dims[axes.width]);
     if (status != INGOT_OK) def->decoder = stored;
     return status_is_fatal(status) ? status : INGOT_OK;

@@ -10,9 +10,8 @@ static const char keys_in_order[] =
     " threads streams device strict shape min_shape max_shape imgsz batch start end split raw_io pixel_format"
     " color source_size layout resize interpolation crop_ratio pad_value pad_align scale mean std model_color"
     " model_layout task names precision no_tf32 calib calib_method keep_float labels images max_loss min_snr"
-    " effort tactics workspace timing_cache target route vendor_arg vendor_script drop_scales preview "
-    "dla_core"
-    " no_gpu_fallback no_vpu debug ";
+    " effort tactics workspace timing_cache target route vendor_arg vendor_script drop_scales preview"
+    " dla_core no_gpu_fallback no_vpu debug ";
 
 /* Only options that take a whole number have one. All else is text, or a list of texts. */
 static bool is_spelled_as_recorded(const char *key, const json_t *value) {

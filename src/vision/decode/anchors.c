@@ -14,6 +14,7 @@ typedef struct ProposalSearch {
     const HeadLevel *level;
     int32_t level_index;
     bool logits;
+    bool softmax; /* rather than a sigmoid for each class */
     Proposals *proposals;
 } ProposalSearch;
 
@@ -28,21 +29,37 @@ static Status consider(const ProposalSearch *search, int64_t anchor, int64_t cla
     return LIST_PUSH(search->proposals, (Proposal){score, (int32_t)class_id, search->level_index, anchor});
 }
 
+/* The logarithm of a softmax's denominator. */
+static float log_sum_exp(const HeadLevel *level, int64_t anchor) {
+    float background = matrix_at(&level->background, anchor, 0), largest = background;
+    for (int64_t c = 0; c < level->scores.columns; c++)
+        largest = fmaxf(largest, matrix_at(&level->scores, anchor, c));
+    float total = expf(background - largest);
+    for (int64_t c = 0; c < level->scores.columns; c++)
+        total += expf(matrix_at(&level->scores, anchor, c) - largest);
+    return largest + logf(total);
+}
+
+static float class_probability(const ProposalSearch *search, float value, float log_total) {
+    return search->softmax ? expf(value - log_total) : probability(search, value);
+}
+
 static Status consider_classes(const ProposalSearch *search, int64_t anchor, float objectness) {
     const OutputMatrix *scores = &search->level->scores;
+    float log_total = search->softmax ? log_sum_exp(search->level, anchor) : 0;
     int64_t best_class = 0;
     float best = -INFINITY;
     for (int64_t c = 0; c < scores->columns; c++) {
         float value = matrix_at(scores, anchor, c);
         if (search->job->options.multi_label || isnan(value)) {
-            TRY(consider(search, anchor, c, objectness * probability(search, value)));
+            TRY(consider(search, anchor, c, objectness * class_probability(search, value, log_total)));
         } else if (value > best) {
             best = value;
             best_class = c;
         }
     }
     if (search->job->options.multi_label) return INGOT_OK;
-    return consider(search, anchor, best_class, objectness * probability(search, best));
+    return consider(search, anchor, best_class, objectness * class_probability(search, best, log_total));
 }
 
 /* A negative class marks a row that only fills the table. */
@@ -95,8 +112,8 @@ Status gather_proposals(const DecodeJob *job, const ObjectHead *head, Proposals 
     bool logits = job->decoder->scores == SCORES_LOGITS;
     for (int32_t index = 0; index < head->level_count; index++) {
         const HeadLevel *level = &head->levels[index];
-        ProposalSearch search = {job, level, index, logits, proposals};
-        bool by_blocks = matrix_has_float_columns(&level->scores);
+        ProposalSearch search = {job, level, index, logits, logits && level->background.tensor, proposals};
+        bool by_blocks = !search.softmax && matrix_has_float_columns(&level->scores);
         for (int64_t anchor = 0; anchor < level->anchors; anchor += by_blocks ? BLOCK : 1)
             TRY(by_blocks ? search_block(&search, anchor, min64(BLOCK, level->anchors - anchor))
                           : consider_anchor(&search, anchor));

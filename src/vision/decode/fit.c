@@ -36,12 +36,33 @@ Status ask_for_output(const DecodeJob *job, uint64_t outputs, const Graph *model
     return INGOT_BAD_OPTION;
 }
 
+#define HOW_TO_GET_SOFTMAX "for a softmax, as in DETR, name the column of no object, as in scores,background"
+
 Status ask_for_scores(const DecodeJob *job, const char *reason) {
+    const char *more =
+        job->decoder->task == INGOT_TASK_SEMANTIC  ? ", or --scores classes for a map of classes"
+        : may_lack_background(&job->decoder->head) ? ". Logits each get a sigmoid; " HOW_TO_GET_SOFTMAX
+                                                   : "";
     return FAIL(
         INGOT_BAD_OPTION,
         "%s whether the scores are logits or probabilities; add --scores logits or --scores probabilities%s",
-        reason,
-        job->decoder->task == INGOT_TASK_SEMANTIC ? ", or --scores classes for a map of classes" : "");
+        reason, more);
+}
+
+Status ask_for_activation(void) {
+    return FAIL(INGOT_BAD_OPTION,
+                "the scores are logits, and the model does not tell how they are activated; add --scores "
+                "logits if each gets a sigmoid or, " HOW_TO_GET_SOFTMAX);
+}
+
+Status ask_for_nms(const Head *head) {
+    Head suppressed = *head;
+    suppressed.nms = NMS_UNSTATED;
+    return FAIL(
+        INGOT_BAD_OPTION,
+        "the model keeps its best rows, and does not tell whether they still need non-maximum suppression. "
+        "Add --head %s%s if it was trained to need none, as YOLO26 is, or else --head %s,nms",
+        HEAD_TEXT(head), strchr(HEAD_TEXT(head), ':') ? ",no-nms" : "", HEAD_TEXT(&suppressed));
 }
 
 /* ---- Classes and pixels ---- */

@@ -24,6 +24,10 @@ Status ask_for_output(const DecodeJob *job, uint64_t outputs, const Graph *model
 /* Fails, with the words that would state what the scores are. */
 Status ask_for_scores(const DecodeJob *job, const char *reason);
 
+/* Likewise for the activation of a table's logits, and for whether its selected rows need NMS. */
+Status ask_for_activation(void);
+Status ask_for_nms(const Head *head);
+
 enum {
     MOST_DETECTIONS = 1000 /* that a model returns once it has chosen among its anchors */
 };

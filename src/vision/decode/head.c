@@ -29,8 +29,9 @@ const Column box_columns[BOX_ORIGIN + 1][4] = {
     {CORNERS}, {CENTRE}, {COLUMN_X1, COLUMN_Y1, COLUMN_W, COLUMN_H}};
 
 /* By Column. A coordinate's word with an "n" after it is normalized, as in Ultralytics' `xyxyn`. */
-static const char *const column_words[] = {"",  "x1",         "y1",     "x2",    "y2",    "cx",    "cy", "w",
-                                           "h", "objectness", "scores", "score", "class", "image", "_"};
+static const char *const column_words[] = {"",           "x1",    "y1",    "x2",         "y2",     "cx",
+                                           "cy",         "w",     "h",     "objectness", "scores", "score",
+                                           "background", "class", "image", "_"};
 
 static bool is_coordinate(Column column) {
     return column >= COLUMN_X1 && column <= COLUMN_H;
@@ -42,6 +43,11 @@ static size_t column_count(const Head *head) {
 
 bool head_has(const Head *head, Column column) {
     return strchr((const char *)head->columns, (int)column);
+}
+
+bool may_lack_background(const Head *head) {
+    return head->spelled_out && head_has(head, COLUMN_SCORES) && !head_has(head, COLUMN_OBJECTNESS) &&
+           !head_has(head, COLUMN_BACKGROUND);
 }
 
 void head_append(Head *head, const Column *columns, size_t count) {
@@ -125,7 +131,7 @@ static Status parse_word(const char *word, Head *head, int *normalized) {
     return FAIL(
         INGOT_BAD_OPTION,
         "'%s' is no column; those are x1, y1, x2, y2, cx, cy, w and h (with an n after each if they run "
-        "from 0 to 1), objectness, scores, score, class, image, and _ for one to skip",
+        "from 0 to 1), objectness, scores, score, background, class, image, and _ for one to skip",
         word);
 }
 
@@ -142,6 +148,8 @@ static Status check_columns(const Head *head, int normalized) {
                                       : !head_has(head, COLUMN_SCORE))
         return FAIL(INGOT_BAD_OPTION,
                     "a row has either scores, one for each class, or a score and its class");
+    if (head_has(head, COLUMN_BACKGROUND) && !head_has(head, COLUMN_SCORES))
+        return FAIL(INGOT_BAD_OPTION, "a background goes with scores, one for each class");
     return INGOT_OK;
 }
 

@@ -29,6 +29,7 @@ typedef enum Column {
     COLUMN_OBJECTNESS, /* multiplies the scores */
     COLUMN_SCORES,     /* C columns */
     COLUMN_SCORE,      /* of the row's one class */
+    COLUMN_BACKGROUND, /* the score of no object; logits then share a softmax with it */
     COLUMN_CLASS,
     COLUMN_IMAGE, /* the sample of the batch that the row belongs to */
     COLUMN_SKIP,
@@ -85,6 +86,9 @@ HeadText head_to_text(const Head *head);
 #define HEAD_TEXT(head) (head_to_text(head).text)
 
 bool head_has(const Head *head, Column column);
+
+/* Whether the user's columns could be those of a softmax whose last class is "no object". */
+bool may_lack_background(const Head *head);
 
 /* The last columns of a head that is being put together, which has room for them. */
 void head_append(Head *head, const Column *columns, size_t count);

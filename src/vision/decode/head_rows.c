@@ -35,6 +35,7 @@ static OutputMatrix *place_of(Column column, BoxEncoding encoding, HeadLevel *le
     case COLUMN_OBJECTNESS: return &level->objectness;
     case COLUMN_SCORES:
     case COLUMN_SCORE: return &level->scores;
+    case COLUMN_BACKGROUND: return &level->background;
     case COLUMN_CLASS: return &level->class_id;
     case COLUMN_IMAGE: return &level->image;
     default: return NULL;

@@ -23,7 +23,7 @@ typedef struct HeadLevel {
     int64_t anchors;
     int64_t grid_width, stride; /* for the encodings that count in strides */
     OutputMatrix box[4];        /* each one column, or the bins of one distance */
-    OutputMatrix objectness, scores, extra, image;
+    OutputMatrix objectness, scores, background, extra, image;
     OutputMatrix class_id; /* if present, there is one score */
 } HeadLevel;
 

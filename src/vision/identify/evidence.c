@@ -138,7 +138,8 @@ static bool find_encoding(TableReading *t, int axis, BoxEncoding *encoding) {
     }
     t->from_distances = other.term_count > 1;
     *encoding = is_near(shared, -size / 2) ? BOX_ORIGIN : BOX_CENTRE;
-    return is_near(moves, 0) && size > 0 && (*encoding == BOX_ORIGIN || fabs(shared) < 0.02 * size);
+    bool has_same_unit = size > t->step / 10 && size < t->step * 64;
+    return is_near(moves, 0) && has_same_unit && (*encoding == BOX_ORIGIN || fabs(shared) < 0.02 * size);
 }
 
 static bool read_box(TableReading *t) {

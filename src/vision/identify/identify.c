@@ -195,8 +195,17 @@ static Status settle_scores(Decoder *decoder, const Graph *model, const DecodeJo
     ScoreEvidence evidence = scores_in_graph(model, job, &found.levels[0].scores);
     decoder->scores =
         evidence.kind == SCORES_LOGITS && evidence.layer.value ? SCORES_LOGITS : SCORES_PROBABILITIES;
+    if (decoder->scores == SCORES_LOGITS && may_lack_background(head)) return ask_for_activation();
     bool is_customary = head->spelled_out ? head_has(head, COLUMN_SCORE) : head->kind != HEAD_YOLOV8_RAW;
     return decoder->scores == evidence.kind || is_customary ? INGOT_OK : ask_graph_for_scores(job);
+}
+
+/* Rows that a TopK selects are those of a model that was trained to need no NMS, or only the candidates for
+ * it. */
+static Status settle_nms(const Head *given, const UltralyticsFacts *facts, Head *told) {
+    if (told->nms != NMS_NOT_NEEDED || facts->end_to_end || given->nms) return INGOT_OK;
+    if (facts->states_end_to_end) told->nms = NMS_NEEDED;
+    return facts->task == INGOT_TASK_NONE ? ask_for_nms(given->spelled_out ? given : told) : INGOT_OK;
 }
 
 static Status identify_objects(Decoder *decoder, const Graph *model, const UltralyticsFacts *facts,
@@ -206,9 +215,7 @@ static Status identify_objects(Decoder *decoder, const Graph *model, const Ultra
 
     Decoder told;
     if (table_in_graph(model, job, &told)) {
-        /* A TopK that was added to a head which was trained for NMS does not replace it. */
-        if (facts->states_end_to_end && !facts->end_to_end && decoder->head.nms != NMS_NOT_NEEDED)
-            told.head.nms = NMS_NEEDED;
+        TRY(settle_nms(&decoder->head, facts, &told.head));
         if (!decoder->head.spelled_out) return follow_graph(decoder, told);
         if (!decoder->head.nms) decoder->head.nms = told.head.nms;
     }
