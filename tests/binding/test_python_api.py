@@ -143,16 +143,14 @@ def test_each_kind_of_failure_has_its_exception(relu, tmp_path):
 
 
 def test_the_librarys_warnings_are_pythons(tmp_path):
-    model = make_model([make_node("Relu", ["x"], ["y"])], {"x": (1,)}, ["y"])
-    model.opset_import[0].version = 99
-    onnx.save(model, tmp_path / "m.onnx")
-    with pytest.warns(ingot.IngotWarning, match="99") as caught:
-        ingot.build(tmp_path / "m.onnx", tmp_path / "m.ingot")
+    onnx.save(make_model([make_node("Relu", ["x"], ["y"])], {"x": (1,)}, ["y"]), tmp_path / "m.onnx")
+    with pytest.warns(ingot.IngotWarning, match="changes nothing") as caught:
+        ingot.build(tmp_path / "m.onnx", tmp_path / "m.ingot", raw_io=True)
     assert caught[0].filename == __file__
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        with pytest.raises(ingot.IngotWarning, match="99"):
-            ingot.load(tmp_path / "m.onnx")
+        with pytest.raises(ingot.IngotWarning, match="changes nothing"):
+            ingot.load(tmp_path / "m.onnx", raw_io=True)
 
 
 def test_ctrl_c_stops_a_build_and_keeps_the_old_file(convolutions, tmp_path):
@@ -161,7 +159,9 @@ def test_ctrl_c_stops_a_build_and_keeps_the_old_file(convolutions, tmp_path):
     output.write_text("old")
     threads = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
-        ingot.build(convolutions, output, effort=3, progress=lambda *_: signal.raise_signal(signal.SIGINT))
+        ingot.build(
+            convolutions, output, effort=3, force=True, progress=lambda *_: signal.raise_signal(signal.SIGINT)
+        )
     assert threading.active_count() == threads
     assert [path.read_bytes() for path in output.parent.iterdir()] == [b"old"]
 

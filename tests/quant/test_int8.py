@@ -42,7 +42,7 @@ def calib(tmp_path):
 @pytest.fixture
 def detect(tmp_path):
     (tmp_path / "names.txt").write_text("cat\ndog\n")
-    return ["--task", "detect", "--scale", 255, "--names", tmp_path / "names.txt"]
+    return ["--task", "detect", "--head", "yolov8", "--scale", 255, "--names", tmp_path / "names.txt"]
 
 
 @pytest.fixture
