@@ -138,8 +138,8 @@ def write_sidecar(scratch):
     )
 
 
-def write_misread(scratch):
-    """Version 1 read each of these wrongly."""
+def write_heads(scratch):
+    """Version 1 stored a wrong decoder for each of these."""
     kept = Path.cwd()
     os.chdir(scratch)
     options = {"resize": "stretch", "scale": 255, "effort": 0}
@@ -166,7 +166,7 @@ GROUPS = {
     "tuned-int8-avx2.ingot": write_tuned,
     "yolo-expected.npz": write_sidecar,
     "opencl-cache.json": write_gpu_cache,
-    "head-end-to-end.ingot": write_misread,
+    "head-end-to-end.ingot": write_heads,
 }
 
 

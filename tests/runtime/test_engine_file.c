@@ -143,7 +143,7 @@ static void a_later_version_is_refused(void **state) {
     (void)state;
     Blob *file = sample_file();
     uint8_t *bytes = blob_data(file);
-    bytes[8] = 2;
+    bytes[8] = ENGINE_FORMAT_VERSION + 1;
     uint64_t checksum = hash_bytes(bytes, 32, 0);
     memcpy(bytes + 32, &checksum, sizeof checksum);
     assert_fails(read_bytes(bytes, blob_size(file)), INGOT_UNSUPPORTED, "later version");

@@ -5,7 +5,7 @@
 #include "onnx/wire.h"
 
 enum {
-    ENGINE_FORMAT_VERSION = 1,
+    ENGINE_FORMAT_VERSION = 2,
     MAX_SECTIONS = 256
 };
 
