@@ -17,7 +17,8 @@
 enum {
     ENOUGH_HELD_OUT = 16,
     ENOUGH_LABELLED = 100,
-    CHANCE_BOXES = 1, /* beyond the square root of their number */
+    CHANCE_IMAGES = 2, /* that a good model may lose, however few are labelled */
+    CHANCE_BOXES = 1,  /* beyond the square root of their number */
     MOST_HELD_OUT = 64,
     MOST_FITTED_WITH_LABELS = 128 /* true accuracy needs many more images than ranges do */
 };
@@ -60,6 +61,11 @@ static double decibels(double relative_l2) {
 
 static bool uses_labels(const AccuracyCheck *check) {
     return check->labelled && !check->labelled->are_at_chance;
+}
+
+static double max_label_loss(const AccuracyCheck *check, size_t image_count) {
+    const double *given = check->config->max_loss;
+    return given ? *given : fmax(DEFAULT_MAX_LOSS, 100.0 * CHANCE_IMAGES / (double)image_count);
 }
 
 /* With labels --max-loss is about them, and can only loosen this. */
@@ -282,9 +288,8 @@ static Status measure_labels(const AccuracyCheck *check, const Graph *quantized,
     if (isnan(set->float_score)) return INGOT_OK;
     SCOPED_POINTER(ingot_engine_release) Engine *predictor = NULL;
     TRY(scratch_engine_create(check->def, quantized, NULL, check->threads, &predictor));
-    *figure =
-        (AccuracyFigure){set->labels.images.count, images->are_calib ? "--calib" : "--images",
-                         .limit = check->config->max_loss ? *check->config->max_loss : DEFAULT_MAX_LOSS};
+    *figure = (AccuracyFigure){set->labels.images.count, images->are_calib ? "--calib" : "--images",
+                               .limit = max_label_loss(check, set->labels.images.count)};
     return labelled_measure_loss(images, set, predictor, &figure->estimate);
 }
 

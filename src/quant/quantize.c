@@ -131,10 +131,7 @@ static Status fail_check(const FallbackSearch *search) {
             "--precision fp16 for a chip that has it",
             ingot_error_message());
     const QuantLayer *worst = network_noisiest_layer(&q->network);
-    const char *task_advice =
-        q->def->decoder.task == INGOT_TASK_NONE
-            ? ". For a classifier or detector, --task compares its answers rather than its tensors"
-            : "";
+    const char *task_advice = q->def->decoder.task == INGOT_TASK_NONE ? ". " TASK_ADVICE : "";
     return FAIL(
         INGOT_LIMIT_MISSED,
         "INT8 gives %s, even with %zu more layers in float; any more would put over a quarter of the "

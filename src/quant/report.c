@@ -159,8 +159,7 @@ static json_t *advise(const Quantizer *q) {
     else if (headline == CRITERION_DRIFT)
         suggest(&advice, "To measure true accuracy, add --labels.");
     if (headline == CRITERION_CHANNELS && q->def->decoder.task == INGOT_TASK_NONE)
-        suggest(&advice,
-                "For a classifier or detector, --task compares its answers rather than its tensors.");
+        suggest(&advice, TASK_ADVICE ".");
     return advice;
 }
 

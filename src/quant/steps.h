@@ -43,3 +43,5 @@ Status qdq_create(const Network *network, Graph **model);
 
 /* report.c. NULL if memory runs out. */
 json_t *quant_report_create(const Quantizer *q);
+
+#define TASK_ADVICE "For a classifier or detector, --task compares its answers rather than its tensors"

@@ -209,6 +209,19 @@ def test_labels_add_a_check_unless_float_only_guesses_on_them(command, tmp_path,
     assert check["accuracy_percent"] == ({"float": 0, "int8": None} if shift else {"float": 100, "int8": 100})
     assert ("or the recipe are wrong" in built.stderr) == bool(shift)
     assert len(check["held_out"]["images"]) == 32
+    assert check["limit"] == (2 if shift else 100 * 2 / 32)
+
+
+def test_labels_refuse_a_loss_that_the_drift_does_not_show(command, tmp_path):
+    """The classes' weights differ by far less than a step, so the probabilities are all but even."""
+    net, weights = Net(), random_array(1, 16, 3, 3) / 12 + 1e-5 * random_array(10, 16, 3, 3, seed=1)
+    x = net.add("Conv", net.conv("x", 3, 16), weights)
+    net.add("Flatten", net.add("GlobalAveragePool", x), output="y")
+    model = net.save(tmp_path / "m.onnx", {"x": [1, 3, 16, 16]})
+    calib = write_pictures(tmp_path / "calib", pixels(64, 1))
+    assert quantize(command, model, calib, *CLASSIFY).report["gate"]["value"] < 0.01
+    built = quantize(command, model, calib, *CLASSIFY, *labelled(tmp_path, model), status=3)
+    assert "a loss in top-1" in built.stderr
 
 
 def test_a_labelled_copy_of_a_calibration_picture_is_not_held_out(command, tmp_path):

@@ -335,7 +335,7 @@ const OptionSpec option_table[] = {
     OPTION("max_loss", "POINTS", COMPILING, AT(build.quant.max_loss), QUANTIZER, RANGE(0, 100),
            HELP("The most top-1 or mAP to lose (default: 1) or, without labels, the most drift (default: 2)")),
     OPTION("min_snr", "DB", COMPILING, AT(build.quant.min_snr), QUANTIZER, RANGE(-200, 1000),
-           HELP("The least signal-to-noise ratio of the outputs (default: 20, and only without a task)")),
+           HELP("The least signal-to-noise ratio of any channel (default: 20, or 6 with a drift)")),
 
 #undef GROUP
 #define GROUP "Tuning"
