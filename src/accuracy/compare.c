@@ -4,6 +4,11 @@ enum {
     ENOUGH_FOR_RECALL = 8 /* expected answers, for losing half of them to be no accident */
 };
 
+static bool has_only_logits(const Decoder *decoder) {
+    return decoder->task == INGOT_TASK_DETECT && decoder->head.kind == HEAD_YOLOV8_RAW &&
+           decoder->scores == SCORES_LOGITS;
+}
+
 static Status start(Comparison *c, const Tensor *expected, const DecodeJob *job) {
     size_t count = c->model->outputs.count;
     TRY_ALLOC(c->continuity = continuity_of_values(c->model, c->region));
@@ -12,6 +17,7 @@ static Status start(Comparison *c, const Tensor *expected, const DecodeJob *job)
     for (size_t i = 0; job && i < count; i++) {
         TRY(answers_read_output(*job, expected, i, &c->is_decoded[i]));
         c->outputs[i].hints.are_alike = c->is_decoded[i] && job->decoder->task == INGOT_TASK_CLASSIFY;
+        c->outputs[i].hints.are_logits = c->is_decoded[i] && has_only_logits(job->decoder);
     }
     return INGOT_OK;
 }
