@@ -68,7 +68,7 @@ def test_an_output_may_be_named_like_an_argument_of_numpys(build, tmp_path):
 
 
 def test_all_activations_get_16_bits_if_8_miss_the_limit(build, tmp_path):
-    options = ["--calib", save_samples(tmp_path / "x.npy", count=12), "--min-snr", 52]
+    options = ["--calib", save_samples(tmp_path / "x.npy", count=12), "--min-snr", 38]
     process = build(small_network(tmp_path / "m.onnx"), "qcs6490", *options)
     assert "16 bits for all activations" in result_of(process)["accuracy_options"]
     assert lowest_cosine(process) > 0.9999
