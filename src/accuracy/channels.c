@@ -116,7 +116,7 @@ Status channels_add(ChannelSet *channels, const Tensor *actual, const Tensor *ex
 typedef struct Family {
     const ChannelSet *channels;
     double unit; /* the output's peak, up to 1; all that is no larger counts as of one magnitude */
-    bool are_alike, are_logits;
+    bool are_alike;
     const Channel **members, **end;
 } Family;
 
@@ -151,8 +151,7 @@ static Family start_families(const ChannelSet *channels, ValueHints hints) {
     for (size_t i = 0; i < channels->count; i++)
         channels->ranked[i] = &channels->items[i];
     if (channels->count) qsort(channels->ranked, channels->count, sizeof(const Channel *), by_magnitude);
-    return (Family){channels,         unit_of(channels, hints), hints.are_alike,
-                    hints.are_logits, channels->ranked,         channels->ranked};
+    return (Family){channels, unit_of(channels, hints), hints.are_alike, channels->ranked, channels->ranked};
 }
 
 static bool next_family(Family *family) {
@@ -273,7 +272,6 @@ static double signal_of(const Channel *channel) {
 typedef struct Yardstick {
     double unit, noise, signal;
     double usual_signal; /* the mean of the channels' own, which for a vector may be far less */
-    double least;        /* of any channel's signal */
     double answer;       /* for class scores, the energy of one that is certain; otherwise 0 */
     bool is_pooled, is_vector, are_alike;
 } Yardstick;
@@ -289,12 +287,11 @@ static Yardstick yardstick_of(const Family *family) {
     }
     /* Logits or an embedding say what they say by differing from each other, in one sample too. */
     bool is_vector = is_crowd && values <= (double)family->channels->sample_count;
-    double least = family->are_logits ? 1 : square(DEAD * family->unit);
+    double least = square(DEAD * family->unit);
     return (Yardstick){family->unit,
                        noise_of(&whole.all),
                        fmax(is_vector ? signal_of(&whole) : signal, least),
                        fmax(signal, least),
-                       least,
                        are_scores ? square(family->unit) : 0,
                        is_active && (is_crowd || values < FEW_VALUES),
                        is_vector,
@@ -304,7 +301,7 @@ static Yardstick yardstick_of(const Family *family) {
 /* Some are held to their family's signal: one that a ReLU may have all but silenced, and one with few values.
  */
 static double own_signal(const Channel *channel, const Yardstick *stick) {
-    double floor = fmax(stick->least, is_idle(channel, stick->unit) ? square(IDLE * stick->unit) : 0);
+    double floor = square((is_idle(channel, stick->unit) ? IDLE : DEAD) * stick->unit);
     if (channel->low == 0 || channel->all.count < FEW_VALUES || stick->are_alike)
         floor = fmax(floor, stick->signal);
     return fmax(signal_of(channel) * fmax(stick->signal / stick->usual_signal, 1), floor);

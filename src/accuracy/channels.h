@@ -43,7 +43,6 @@ size_t channels_count_families(const ChannelSet *channels);
 typedef struct ValueHints {
     double peak;        /* of the output that they are a part of */
     bool are_alike;     /* all have one unit and only count against each other, as a classifier's logits */
-    bool are_logits;    /* of a detector: their unit is 1, however little they vary */
     double range_floor; /* see channels_worst_error() */
 } ValueHints;
 

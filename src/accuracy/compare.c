@@ -4,20 +4,15 @@ enum {
     ENOUGH_FOR_RECALL = 8 /* expected answers, for losing half of them to be no accident */
 };
 
-static bool has_only_logits(const Decoder *decoder) {
-    return decoder->task == INGOT_TASK_DETECT && decoder->head.kind == HEAD_YOLOV8_RAW &&
-           decoder->scores == SCORES_LOGITS;
-}
-
 static Status start(Comparison *c, const Tensor *expected, const DecodeJob *job) {
     size_t count = c->model->outputs.count;
     TRY_ALLOC(c->continuity = continuity_of_values(c->model, c->region));
     TRY_ALLOC(c->is_decoded = REGION_NEW(c->region, bool, count));
     TRY_ALLOC(c->outputs = REGION_NEW(c->region, Difference, count));
+    c->has_raw_head = job && job->decoder->head.kind == HEAD_YOLOV8_RAW;
     for (size_t i = 0; job && i < count; i++) {
         TRY(answers_read_output(*job, expected, i, &c->is_decoded[i]));
         c->outputs[i].hints.are_alike = c->is_decoded[i] && job->decoder->task == INGOT_TASK_CLASSIFY;
-        c->outputs[i].hints.are_logits = c->is_decoded[i] && has_only_logits(job->decoder);
     }
     return INGOT_OK;
 }
@@ -87,7 +82,10 @@ Status comparison_judge_output(const Comparison *c, size_t index, const Toleranc
         return MISS(gain > 1 ? limits->max_gain : 1 / limits->max_gain, NULL,
                     "it has %.3g times the expected magnitude", gain);
     /* After a selection, one row that comes or goes moves all the others. */
-    return comparison_continuity(c, index) == VALUE_SELECTED ? INGOT_OK : judge_parts(difference, limits);
+    if (comparison_continuity(c, index) == VALUE_SELECTED) return INGOT_OK;
+    /* Each output of a raw head has one unit, and most of what varies in it is far too low to be an answer.
+     */
+    return c->has_raw_head && c->is_decoded[index] ? INGOT_OK : judge_parts(difference, limits);
 }
 
 Status comparison_judge_answers(const Comparison *c, const Tolerances *limits) {

@@ -19,6 +19,7 @@ typedef struct Comparison {
     Difference *outputs;
     bool *is_decoded;       /* for each output: the answers tell of it */
     Continuity *continuity; /* of each of the model's values, by id */
+    bool has_raw_head;
     Answers answers;
 } Comparison;
 
