@@ -18,6 +18,11 @@
 #define OUTLIER 10.0
 #define SPARSE_OUTLIER 50.0
 
+/* See signal_of(). Logits that were trained with a sigmoid lie far below zero, and move together from one
+ * picture to the next: ResNet-50's from timm are at -10, with a deviation of 1.5. */
+#define OFFSET_REACH 2.0
+#define VECTOR_OFFSET_REACH 100.0
+
 enum {
     LEAST_FOR_VARIANCE = 4, /* values */
     FEW_VALUES = 8,         /* with fewer, a channel's range and variance are left to chance */
@@ -258,14 +263,15 @@ bool channels_are_idle(const ChannelSet *channels, ValueHints hints) {
     return channels_peak(channels) < unit;
 }
 
-/* The variance, and the mean as far as that is of the same order: a large offset carries no information. */
-static double signal_of(const Channel *channel) {
+/* The variance, and the mean while its square is within `reach` times that: a larger offset carries no
+ * information. */
+static double signal_of(const Channel *channel, double reach) {
     const PowerSums *sums = &channel->all;
     double mean = mean_of(sums), variance = per_value(deviation_from(mean, sums), sums);
     if (sums->count < LEAST_FOR_VARIANCE || variance <= square(CONSTANT * magnitude_of(channel)))
         return per_value(sums->energy, sums);
     double offset = square(holds_scores(channel) ? fmin(mean, 1 - mean) : mean);
-    return variance + (offset <= 2 * variance ? offset : square(2 * variance) / offset);
+    return variance + (offset <= reach * variance ? offset : square(reach * variance) / offset);
 }
 
 /* How a family's channels are measured. The noise and the signal are for each value. */
@@ -282,7 +288,7 @@ static Yardstick yardstick_of(const Family *family) {
     bool are_scores = are_class_scores(&whole, size);
     bool is_crowd = size > CROWD || family->are_alike || are_scores, is_active = false;
     FOR_EACH_MEMBER (channel, family) {
-        signal += signal_of(channel) / size;
+        signal += signal_of(channel, OFFSET_REACH) / size;
         is_active |= !is_idle(channel, family->unit);
     }
     /* Logits or an embedding say what they say by differing from each other, in one sample too. */
@@ -290,7 +296,7 @@ static Yardstick yardstick_of(const Family *family) {
     double least = square(DEAD * family->unit);
     return (Yardstick){family->unit,
                        noise_of(&whole.all),
-                       fmax(is_vector ? signal_of(&whole) : signal, least),
+                       fmax(is_vector ? signal_of(&whole, VECTOR_OFFSET_REACH) : signal, least),
                        fmax(signal, least),
                        are_scores ? square(family->unit) : 0,
                        is_active && (is_crowd || values < FEW_VALUES),
@@ -304,16 +310,27 @@ static double own_signal(const Channel *channel, const Yardstick *stick) {
     double floor = square((is_idle(channel, stick->unit) ? IDLE : DEAD) * stick->unit);
     if (channel->low == 0 || channel->all.count < FEW_VALUES || stick->are_alike)
         floor = fmax(floor, stick->signal);
-    return fmax(signal_of(channel) * fmax(stick->signal / stick->usual_signal, 1), floor);
+    return fmax(signal_of(channel, OFFSET_REACH) * fmax(stick->signal / stick->usual_signal, 1), floor);
 }
 
 /* ---- Noise ---- */
+
+/* In a vector of logits or features, one value that is off is a matter of its sample, not of its channel. */
+static bool has_lone_values(const Yardstick *stick) {
+    return stick->is_pooled && stick->is_vector && stick->answer == 0;
+}
+
+static double steady_noise(const Channel *channel, const Yardstick *stick) {
+    const PowerSums *all = &channel->all, *worst = &channel->noisiest;
+    if (!has_lone_values(stick) || all->count < FEW_VALUES) return noise_of(all);
+    return (all->noise - worst->noise) / (all->count - worst->count);
+}
 
 /* Whether a channel of a pooled family is noisier than chance explains: in itself or, if it is faint because
  * it has a finer unit, for its signal. */
 static bool stands_out(const Channel *channel, const Family *family, const Yardstick *stick) {
     if (channel->all.noise < stick->answer) return false; /* one doubtful object may make all of that */
-    double noise = noise_of(&channel->all), signal = own_signal(channel, stick), size = size_of(family);
+    double noise = steady_noise(channel, stick), signal = own_signal(channel, stick), size = size_of(family);
     double others = size > 1 ? (stick->noise * size - noise) / (size - 1) : 0;
     double chance = OUTLIER * (1 + per_value(FEW_VALUES, &channel->all));
     double times_noisier = noise / signal / (others / stick->signal);
@@ -332,7 +349,7 @@ WorstError channels_worst_noise(const ChannelSet *channels, ValueHints hints) {
         FOR_EACH_MEMBER (channel, &family) {
             if (stick.is_pooled && !stands_out(channel, &family, &stick)) continue;
             double signal = own_signal(channel, &stick);
-            if (!note(&worst, sqrt(noise_of(&channel->all) / signal), &family, channel,
+            if (!note(&worst, sqrt(steady_noise(channel, &stick) / signal), &family, channel,
                       channel->noisiest_sample))
                 continue;
             Estimate noise = ratio_estimate(&channel->noise_by_sample);
@@ -376,7 +393,8 @@ WorstError channels_worst_sample(const ChannelSet *channels, ValueHints hints) {
         for (size_t sample = 0; stick.is_pooled && sample <= last; sample++)
             note(&worst, pooled_sample_noise(&family, &stick, sample), &family, NULL, sample);
         FOR_EACH_MEMBER (channel, &family) {
-            if (stick.is_pooled && !stands_out(channel, &family, &stick)) continue;
+            if (has_lone_values(&stick) || (stick.is_pooled && !stands_out(channel, &family, &stick)))
+                continue;
             double signal = fmax(own_signal(channel, &stick), least_sample_signal(&family, &stick));
             note(&worst, sqrt(noise_of(&channel->noisiest) / fmax(signal, noisiest_signal(channel))), &family,
                  channel, channel->noisiest_sample);

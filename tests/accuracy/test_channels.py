@@ -89,7 +89,7 @@ def test_one_wrong_score_is_seen_in_float_too(compare, layout, count):
 
 @pytest.mark.parametrize("shape", [(3, COUNT, 1, 9, 9), (3, COUNT, 1), (64, COUNT, 1)])
 def test_an_offset_hides_no_noise(compare, shape):
-    expected = random_array(*shape) + np.float32(320)
+    expected = random_array(*shape) + np.float32(3200)
     actual = with_noise(expected, 0.4)
     found = compare(actual, expected, 1, 3)
     axes = tuple(range(1, len(shape))) if shape[0] == 3 else None
@@ -139,7 +139,17 @@ def a_steady_feature() -> tuple[Array, Array]:
     return expected, expected + 0.07 * random_array(500, COUNT, 1, seed=1)
 
 
+def sigmoid_trained_logits() -> tuple[Array, Array]:
+    """Far below zero. They shift together in each sample, and one peak is clipped."""
+    expected = 1.4 * random_array(1000, COUNT, 1) - 10
+    expected[5, 3] = 8
+    actual = expected + 0.3 * random_array(1, COUNT, 1, seed=1)
+    actual[5, 3] = 4
+    return expected, actual
+
+
 HARMLESS = {
+    "logits with an offset": sigmoid_trained_logits,
     "an embedding with a steady feature": a_steady_feature,
     "scores of 1e-6": idle_scores,
     "constant and silenced": constant_and_silenced,
