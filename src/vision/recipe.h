@@ -51,7 +51,7 @@ typedef struct Recipe {
     Layout layout;
     ResizeMode resize;
     Interpolation interpolation;
-    float crop_ratio; /* the share of the resized picture that a centre crop keeps */
+    float crop_ratio;   /* the share of the resized picture that a centre crop keeps */
     float pad_color[3]; /* in pixel units, in the model's channel order */
     PadAlign pad_align;
     int stride;                   /* if not 0, a letterbox into free sizes pads only to a multiple of this */
