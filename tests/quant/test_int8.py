@@ -249,8 +249,8 @@ def test_scores_that_sink_are_counted_and_warned_of(command, detect, tmp_path):
         assert f"0 boxes over {threshold}" in built.stderr
 
 
-def test_a_sensitive_layer_goes_back_to_float(command, calib, tmp_path):
-    """One layer takes a small difference of large values."""
+def test_a_sensitive_layer_goes_back_to_float(command, calib, tmp_path, integer_isa):
+    """It takes a small difference of large values, which the integer layer before it must not blur."""
     net = Net()
     x = net.silu(net.conv("x", 3, 16, bias=300, name="first"))
     weights = random_array(16, 16, 1, 1) / 4
@@ -259,8 +259,8 @@ def test_a_sensitive_layer_goes_back_to_float(command, calib, tmp_path):
     model = net.save(tmp_path / "m.onnx", {"x": [1, 3, 16, 16]})
     assert engine_snr(quantize(command, model, calib, "--min-snr", -10).engine, model) < 15
     built = quantize(command, model, calib)
-    assert reasons(built.report) == dict.fromkeys(["first", "touchy"], "the accuracy limit needs it")
-    assert precisions(built.engine) == ["fp32", "fp32", "int8", "int8"]
+    assert reasons(built.report) == {"touchy": "the accuracy limit needs it"}
+    assert precisions(built.engine) == ["int8", "fp32", "int8", "int8"]
     assert engine_snr(built.engine, model) > 20
 
 

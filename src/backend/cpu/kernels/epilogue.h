@@ -20,13 +20,15 @@ INLINE Vec load_bias(const OutputParams *output, int64_t column) {
 }
 
 /* The two common activations are unrolled. The rest take a detour through the stack, which costs little
- * beside their arithmetic and keeps each tile's code small. */
-INLINE void activate_tile(Vec *acc, const int count, const Activation *activation, const bool quantized) {
+ * beside their arithmetic and keeps each tile's code small. So does the SiLU of an integer layer that writes
+ * floats: its reader was kept in float because it needs their precision. */
+INLINE void activate_tile(Vec *acc, const int count, const Activation *activation, const bool quantized,
+                          bool writes_uint8) {
     float alpha = activation->alpha, beta = activation->beta;
     if (activation->kind == ACTIVATION_CLAMP) {
         FOR_UNROLLED (i, count)
             acc[i] = vec_activate(acc[i], ACTIVATION_CLAMP, alpha, beta);
-    } else if (activation->kind == ACTIVATION_SILU) {
+    } else if (activation->kind == ACTIVATION_SILU && (!quantized || writes_uint8)) {
         FOR_UNROLLED (i, count)
             acc[i] = quantized ? vec_rough_silu(acc[i]) : vec_activate(acc[i], ACTIVATION_SILU, alpha, beta);
     } else if (activation->kind != ACTIVATION_NONE) {
@@ -145,7 +147,8 @@ INLINE void apply_epilogue(Vec *acc, const int rows, const int vectors, const Ou
                            TileOrigin at, const bool quantized) {
     if (output->residual && output->epilogue.residual_first)
         add_residual(acc, rows, vectors, output, at, quantized);
-    activate_tile(acc, rows * vectors, &output->epilogue.activation, quantized);
+    activate_tile(acc, rows * vectors, &output->epilogue.activation, quantized,
+                  quantized && is_quantized(output->out_quant));
     if (output->residual && !output->epilogue.residual_first)
         add_residual(acc, rows, vectors, output, at, quantized);
 }

@@ -106,7 +106,7 @@ static void compute(const Plane *given, Arithmetic arithmetic, const Activation 
             load_dequantized(b, &plane, 2, row, i, second);
             FOR_UNROLLED (j, 4)
                 a[j] = arithmetic == ARITHMETIC_MUL ? a[j] * b[j] : vec_fma(b[j], vec_splat(sign), a[j]);
-            activate_tile(a, 4, activation, true);
+            activate_tile(a, 4, activation, true, true);
             FOR_UNROLLED (j, 4)
                 quantized[j] = vec_round(cap_at_uint8_max(a[j] * inverse));
             bytes_store(

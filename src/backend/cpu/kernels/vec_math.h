@@ -30,7 +30,7 @@ INLINE Vec vec_mul_sigmoid(Vec factor, Vec x) {
     return factor / (1 + vec_exp2(x * -LOG2_E));
 }
 
-/* For INT8 layers, whose own error is far larger. Relative error 5e-4 at most. */
+/* Only for values that are then rounded to 8 bits. Relative error 5e-4 at most. */
 INLINE Vec vec_rough_silu(Vec x) {
     static const float fit[] = {0.0780245227f, 0.226067155f, 0.695833541f, 0.999925219f};
     Vec power = x * -LOG2_E;
