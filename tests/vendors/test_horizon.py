@@ -317,7 +317,8 @@ def test_a_bc_file_goes_through_hbdk4(build_qat):
 
 def test_a_yuv_mode_is_only_for_yuv_frames(build_qat):
     made, record = build_qat(
-        "--pixel-format bgr --scale 255 --pixel-format rear=yuv444 --scale rear=127.5 --mean rear=1 --raw-io=heat"
+        "--pixel-format bgr --scale 255 --pixel-format rear=yuv444 --scale rear=127.5 --mean rear=1 "
+        "--raw-io=heat"
     )
     assert record["steps"]["img_5"][-1] == ["preprocess", "bgr2rgb", 255, [0] * 3, [1] * 3]
     assert record["steps"]["rear"][-1] == ["preprocess", "yuvbt601video2rgb", 1, [127.5] * 3, [127.5] * 3]

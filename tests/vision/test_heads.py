@@ -289,7 +289,7 @@ def test_logits_with_a_background_get_a_softmax(tmp_path):
         assert len(best) > 5
         np.testing.assert_allclose([(each.score, each.class_id) for each in found], best, atol=1e-5)
 
-    with pytest.raises(ingot.OptionError, match="--scores logits if each .* scores,background"):
+    with pytest.raises(ingot.OptionError, match=r"--scores logits if each .* scores,background"):
         assert_scores(sigmoid(logits), "scores")
     assert_scores(sigmoid(logits), "scores", scores="logits")
     assert_scores((np.exp(logits) / np.exp(logits).sum(1, keepdims=True))[:, :3], "scores,background")
