@@ -175,7 +175,8 @@ def test_places_where_nothing_is_lost(call, here):
 @pytest.mark.parametrize(
     "line",
     [
-        "run m.ingot in v.mp4 --save-labels out --save-coco out/c.json",
+        "run m.ingot in v.mp4 --save-labels out",
+        "run m.ingot in --save-coco out/c.json",  # a video's rows would fall among these by chance
         "run m.ingot in --draw out --output-dir out",
         "run m.ingot x.npy --save out/y.npz",
     ],
