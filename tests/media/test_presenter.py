@@ -80,6 +80,28 @@ def test_a_matrix_that_is_not_stated(seen, tmp_path, size, shares, tags, options
     assert abs(seen(video, (4, 4), *options)[1] - GREEN).max() <= 2
 
 
+@pytest.mark.parametrize(("levels", "black", "spans"), [("tv", 16, [219, 224, 224]), ("pc", 0, 255)])
+def test_the_ycgco_matrix(seen, tmp_path, levels, black, spans):
+    signal = np.array([[1, 2, 1], [-1, 2, -1], [2, 0, -2]]) / 4 @ GREEN / 255
+    data = np.uint8((signal * spans + [black, 128, 128]).round()).repeat([1024, 256, 256]).tobytes()
+    line = (
+        f"ffmpeg -v error -f rawvideo -s 32x32 -i - -c:v ffv1 -colorspace ycgco -color_range {levels} v.mkv"
+    )
+    subprocess.run(line.split(), input=data, cwd=tmp_path, check=True)
+    assert abs(seen(tmp_path / "v.mkv", (4, 4))[1] - GREEN).max() <= 2
+
+
+@pytest.mark.parametrize(("turn", "quarters"), [("rotate=90", 1), ("rotate=180", 2), ("rotate=270", 3)])
+def test_a_turn_that_the_codec_states_holds_for_the_frames_after_it(seen, tmp_path, turn, quarters):
+    """H.264 counts anticlockwise, and says it only at key frames."""
+    scene = (np.indices((32, 48)) * [[[5]], [[1]]]).sum(axis=0)[..., None].repeat(3, axis=2)
+    options = f"-c:v libx264 -qp 0 -bsf:v h264_metadata=display_orientation=insert:{turn}"
+    upright = np.rot90(scene, quarters)
+    size, frames = seen(encode(tmp_path / "v.ts", [scene / 255] * 3, options), upright.shape[:2])
+    assert (size, len(frames)) == (upright.shape[:2], 3)
+    assert abs(frames - upright).max() <= 2
+
+
 @pytest.mark.parametrize(
     ("options", "width"),
     [

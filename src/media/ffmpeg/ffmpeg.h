@@ -15,7 +15,7 @@
 /* clang-format off */
 #define AVFORMAT_FUNCTIONS(X) /* with those of libavcodec and libavutil, which it loads */ \
     X(av_dict_free) X(av_dict_set) X(av_frame_alloc) X(av_frame_free) X(av_frame_get_buffer) \
-    X(av_frame_make_writable) X(av_log_set_level) X(av_strerror) \
+    X(av_frame_get_side_data) X(av_frame_make_writable) X(av_log_set_level) X(av_strerror) \
     X(av_new_packet) X(av_packet_alloc) X(av_packet_free) X(av_packet_rescale_ts) X(av_packet_unref) \
     X(avcodec_alloc_context3) X(avcodec_find_encoder_by_name) X(avcodec_free_context) X(avcodec_open2) \
     X(avcodec_find_decoder) X(avcodec_parameters_from_context) X(avcodec_parameters_to_context) \

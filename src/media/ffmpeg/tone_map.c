@@ -17,15 +17,21 @@ static bool is_hdr(const AVFrame *frame) {
     return frame->color_trc == AVCOL_TRC_SMPTE2084 || frame->color_trc == AVCOL_TRC_ARIB_STD_B67;
 }
 
+/* swscale would silently take these for another. */
+static bool has_unusual_matrix(const AVFrame *frame) {
+    return frame->colorspace == AVCOL_SPC_YCGCO || frame->colorspace > AVCOL_SPC_BT2020_NCL;
+}
+
 bool needs_tone_map(const AVFrame *frame) {
-    return is_hdr(frame) || frame->color_primaries == AVCOL_PRI_BT2020;
+    return is_hdr(frame) || frame->color_primaries == AVCOL_PRI_BT2020 || has_unusual_matrix(frame);
 }
 
 /* zscale takes the numbers of H.273, which are FFmpeg's too. */
 Status tone_map(FilterChain *chain, AVFrame *frame, AVFrame *shown) {
     bool has_primaries =
         frame->color_primaries == AVCOL_PRI_BT709 || frame->color_primaries > AVCOL_PRI_RESERVED;
-    int primaries = has_primaries ? (int)frame->color_primaries : AVCOL_PRI_BT2020;
+    int likely_primaries = is_hdr(frame) ? AVCOL_PRI_BT2020 : AVCOL_PRI_BT709;
+    int primaries = has_primaries ? (int)frame->color_primaries : likely_primaries;
     const AVPixFmtDescriptor *format = ffmpeg.av_pix_fmt_desc_get(frame->format);
     bool splits_chroma =
         frame->width % (1 << format->log2_chroma_w) || frame->height % (1 << format->log2_chroma_h);
@@ -36,7 +42,7 @@ Status tone_map(FilterChain *chain, AVFrame *frame, AVFrame *shown) {
              splits_chroma ? WIDEN_CHROMA : "", is_hdr(frame) ? (int)frame->color_trc : AVCOL_TRC_BT709,
              primaries, (int)frame->colorspace, frame->color_range == AVCOL_RANGE_JPEG,
              is_hdr(frame) ? COMPRESS_HIGHLIGHTS : "");
-    TRY_IN(filter_chain_run(chain, filters, frame, shown), "FFmpeg's zscale cannot convert its HDR colours");
+    TRY_IN(filter_chain_run(chain, filters, frame, shown), "FFmpeg's zscale cannot convert its colours");
     return INGOT_OK;
 }
 #endif

@@ -12,6 +12,7 @@
 
 enum {
     USUAL_RATE = 25,
+    DISPLAY_MATRIX_BYTES = 9 * sizeof(int32_t),
     MISSING_END_MS = 500 /* headers' durations are only this exact */
 };
 
@@ -43,7 +44,7 @@ static const int32_t *display_matrix(const AVStream *stream) {
     int count = stream->nb_side_data;
 #endif
     for (int i = 0; i < count; i++)
-        if (items[i].type == AV_PKT_DATA_DISPLAYMATRIX && (size_t)items[i].size >= 9 * sizeof(int32_t))
+        if (items[i].type == AV_PKT_DATA_DISPLAYMATRIX && (size_t)items[i].size >= DISPLAY_MATRIX_BYTES)
             return (const int32_t *)items[i].data;
     return NULL;
 }
@@ -170,6 +171,13 @@ static double next_timestamp(Video *video, const AVFrame *frame) {
     return video->shown_ms = time_ms - video->origin_ms;
 }
 
+/* A codec's own matrix outranks the container's, and may come only with key frames. */
+static void follow_orientation(Presenter *presenter, const AVFrame *frame) {
+    const AVFrameSideData *matrix = ffmpeg.av_frame_get_side_data(frame, AV_FRAME_DATA_DISPLAYMATRIX);
+    if (matrix && (size_t)matrix->size >= DISPLAY_MATRIX_BYTES)
+        presenter->orientation = orientation_of((const int32_t *)matrix->data);
+}
+
 static Status read_still(Video *video, Picture *picture) {
     const VideoContainer *container = &video->container;
     bool is_live = container->request.history->live; /* a camera that is starting again may send a placard */
@@ -196,6 +204,7 @@ Status video_read(Video *video, Picture *picture) {
         video->damaged += frame->decode_error_flags || frame->flags & AV_FRAME_FLAG_CORRUPT;
         frame->sample_aspect_ratio =
             ffmpeg.av_guess_sample_aspect_ratio(video->container.format, video->stream, frame);
+        follow_orientation(&video->presenter, frame);
         status = present(&video->presenter, picture);
     }
     if (status != INGOT_OK || !found) picture_free(picture);
