@@ -18,6 +18,7 @@ enum {
 };
 
 static const char usual_schemes[] = " ftp http https rtmp rtmps rtp rtsp rtsps srt tcp udp ";
+static const char usual_domains[] = " cloud cn com de io lan live local net org tv uk ";
 static const char harmless_words[] = " api av avc axis cam camera cgi ch channel channels feed flv h hevc "
                                      "high hls index jpg live low m main master "
                                      "media mjpeg mjpg mkv mp onvif playlist preview profile realmonitor sdp "
@@ -97,6 +98,11 @@ static bool is_ip_address(TextSpan host) {
            (*host.start == '[' || (dots == 3 && first_not_of(host, DIGITS ".") == host.end));
 }
 
+static bool is_domain_name(TextSpan host) {
+    const char *dot = memrchr(host.start, '.', span_length(host));
+    return dot && dot > host.start && is_among((TextSpan){dot + 1, host.end}, usual_domains);
+}
+
 /* With an @ further on, what passes for the host may be a piece of the password. */
 static bool host_is_certain(const UrlParts *parts, TextSpan url) {
     return parts->host_is_valid &&
@@ -163,11 +169,11 @@ static bool has_settings(TextSpan word) {
     return span_find(word, "password=") || span_find(word, "pwd=");
 }
 
-/* As in 10.0.0.5/path or camera:554/path, where there is no folder of that name. */
+/* As in 10.0.0.5/path, example.com/path or camera:554/path, where there is no folder of that name. */
 static bool starts_with_host(TextSpan word) {
     UrlParts parts = split_url(word);
     return parts.host_is_valid && parts.rest < word.end &&
-           (is_ip_address(parts.host) || span_length(parts.port) > 2) &&
+           (is_ip_address(parts.host) || is_domain_name(parts.host) || span_length(parts.port) > 2) &&
            !names_a_file((TextSpan){word.start, parts.rest});
 }
 
@@ -271,13 +277,15 @@ static TextSpan through_word(const char *start, const char *within) {
     return word;
 }
 
-/* A word that stops within a password runs on to the host. */
+/* A word that stops within a password runs on to the host. One that starts with digits passes for a port. */
 static TextSpan next_word(const char *text) {
     TextSpan word = through_word(text, text);
     const char *scheme = find_scheme(word);
     if (scheme == word.end || span_find(word, "@") || span_find(word, HIDDEN)) return word;
     const char *at = word.end + strcspn(word.end, "@\n");
-    bool is_cut = *at == '@' && !split_url((TextSpan){scheme, word.end}).host_is_valid;
+    UrlParts parts = split_url((TextSpan){scheme, word.end});
+    bool may_be_user = span_length(parts.port) && parts.rest == word.end && !is_ip_address(parts.host);
+    bool is_cut = *at == '@' && (!parts.host_is_valid || may_be_user);
     return is_cut ? through_word(text, at) : word;
 }
 

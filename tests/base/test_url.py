@@ -30,6 +30,7 @@ SHOWN = {
     "rtsp://me:x@Hun?ter2@host/main": "rtsp://***",
     "rtsp://me:Hun#ter2@host/main": "rtsp://***",
     "rtsp://me:Hun ter2@host/main": "rtsp://host/main",
+    "rtsp://me:12 Hunter2@host/main": "rtsp://host/main",
     "rtsp://me:Hunter2/main": "rtsp://***",
     "RTSP://me:Hunter2@host": "RTSP://host",
     "rstp://me:Hunter2@host": "rstp://host",
@@ -41,6 +42,8 @@ SHOWN = {
     "me:Hunter2@rtsp://host": "***@rtsp:/***",
     "host/video?pwd=Hunter2": "host/***",
     "10.0.0.5/live/Hunter2": "10.0.0.5/***",
+    "ingest.example.com/app/Hunter2": "ingest.example.com/***",
+    "camera.local/Hunter2": "camera.local/***",
 }
 MISTYPED = [
     "rtspt://me:Hunter2@127.0.0.1/main",
@@ -77,6 +80,7 @@ def test_only_what_is_known_to_be_harmless_is_shown(url, shown):
         "icon@2x.png",
         "x=1x3x?x?",
         "runs.v2/a.jpg",
+        ".local/a.jpg",
         "tools:1.2@sha256:ab",
         "rtsp: or http:",
         "a:=b",
@@ -87,7 +91,7 @@ def test_other_text_stays_as_it_is(text):
 
 
 def test_files_with_names_like_urls_are_files(command, engine, tmp_path):
-    names = ["12:30@gate 1.png", "get?id=7.png", "10.0.0.5/a.png"]
+    names = ["12:30@gate 1.png", "get?id=7.png", "10.0.0.5/a.png", "example.com/a.png"]
     for name in names:
         paint(tmp_path / name)
     process = command("run", engine, *names, "--json", cwd=tmp_path)
