@@ -1,5 +1,6 @@
 #include "data/raw.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -8,18 +9,39 @@
 
 NAME_TABLE(raw_type_names, NULL, "float32", "native");
 
-/* The bits of a small integer are a subnormal float or a NaN, and those of four pixels are mostly a float of
- * absurd size. Floats that were meant for an integer port are neither. */
-bool raw_holds_integers(const Tensor *bytes, Type type) {
+enum {
+    LAST_BIT_OF_FLOAT32 = 1 << 29, /* in the low half of a float64 */
+    FEWEST_TO_TELL = 4
+};
+
+/* The bits of a small integer are a subnormal float or a NaN, and those of four pixels or of a float64's low
+ * half are mostly a float of absurd size. Attention masks do hold the lowest float, or minus infinity. */
+bool raw_is_unlike_float32(const Tensor *bytes) {
     const float *values = bytes->data;
     size_t nonzero = 0, absurd = 0;
     for (size_t i = 0, count = tensor_bytes(bytes) / sizeof(float); i < count; i++) {
         uint32_t bits;
         memcpy(&bits, &values[i], sizeof bits); /* a processor may be set to take subnormals for zero */
+        float size = fabsf(values[i]);
         nonzero += bits << 1 != 0;
-        absurd += bits << 1 != 0 && !(fabsf(values[i]) > 0x1p-32f && fabsf(values[i]) < 0x1p32f);
+        absurd += bits << 1 != 0 && !(size > 0x1p-32f && size < 0x1p32f) && !(values[i] <= -FLT_MAX);
     }
-    return !type_is_float(type) && absurd > 0 && 4 * absurd >= nonzero;
+    return absurd > 0 && 4 * absurd >= nonzero;
+}
+
+bool raw_holds_integers(const Tensor *bytes, Type type) {
+    return !type_is_float(type) && raw_is_unlike_float32(bytes);
+}
+
+bool raw_may_hold_float64(const Tensor *bytes) {
+    const uint32_t *halves = bytes->data;
+    size_t size = tensor_bytes(bytes);
+    uint32_t low = 0, high = 0;
+    for (size_t i = 0; i < size / sizeof(double); i++)
+        low |= halves[2 * i], high |= halves[2 * i + 1];
+    bool are_whole = !low && size >= FEWEST_TO_TELL * sizeof(double);
+    bool are_widened = low % (2u * LAST_BIT_OF_FLOAT32) == LAST_BIT_OF_FLOAT32;
+    return size % sizeof(double) == 0 && high && (are_whole || are_widened);
 }
 
 Status raw_read(const char *path, Region *region, Tensor *bytes) {

@@ -68,12 +68,37 @@ def test_fractions_are_not_taken_for_integers(command, tmp_path):
         ("uint8", [2, 4], np.float32(VALUES)),
         ("float16", [2, 4], np.float32(VALUES)),
         ("float16", [2, 4], np.float16(VALUES)),
+        ("float32", ["n", 4], np.float32(VALUES)),
+        ("float32", [1, "n"], np.float32([[0, 1, 2, 3]])),
+        ("float32", [2, 4], np.float32([[0, 1, 0, 1]] * 2)),
+        ("float32", ["n", 4], np.float32([[0, 0, -np.inf, np.finfo("f").min]] * 2)),
         ("float16", [1, "n"], np.float16([[1, 2, 3]])),
     ],
 )
 def test_one_reading_needs_no_option(command, tmp_path, dtype, shape, stored):
     found = read(command, engine_for(tmp_path, dtype, shape), stored)
     np.testing.assert_array_equal(found, stored.astype(dtype), strict=True)
+
+
+NOISE = np.random.default_rng(0).normal(size=(16, 4))
+
+
+@pytest.mark.parametrize(
+    ("shape", "stored"),
+    [
+        (["n", 4], NOISE),
+        (["n", 4], np.float64(np.float32(NOISE))),
+        (["n", 4], np.float64(VALUES)),
+        (["n", 4], VALUES),
+        (["n", 4], np.random.default_rng(0).integers(0, 256, (16, 16), np.uint8)),
+        ([2, 4], np.int32(VALUES)),
+    ],
+)
+def test_another_type_is_not_read_as_float32(command, tmp_path, shape, stored):
+    engine = engine_for(tmp_path, "float32", shape)
+    stored.tofile(file := tmp_path / "x.raw")
+    assert "look like float64 or integers" in command("run", engine, file, status=1).stderr
+    assert read(command, engine, stored, "--raw-type", "float32").tobytes() == stored.tobytes()
 
 
 def test_integers_that_float32_cannot_hold(command, tmp_path):

@@ -74,6 +74,14 @@ static Status choose_reading(const Tensor *bytes, RawReading native, RawReading 
                 native.fit == FITS ? SHAPE_TEXT(&native.tensor.shape) : "of another shape");
 }
 
+/* NumPy writes float64 or integers unless it is told otherwise, and a free axis has room for them too. */
+static Status check_float32(const InputReader *reader, const ingot_port *port, const Tensor *bytes) {
+    bool fits_float64 = fit_port(reader, port, INGOT_FLOAT32, tensor_bytes(bytes) / 2).fit == FITS;
+    if (!raw_is_unlike_float32(bytes) && !(fits_float64 && raw_may_hold_float64(bytes))) return INGOT_OK;
+    return FAIL(INGOT_BAD_INPUT, "its bytes look like float64 or integers; save it as float32 or as a .npy "
+                                 "file, or add --raw-type float32 if it is float32");
+}
+
 Status input_reader_fit_raw(const InputReader *reader, const Tensor *bytes, Tensor *whole) {
     ingot_port given = ports_given(reader->input, reader->spec);
     size_t size = tensor_bytes(bytes);
@@ -81,7 +89,9 @@ Status input_reader_fit_raw(const InputReader *reader, const Tensor *bytes, Tens
     if (!reader->raw_type)
         TRY(choose_reading(bytes, reading, fit_type(reader, &given, RAW_FLOAT32, size), &reading));
     *whole = reading.tensor;
-    if (reading.fit > FITS_IF_RESIZED) return INGOT_OK;
+    if (reading.fit > FITS_IF_RESIZED)
+        return reader->raw_type || whole->type != INGOT_FLOAT32 ? INGOT_OK
+                                                                : check_float32(reader, &given, bytes);
     return FAIL(
         INGOT_BAD_INPUT, "it has %zu bytes, but input '%s' (%s %s) takes %zu%s", size, given.name,
         ingot_type_name(whole->type), SHAPE_TEXT(&whole->shape), tensor_bytes(whole),
