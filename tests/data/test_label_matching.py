@@ -94,8 +94,19 @@ def test_numbered_folders(command, tmp_path, order, key):
 def test_some_of_the_numbered_folders(tmp_path, count):
     names, engine = ["0", "2", "9", str(count - 1)], classifier(tmp_path, count)
     images = folders(tmp_path, names, [sorted(map(str, range(count))).index(name) for name in names])
-    assert "two ways" in question(engine, images)
+    assert "several ways" in question(engine, images)
     assert score(engine, images, labels_by="alphabet") == 100
+
+
+@pytest.mark.parametrize("names", [None, ["background", *(f"kind {i}" for i in range(1000))]], ids=bool)
+@pytest.mark.parametrize(("first", "key"), [(1, "shifted"), (0, "number")])
+def test_imagenets_numbers_and_a_background_class(tmp_path, names, first, key):
+    engine, numbers = classifier(tmp_path, 1001, names), [0, 7, 200]
+    images = folders(tmp_path, [str(number) for number in numbers], [number + first for number in numbers])
+    (listed := tmp_path / "val.txt").write_text("".join(f"{n}/a.png {n}\n" for n in numbers))
+    for labels in (None, listed):
+        assert f"--labels-by {key} if" in question(engine, images, labels)
+        assert score(engine, images, labels, labels_by=key) == 100
 
 
 @pytest.mark.parametrize(

@@ -32,13 +32,14 @@ typedef struct Labels {
     size_t unmatched_count;  /* labelled images that are not there */
 } Labels;
 
-/* What a label says of its class. The last two count positions among the data set's classes, from 0. */
+/* What a label says of its class. Places are among the data set's classes, and count from 0. */
 typedef enum LabelKey {
     LABELS_BY_EVIDENCE, /* its name or, where no names can be compared, whichever of the rest alone fits */
     LABELS_BY_NAME,
     LABELS_BY_NUMBER,
-    LABELS_BY_ORDER,   /* of their numbers: 1, 2, 10 */
-    LABELS_BY_ALPHABET /* of their names: 1, 10, 2 */
+    LABELS_BY_ORDER,    /* its place by number: 1, 2, 10 */
+    LABELS_BY_ALPHABET, /* its place by name: 1, 10, 2 */
+    LABELS_BY_SHIFTED   /* its number plus one, for a model whose class 0 is a background */
 } LabelKey;
 
 extern const NameTable label_key_names;

@@ -13,10 +13,11 @@
 #include "data/labels/reader.h"
 #include "data/name_entries.h"
 
-NAME_TABLE(label_key_names, NULL, "name", "number", "order", "alphabet");
+NAME_TABLE(label_key_names, NULL, "name", "number", "order", "alphabet", "shifted");
 
 enum {
-    KEY_COUNT = LABELS_BY_ALPHABET + 1,
+    KEY_COUNT = LABELS_BY_SHIFTED + 1,
+    IMAGENET_AND_BACKGROUND = 1001,
     NAMED_IN_QUESTION = 5
 };
 
@@ -40,10 +41,10 @@ static Status read_by_name(Matcher *m) {
     return INGOT_OK;
 }
 
-static void read_by_number(Matcher *m) {
+static void read_by_number(Matcher *m, LabelKey key, int32_t first_class) {
     for (size_t i = 0; i < m->count; i++)
-        if (m->categories[i].number >= 0 && m->categories[i].number < class_limit(m->decoder))
-            m->readings[LABELS_BY_NUMBER][i] = (int32_t)m->categories[i].number;
+        if (m->categories[i].number >= 0 && m->categories[i].number < class_limit(m->decoder) - first_class)
+            m->readings[key][i] = (int32_t)m->categories[i].number + first_class;
 }
 
 /* By code point, which is how torchvision, Keras and Ultralytics number class folders. */
@@ -118,7 +119,8 @@ static Status make_readings(Matcher *m) {
             m->readings[key][i] = NO_CLASS;
     }
     TRY(read_by_name(m));
-    read_by_number(m);
+    read_by_number(m, LABELS_BY_NUMBER, 0);
+    read_by_number(m, LABELS_BY_SHIFTED, 1);
     TRY(read_by_position(m, LABELS_BY_ORDER));
     TRY(read_by_position(m, LABELS_BY_ALPHABET));
     TRY(place_some_numbered_folders(m));
@@ -129,6 +131,10 @@ static bool fits(const Matcher *m, LabelKey key) {
     for (size_t i = 0; i < m->count; i++)
         if (m->categories[i].used && m->readings[key][i] == NO_CLASS) return false;
     return true;
+}
+
+static bool may_be_shifted(const Matcher *m) {
+    return m->decoder->class_count == IMAGENET_AND_BACKGROUND && fits(m, LABELS_BY_SHIFTED);
 }
 
 /* The first used category on which two readings differ, or the count. */
@@ -180,34 +186,38 @@ static void append_category(Words *words, const Category *category) {
         append(words, "id %" PRId64, category->number);
 }
 
+static void append_reading(Words *words, const Matcher *m, LabelKey key, size_t example) {
+    static const char *const meanings[] = {
+        [LABELS_BY_NAME] = "its name",
+        [LABELS_BY_NUMBER] = "its number",
+        [LABELS_BY_ORDER] = "its place by number",
+        [LABELS_BY_ALPHABET] = "its place as text, as torchvision and Keras count",
+        [LABELS_BY_SHIFTED] = "its number plus one, after TensorFlow's background class"};
+    int32_t class_id = m->readings[key][example];
+    append(words, "%s--labels-by %s if ", *words->text ? ", or " : "", name_of(&label_key_names, (int)key));
+    append_category(words, &m->categories[example]);
+    append(words, " is class %d", class_id);
+    if ((size_t)class_id < m->decoder->name_count) append(words, ", '%.60s'", m->decoder->names[class_id]);
+    append(words, " (%s)", meanings[key]);
+}
+
 /* Each distinct reading that fits, with what it makes of a category on which they differ. */
 static Words offer_readings(const Matcher *m, const LabelKey *keys, size_t count, size_t example) {
-    static const char *const meanings[] = {[LABELS_BY_NAME] = "its name",
-                                           [LABELS_BY_NUMBER] = "its number",
-                                           [LABELS_BY_ORDER] = "its place by number",
-                                           [LABELS_BY_ALPHABET] =
-                                               "its place as text, as torchvision and Keras count"};
     Words words = {""};
     for (size_t i = 0; i < count; i++) {
         bool is_new = fits(m, keys[i]);
         for (size_t earlier = 0; earlier < i; earlier++)
             is_new &= !agree(m, keys[earlier], keys[i]);
-        if (!is_new) continue;
-        int32_t class_id = m->readings[keys[i]][example];
-        append(&words, "%s--labels-by %s if ", *words.text ? ", or " : "",
-               name_of(&label_key_names, (int)keys[i]));
-        append_category(&words, &m->categories[example]);
-        append(&words, " is class %d", class_id);
-        if ((size_t)class_id < m->decoder->name_count)
-            append(&words, ", '%.60s'", m->decoder->names[class_id]);
-        append(&words, " (%s)", meanings[keys[i]]);
+        if (is_new) append_reading(&words, m, keys[i], example);
     }
+    if (may_be_shifted(m)) append_reading(&words, m, LABELS_BY_SHIFTED, example);
     return words;
 }
 
 static Status ask_which_reading(const Matcher *m, LabelKey a, LabelKey b) {
-    Words offers = offer_readings(m, (LabelKey[]){a, b}, 2, first_difference(m, a, b));
-    return FAIL(INGOT_BAD_OPTION, "%s: the classes could be numbered in two ways; add %s",
+    Words offers =
+        offer_readings(m, (LabelKey[]){a, b}, b == LABELS_BY_SHIFTED ? 1 : 2, first_difference(m, a, b));
+    return FAIL(INGOT_BAD_OPTION, "%s: the classes could be numbered in several ways; add %s",
                 m->reader->names_source, offers.text);
 }
 
@@ -227,6 +237,8 @@ static Status ask_about_unmatched(const Matcher *m, LabelKey failed) {
     if (failed == LABELS_BY_ORDER || failed == LABELS_BY_ALPHABET)
         append(&cause, "--labels-by %s needs all %d of the model's classes, and the labels have %zu",
                name_of(&label_key_names, (int)failed), m->decoder->class_count, m->count);
+    else if (failed == LABELS_BY_SHIFTED)
+        append(&cause, "--labels-by shifted needs numbers from 0 to %d", class_limit(m->decoder) - 2);
     else if (example->number >= class_limit(m->decoder) && (failed == LABELS_BY_NUMBER || !example->is_named))
         append(&cause, "the model has no class %" PRId64 "; its classes go from 0 to %d", example->number,
                class_limit(m->decoder) - 1);
@@ -304,6 +316,8 @@ static Status match_without_names(Matcher *m) {
         if (chosen && !agree(m, chosen, *key)) return ask_which_reading(m, chosen, *key);
         chosen = *key;
     }
+    if (chosen && may_be_shifted(m) && !agree(m, chosen, LABELS_BY_SHIFTED))
+        return ask_which_reading(m, chosen, LABELS_BY_SHIFTED);
     if (chosen) return take(m, chosen);
     return ask_about_unmatched(m, fits(m, LABELS_BY_NUMBER) ? LABELS_BY_NAME : LABELS_BY_NUMBER);
 }
