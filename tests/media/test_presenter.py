@@ -93,13 +93,24 @@ def test_the_ycgco_matrix(seen, tmp_path, levels, black, spans):
 
 @pytest.mark.parametrize(("turn", "quarters"), [("rotate=90", 1), ("rotate=180", 2), ("rotate=270", 3)])
 def test_a_turn_that_the_codec_states_holds_for_the_frames_after_it(seen, tmp_path, turn, quarters):
-    """H.264 counts anticlockwise, and says it only at key frames."""
+    """H.264 counts anticlockwise, and need say it only once."""
     scene = (np.indices((32, 48)) * [[[5]], [[1]]]).sum(axis=0)[..., None].repeat(3, axis=2)
     options = f"-c:v libx264 -qp 0 -bsf:v h264_metadata=display_orientation=insert:{turn}"
     upright = np.rot90(scene, quarters)
     size, frames = seen(encode(tmp_path / "v.ts", [scene / 255] * 3, options), upright.shape[:2])
     assert (size, len(frames)) == (upright.shape[:2], 3)
     assert abs(frames - upright).max() <= 2
+
+
+def test_a_jpegs_turn_holds_for_that_frame_alone(command, tmp_path):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    for number, tags in enumerate([exif, b"", b""]):
+        Image.new("RGB", (48, 32)).save(tmp_path / f"{number}.jpg", exif=tags)
+    video = tmp_path / "v.avi"
+    subprocess.run(["ffmpeg", "-v", "error", "-i", tmp_path / "%d.jpg", "-c", "copy", video], check=True)
+    model = save_model(tmp_path / "m.onnx", [make_node("Relu", ["x"], ["y"])], {"x": [1, 3, 4, 4]}, ["y"])
+    rows = command("run", model, video, "--scale", 1, "--json").stdout.splitlines()
+    assert [json.loads(row)["width"] for row in rows] == [32, 48, 48]
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,9 @@ Status tone_map(FilterChain *chain, AVFrame *frame, AVFrame *shown) {
              splits_chroma ? WIDEN_CHROMA : "", is_hdr(frame) ? (int)frame->color_trc : AVCOL_TRC_BT709,
              primaries, (int)frame->colorspace, frame->color_range == AVCOL_RANGE_JPEG,
              is_hdr(frame) ? COMPRESS_HIGHLIGHTS : "");
-    TRY_IN(filter_chain_run(chain, filters, frame, shown), "FFmpeg's zscale cannot convert its colours");
+    TRY_IN(filter_chain_run(chain, filters, frame, shown),
+           "FFmpeg's zscale cannot convert its colours (H.273 matrix %d); convert the video to BT.709",
+           (int)frame->colorspace);
     return INGOT_OK;
 }
 #endif

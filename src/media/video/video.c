@@ -171,11 +171,14 @@ static double next_timestamp(Video *video, const AVFrame *frame) {
     return video->shown_ms = time_ms - video->origin_ms;
 }
 
-/* A codec's own matrix outranks the container's, and may come only with key frames. */
-static void follow_orientation(Presenter *presenter, const AVFrame *frame) {
+/* A codec's own matrix outranks the container's. A JPEG's is for that frame, while H.264's holds: FFmpeg's
+ * MP4 files state it only once. */
+static void follow_orientation(Video *video, const AVFrame *frame) {
     const AVFrameSideData *matrix = ffmpeg.av_frame_get_side_data(frame, AV_FRAME_DATA_DISPLAYMATRIX);
     if (matrix && (size_t)matrix->size >= DISPLAY_MATRIX_BYTES)
-        presenter->orientation = orientation_of((const int32_t *)matrix->data);
+        video->presenter.orientation = orientation_of((const int32_t *)matrix->data);
+    else if (video->stream->codecpar->codec_id == AV_CODEC_ID_MJPEG)
+        video->presenter.orientation = orientation_of(display_matrix(video->stream));
 }
 
 static Status read_still(Video *video, Picture *picture) {
@@ -204,7 +207,7 @@ Status video_read(Video *video, Picture *picture) {
         video->damaged += frame->decode_error_flags || frame->flags & AV_FRAME_FLAG_CORRUPT;
         frame->sample_aspect_ratio =
             ffmpeg.av_guess_sample_aspect_ratio(video->container.format, video->stream, frame);
-        follow_orientation(&video->presenter, frame);
+        follow_orientation(video, frame);
         status = present(&video->presenter, picture);
     }
     if (status != INGOT_OK || !found) picture_free(picture);
