@@ -18,7 +18,8 @@ enum {
 };
 
 static const char usual_schemes[] = " ftp http https rtmp rtmps rtp rtsp rtsps srt tcp udp ";
-static const char usual_domains[] = " cloud cn com de io lan live local net org tv uk ";
+static const char usual_domains[] =
+    " au br ca cloud cn com de es eu fr io it jp kr live net nl org ru tv uk ";
 static const char harmless_words[] = " api av avc axis cam camera cgi ch channel channels feed flv h hevc "
                                      "high hls index jpg live low m main master "
                                      "media mjpeg mjpg mkv mp onvif playlist preview profile realmonitor sdp "
@@ -98,9 +99,12 @@ static bool is_ip_address(TextSpan host) {
            (*host.start == '[' || (dots == 3 && first_not_of(host, DIGITS ".") == host.end));
 }
 
+/* As in camera.local or live.example.com. Two labels alone are more often a tensor's or a registry's. */
 static bool is_domain_name(TextSpan host) {
     const char *dot = memrchr(host.start, '.', span_length(host));
-    return dot && dot > host.start && is_among((TextSpan){dot + 1, host.end}, usual_domains);
+    if (!dot || dot == host.start) return false;
+    TextSpan last = {dot + 1, host.end};
+    return is_among(last, " lan local ") || (first_of(host, ".") < dot && is_among(last, usual_domains));
 }
 
 /* With an @ further on, what passes for the host may be a piece of the password. */
@@ -169,7 +173,7 @@ static bool has_settings(TextSpan word) {
     return span_find(word, "password=") || span_find(word, "pwd=");
 }
 
-/* As in 10.0.0.5/path, example.com/path or camera:554/path, where there is no folder of that name. */
+/* As in 10.0.0.5/path, camera.local/path or camera:554/path, where there is no folder of that name. */
 static bool starts_with_host(TextSpan word) {
     UrlParts parts = split_url(word);
     return parts.host_is_valid && parts.rest < word.end &&
@@ -277,15 +281,23 @@ static TextSpan through_word(const char *start, const char *within) {
     return word;
 }
 
-/* A word that stops within a password runs on to the host. One that starts with digits passes for a port. */
+/* A password that starts with digits passes for a port, unless the next word is its END@HOST/PATH. */
+static bool port_is_password(const UrlParts *parts, const char *word_end) {
+    const char *next = word_end + strspn(word_end, ": ");
+    TextSpan word = through_word(next, next);
+    const char *at = first_of(word, "@");
+    return (span_length(parts->port) || *word_end == ':') && !span_find(parts->host, ".") && at > next &&
+           span_find((TextSpan){at, word.end}, "/") && find_scheme(word) == word.end;
+}
+
+/* A word that stops within a password runs on to the host. */
 static TextSpan next_word(const char *text) {
     TextSpan word = through_word(text, text);
     const char *scheme = find_scheme(word);
     if (scheme == word.end || span_find(word, "@") || span_find(word, HIDDEN)) return word;
     const char *at = word.end + strcspn(word.end, "@\n");
     UrlParts parts = split_url((TextSpan){scheme, word.end});
-    bool may_be_user = span_length(parts.port) && parts.rest == word.end && !is_ip_address(parts.host);
-    bool is_cut = *at == '@' && (!parts.host_is_valid || may_be_user);
+    bool is_cut = *at == '@' && (!parts.host_is_valid || port_is_password(&parts, word.end));
     return is_cut ? through_word(text, at) : word;
 }
 

@@ -31,6 +31,8 @@ SHOWN = {
     "rtsp://me:Hun#ter2@host/main": "rtsp://***",
     "rtsp://me:Hun ter2@host/main": "rtsp://host/main",
     "rtsp://me:12 Hunter2@host/main": "rtsp://host/main",
+    "rtsp://me: Hunter2@host/main": "rtsp://host/main",
+    "rtsp://me:12/3 Hunter2@host/main": "rtsp://***",
     "rtsp://me:Hunter2/main": "rtsp://***",
     "RTSP://me:Hunter2@host": "RTSP://host",
     "rstp://me:Hunter2@host": "rstp://host",
@@ -81,6 +83,9 @@ def test_only_what_is_known_to_be_harmless_is_shown(url, shown):
         "x=1x3x?x?",
         "runs.v2/a.jpg",
         ".local/a.jpg",
+        "backbone.net/Relu_1",
+        "rtsp://cam:554 is down; write to admin@example.com",
+        "rtsp://cam:8554 icon@2x.png",
         "tools:1.2@sha256:ab",
         "rtsp: or http:",
         "a:=b",
@@ -91,7 +96,7 @@ def test_other_text_stays_as_it_is(text):
 
 
 def test_files_with_names_like_urls_are_files(command, engine, tmp_path):
-    names = ["12:30@gate 1.png", "get?id=7.png", "10.0.0.5/a.png", "example.com/a.png"]
+    names = ["12:30@gate 1.png", "get?id=7.png", "10.0.0.5/a.png", "www.example.com/a.png"]
     for name in names:
         paint(tmp_path / name)
     process = command("run", engine, *names, "--json", cwd=tmp_path)
