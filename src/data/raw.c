@@ -10,38 +10,52 @@
 NAME_TABLE(raw_type_names, NULL, "float32", "native");
 
 enum {
-    LAST_BIT_OF_FLOAT32 = 1 << 29, /* in the low half of a float64 */
-    FEWEST_TO_TELL = 4
+    SMALL_INTEGER = 1 << 22, /* the bits of its negative are x86's NaN */
+    FEWEST_WHOLE_NUMBERS = 4
 };
 
-/* The bits of a small integer are a subnormal float or a NaN, and those of four pixels or of a float64's low
- * half are mostly a float of absurd size. Attention masks do hold the lowest float, or minus infinity. */
-bool raw_is_unlike_float32(const Tensor *bytes) {
+static bool has_usual_size(float value) {
+    return fabsf(value) > 0x1p-32f && fabsf(value) < 0x1p32f;
+}
+
+/* The bits of a small integer are a subnormal float or a NaN, and those of four pixels are mostly a float of
+ * absurd size. Floats that were meant for an integer port are neither. */
+bool raw_holds_integers(const Tensor *bytes, Type type) {
     const float *values = bytes->data;
     size_t nonzero = 0, absurd = 0;
     for (size_t i = 0, count = tensor_bytes(bytes) / sizeof(float); i < count; i++) {
         uint32_t bits;
         memcpy(&bits, &values[i], sizeof bits); /* a processor may be set to take subnormals for zero */
-        float size = fabsf(values[i]);
         nonzero += bits << 1 != 0;
-        absurd += bits << 1 != 0 && !(size > 0x1p-32f && size < 0x1p32f) && !(values[i] <= -FLT_MAX);
+        absurd += bits << 1 != 0 && !has_usual_size(values[i]);
     }
-    return absurd > 0 && 4 * absurd >= nonzero;
+    return !type_is_float(type) && absurd > 0 && 4 * absurd >= nonzero;
 }
 
-bool raw_holds_integers(const Tensor *bytes, Type type) {
-    return !type_is_float(type) && raw_is_unlike_float32(bytes);
+bool raw_holds_small_int32(const Tensor *bytes) {
+    const int32_t *values = bytes->data;
+    bool any = false;
+    for (size_t i = 0, count = tensor_bytes(bytes) / sizeof *values; i < count; i++) {
+        if (values[i] <= -SMALL_INTEGER || values[i] >= SMALL_INTEGER) return false;
+        any |= values[i] != 0;
+    }
+    return any;
 }
 
+/* As floats, the high halves are all of a usual size. The low halves are noise, or zeros for whole numbers.
+ */
 bool raw_may_hold_float64(const Tensor *bytes) {
-    const uint32_t *halves = bytes->data;
-    size_t size = tensor_bytes(bytes);
-    uint32_t low = 0, high = 0;
-    for (size_t i = 0; i < size / sizeof(double); i++)
-        low |= halves[2 * i], high |= halves[2 * i + 1];
-    bool are_whole = !low && size >= FEWEST_TO_TELL * sizeof(double);
-    bool are_widened = low % (2u * LAST_BIT_OF_FLOAT32) == LAST_BIT_OF_FLOAT32;
-    return size % sizeof(double) == 0 && high && (are_whole || are_widened);
+    const float(*halves)[2] = bytes->data;
+    size_t count = tensor_bytes(bytes) / sizeof *halves, nonzero = 0;
+    bool are_whole = count >= FEWEST_WHOLE_NUMBERS, has_noise = false;
+    for (size_t i = 0; i < count; i++) {
+        float low = halves[i][0], high = halves[i][1];
+        if (high != 0 && !isnan(high) && !has_usual_size(high)) return false;
+        nonzero += high != 0;
+        are_whole &= low == 0;
+        has_noise |= low != 0 && fabsf(low) < FLT_MAX && !has_usual_size(low);
+    }
+    return has_noise || (are_whole && 2 * nonzero > count);
 }
 
 Status raw_read(const char *path, Region *region, Tensor *bytes) {

@@ -15,14 +15,12 @@ typedef enum RawType {
 
 extern const NameTable raw_type_names;
 
-/* Whether a row of bytes would be mostly nonsense as float32. */
-bool raw_is_unlike_float32(const Tensor *bytes);
-
-/* Whether a row of bytes could be float64 of whole numbers, or widened from float32. */
-bool raw_may_hold_float64(const Tensor *bytes);
-
 /* Whether a row of bytes, which has room for either, can only be integers of this type and not float32. */
 bool raw_holds_integers(const Tensor *bytes, Type type);
+
+/* Whether bytes that have the size of float32 bear the marks of another type. */
+bool raw_holds_small_int32(const Tensor *bytes);
+bool raw_may_hold_float64(const Tensor *bytes);
 
 /* Reads a file without a header into `region`, as a row of uint8. */
 Status raw_read(const char *path, Region *region, Tensor *bytes);

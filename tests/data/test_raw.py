@@ -9,6 +9,7 @@ import ingot
 from tests.support import onnx_runtime, random_array, save_model
 
 VALUES = np.array([[1, 2, 3, 100], [0, 5, 7, 8]])
+NOISE = np.random.default_rng(0).normal(size=(16, 4))
 
 
 def engine_for(folder, dtype, shape):
@@ -70,6 +71,10 @@ def test_fractions_are_not_taken_for_integers(command, tmp_path):
         ("float16", [2, 4], np.float16(VALUES)),
         ("float32", ["n", 4], np.float32(VALUES)),
         ("float32", [1, "n"], np.float32([[0, 1, 2, 3]])),
+        ("float32", ["n", 10], np.eye(10, dtype="f")[[3, 7]]),
+        ("float32", ["n", 4], np.float32(np.exp(-200 * NOISE**2))),
+        ("float32", ["n", 4], np.float32(np.where(NOISE < 0, np.nan, NOISE))),
+        ("float32", ["n", 4], np.float32([[0, 0, -1e10, -1e10]] * 2)),
         ("float32", [2, 4], np.float32([[0, 1, 0, 1]] * 2)),
         ("float32", ["n", 4], np.float32([[0, 0, -np.inf, np.finfo("f").min]] * 2)),
         ("float16", [1, "n"], np.float16([[1, 2, 3]])),
@@ -80,9 +85,6 @@ def test_one_reading_needs_no_option(command, tmp_path, dtype, shape, stored):
     np.testing.assert_array_equal(found, stored.astype(dtype), strict=True)
 
 
-NOISE = np.random.default_rng(0).normal(size=(16, 4))
-
-
 @pytest.mark.parametrize(
     ("shape", "stored"),
     [
@@ -90,14 +92,15 @@ NOISE = np.random.default_rng(0).normal(size=(16, 4))
         (["n", 4], np.float64(np.float32(NOISE))),
         (["n", 4], np.float64(VALUES)),
         (["n", 4], VALUES),
-        (["n", 4], np.random.default_rng(0).integers(0, 256, (16, 16), np.uint8)),
+        (["n", 5], np.c_[(NOISE * 100).round(), NOISE[:, 0]]),
         ([2, 4], np.int32(VALUES)),
     ],
 )
 def test_another_type_is_not_read_as_float32(command, tmp_path, shape, stored):
     engine = engine_for(tmp_path, "float32", shape)
     stored.tofile(file := tmp_path / "x.raw")
-    assert "look like float64 or integers" in command("run", engine, file, status=1).stderr
+    kind = "float64" if stored.dtype == float else "integers"
+    assert f"look like {kind}" in command("run", engine, file, status=1).stderr
     assert read(command, engine, stored, "--raw-type", "float32").tobytes() == stored.tobytes()
 
 

@@ -238,7 +238,7 @@ static Status ask_about_unmatched(const Matcher *m, LabelKey failed) {
         append(&cause, "--labels-by %s needs all %d of the model's classes, and the labels have %zu",
                name_of(&label_key_names, (int)failed), m->decoder->class_count, m->count);
     else if (failed == LABELS_BY_SHIFTED)
-        append(&cause, "--labels-by shifted needs numbers from 0 to %d", class_limit(m->decoder) - 2);
+        append(&cause, "with --labels-by shifted, the model has no class for %s", unmatched.text);
     else if (example->number >= class_limit(m->decoder) && (failed == LABELS_BY_NUMBER || !example->is_named))
         append(&cause, "the model has no class %" PRId64 "; its classes go from 0 to %d", example->number,
                class_limit(m->decoder) - 1);

@@ -76,10 +76,17 @@ static Status choose_reading(const Tensor *bytes, RawReading native, RawReading 
 
 /* NumPy writes float64 or integers unless it is told otherwise, and a free axis has room for them too. */
 static Status check_float32(const InputReader *reader, const ingot_port *port, const Tensor *bytes) {
-    bool fits_float64 = fit_port(reader, port, INGOT_FLOAT32, tensor_bytes(bytes) / 2).fit == FITS;
-    if (!raw_is_unlike_float32(bytes) && !(fits_float64 && raw_may_hold_float64(bytes))) return INGOT_OK;
-    return FAIL(INGOT_BAD_INPUT, "its bytes look like float64 or integers; save it as float32 or as a .npy "
-                                 "file, or add --raw-type float32 if it is float32");
+    size_t size = tensor_bytes(bytes);
+    bool fits_float64 =
+        size % sizeof(double) == 0 && fit_port(reader, port, INGOT_FLOAT32, size / 2).fit == FITS;
+    const char *other = raw_holds_small_int32(bytes)                  ? "integers"
+                        : fits_float64 && raw_may_hold_float64(bytes) ? "float64"
+                                                                      : NULL;
+    if (!other) return INGOT_OK;
+    return FAIL(INGOT_BAD_INPUT,
+                "its bytes look like %s; save it as float32 or as a .npy "
+                "file, or add --raw-type float32 if it is float32",
+                other);
 }
 
 Status input_reader_fit_raw(const InputReader *reader, const Tensor *bytes, Tensor *whole) {
