@@ -105,7 +105,7 @@ test-arm: $(BUILD)/tests
 VENDORS ?= qnn tensorrt-rtx horizon
 vendor-test: $(BUILD)/tests
 	@scripts/vendor-tools.sh $(BUILD)-vendors $(VENDORS)
-	INGOT_VENDOR_TOOLS=$(abspath $(BUILD))-vendors $(PYTHON) -m pytest tests/vendors/test_real_*.py $(OPTIONS)
+	INGOT_VENDOR_TOOLS=$(abspath $(BUILD))-vendors $(PYTEST) tests/vendors/test_real_*.py $(OPTIONS)
 
 .PHONY: $(BUILD)/tests
 $(BUILD)/tests:

@@ -368,7 +368,8 @@ def test_streams_benchmark(blocks, follow, shell):
     Path("bench").symlink_to(ROOT / "bench")
     Path(".venv").mkdir()
     Path(".venv/bin").symlink_to(shell.programs)
-    throughput, paced, idle = follow(*blocks)
+    briefly = r"\g<0> --rounds 1 --seconds 0.4"  # the last of an option holds
+    throughput, paced, idle = follow(*(re.sub(r"streams\.py .*", briefly, block) for block in blocks))
     assert all("| ingot" in table.lower() for table in (throughput, paced))
     assert "of a core" in idle
 

@@ -110,7 +110,7 @@ def test_fp16_keeps_the_digits_of_depthwise_weights(tmp_path):
 @thorough
 @pytest.mark.filterwarnings("ignore")  # of too few samples to calibrate with
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
-@pytest.mark.parametrize("name", ["mobilenetv2", "yolo11n_dynamic"])
+@pytest.mark.parametrize("name", ["mobilenetv2", pytest.param("yolo11n_dynamic", marks=pytest.mark.lengthy)])
 def test_batches_on_several_streams_match(name, precision, request, tmp_path):
     path = find_model(name, request, tmp_path)
     case = CASES[name]
