@@ -42,8 +42,7 @@ bool raw_holds_small_int32(const Tensor *bytes) {
     return any;
 }
 
-/* As floats, the high halves are all of a usual size. The low halves are noise, or zeros for whole numbers.
- */
+/* As floats, the high halves are all of a usual size. The low ones are noise, or zeros for whole numbers. */
 bool raw_may_hold_float64(const Tensor *bytes) {
     const float(*halves)[2] = bytes->data;
     size_t count = tensor_bytes(bytes) / sizeof *halves, nonzero = 0;

@@ -133,8 +133,8 @@ static bool fits(const Matcher *m, LabelKey key) {
     return true;
 }
 
-static bool may_be_shifted(const Matcher *m) {
-    return m->decoder->class_count == IMAGENET_AND_BACKGROUND && fits(m, LABELS_BY_SHIFTED);
+static bool is_plausible(const Matcher *m, LabelKey key) {
+    return fits(m, key) && (key != LABELS_BY_SHIFTED || m->decoder->class_count == IMAGENET_AND_BACKGROUND);
 }
 
 /* The first used category on which two readings differ, or the count. */
@@ -201,22 +201,22 @@ static void append_reading(Words *words, const Matcher *m, LabelKey key, size_t 
     append(words, " (%s)", meanings[key]);
 }
 
-/* Each distinct reading that fits, with what it makes of a category on which they differ. */
-static Words offer_readings(const Matcher *m, const LabelKey *keys, size_t count, size_t example) {
+/* Each distinct reading that is plausible, with what it makes of a category on which they differ. The keys
+ * end with a zero. */
+static Words offer_readings(const Matcher *m, const LabelKey *keys, size_t example) {
     Words words = {""};
-    for (size_t i = 0; i < count; i++) {
-        bool is_new = fits(m, keys[i]);
-        for (size_t earlier = 0; earlier < i; earlier++)
-            is_new &= !agree(m, keys[earlier], keys[i]);
-        if (is_new) append_reading(&words, m, keys[i], example);
+    for (const LabelKey *key = keys; *key; key++) {
+        bool is_new = is_plausible(m, *key);
+        for (const LabelKey *earlier = keys; earlier < key; earlier++)
+            is_new &= !agree(m, *earlier, *key);
+        if (is_new) append_reading(&words, m, *key, example);
     }
-    if (may_be_shifted(m)) append_reading(&words, m, LABELS_BY_SHIFTED, example);
     return words;
 }
 
 static Status ask_which_reading(const Matcher *m, LabelKey a, LabelKey b) {
     Words offers =
-        offer_readings(m, (LabelKey[]){a, b}, b == LABELS_BY_SHIFTED ? 1 : 2, first_difference(m, a, b));
+        offer_readings(m, (LabelKey[KEY_COUNT]){a, b, LABELS_BY_SHIFTED}, first_difference(m, a, b));
     return FAIL(INGOT_BAD_OPTION, "%s: the classes could be numbered in several ways; add %s",
                 m->reader->names_source, offers.text);
 }
@@ -247,10 +247,11 @@ static Status ask_about_unmatched(const Matcher *m, LabelKey failed) {
     else
         append(&cause, "no one class of the model has the name %s (it has '%.60s' and %zu more)",
                unmatched.text, m->decoder->names[0], m->decoder->name_count - 1);
-    LabelKey keys[] = {LABELS_BY_NUMBER, LABELS_BY_ORDER, LABELS_BY_ALPHABET};
-    bool are_folders = m->reader->numbering == NUMBERS_ARE_NAMES;
-    if (are_folders) keys[1] = LABELS_BY_ALPHABET, keys[2] = LABELS_BY_ORDER;
-    Words offers = offer_readings(m, keys, m->reader->numbering == NUMBERS_ARE_IDS ? 2 : 3, first);
+    static const LabelKey keys[][KEY_COUNT] = {
+        [NUMBERS_ARE_CLASSES] = {LABELS_BY_NUMBER, LABELS_BY_ORDER, LABELS_BY_ALPHABET, LABELS_BY_SHIFTED},
+        [NUMBERS_ARE_IDS] = {LABELS_BY_NUMBER, LABELS_BY_ORDER, LABELS_BY_SHIFTED},
+        [NUMBERS_ARE_NAMES] = {LABELS_BY_NUMBER, LABELS_BY_ALPHABET, LABELS_BY_ORDER, LABELS_BY_SHIFTED}};
+    Words offers = offer_readings(m, keys[m->reader->numbering], first);
     return FAIL(
         INGOT_BAD_FILE,
         "%s: %s. Add --label-map '%.60s=CLASS' for each such label%s%s; or give the model's classes as the "
@@ -316,7 +317,7 @@ static Status match_without_names(Matcher *m) {
         if (chosen && !agree(m, chosen, *key)) return ask_which_reading(m, chosen, *key);
         chosen = *key;
     }
-    if (chosen && may_be_shifted(m) && !agree(m, chosen, LABELS_BY_SHIFTED))
+    if (chosen && is_plausible(m, LABELS_BY_SHIFTED) && !agree(m, chosen, LABELS_BY_SHIFTED))
         return ask_which_reading(m, chosen, LABELS_BY_SHIFTED);
     if (chosen) return take(m, chosen);
     return ask_about_unmatched(m, fits(m, LABELS_BY_NUMBER) ? LABELS_BY_NAME : LABELS_BY_NUMBER);

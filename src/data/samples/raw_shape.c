@@ -74,19 +74,20 @@ static Status choose_reading(const Tensor *bytes, RawReading native, RawReading 
                 native.fit == FITS ? SHAPE_TEXT(&native.tensor.shape) : "of another shape");
 }
 
+static Status ask_for_float32(const char *likely_type) {
+    return FAIL(INGOT_BAD_INPUT,
+                "its bytes look like %s; save it as float32 or as a .npy file, or add --raw-type float32 "
+                "if it is float32",
+                likely_type);
+}
+
 /* NumPy writes float64 or integers unless it is told otherwise, and a free axis has room for them too. */
 static Status check_float32(const InputReader *reader, const ingot_port *port, const Tensor *bytes) {
+    if (raw_holds_small_int32(bytes)) return ask_for_float32("integers");
     size_t size = tensor_bytes(bytes);
     bool fits_float64 =
         size % sizeof(double) == 0 && fit_port(reader, port, INGOT_FLOAT32, size / 2).fit == FITS;
-    const char *other = raw_holds_small_int32(bytes)                  ? "integers"
-                        : fits_float64 && raw_may_hold_float64(bytes) ? "float64"
-                                                                      : NULL;
-    if (!other) return INGOT_OK;
-    return FAIL(INGOT_BAD_INPUT,
-                "its bytes look like %s; save it as float32 or as a .npy "
-                "file, or add --raw-type float32 if it is float32",
-                other);
+    return fits_float64 && raw_may_hold_float64(bytes) ? ask_for_float32("float64") : INGOT_OK;
 }
 
 Status input_reader_fit_raw(const InputReader *reader, const Tensor *bytes, Tensor *whole) {
@@ -96,9 +97,9 @@ Status input_reader_fit_raw(const InputReader *reader, const Tensor *bytes, Tens
     if (!reader->raw_type)
         TRY(choose_reading(bytes, reading, fit_type(reader, &given, RAW_FLOAT32, size), &reading));
     *whole = reading.tensor;
+    bool assumes_float32 = !reader->raw_type && whole->type == INGOT_FLOAT32;
     if (reading.fit > FITS_IF_RESIZED)
-        return reader->raw_type || whole->type != INGOT_FLOAT32 ? INGOT_OK
-                                                                : check_float32(reader, &given, bytes);
+        return assumes_float32 ? check_float32(reader, &given, bytes) : INGOT_OK;
     return FAIL(
         INGOT_BAD_INPUT, "it has %zu bytes, but input '%s' (%s %s) takes %zu%s", size, given.name,
         ingot_type_name(whole->type), SHAPE_TEXT(&whole->shape), tensor_bytes(whole),
